@@ -1,0 +1,86 @@
+export interface Sampling {
+  /** 0 picks the most likely token. */
+  readonly temperature: number;
+  /** 0 is no limit. */
+  readonly topK: number;
+  readonly topP: number;
+  readonly minP: number;
+  readonly repetitionPenalty: number;
+  readonly presencePenalty: number;
+  readonly frequencyPenalty: number;
+  readonly logitBias: readonly (readonly [token: number, bias: number])[];
+  /** A safe integer. A token's randomness depends only on this, on `Job.choice` and on the token's position. */
+  readonly seed: number;
+}
+
+/** Ends a thought that has run for `tokens` tokens, by writing `closing` in the model's place. */
+export interface ThinkingBudget {
+  readonly tokens: number;
+  /** The tokens that start a thought. Empty when the prompt already ends inside one. */
+  readonly opener: readonly number[];
+  /** The tokens with which the model ends a thought by itself. */
+  readonly closer: readonly number[];
+  readonly closing: readonly number[];
+}
+
+/** Everything that decides a sequence's tokens. */
+export interface Job {
+  /** At least one token. With `maxTokens`, no more than the context length. */
+  readonly prompt: readonly number[];
+  readonly sampling: Sampling;
+  /** Which of a request's `n` choices this is. */
+  readonly choice: number;
+  /** May be 0, to score a prompt. */
+  readonly maxTokens: number;
+  /** `endTokens` are masked until this many tokens are out. */
+  readonly minTokens: number;
+  /** The tokens that end the sequence. The one that does is delivered as its last token. */
+  readonly endTokens: readonly number[];
+  /** Reports each token's logprob, with this many of the likeliest alternatives. */
+  readonly logprobs?: number;
+  /** Also reports logprobs for the prompt, from its second token on. */
+  readonly scoresPrompt?: boolean;
+  /** A Lark grammar for llguidance. Where it may end, any of `endTokens` is allowed. */
+  readonly grammar?: string;
+  readonly thinking?: ThinkingBudget;
+}
+
+export interface TokenLogprobs {
+  readonly logprob: number;
+  readonly top: readonly (readonly [token: number, logprob: number])[];
+}
+
+/** `end`: the last token is one of `endTokens`. `complete`: the grammar is over and there is no end token to write. */
+export type Finish = "end" | "complete" | "length";
+
+/** What one step of the engine gave one sequence. */
+export interface Progress {
+  readonly tokens: readonly number[];
+  /** One for each token, if the job asked. */
+  readonly logprobs?: readonly TokenLogprobs[];
+  /** In the first progress only: how many prompt tokens came from the prefix cache. */
+  readonly cachedTokens?: number;
+  /** In the first progress only, if the job asked. */
+  readonly promptLogprobs?: readonly TokenLogprobs[];
+  readonly finish?: Finish;
+}
+
+/** A running job. */
+export interface Sequence {
+  /**
+   * The next progress, or undefined after the finish or a cancel. Rejects if the engine fails the job.
+   * A sequence that nobody reads is paused, so a slow reader holds bounded memory.
+   */
+  next(): Promise<Progress | undefined>;
+  /** Frees the job's work within a step. Safe to call at any time, and more than once. */
+  cancel(): void;
+}
+
+/** The engine process, as its parent sees it. */
+export interface Runner {
+  readonly contextLength: number;
+  /** False while the engine process is down. */
+  readonly healthy: boolean;
+  submit(job: Job): Sequence;
+  close(): Promise<void>;
+}
