@@ -1,6 +1,11 @@
 /** What a reply's tokens mean, in order. Text is bytes, because a token can end inside a character. */
 export type Piece =
-  | { readonly kind: "text" | "reasoning" | "arguments"; readonly bytes: Uint8Array }
+  /**
+   * `position` counts from 0 over the tokens pushed, and names the one that these bytes came from: held-back bytes
+   * come out later than their token went in. It never decreases, and one token can give several pieces.
+   */
+  | { readonly kind: "text"; readonly bytes: Uint8Array; readonly position: number }
+  | { readonly kind: "reasoning" | "arguments"; readonly bytes: Uint8Array }
   /** Opens a call. The `arguments` pieces up to the next piece of another kind are its JSON text. */
   | { readonly kind: "call"; readonly name: string };
 
