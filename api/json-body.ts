@@ -1,0 +1,65 @@
+import { Buffer } from "node:buffer";
+import { ApiError } from "./api-error.ts";
+import { LIMITS } from "./limits.ts";
+
+/** Reads a request's JSON whatever its Content-Type says, since `curl -d` sends the wrong one. */
+export async function readJsonBody(request: Request): Promise<unknown> {
+  const encoding = request.headers.get("content-encoding") ?? "identity";
+  if (encoding !== "identity") throw new ApiError(415, "Compressed bodies are not supported. Send plain JSON.");
+  checkSize(Number(request.headers.get("content-length")));
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of request.body ?? []) {
+      size += chunk.length;
+      if (size > LIMITS.bodyBytes) break;
+      chunks.push(chunk);
+    }
+  } catch {
+    throw new ApiError(400, "The connection closed before the body was complete.");
+  }
+  checkSize(size);
+  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)));
+}
+
+function checkSize(bytes: number): void {
+  if (bytes <= LIMITS.bodyBytes) return;
+  throw new ApiError(413, `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB. Send less.`);
+}
+
+/** Parses JSON that is small and shallow enough for recursive code to walk. */
+export function parseJson(text: string, subject = "The body"): unknown {
+  checkShape(text, subject);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new ApiError(400, `${subject} is not valid JSON (${(error as Error).message.slice(0, 200)}).`);
+  }
+}
+
+/** Checks the text rather than the value, because parsing millions of brackets would itself stall every stream. */
+function checkShape(text: string, subject: string): void {
+  let depth = 0;
+  let values = 0;
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') at = closingQuote(text, at);
+    else if (character === "]" || character === "}") depth--;
+    else if (character === ",") values++;
+    else if (character === "[" || character === "{") {
+      values++;
+      depth++;
+    }
+    if (depth > LIMITS.nesting) throw new ApiError(400, `${subject} nests deeper than ${LIMITS.nesting} levels.`);
+    if (values > LIMITS.jsonValues) throw new ApiError(400, `${subject} has over ${LIMITS.jsonValues} JSON values.`);
+  }
+}
+
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (text[at - backslashes - 1] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
+}

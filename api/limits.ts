@@ -1,0 +1,19 @@
+/** What one request may hold. Each is far above what agents send; docs/api.md states them. */
+export const LIMITS = {
+  bodyBytes: 32 * 1024 * 1024,
+  nesting: 128,
+  jsonValues: 4_000_000,
+  messages: 16_384,
+  /** Content parts, or tool calls, in one message. */
+  parts: 4096,
+  tools: 1024,
+  choices: 128,
+  /** Prompts times choices. */
+  sequences: 2048,
+  stopStrings: 64,
+  stopStringLength: 1024,
+  stopTokens: 1024,
+  biasedTokens: 65_536,
+  topLogprobs: 20,
+  options: 16_384,
+} as const;

@@ -1,0 +1,110 @@
+import * as z from "zod";
+import type { Ending, ScoredToken } from "../../engine/reply/event.ts";
+import { type FoldedChoice, textOf } from "../../engine/reply/fold.ts";
+import type { AppOptions } from "../route.ts";
+import { randomId } from "../stamps.ts";
+import { headFields, StopReason } from "./chunks.ts";
+import { ChatLogprob, chatLogprob } from "./logprobs.ts";
+import { Usage } from "./usage.ts";
+
+const FinishReason = z.enum(["stop", "length", "tool_calls"]);
+const Logprobs = z.object({ content: z.array(ChatLogprob), refusal: z.null() }).nullable();
+const Reasoning = z.object({ reasoning: z.string().optional(), reasoning_content: z.string().optional() });
+
+const ToolCall = z.object({
+  id: z.string(),
+  type: z.literal("function"),
+  function: z.object({ name: z.string(), arguments: z.string() }),
+});
+type ToolCall = z.output<typeof ToolCall>;
+
+/** An array that cannot be empty, even to the compiler. */
+function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<[z.output<Item>, ...z.output<Item>[]]> {
+  return z.array(item).min(1) as z.ZodType as z.ZodType<[z.output<Item>, ...z.output<Item>[]]>;
+}
+
+const Choice = z.object({
+  index: z.int(),
+  message: z.object({
+    role: z.literal("assistant"),
+    content: z.string().nullable(),
+    refusal: z.null(),
+    ...Reasoning.shape,
+    tool_calls: oneOrMore(ToolCall).optional(),
+  }),
+  logprobs: Logprobs,
+  finish_reason: FinishReason,
+  stop_reason: StopReason,
+});
+
+export const ChatCompletion = z
+  .object({ ...headFields("chat.completion"), choices: z.array(Choice), usage: Usage })
+  .meta({ id: "ChatCompletion" });
+
+const CallDelta = z.union([
+  ToolCall.extend({ index: z.int() }),
+  z.object({ index: z.int(), function: z.object({ arguments: z.string() }) }),
+]);
+
+const ChunkChoice = z.object({
+  index: z.int(),
+  delta: z.object({
+    role: z.literal("assistant").optional(),
+    content: z.string().optional(),
+    ...Reasoning.shape,
+    tool_calls: oneOrMore(CallDelta).optional(),
+  }),
+  logprobs: Logprobs,
+  finish_reason: FinishReason.nullable(),
+  stop_reason: StopReason,
+});
+export type ChunkChoice = z.output<typeof ChunkChoice>;
+
+export const ChatChunk = z
+  .object({ ...headFields("chat.completion.chunk"), choices: z.array(ChunkChoice), usage: Usage.optional() })
+  .meta({ id: "ChatCompletionChunk" });
+
+/** How a request wants its choices spelled. */
+export interface ChatStyle {
+  readonly reasoningField: AppOptions["reasoningField"] | "none";
+  readonly logprobs: boolean;
+}
+
+export const FINISH_REASONS = { end: "stop", length: "length", calls: "tool_calls" } as const satisfies Record<
+  Ending["reason"],
+  string
+>;
+
+export function reasoningOf(text: string, { reasoningField }: ChatStyle): z.output<typeof Reasoning> | undefined {
+  if (text === "" || reasoningField === "none") return undefined;
+  return reasoningField === "both" ? { reasoning: text, reasoning_content: text } : { [reasoningField]: text };
+}
+
+export function toolCall(name: string, text: string): ToolCall {
+  return { id: randomId("call_"), type: "function", function: { name, arguments: text } };
+}
+
+export function logprobsOf(tokens: readonly ScoredToken[]): z.output<typeof Logprobs> {
+  return { content: tokens.map(chatLogprob), refusal: null };
+}
+
+export function chatChoice(choice: FoldedChoice, index: number, style: ChatStyle): z.output<typeof Choice> {
+  const text = textOf(choice, "text");
+  const reasoning = reasoningOf(textOf(choice, "reasoning"), style);
+  const [call, ...calls] = choice.blocks.flatMap((block) =>
+    block.kind === "call" ? toolCall(block.name, block.text) : [],
+  );
+  return {
+    index,
+    message: {
+      role: "assistant",
+      content: text === "" && (call || reasoning) ? null : text,
+      refusal: null,
+      ...reasoning,
+      tool_calls: call && [call, ...calls],
+    },
+    logprobs: style.logprobs ? logprobsOf(choice.tokens) : null,
+    finish_reason: FINISH_REASONS[choice.ending.reason],
+    stop_reason: choice.ending.stop,
+  };
+}

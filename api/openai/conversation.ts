@@ -1,0 +1,109 @@
+import * as z from "zod";
+import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
+import { invalid, type Path } from "../api-error.ts";
+import { Content, joinParts, partsOf, partText, plainText, resultText } from "../content.ts";
+import { jsonObject, list, optional, refused } from "../fields.ts";
+import { FunctionTool, PastCall } from "../function-tool.ts";
+import { LIMITS } from "../limits.ts";
+
+const name = optional(z.string());
+
+const AssistantMessage = z.object({
+  role: z.literal("assistant"),
+  content: optional(Content),
+  refusal: optional(z.string()),
+  reasoning: optional(z.string()),
+  reasoning_content: optional(z.string()),
+  tool_calls: optional(list(PastCall, LIMITS.parts)),
+  audio: refused("This server reads only text."),
+  function_call: refused("Use tool_calls."),
+});
+
+const ChatMessage = z
+  .discriminatedUnion("role", [
+    z.object({ role: z.enum(["system", "developer", "user"]), content: Content, name }),
+    AssistantMessage,
+    z.object({ role: z.literal("tool"), content: optional(Content), tool_call_id: z.string(), name }),
+  ])
+  .meta({ id: "ChatMessage" });
+
+const NamedTool = z.object({ type: z.literal("function"), function: z.object({ name: z.string() }) });
+const AllowedTools = z.object({
+  type: z.literal("allowed_tools"),
+  allowed_tools: z.object({ mode: z.enum(["auto", "required"]), tools: list(NamedTool, LIMITS.tools) }),
+});
+
+export const ReasoningEffort = z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]);
+
+/** The fields that decide a chat prompt. */
+export const Conversation = z.object({
+  messages: list(ChatMessage, LIMITS.messages, 1),
+  tools: optional(list(z.object({ type: optional(z.literal("function")), function: FunctionTool }), LIMITS.tools)),
+  tool_choice: optional(
+    z.union([z.enum(["none", "auto", "required"]), z.discriminatedUnion("type", [NamedTool, AllowedTools])]),
+  ),
+  parallel_tool_calls: optional(z.boolean()),
+  reasoning_effort: optional(ReasoningEffort),
+  thinking_token_budget: optional(z.int().min(-1).meta({ description: "-1 is no limit." })),
+  chat_template_kwargs: optional(jsonObject),
+  add_generation_prompt: optional(z.boolean()),
+  continue_final_message: optional(z.boolean()),
+
+  functions: refused("Use tools."),
+  function_call: refused("Use tool_choice.", "none"),
+  chat_template: refused("Start the server with --chat-template."),
+  documents: refused("Put them in a message, or in chat_template_kwargs."),
+});
+export type Conversation = z.output<typeof Conversation>;
+
+function assistantTurn(message: z.output<typeof AssistantMessage>, path: Path): Message {
+  const parts = partsOf(message.content);
+  const thoughts = joinParts(parts.map((part) => part.thinking ?? ""));
+  const texts = parts.map((part, index) => (part.type === "thinking" ? "" : partText(part, [...path, index])));
+  return {
+    role: "assistant",
+    text: joinParts([...texts, message.refusal ?? ""]),
+    reasoning: message.reasoning ?? message.reasoning_content ?? (thoughts || undefined),
+    calls: message.tool_calls ?? [],
+  };
+}
+
+function messageOf(message: z.output<typeof ChatMessage>, index: number): Message {
+  const path = ["messages", index, "content"];
+  if (message.role === "assistant") return assistantTurn(message, path);
+  if (message.role !== "tool")
+    return { role: message.role, text: plainText(message.content, path), name: message.name };
+  return { role: "tool", text: resultText(message.content), callId: message.tool_call_id, name: message.name };
+}
+
+function toolChoiceOf({
+  tool_choice: choice = "auto",
+  parallel_tool_calls: parallel = true,
+}: Conversation): ToolChoice {
+  if (typeof choice === "string") return { mode: choice, parallel };
+  if (choice.type === "function") return { mode: "required", only: [choice.function.name], parallel: false };
+  const { mode, tools } = choice.allowed_tools;
+  return { mode, only: tools.map((tool) => tool.function.name), parallel };
+}
+
+function endingOf({
+  add_generation_prompt: opens,
+  continue_final_message: continues,
+}: Conversation): ChatRequest["ending"] {
+  if (opens && continues) {
+    throw invalid(["continue_final_message"], "This cannot be true together with add_generation_prompt. Unset one.");
+  }
+  return continues ? "continue" : opens === false ? "closed" : "open";
+}
+
+export function chatRequestOf(body: Conversation): ChatRequest {
+  return {
+    messages: body.messages.map(messageOf),
+    tools: (body.tools ?? []).map((tool) => tool.function),
+    toolChoice: toolChoiceOf(body),
+    templateArguments: body.chat_template_kwargs ?? {},
+    reasoningEffort: body.reasoning_effort,
+    thinkingBudget: body.thinking_token_budget === -1 ? undefined : body.thinking_token_budget,
+    ending: endingOf(body),
+  };
+}

@@ -1,0 +1,89 @@
+import * as z from "zod";
+import type { Refusal } from "../../engine/errors.ts";
+import type { Generation } from "../../engine/reply/generation.ts";
+import { invalid, type Path, quoted } from "../api-error.ts";
+import { jsonObject, list, optional, refused } from "../fields.ts";
+import { LIMITS } from "../limits.ts";
+import { StopString, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
+import { formatFields } from "./format.ts";
+
+const MOST_BIAS = 100;
+
+/** The fields that chat and completion requests share. */
+export const GenerationFields = z.object({
+  model: optional(z.string()),
+  stream: optional(z.boolean()),
+  stream_options: optional(
+    z.object({ include_usage: optional(z.boolean()), continuous_usage_stats: optional(z.boolean()) }),
+  ),
+  n: optional(z.int().min(1).max(LIMITS.choices)),
+  ...samplingFields,
+  logit_bias: optional(
+    jsonObject.meta({ type: "object", propertyNames: { pattern: "^\\d+$" }, additionalProperties: { type: "number" } }),
+  ),
+  stop: optional(z.union([StopString, StopStrings])),
+  stop_token_ids: optional(list(z.int().min(0), LIMITS.stopTokens)),
+  include_stop_str_in_output: optional(z.boolean()),
+  skip_special_tokens: optional(z.boolean()),
+  ignore_eos: optional(z.boolean()),
+  min_tokens: optional(z.int().min(0)),
+  ...formatFields,
+
+  cache_salt: refused("The prefix cache is shared by all clients."),
+  use_beam_search: refused("Use n to sample several choices.", false),
+  length_penalty: refused("It applies only to beam search.", 1),
+  truncate_prompt_tokens: refused("Shorten the prompt yourself; /tokenize counts it."),
+  prompt_logprobs: refused("Use echo with logprobs on /v1/completions."),
+  logprob_token_ids: refused("Use the top logprobs."),
+  allowed_token_ids: refused("Use logit_bias or structured_outputs.choice."),
+  bad_words: refused("Use logit_bias."),
+  logits_processors: refused("Use logit_bias or structured_outputs."),
+  repetition_detection: refused("Use an output limit or a penalty."),
+  return_token_ids: refused("Use /tokenize.", false),
+  return_tokens_as_token_ids: refused("Use /tokenize.", false),
+  kv_transfer_params: refused("Prefill and decode run in one process."),
+});
+export type GenerationFields = z.output<typeof GenerationFields>;
+
+function logitBiasOf({ logit_bias }: GenerationFields): [number, number][] {
+  const entries = Object.entries(logit_bias ?? {});
+  if (entries.length > LIMITS.biasedTokens)
+    throw invalid(["logit_bias"], `Send at most ${LIMITS.biasedTokens} tokens.`);
+  return entries.map(([token, bias]) => {
+    if (!/^\d+$/.test(token)) throw invalid(["logit_bias"], `Expected token ids as keys, but got ${quoted(token)}.`);
+    if (typeof bias !== "number") throw invalid(["logit_bias", token], `Expected a number, but got ${quoted(bias)}.`);
+    return [Number(token), Math.max(-MOST_BIAS, Math.min(MOST_BIAS, bias))];
+  });
+}
+
+export function generationOf(body: GenerationFields): Generation {
+  return {
+    sampling: { ...samplingOf(body), logitBias: logitBiasOf(body) },
+    choices: body.n,
+    minTokens: body.min_tokens,
+    stopStrings: stopStringsOf(body.stop),
+    stopTokens: body.stop_token_ids,
+    keepsStop: body.include_stop_str_in_output,
+    ignoresEnd: body.ignore_eos,
+    showsControlTokens: body.skip_special_tokens === false,
+  };
+}
+
+const SPELLINGS: Record<string, string> = {
+  logitBias: "logit_bias",
+  stopTokens: "stop_token_ids",
+  minTokens: "min_tokens",
+  toolChoice: "tool_choice",
+  templateArguments: "chat_template_kwargs",
+  reasoningEffort: "reasoning_effort",
+  thinkingBudget: "thinking_token_budget",
+  ending: "continue_final_message",
+};
+
+/** `format` is the field that the request's constraint came from. */
+export function spellField([head, ...rest]: Refusal["field"], format: Path = []): Path {
+  if (head === undefined) return [];
+  if (head === "format") return format;
+  if (head === "tools" && rest.length > 1) return [head, ...rest.toSpliced(1, 0, "function")];
+  return [SPELLINGS[head] ?? head, ...rest];
+}

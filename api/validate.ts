@@ -1,0 +1,43 @@
+import type * as z from "zod";
+import { invalid, type Path, quoted } from "./api-error.ts";
+
+type Issue = z.core.$ZodIssue;
+
+/** Gives the parsed value, or throws a 400 that names the first field at fault. */
+export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
+  const result = schema.safeParse(value, { reportInput: true });
+  if (result.success) return result.data;
+  const [path, message] = explain(result.error.issues[0] as Issue, []);
+  throw invalid(path, path.length === 0 ? "The body must be a JSON object." : message);
+}
+
+const isWrongKind = (issue: Issue): boolean =>
+  issue.path.length === 0 && (issue.code === "invalid_type" || issue.code === "invalid_value");
+
+function explain(issue: Issue, parent: Path): [Path, string] {
+  const path = [...parent, ...issue.path];
+  if (issue.code === "invalid_union" && issue.errors.length > 0) {
+    // The alternative of the value's own kind is the one that the client meant.
+    const firsts = issue.errors.map((issues) => issues[0] as Issue);
+    const meant = firsts.filter((first) => !isWrongKind(first)).sort((a, b) => b.path.length - a.path.length)[0];
+    return meant ? explain(meant, path) : [path, mismatch(firsts.map(expectation).join(" or "), issue.input)];
+  }
+  if (isWrongKind({ ...issue, path: [] })) return [path, mismatch(expectation(issue), issue.input)];
+  if (issue.code === "too_big" || issue.code === "too_small") {
+    const got = typeof issue.input === "number" ? `, but got ${issue.input}` : "";
+    return [path, `${issue.message}${got}.`];
+  }
+  return [path, issue.message];
+}
+
+function expectation(issue: Issue): string {
+  if (issue.code === "invalid_value") return issue.values.map(quoted).join(" or ");
+  const expected = issue.code === "invalid_type" ? issue.expected : "value";
+  return expected === "int" ? "a whole number" : `${/^[aeiou]/.test(expected) ? "an" : "a"} ${expected}`;
+}
+
+function mismatch(expected: string, input: unknown): string {
+  return input === undefined
+    ? `This field is required. Send ${expected}.`
+    : `Expected ${expected}, but got ${quoted(input)}.`;
+}

@@ -1,0 +1,73 @@
+import { type ChatOptions, createChatFormat } from "./chat/chat-format.ts";
+import type { ChatRequest } from "./chat/request.ts";
+import type { ModelFile } from "./models/model-file.ts";
+import { type Prompter, PromptPool } from "./prompt/pool.ts";
+import { detokenize } from "./reply/detokenize.ts";
+import { checkTokens } from "./reply/generation.ts";
+import { createGenerator, type Generator } from "./reply/generator.ts";
+import type { Runner } from "./runner/job.ts";
+import type { GgufVocabulary } from "./text/gguf-vocabulary.ts";
+
+export interface Tokenizer {
+  /** Parses markers, as in a raw prompt. */
+  encode(text: string, addStart: boolean, signal: AbortSignal): Promise<readonly number[]>;
+  encodeChat(request: ChatRequest, signal: AbortSignal): Promise<readonly number[]>;
+  decode(tokens: readonly number[]): string;
+  bytes(token: number): Uint8Array;
+}
+
+/** A served model: all that a dialect sees of the engine. It has only the abilities that its weights give it. */
+export interface Model {
+  /** The names that requests may use. */
+  readonly names: readonly string[];
+  readonly family: string;
+  readonly contextLength: number;
+  readonly healthy: boolean;
+  readonly tokenizer: Tokenizer;
+  readonly generator?: Generator;
+  close(): Promise<void>;
+}
+
+export interface ModelOptions {
+  readonly names: readonly string[];
+  readonly file: ModelFile;
+  readonly chatTemplate: string | undefined;
+  readonly vocabulary: GgufVocabulary;
+  readonly runner: Runner;
+  readonly chat: Omit<ChatOptions, "template" | "vocabulary" | "checkGrammar">;
+  /** By default, a pool of worker threads. */
+  readonly prompter?: Prompter;
+}
+
+/** Takes charge of the runner: closing the model closes it. */
+export function createModel(options: ModelOptions): Model {
+  const { names, file, vocabulary, runner } = options;
+  const chat = { ...options.chat, template: options.chatTemplate };
+  // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
+  const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
+  const prompter = options.prompter ?? new PromptPool({ vocabulary: vocabulary.shared, chat });
+  return {
+    names,
+    family,
+    contextLength: runner.contextLength,
+    get healthy(): boolean {
+      return runner.healthy;
+    },
+    tokenizer: {
+      async encode(text, addStart, signal) {
+        const [tokens = []] = await prompter.run("tokenizeTexts", [[text], addStart, Number.POSITIVE_INFINITY], signal);
+        return tokens;
+      },
+      encodeChat: (request, signal) => prompter.run("tokenizeChat", [request], signal),
+      decode(tokens) {
+        checkTokens(tokens, vocabulary.size, ["tokens"]);
+        return detokenize(vocabulary, tokens);
+      },
+      bytes: (token) => vocabulary.bytes(token),
+    },
+    generator: createGenerator({ file, vocabulary, runner, prompter }),
+    async close() {
+      await Promise.all([prompter.close(), runner.close()]);
+    },
+  };
+}

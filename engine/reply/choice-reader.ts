@@ -1,0 +1,122 @@
+import type { Parser, Piece } from "../chat/piece.ts";
+import type { Job, Progress, TokenLogprobs } from "../runner/job.ts";
+import type { Vocabulary } from "../text/vocabulary.ts";
+import { BlockWriter, type StopRule } from "./block-writer.ts";
+import { type Echo, echoedTokens } from "./echo.ts";
+import type { Block, Ending, ReplyEvent } from "./event.ts";
+import { scoredToken } from "./scored-token.ts";
+
+/** A job, and how to read its tokens. */
+export interface ChoicePlan {
+  readonly job: Job;
+  readonly parser: Parser;
+  readonly vocabulary: Vocabulary;
+  readonly stop: StopRule;
+  /** The end tokens that the client asked for. */
+  readonly stopTokens: readonly number[];
+  /** Whether the token that ended the sequence is part of its text. */
+  showsEnd(token: number): boolean;
+  /**
+   * Chat scores the tokens of its content. A completion scores every token that it counts, shown or not, because
+   * evaluation harnesses slice that list by position.
+   */
+  readonly scoresAllTokens: boolean;
+  readonly echo?: Echo;
+}
+
+const TEXT: Block = { kind: "text" };
+
+/** Reads one choice a token at a time, so that how a step groups the tokens changes nothing but the deltas' sizes. */
+export class ChoiceReader {
+  finished = false;
+  outputTokens = 0;
+  cachedTokens = 0;
+  private started = false;
+  private called = false;
+  private writer: BlockWriter | undefined;
+  /** By position, until a piece of text claims them. */
+  private readonly unclaimed = new Map<number, { token: number; logprobs: TokenLogprobs }>();
+
+  constructor(
+    private readonly choice: number,
+    readonly plan: ChoicePlan,
+  ) {}
+
+  read(progress: Progress, events: ReplyEvent[]): void {
+    if (!this.started) this.start(progress, events);
+    const { tokens, finish } = progress;
+    const { parser, stopTokens } = this.plan;
+    const endToken = finish === "end" ? tokens.at(-1) : undefined;
+    for (let index = 0; index < tokens.length && !this.finished; index++) {
+      const token = tokens[index] as number;
+      const logprobs = progress.logprobs?.[index];
+      const position = this.outputTokens++;
+      if (logprobs) this.unclaimed.set(position, { token, logprobs });
+      const hidden = index === tokens.length - 1 && endToken !== undefined && !this.plan.showsEnd(token);
+      if (!hidden) this.take(parser.push(token), events);
+      else if (this.plan.scoresAllTokens) this.claim(position, this.enter(TEXT, events));
+    }
+    if (finish && !this.finished) this.take(parser.end(finish === "length"), events);
+    if (this.finished) return;
+    if (finish)
+      this.finish(
+        finish === "length",
+        stopTokens.find((token) => token === endToken),
+        events,
+      );
+    else this.writer?.flush(events);
+  }
+
+  private start({ cachedTokens = 0, promptLogprobs }: Progress, events: ReplyEvent[]): void {
+    this.started = true;
+    this.cachedTokens = cachedTokens;
+    events.push({ type: "start", choice: this.choice });
+    const { echo, job, vocabulary } = this.plan;
+    if (!echo) return;
+    const tokens = job.scoresPrompt ? echoedTokens(vocabulary, job.prompt, echo, promptLogprobs ?? []) : [];
+    this.enter(TEXT, events).echo(echo.text, tokens);
+  }
+
+  private take(pieces: readonly Piece[], events: ReplyEvent[]): void {
+    for (const piece of pieces) {
+      if (piece.kind === "call") {
+        this.called = true;
+        this.open({ kind: "call", name: piece.name }, events);
+        continue;
+      }
+      const writer = piece.kind === "arguments" ? (this.writer as BlockWriter) : this.enter(piece, events);
+      if (piece.kind === "text") this.claim(piece.position, writer);
+      writer.write(piece.bytes, this.outputTokens > this.plan.job.minTokens);
+      if (writer.stop !== undefined) {
+        this.finish(false, writer.stop, events);
+        return;
+      }
+    }
+  }
+
+  private claim(position: number, writer: BlockWriter): void {
+    const entry = this.unclaimed.get(position);
+    if (!entry) return;
+    this.unclaimed.delete(position);
+    writer.score(scoredToken(this.plan.vocabulary, entry.token, entry.logprobs));
+  }
+
+  private enter({ kind }: { kind: string }, events: ReplyEvent[]): BlockWriter {
+    if (this.writer?.block.kind === kind) return this.writer;
+    return this.open(kind === "text" ? TEXT : { kind: "reasoning" }, events);
+  }
+
+  private open(block: Block, events: ReplyEvent[]): BlockWriter {
+    this.writer?.close(events, { cut: false, allTokens: false });
+    const scored = block.kind === "text" && this.plan.job.logprobs !== undefined;
+    this.writer = new BlockWriter(block, this.choice, this.plan.stop, scored);
+    return this.writer;
+  }
+
+  private finish(cut: boolean, stop: Ending["stop"], events: ReplyEvent[]): void {
+    this.finished = true;
+    this.writer?.close(events, { cut, allTokens: this.plan.scoresAllTokens });
+    const reason = cut ? "length" : this.called ? "calls" : "end";
+    events.push({ type: "finish", choice: this.choice, reason, stop });
+  }
+}

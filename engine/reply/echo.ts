@@ -1,0 +1,32 @@
+import type { TokenLogprobs } from "../runner/job.ts";
+import type { Vocabulary } from "../text/vocabulary.ts";
+import { codePoints } from "./block-writer.ts";
+import type { ScoredToken } from "./event.ts";
+import { scoredToken } from "./scored-token.ts";
+
+/** A prompt that is repeated at the start of its completion. */
+export interface Echo {
+  readonly text: string;
+}
+
+/** `logprobs` starts at the prompt's second token. */
+export function echoedTokens(
+  vocabulary: Vocabulary,
+  prompt: readonly number[],
+  echo: Echo,
+  logprobs: readonly TokenLogprobs[],
+): ScoredToken[] {
+  const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+  let length = 0;
+  const starts = prompt.map((token) => {
+    const start = length;
+    length += codePoints(decoder.decode(vocabulary.bytes(token), { stream: true }));
+    return start;
+  });
+  // Encoding may have put a start token or a space in front of the client's text.
+  const added = length + codePoints(decoder.decode()) - codePoints(echo.text);
+  return prompt.map((token, index) => ({
+    ...scoredToken(vocabulary, token, logprobs[index - 1]),
+    offset: Math.max(0, (starts[index] as number) - added),
+  }));
+}

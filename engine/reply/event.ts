@@ -1,0 +1,55 @@
+export type Block = { readonly kind: "text" | "reasoning" } | { readonly kind: "call"; readonly name: string };
+
+export interface Candidate {
+  readonly bytes: Uint8Array;
+  readonly logprob: number;
+}
+
+export interface ScoredToken {
+  readonly bytes: Uint8Array;
+  /** Where the token starts in its block's text, in code points. */
+  readonly offset: number;
+  /** Undefined for the first token of an echoed prompt, which nothing predicts. */
+  readonly logprob: number | undefined;
+  readonly top: readonly Candidate[];
+}
+
+/** Why a choice is over. `stop` names the client's stop string or stop token, if one of them ended it. */
+export interface Ending {
+  readonly reason: "end" | "calls" | "length";
+  readonly stop?: string | number;
+}
+
+export interface Delta {
+  readonly text: string;
+  /** Only for text blocks, and only on request. */
+  readonly tokens?: readonly ScoredToken[];
+}
+
+/** Each choice's events are `start, (open, delta*, close)*, finish`. A call's deltas are its arguments. */
+export type ReplyEvent = { readonly choice: number } & (
+  | { readonly type: "start" }
+  | { readonly type: "open"; readonly block: Block }
+  | ({ readonly type: "delta"; readonly kind: Block["kind"] } & Delta)
+  | { readonly type: "close"; readonly cut: boolean }
+  | ({ readonly type: "finish" } & Ending)
+);
+
+export interface Usage {
+  /** Counts each prompt once, however many choices it has. */
+  readonly promptTokens: number;
+  readonly cachedTokens: number;
+  readonly outputTokens: number;
+  /** Part of `outputTokens`. */
+  readonly reasoningTokens: number;
+}
+
+/** A request that the model has accepted and is working on. */
+export interface Reply {
+  readonly choices: number;
+  /** Counts the tokens behind the events read so far. */
+  readonly usage: Usage;
+  /** The events of the next step, or undefined once every choice is over. Rejects on a failure or a cancel. */
+  next(): Promise<readonly ReplyEvent[] | undefined>;
+  cancel(): void;
+}

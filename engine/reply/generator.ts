@@ -1,0 +1,90 @@
+import { createParser } from "../chat/chat-format.ts";
+import type { ChatRequest, Format } from "../chat/request.ts";
+import type { ModelFile } from "../models/model-file.ts";
+import type { Prompter } from "../prompt/pool.ts";
+import type { Runner } from "../runner/job.ts";
+import type { Vocabulary } from "../text/vocabulary.ts";
+import type { ChoicePlan } from "./choice-reader.ts";
+import { detokenize } from "./detokenize.ts";
+import type { Reply } from "./event.ts";
+import { checkTokens, type Generation, planJobs } from "./generation.ts";
+import { createRawParser } from "./raw-parser.ts";
+import { RunningReply } from "./running-reply.ts";
+
+export interface CompletionRequest {
+  readonly prompts: readonly string[] | readonly (readonly number[])[];
+  /** Whether a text prompt gets the start token that its model expects. */
+  readonly addStart: boolean;
+  readonly echo: boolean;
+  readonly format?: Format;
+}
+
+/** Each method throws its Refusal, if any, before work begins. Aborting `signal` cancels the reply. */
+export interface Generator {
+  chat(request: ChatRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
+  /** The reply's choices are in order of prompt, and then of choice. */
+  complete(request: CompletionRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
+}
+
+export interface GeneratorParts {
+  readonly file: Pick<ModelFile, "samplingDefaults" | "endTokens">;
+  readonly vocabulary: Vocabulary;
+  readonly runner: Runner;
+  readonly prompter: Prompter;
+}
+
+const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
+  typeof prompts[0] === "string";
+
+export function createGenerator({ file, vocabulary, runner, prompter }: GeneratorParts): Generator {
+  const { contextLength } = runner;
+  const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
+  // Parsers hide the tokens that their vocabulary calls control tokens.
+  const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
+  const shownBy = (generation: Generation): Vocabulary => (generation.showsControlTokens ? revealing : vocabulary);
+  const reading = (generation: Generation): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
+    vocabulary,
+    stop: { strings: generation.stopStrings ?? [], kept: generation.keepsStop ?? false },
+    stopTokens: generation.stopTokens ?? [],
+  });
+
+  return {
+    async chat(request, generation, signal) {
+      const { parser, ...prepared } = await prompter.run("prepareChat", [request, contextLength], signal);
+      // A grammar and a parser know their family's end tokens. The generation config may add to those.
+      const endTokens = [...prepared.endTokens, ...file.endTokens];
+      const plans = planJobs({ ...prepared, endTokens }, generation, limits).map((job) => ({
+        ...reading(generation),
+        job,
+        parser: createParser(parser, shownBy(generation)),
+        showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
+        scoresAllTokens: false,
+      }));
+      return new RunningReply(runner, plans, signal);
+    },
+
+    async complete({ prompts, addStart, echo, format }, generation, signal) {
+      const grammar = format && (await prompter.run("rawGrammar", [format], signal));
+      const tokenized = areTexts(prompts)
+        ? await prompter.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
+        : prompts;
+      const endTokens = [...vocabulary.ends, ...file.endTokens];
+      const scoresPrompt = echo && generation.logprobs !== undefined;
+      const plans = tokenized.flatMap((prompt, index) => {
+        checkTokens(prompt, vocabulary.size, ["messages"]);
+        const jobs = planJobs({ prompt, endTokens, grammar, scoresPrompt }, generation, limits);
+        const sent = prompts[index];
+        const echoed = echo ? { text: typeof sent === "string" ? sent : detokenize(vocabulary, prompt) } : undefined;
+        return jobs.map((job) => ({
+          ...reading(generation),
+          job,
+          parser: createRawParser(shownBy(generation)),
+          showsEnd: () => generation.keepsStop === true,
+          scoresAllTokens: true,
+          echo: echoed,
+        }));
+      });
+      return new RunningReply(runner, plans, signal);
+    },
+  };
+}
