@@ -1,0 +1,45 @@
+import { createApp } from "../../api/app.ts";
+import { createChatFormat } from "../../engine/chat/chat-format.ts";
+import { createModel } from "../../engine/model.ts";
+import { createPromptTasks } from "../../engine/prompt/tasks.ts";
+import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
+import { fakeRunner } from "./fake-runner.ts";
+import { TEMPLATE } from "./template.ts";
+
+/**
+ * The real app, model, template and parser in this thread, over a fake runner and a vocabulary of bytes.
+ * `says` is a text (the end of the turn is added), a script for fakeRunner, or a function from a job to either.
+ */
+export function fakeServer(says = "Fine.", options = {}) {
+  const { template = TEMPLATE, vocabulary = byteVocabulary(options.words), samplingDefaults = {} } = options;
+  const runner = fakeRunner((job) => {
+    const script = typeof says === "function" ? says(job) : says;
+    return typeof script === "string" ? [...tokensOf(script), END] : script;
+  }, options);
+  const chat = { defaultTemplateArguments: {}, toolStrictLevel: "auto", ...options.chat };
+  const chatTemplate = template ?? undefined;
+  const format = createChatFormat({ ...chat, template: chatTemplate, vocabulary, checkGrammar: () => undefined });
+  const tasks = createPromptTasks(vocabulary, format);
+  /** The neutral requests that dialects made. */
+  const requests = [];
+  const prompter = {
+    async run(task, inputs) {
+      if (task === "prepareChat") requests.push(inputs[0]);
+      return tasks[task](...inputs);
+    },
+    close: async () => {},
+  };
+  const file = { path: "", samplingDefaults, endTokens: [], chatTemplate };
+  const model = createModel({ names: ["test"], file, chatTemplate, vocabulary, runner, chat, prompter });
+  const settings = { models: [model], version: "1.2.3", promptTokensDetails: false, reasoningField: "reasoning" };
+  const app = createApp({ ...settings, ...options.app });
+  return {
+    app,
+    model,
+    runner,
+    requests,
+    fetch: (path, init) => app(new Request(new URL(path, "http://127.0.0.1"), init)),
+    lastJob: () => runner.sequences.at(-1).job,
+    lastPrompt: () => model.tokenizer.decode(runner.sequences.at(-1).job.prompt),
+  };
+}

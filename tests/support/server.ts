@@ -1,0 +1,57 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+import { scriptedModel } from "./scripted-model.ts";
+
+/** The executable named by PLUMBLINE_EXECUTABLE, or else the source under the runtime that runs the tests. */
+export function plumblineCommand() {
+  if (process.env.PLUMBLINE_EXECUTABLE) return [process.env.PLUMBLINE_EXECUTABLE];
+  const entry = fileURLToPath(new URL("../../server.ts", import.meta.url));
+  return process.versions.deno ? [process.execPath, "run", "--allow-all", entry] : [process.execPath, entry];
+}
+
+/** Starts a command. `log()` is its stderr so far, and `exited` gives its status. */
+export function startPlumbline(words, env = {}) {
+  const [program, ...rest] = [...plumblineCommand(), ...words];
+  const child = spawn(program, rest, { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] });
+  let log = "";
+  child.stderr.setEncoding("utf8").on("data", (text) => {
+    log += text;
+  });
+  return { child, log: () => log, exited: once(child, "close").then(([status]) => status) };
+}
+
+/** Serves `model` under the name "test" on a free port, with one compute thread. Rejects if the server exits instead. */
+export async function startServer(model, flags = [], env = {}) {
+  const words = ["serve", model, "--port", "0", "--threads", "1", "--served-model-name", "test", ...flags];
+  const { child, log, exited } = startPlumbline(words, env);
+  const url = await new Promise((resolve, reject) => {
+    child.stderr.on("data", () => {
+      const found = log().match(/(http:\/\/127\.0\.0\.1:\d+)\D/);
+      if (found) resolve(found[1]);
+    });
+    exited.then((status) => reject(new Error(`the server exited with status ${status}:\n${log()}`)), reject);
+  });
+  return {
+    url,
+    pid: child.pid,
+    log,
+    fetch: (path, init) => fetch(url + path, init),
+    async stop() {
+      child.kill("SIGTERM");
+      await exited;
+    },
+  };
+}
+
+/** A server for a scripted model: see scripted-model.ts. It has the model's `cue` too. */
+export async function startScripted(scripts, flags = [], modelOptions = {}) {
+  const model = await scriptedModel(scripts, modelOptions);
+  try {
+    const server = await startServer(model.path, flags);
+    return { ...server, cue: model.cue, stop: () => server.stop().finally(model.remove) };
+  } catch (error) {
+    model.remove();
+    throw error;
+  }
+}
