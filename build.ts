@@ -1,0 +1,59 @@
+import { readdirSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import type { BunPlugin } from "bun";
+import { buildNative } from "./ffi/build/native.ts";
+import { BuildError, requireTools, root } from "./ffi/build/steps.ts";
+
+const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--out FILE]
+
+  --no-cuda      Leave the CUDA back end out (160 MB)
+  --from-source  Compile llama.cpp for this machine, in place of the prebuilt Linux x64 libraries
+  --out FILE     Where to write the executable (default: dist/plumbline)`;
+
+/** Replaces ffi/embedded.ts with a module that imports every library in `folder` as a file. */
+function embedLibraries(folder: string): BunPlugin {
+  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".so"));
+  const imports = paths.map(
+    (path, n) => `import f${n} from ${JSON.stringify(join(folder, path))} with { type: "file" };`,
+  );
+  const files = paths.map((path, n) => `${JSON.stringify(path)}: f${n}`);
+  const digest = JSON.stringify(basename(folder).replace("lib-", ""));
+  const contents = `${imports.join("\n")}\nexport const embedded = { digest: ${digest}, files: { ${files.join(", ")} } };`;
+  return {
+    name: "embed-libraries",
+    setup: (build) => void build.onLoad({ filter: /\/ffi\/embedded\.ts$/ }, () => ({ contents, loader: "js" })),
+  };
+}
+
+async function main(): Promise<void> {
+  const flag = { type: "boolean", default: false } as const;
+  const { values } = parseArgs({
+    options: { "no-cuda": flag, "from-source": flag, help: flag, out: { type: "string" } },
+  });
+  if (values.help) return console.log(usage);
+  const fromSource = values["from-source"];
+  requireTools("npm", "git", "tar", "c++", "cargo", ...(fromSource ? (["cmake"] as const) : []));
+  const libraries = buildNative({ cuda: !values["no-cuda"], fromSource });
+  const outfile = resolve(values.out ?? join(root, "dist/plumbline"));
+  await Bun.build({
+    root,
+    entrypoints: [join(root, "server.ts"), join(root, "engine/prompt/worker.ts")],
+    plugins: [embedLibraries(libraries)],
+    format: "esm",
+    splitting: true,
+    bytecode: true,
+    // By default the executable would obey a .env or a bunfig.toml in whatever folder it is started from.
+    compile: { outfile, autoloadDotenv: false, autoloadBunfig: false },
+  });
+  console.error(`Built ${outfile}`);
+}
+
+try {
+  await main();
+} catch (error) {
+  const badFlag = (error as NodeJS.ErrnoException).code?.startsWith("ERR_PARSE_ARGS");
+  if (!(error instanceof BuildError) && !badFlag) throw error;
+  console.error(`${(error as Error).message}${badFlag ? `\n\n${usage}` : ""}`);
+  process.exitCode = 1;
+}

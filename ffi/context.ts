@@ -1,0 +1,131 @@
+import type { Gpu } from "./devices.ts";
+import { failure, native, required, takeComplaint } from "./library.ts";
+import type { Model } from "./model.ts";
+import type { Handle } from "./symbols.ts";
+import type { Threads } from "./threads.ts";
+
+/** Values of `ggml_type`. */
+const cacheTypes = { f32: 0, f16: 1, bf16: 30, q8_0: 8, q4_0: 2 } as const;
+export type CacheType = keyof typeof cacheTypes;
+
+export interface ContextShape {
+  /** The cache's size in tokens, shared by all slots. */
+  readonly cells: number;
+  /** How many sequences it can tell apart. At most 256. */
+  readonly slots: number;
+  /** The most tokens in one forward pass, and the most of them that give logits. */
+  readonly batch: number;
+  readonly rows: number;
+  /** How many tokens a recurrent state should be able to take back. */
+  readonly rollback: number;
+  readonly cacheType: CacheType;
+  /** Whether to use the fused attention kernel, where the device has one for the model. */
+  readonly fusedAttention: boolean;
+}
+
+/** A copy, in host memory, of a slot or of only its running state. */
+export interface Snapshot {
+  readonly bytes: number;
+  /** False if the cache has no room for it. */
+  loadInto(slot: number): boolean;
+  free(): void;
+}
+
+/** A model's cache, and its forward pass. */
+export class Context {
+  private readonly library = native();
+  private readonly handle: Handle;
+  private readonly tokens: Int32Array;
+  private readonly positions: Int32Array;
+  private readonly slots: Int32Array;
+  private readonly wantsLogits: Int8Array;
+  private count = 0;
+
+  constructor(
+    model: Model,
+    readonly shape: ContextShape,
+  ) {
+    const { cells, slots, batch, rows, rollback, cacheType, fusedAttention } = shape;
+    const attention = fusedAttention ? -1 : 0;
+    const type = cacheTypes[cacheType];
+    const handle = this.library.pl_context_new(model.handle, cells, slots, batch, rows, rollback, type, attention);
+    this.handle = required(handle, `Cannot make a ${cacheType} cache of ${cells} tokens`);
+    this.tokens = new Int32Array(batch);
+    this.positions = new Int32Array(batch);
+    this.slots = new Int32Array(batch);
+    this.wantsLogits = new Int8Array(batch);
+  }
+
+  /** The rollback that the architecture granted. */
+  get rollback(): number {
+    return this.library.pl_context_rollback(this.handle);
+  }
+
+  /** The memory that the model and this context take on a GPU, or on the host. */
+  bytesOn(gpu: Gpu | undefined): number {
+    return this.library.pl_context_bytes(this.handle, gpu?.handle ?? 0n);
+  }
+
+  useThreads(threads: Threads): void {
+    this.library.pl_context_use_threads(this.handle, this.library.pl_threads_pool(threads.handle), threads.count);
+  }
+
+  /** Adds a token to the next forward pass, and returns its index there. */
+  feed(token: number, slot: number, position: number, wantsLogits: boolean): number {
+    this.tokens[this.count] = token;
+    this.slots[this.count] = slot;
+    this.positions[this.count] = position;
+    this.wantsLogits[this.count] = wantsLogits ? 1 : 0;
+    return this.count++;
+  }
+
+  decode(): void {
+    const count = this.count;
+    this.count = 0;
+    const status = this.library.pl_decode(
+      this.handle,
+      count,
+      this.tokens,
+      this.positions,
+      this.slots,
+      this.wantsLogits,
+    );
+    if (status !== 0) throw failure(`A forward pass over ${count} tokens failed with status ${status}`);
+  }
+
+  /** The row of a token of the last forward pass. */
+  logits(index: number): Handle {
+    return required(this.library.pl_logits(this.handle, index), `Token ${index} has no logits`);
+  }
+
+  /** Makes the cells of `from` at positions [start, end) belong to `to` as well. Copies nothing. */
+  share(from: number, to: number, start: number, end: number): void {
+    this.library.pl_slot_share(this.handle, from, to, start, end);
+  }
+
+  /** Removes positions from `start` to `end`, or to the last. False if a recurrent state cannot go back so far. */
+  remove(slot: number, start: number, end = -1): boolean {
+    return this.library.pl_slot_remove(this.handle, slot, start, end);
+  }
+
+  /** Undefined if it would take more than `limit` bytes. */
+  snapshot(slot: number, part: "all" | "state", limit: number): Snapshot | undefined {
+    const { library, handle: context } = this;
+    const bytes = library.pl_snapshot_size(context, slot, part === "state");
+    const handle = bytes > limit ? 0n : library.pl_snapshot_take(context, slot, part === "state", bytes);
+    if (handle === 0n) return undefined;
+    return {
+      bytes,
+      loadInto(target: number): boolean {
+        const loaded = library.pl_snapshot_load(context, target, handle);
+        takeComplaint();
+        return loaded;
+      },
+      free: () => library.pl_snapshot_free(handle),
+    };
+  }
+
+  free(): void {
+    this.library.pl_context_free(this.handle);
+  }
+}

@@ -1,0 +1,3 @@
+//! Makes llguidance's C API a static library.
+
+pub use llguidance::ffi::*;

@@ -1,0 +1,56 @@
+import type { Gpu } from "./devices.ts";
+import { cString, native, readText, required } from "./library.ts";
+import type { Handle } from "./symbols.ts";
+
+/** Where a model's weights go. */
+export interface Placement {
+  readonly gpus: readonly Gpu[];
+  /** How many layers, counted from the last, are on the GPUs. The output layer counts as one. */
+  readonly gpuLayers: number;
+  /** The layers whose experts stay in host memory. */
+  readonly cpuExperts: readonly number[];
+}
+
+/** A GGUF model in memory. */
+export class Model {
+  readonly trainedContext: number;
+  readonly layers: number;
+  /** 0 if no layer has a sliding window. */
+  readonly slidingWindow: number;
+  /** Whether some layers keep a running state in place of a cell for each token. */
+  readonly recurrent: boolean;
+  /** Whether it is a plain decoder, which writes a token at a time. */
+  readonly generates: boolean;
+
+  /** A `dry` model holds no weights. It serves to measure what a context would take. */
+  static load(path: string, { gpus, gpuLayers, cpuExperts }: Placement, dry = false): Model {
+    const devices = BigUint64Array.of(...gpus.map((gpu) => gpu.handle), 0n);
+    const onCpu = cpuExperts.length > 0 ? `^blk\\.(${cpuExperts.join("|")})\\.ffn_\\w+_exps\\.` : "";
+    const handle = native().pl_model_load(cString(path), devices, gpuLayers, cString(onCpu), dry);
+    return new Model(required(handle, `Cannot load ${path}`));
+  }
+
+  static loadVocabulary(path: string): Model {
+    return new Model(required(native().pl_model_load_vocabulary(cString(path)), `Cannot load ${path}`));
+  }
+
+  constructor(readonly handle: Handle) {
+    const facts = new Int32Array(5);
+    native().pl_model_facts(handle, facts);
+    const [trainedContext = 0, layers = 0, slidingWindow = 0, recurrent, generates] = facts;
+    this.trainedContext = trainedContext;
+    this.layers = layers;
+    this.slidingWindow = slidingWindow;
+    this.recurrent = recurrent === 1;
+    this.generates = generates === 1;
+  }
+
+  /** A short scalar value of the GGUF's metadata, as text. */
+  metadata(key: string): string | undefined {
+    return readText((buffer, capacity) => native().pl_model_metadata(this.handle, cString(key), buffer, capacity));
+  }
+
+  free(): void {
+    native().pl_model_free(this.handle);
+  }
+}

@@ -1,0 +1,2 @@
+/** The native layer could not do something. The message is fit to show. */
+export class NativeError extends Error {}

@@ -1,0 +1,98 @@
+// A model's cache, and the forward pass.
+#include "plumbline.h"
+
+#include <llama-ext.h>
+
+#include <memory>
+#include <vector>
+
+PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32_t slots, int32_t batch, int32_t rows,
+                                        int32_t rollback, int32_t cache_type, int32_t flash_attention) {
+    auto parameters = llama_context_default_params();
+    parameters.n_ctx = cells;
+    parameters.n_seq_max = slots;
+    parameters.n_batch = parameters.n_ubatch = batch;
+    parameters.n_outputs_max = rows;
+    parameters.n_outputs_max_per_seq = 0;
+    parameters.n_rs_seq = rollback;
+    parameters.type_k = parameters.type_v = static_cast<ggml_type>(cache_type);
+    parameters.flash_attn_type = static_cast<llama_flash_attn_type>(flash_attention);
+    parameters.kv_unified = true;
+    parameters.swa_full = false;
+    parameters.no_perf = true;
+    return pl::guarded<llama_context *>(nullptr, [&] { return llama_init_from_model(model, parameters); });
+}
+
+PL_EXPORT void pl_context_free(llama_context *context) { llama_free(context); }
+
+PL_EXPORT void pl_context_use_threads(llama_context *context, ggml_threadpool_t pool, int32_t threads) {
+    llama_attach_threadpool(context, pool, pool);
+    llama_set_n_threads(context, threads, threads);
+}
+
+// How many tokens of a recurrent state can be taken back. Not every architecture grants what was asked for.
+PL_EXPORT int32_t pl_context_rollback(const llama_context *context) { return llama_n_rs_seq(context); }
+
+// The bytes that the weights, the cache and the work buffers take on a GPU, or in host memory if `gpu` is null.
+PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev_t gpu) {
+    double bytes = 0;
+    for (const auto &[type, use] : llama_get_memory_breakdown(context)) {
+        ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
+        const bool host = ggml_backend_buft_is_host(type) || !device ||
+                          ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
+        if ((host ? nullptr : device) == gpu) bytes += use.total();
+    }
+    return bytes;
+}
+
+PL_EXPORT int32_t pl_decode(llama_context *context, int32_t count, llama_token *tokens, llama_pos *positions,
+                            llama_seq_id *slots, int8_t *wants_logits) {
+    return pl::guarded(-100, [&] {
+        std::vector<int32_t> ones(count, 1);
+        std::vector<llama_seq_id *> slot_lists(count);
+        for (int32_t i = 0; i < count; i++) slot_lists[i] = slots + i;
+        const int32_t status =
+            llama_decode(context, {count, tokens, nullptr, positions, ones.data(), slot_lists.data(), wants_logits});
+        llama_synchronize(context);
+        return status;
+    });
+}
+
+// Valid until the next decode.
+PL_EXPORT float *pl_logits(llama_context *context, int32_t index) { return llama_get_logits_ith(context, index); }
+
+PL_EXPORT void pl_slot_share(llama_context *context, llama_seq_id from, llama_seq_id to, llama_pos start, llama_pos end) {
+    llama_memory_seq_cp(llama_get_memory(context), from, to, start, end);
+}
+
+PL_EXPORT bool pl_slot_remove(llama_context *context, llama_seq_id slot, llama_pos start, llama_pos end) {
+    return llama_memory_seq_rm(llama_get_memory(context), slot, start, end);
+}
+
+struct Snapshot {
+    llama_state_seq_flags flags;
+    size_t size;
+    std::unique_ptr<uint8_t[]> bytes;
+};
+
+static llama_state_seq_flags flags_for(bool state_only) { return state_only ? LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY : 0; }
+
+PL_EXPORT double pl_snapshot_size(llama_context *context, llama_seq_id slot, bool state_only) {
+    return llama_state_seq_get_size_ext(context, slot, flags_for(state_only));
+}
+
+PL_EXPORT Snapshot *pl_snapshot_take(llama_context *context, llama_seq_id slot, bool state_only, double bytes) {
+    return pl::guarded<Snapshot *>(nullptr, [&] {
+        const size_t size = bytes;
+        std::unique_ptr<Snapshot> snapshot(
+            new Snapshot{flags_for(state_only), size, std::unique_ptr<uint8_t[]>(new uint8_t[size])});
+        const size_t written = llama_state_seq_get_data_ext(context, snapshot->bytes.get(), size, slot, snapshot->flags);
+        return written == size ? snapshot.release() : nullptr;
+    });
+}
+
+PL_EXPORT bool pl_snapshot_load(llama_context *context, llama_seq_id slot, const Snapshot *snapshot) {
+    return llama_state_seq_set_data_ext(context, snapshot->bytes.get(), snapshot->size, slot, snapshot->flags) != 0;
+}
+
+PL_EXPORT void pl_snapshot_free(Snapshot *snapshot) { delete snapshot; }

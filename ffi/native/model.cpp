@@ -1,0 +1,53 @@
+// Loading a model, and asking about it.
+#include "plumbline.h"
+
+#include <vector>
+
+namespace {
+
+llama_model *load(const char *path, llama_model_params parameters) {
+    // The tokenizer must give back exactly the bytes that it was given, so the caller adds any leading space.
+    llama_model_kv_override overrides[2] = {};
+    overrides[0].tag = LLAMA_KV_OVERRIDE_TYPE_BOOL;
+    pl::copy_out("tokenizer.ggml.add_space_prefix", overrides[0].key, sizeof overrides[0].key);
+    parameters.kv_overrides = overrides;
+    parameters.progress_callback = [](float, void *) { return true; };
+    return pl::guarded<llama_model *>(nullptr, [&] { return llama_model_load_from_file(path, parameters); });
+}
+
+}  // namespace
+
+// `gpus` ends with a null. Tensors whose names match `on_cpu` stay in host memory.
+// A `dry` model allocates nothing, and serves to measure contexts.
+PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus, int32_t gpu_layers, const char *on_cpu,
+                                     bool dry) {
+    const llama_model_tensor_buft_override placements[] = {{on_cpu, ggml_backend_cpu_buffer_type()}, {}};
+    auto parameters = llama_model_default_params();
+    parameters.devices = gpus;
+    parameters.n_gpu_layers = gpu_layers;
+    if (*on_cpu) parameters.tensor_buft_overrides = placements;
+    parameters.no_alloc = dry;
+    if (dry) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
+    return load(path, parameters);
+}
+
+PL_EXPORT llama_model *pl_model_load_vocabulary(const char *path) {
+    auto parameters = llama_model_default_params();
+    parameters.vocab_only = true;
+    return load(path, parameters);
+}
+
+PL_EXPORT void pl_model_free(llama_model *model) { llama_model_free(model); }
+
+PL_EXPORT void pl_model_facts(const llama_model *model, int32_t *out) {
+    *out++ = llama_model_n_ctx_train(model);
+    *out++ = llama_model_n_layer(model);
+    *out++ = llama_model_n_swa(model);
+    *out++ = llama_model_is_recurrent(model) || llama_model_is_hybrid(model);
+    *out++ = llama_model_has_decoder(model) && !llama_model_has_encoder(model) && !llama_model_is_diffusion(model);
+}
+
+// Returns -1 for a key that the file lacks.
+PL_EXPORT int32_t pl_model_metadata(const llama_model *model, const char *key, char *out, int32_t capacity) {
+    return llama_model_meta_val_str(model, key, out, capacity);
+}

@@ -1,0 +1,118 @@
+// No standard templates here: the linker would keep one copy of each, built for any of the instruction sets.
+#include "scan.h"
+
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int lanes = 16;
+#elif defined(__AVX2__)
+constexpr int lanes = 8;
+#else
+constexpr int lanes = 4;
+#endif
+
+using Floats = float __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
+using Ints = int32_t __attribute__((vector_size(lanes * 4)));
+constexpr int vectors = pl::block_size / lanes;
+constexpr float nothing = -__builtin_inff(), log2e = 1.44269504f;
+
+inline Floats larger(Floats a, Floats b) { return a > b ? a : b; }
+inline Floats add(Floats a, Floats b) { return a + b; }
+
+inline Ints lane_numbers() {
+    Ints numbers;
+    for (int lane = 0; lane < lanes; lane++) numbers[lane] = lane;
+    return numbers;
+}
+
+template <Floats (*combine)(Floats, Floats), int distance = lanes / 2> inline float across(Floats v) {
+    if constexpr (distance == 0) return v[0];
+    else return across<combine, distance / 2>(combine(v, __builtin_shuffle(v, lane_numbers() ^ distance)));
+}
+
+// 2^x for x <= 0, within 4e-6. Anything below -100, and NaN, counts as -100.
+inline Floats exp2(Floats x) {
+    constexpr float round = 0x1.8p23f;
+    x = larger(x, Floats{} - 100.0f);
+    const Floats whole = x + round, f = x - (whole - round);
+    const Floats power = 1.0f + f * (0.69312420f + f * (0.24022349f + f * (0.05590643f + f * 0.00966637f)));
+    return (Floats)((Ints)power + ((Ints)whole << 23));
+}
+
+template <Floats (*combine)(Floats, Floats), class Map> inline float reduce(const Floats *block, Map map) {
+    Floats a = map(block[0]), b = map(block[1]), c = map(block[2]), d = map(block[3]);
+#pragma GCC unroll 4
+    for (int i = 4; i < vectors; i += 4) {
+        a = combine(map(block[i]), a), b = combine(map(block[i + 1]), b);
+        c = combine(map(block[i + 2]), c), d = combine(map(block[i + 3]), d);
+    }
+    return across<combine>(combine(combine(a, b), combine(c, d)));
+}
+
+inline float largest(const Floats *block) {
+    return reduce<larger>(block, [](Floats v) { return v; });
+}
+
+// The last block is padded with -infinity.
+template <class Each> inline void for_blocks(const float *logits, int32_t size, Each each) {
+    float padded[pl::block_size];
+    for (int32_t start = 0; start < size; start += pl::block_size) {
+        const float *block = logits + start;
+        if (start + pl::block_size > size) {
+            for (int32_t i = 0; i < pl::block_size; i++) padded[i] = start + i < size ? block[i] : nothing;
+            block = padded;
+        }
+        each(start / pl::block_size, reinterpret_cast<const Floats *>(block));
+    }
+}
+
+void maxima(const float *logits, int32_t size, float *maxima) {
+    for_blocks(logits, size, [=](int32_t index, const Floats *block) { maxima[index] = largest(block); });
+}
+
+void maxima_and_sums(const float *logits, int32_t size, float scale, float *maxima, float *sums) {
+    scale *= log2e;
+    for_blocks(logits, size, [=](int32_t index, const Floats *block) {
+        // Keeps the memory busy during the arithmetic.
+        for (int line = 0; line < pl::block_size * 4; line += 64) {
+            __builtin_prefetch(reinterpret_cast<const char *>(block + 3 * vectors) + line);
+        }
+        const float top = maxima[index] = largest(block);
+        sums[index] = top > nothing ? reduce<add>(block, [=](Floats v) { return exp2((v - top) * scale); }) : 0;
+    });
+}
+
+float sums_above(const float *logits, int32_t size, const float *maxima, float scale, float top, float floor, float *sums) {
+    float total = 0;
+    scale *= log2e;
+    for_blocks(logits, size, [&](int32_t index, const Floats *block) {
+        auto weight = [=](Floats v) { return v > floor ? exp2((v - top) * scale) : Floats{}; };
+        total += sums[index] = maxima[index] > floor ? reduce<add>(block, weight) : 0;
+    });
+    return total;
+}
+
+float weigh(const float *values, int32_t count, float scale, float top, float *weights) {
+    Floats total = {};
+    for (int32_t i = 0; i < count; i += lanes) {
+        const Floats v = *reinterpret_cast<const Floats *>(values + i);
+        total += *reinterpret_cast<Floats *>(weights + i) *= v > nothing ? exp2((v - top) * (scale * log2e)) : Floats{};
+    }
+    return across<add>(total);
+}
+
+void mask(float *logits, int32_t size, const uint32_t *bits) {
+    const Ints lane_bits = 1 << lane_numbers();
+    int32_t i = 0;
+    for (; i + lanes <= size; i += lanes) {
+        auto &v = *reinterpret_cast<Floats *>(logits + i);
+        v = (static_cast<int32_t>(bits[i / 32] >> i % 32) & lane_bits) != 0 ? v : Floats{} + nothing;
+    }
+    for (; i < size; i++) {
+        if (!(bits[i / 32] >> i % 32 & 1)) logits[i] = nothing;
+    }
+}
+
+}  // namespace
+
+const pl::Scans pl::PL_SCANS = {maxima, maxima_and_sums, sums_above, weigh, mask};

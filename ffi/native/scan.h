@@ -1,0 +1,35 @@
+// The vector passes over a row of logits. scan.cpp is compiled once for each instruction set.
+#pragma once
+
+#include <cstdint>
+
+namespace pl {
+
+// A row is summarised in blocks, so that later work can skip nearly all of it.
+constexpr int32_t block_size = 256;
+
+struct Scans {
+    // Each block's largest logit.
+    void (*maxima)(const float *logits, int32_t size, float *maxima);
+    // The same, and in the same pass each block's sum of exp(scale * (logit - its maximum)).
+    void (*maxima_and_sums)(const float *logits, int32_t size, float scale, float *maxima, float *sums);
+    // Each block's sum of exp(scale * (logit - top)) over the logits above `floor`. Returns their total.
+    float (*sums_above)(const float *logits, int32_t size, const float *maxima, float scale, float top, float floor,
+                        float *sums);
+    // weights[i] *= exp(scale * (values[i] - top)), for `count` rounded up to 16. Returns their total.
+    float (*weigh)(const float *values, int32_t count, float scale, float top, float *weights);
+    // Sets to -infinity every logit whose bit is clear.
+    void (*mask)(float *logits, int32_t size, const uint32_t *bits);
+};
+
+extern const Scans scans_plain, scans_avx2, scans_avx512;
+
+inline const Scans &best_scans() {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f")) return scans_avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return scans_avx2;
+#endif
+    return scans_plain;
+}
+
+}  // namespace pl

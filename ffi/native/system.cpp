@@ -1,0 +1,142 @@
+// Errors, logs, threads, back ends and devices.
+#include "plumbline.h"
+
+#include <dlfcn.h>
+#include <ggml-backend-impl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <system_error>
+
+namespace {
+
+thread_local std::string errors;
+bool verbose = false;
+
+void on_log(ggml_log_level level, const char *text, void *) {
+    if (verbose) fputs(text, stderr);
+    if (level == GGML_LOG_LEVEL_ERROR && errors.size() < 4096) errors += text;
+}
+
+// libllama zeroes the whole cache at start, which would make all of it resident. Giving the pages back to the
+// kernel zeroes them too, and then only the cells that are used cost memory or time.
+void clear_lazily(ggml_backend_buffer_t buffer, uint8_t value) {
+    const uintptr_t page = getpagesize();
+    auto *begin = static_cast<char *>(ggml_backend_buffer_get_base(buffer)), *end = begin + buffer->size;
+    auto *first = reinterpret_cast<char *>((reinterpret_cast<uintptr_t>(begin) + page - 1) & -page);
+    auto *last = reinterpret_cast<char *>(reinterpret_cast<uintptr_t>(end) & -page);
+    if (value != 0 || first >= last || madvise(first, last - first, MADV_DONTNEED) != 0) first = last = end;
+    memset(begin, value, first - begin);
+    memset(last, value, end - last);
+}
+
+void make_host_buffers_lazy() {
+    static const auto allocate = ggml_backend_cpu_buffer_type()->iface.alloc_buffer;
+    ggml_backend_cpu_buffer_type()->iface.alloc_buffer = [](ggml_backend_buffer_type_t type, size_t size) {
+        ggml_backend_buffer_t buffer = allocate(type, size);
+        if (buffer) buffer->iface.clear = clear_lazily;
+        return buffer;
+    };
+}
+
+}  // namespace
+
+namespace pl {
+
+void report(std::string_view line) { errors.append(line).push_back('\n'); }
+
+int32_t copy_out(std::string_view text, char *out, int32_t capacity) {
+    std::copy_n(text.data(), std::min<size_t>(text.size(), capacity), out);
+    return text.size();
+}
+
+pthread_t start_thread(size_t stack_bytes, std::function<void()> work) {
+    using Work = std::function<void()>;
+    auto owned = std::make_unique<Work>(std::move(work));
+    auto run = [](void *argument) -> void * {
+        (*std::unique_ptr<Work>(static_cast<Work *>(argument)))();
+        return nullptr;
+    };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_t thread;
+    const int status = pthread_create(&thread, &attributes, run, owned.get());
+    pthread_attr_destroy(&attributes);
+    if (status != 0) throw std::system_error(status, std::generic_category(), "cannot start a thread");
+    owned.release();
+    return thread;
+}
+
+void run_with_stack(size_t stack_bytes, const std::function<void()> &work) {
+    std::exception_ptr failure;
+    auto catching = [&] {
+        try {
+            work();
+        } catch (...) {
+            failure = std::current_exception();
+        }
+    };
+    pthread_join(start_thread(stack_bytes, catching), nullptr);
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace pl
+
+PL_EXPORT void pl_init(bool log_everything) {
+    verbose = log_everything;
+    llama_log_set(on_log, nullptr);
+}
+
+PL_EXPORT int32_t pl_error(char *out, int32_t capacity) {
+    const int32_t length = pl::copy_out(errors, out, capacity);
+    errors.clear();
+    return length;
+}
+
+// Covers the time in which JavaScript cannot see the channel close, such as a long load.
+PL_EXPORT void pl_die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+PL_EXPORT bool pl_library_open(const char *name) { return dlopen(name, RTLD_NOW) != nullptr; }
+
+PL_EXPORT bool pl_backend_load_cpu(const char *folder) {
+    return pl::guarded(false, [&] {
+        ggml_backend_load_all_from_path(folder);
+        llama_backend_init();
+        make_host_buffers_lazy();
+        return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) != nullptr;
+    });
+}
+
+// Returns the number of devices that the back end found, or -1.
+PL_EXPORT int32_t pl_backend_load(const char *path) {
+    return pl::guarded(-1, [&] {
+        ggml_backend_reg_t backend = ggml_backend_load(path);
+        return backend ? static_cast<int32_t>(ggml_backend_reg_dev_count(backend)) : -1;
+    });
+}
+
+PL_EXPORT ggml_backend_dev_t pl_gpu(int32_t index) {
+    return ggml_backend_reg_dev_get(ggml_backend_reg_by_name("CUDA"), index);
+}
+
+// `bytes` receives the free and the total memory.
+PL_EXPORT int32_t pl_gpu_describe(ggml_backend_dev_t gpu, double *bytes, char *name, int32_t capacity) {
+    size_t free = 0, total = 0;
+    ggml_backend_dev_memory(gpu, &free, &total);
+    bytes[0] = free, bytes[1] = total;
+    return pl::copy_out(ggml_backend_dev_description(gpu), name, capacity);
+}
+
+PL_EXPORT bool pl_quantize(const char *source, const char *target, int32_t file_type) {
+    auto parameters = llama_model_quantize_default_params();
+    parameters.ftype = static_cast<llama_ftype>(file_type);
+    parameters.allow_requantize = true;
+    parameters.max_buf_size = size_t{256} << 20;
+    return pl::guarded(false, [&] { return llama_model_quantize(source, target, &parameters) == 0; });
+}

@@ -1,0 +1,95 @@
+/** A native pointer. 0n is null. It is a plain value, so it can be sent to another thread of the process. */
+export type Handle = bigint;
+
+/** `u64` carries handles. `buffer` is the address of a typed array's contents, good for the length of the call. */
+interface Values {
+  bool: boolean;
+  i32: number;
+  f64: number;
+  u64: bigint;
+  buffer: ArrayBufferView;
+  void: undefined;
+}
+
+export interface Signature {
+  readonly parameters: readonly Exclude<keyof Values, "void">[];
+  readonly result: Exclude<keyof Values, "buffer">;
+}
+
+function fn<const P extends Signature["parameters"], const R extends Signature["result"]>(
+  parameters: P,
+  result: R,
+): { parameters: P; result: R } {
+  return { parameters, result };
+}
+
+/** Every function of ./native, in the order of its files. Both runtimes bind this one table. */
+export const symbols = {
+  pl_init: fn(["bool"], "void"),
+  pl_error: fn(["buffer", "i32"], "i32"),
+  pl_die_with_parent: fn([], "void"),
+  pl_library_open: fn(["buffer"], "bool"),
+  pl_backend_load_cpu: fn(["buffer"], "bool"),
+  pl_backend_load: fn(["buffer"], "i32"),
+  pl_gpu: fn(["i32"], "u64"),
+  pl_gpu_describe: fn(["u64", "buffer", "buffer", "i32"], "i32"),
+  pl_quantize: fn(["buffer", "buffer", "i32"], "bool"),
+
+  pl_model_load: fn(["buffer", "buffer", "i32", "buffer", "bool"], "u64"),
+  pl_model_load_vocabulary: fn(["buffer"], "u64"),
+  pl_model_free: fn(["u64"], "void"),
+  pl_model_facts: fn(["u64", "buffer"], "void"),
+  pl_model_metadata: fn(["u64", "buffer", "buffer", "i32"], "i32"),
+
+  pl_context_new: fn(["u64", "i32", "i32", "i32", "i32", "i32", "i32", "i32"], "u64"),
+  pl_context_free: fn(["u64"], "void"),
+  pl_context_use_threads: fn(["u64", "u64", "i32"], "void"),
+  pl_context_rollback: fn(["u64"], "i32"),
+  pl_context_bytes: fn(["u64", "u64"], "f64"),
+  pl_decode: fn(["u64", "i32", "buffer", "buffer", "buffer", "buffer"], "i32"),
+  pl_logits: fn(["u64", "i32"], "u64"),
+  pl_slot_share: fn(["u64", "i32", "i32", "i32", "i32"], "void"),
+  pl_slot_remove: fn(["u64", "i32", "i32", "i32"], "bool"),
+  pl_snapshot_size: fn(["u64", "i32", "bool"], "f64"),
+  pl_snapshot_take: fn(["u64", "i32", "bool", "f64"], "u64"),
+  pl_snapshot_load: fn(["u64", "i32", "u64"], "bool"),
+  pl_snapshot_free: fn(["u64"], "void"),
+
+  pl_threads_new: fn(["i32"], "u64"),
+  pl_threads_pool: fn(["u64"], "u64"),
+
+  pl_vocabulary_facts: fn(["u64", "buffer"], "void"),
+  pl_vocabulary_attributes: fn(["u64", "buffer"], "void"),
+  pl_token_bytes: fn(["u64", "i32", "buffer", "i32"], "i32"),
+  pl_tokenizer_new: fn(["u64", "buffer", "i32"], "u64"),
+  pl_tokenize: fn(["u64", "buffer", "i32", "buffer", "i32"], "i32"),
+
+  pl_matcher_compile: fn(["u64", "buffer", "bool"], "u64"),
+  pl_matcher_wait: fn(["u64", "f64"], "i32"),
+  pl_matcher_free: fn(["u64"], "void"),
+  pl_matcher_clone: fn(["u64"], "u64"),
+  pl_matcher_start_mask: fn(["u64"], "void"),
+  pl_matcher_mask: fn(["u64", "buffer", "i32"], "u64"),
+  pl_matcher_copy_mask: fn(["u64", "buffer"], "void"),
+  pl_matcher_consume: fn(["u64", "i32"], "bool"),
+  pl_matcher_validate: fn(["u64", "buffer", "i32"], "i32"),
+  pl_matcher_forced: fn(["u64", "buffer", "i32"], "i32"),
+  pl_matcher_accepting: fn(["u64"], "bool"),
+  pl_matcher_stopped: fn(["u64"], "bool"),
+
+  pl_sampler_new: fn(["i32", "buffer", "u64", "i32", "buffer", "i32"], "u64"),
+  pl_sampler_free: fn(["u64"], "void"),
+  pl_sampler_bias: fn(["u64", "i32", "f64"], "void"),
+  pl_sampler_see: fn(["u64", "i32", "bool"], "void"),
+  pl_sampler_hold: fn(["u64", "u64"], "u64"),
+  pl_sample: fn(["u64", "buffer", "i32"], "void"),
+  pl_address: fn(["buffer"], "u64"),
+} as const satisfies Record<string, Signature>;
+
+type Arguments<P extends Signature["parameters"]> = { -readonly [I in keyof P]: Values[P[I]] };
+
+export type Library = {
+  readonly [Name in keyof typeof symbols]: (
+    ...args: Arguments<(typeof symbols)[Name]["parameters"]>
+  ) => Values[(typeof symbols)[Name]["result"]];
+};
