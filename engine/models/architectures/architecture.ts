@@ -1,0 +1,31 @@
+import type { JsonObject } from "../../chat/request.ts";
+import type { Weights } from "../checkpoint/weights.ts";
+import type { Metadata } from "../gguf/write.ts";
+import type { Settings } from "../settings.ts";
+import type { Tensor } from "../tensors/tensor.ts";
+
+/** Tensors by their GGUF names. An optional one that the checkpoint lacks is undefined. */
+export type Tensors = Readonly<Record<string, Tensor | undefined>>;
+
+/** One config's model, as libllama wants it. */
+export interface Model {
+  readonly layerCount: number;
+  /** GGUF keys, less the architecture's prefix. */
+  readonly metadata: Metadata;
+  readonly notes?: readonly string[];
+  tensors(weights: Weights): Tensors;
+}
+
+/** How one kind of Transformers checkpoint maps onto one of libllama's graphs. */
+export interface Architecture {
+  readonly title: string;
+  /** The values of `architectures` in config.json that this covers. */
+  readonly classes: readonly string[];
+  readonly ggufName: string;
+  /** What the config class in Transformers assumes for keys that config.json omits. */
+  readonly defaults: JsonObject;
+  /** The tensors on which libllama's graph does not apply NVFP4's outer scale. They are widened to BF16. */
+  readonly dropsScale?: RegExp;
+  /** Throws Unsupported for any setting that the graph would silently compute differently. */
+  describe(config: Settings): Model;
+}

@@ -1,0 +1,34 @@
+import type { Settings } from "../settings.ts";
+import { Unsupported } from "../unsupported.ts";
+import type { Architecture } from "./architecture.ts";
+import { gemma3 } from "./gemma3.ts";
+import { gptOss } from "./gpt-oss.ts";
+import { llama } from "./llama.ts";
+import { mistral } from "./mistral.ts";
+import { qwen2 } from "./qwen2.ts";
+import { qwen35, qwen35Moe } from "./qwen3.5.ts";
+import { qwen3 } from "./qwen3.ts";
+import { qwen3Moe } from "./qwen3-moe.ts";
+import { qwen3Next } from "./qwen3-next.ts";
+
+const ARCHITECTURES: readonly Architecture[] = [
+  llama,
+  mistral,
+  qwen2,
+  qwen3,
+  qwen3Moe,
+  qwen3Next,
+  qwen35,
+  qwen35Moe,
+  gptOss,
+  gemma3,
+];
+
+export function findArchitecture(config: Settings): Architecture {
+  const names = config.list("architectures") ?? [];
+  const found = ARCHITECTURES.find(({ classes }) => classes.some((name) => names.includes(name)));
+  if (found) return found;
+  const known = ARCHITECTURES.map(({ title }) => title).join(", ");
+  const what = names.length > 0 ? `its architecture is ${names.join(", ")}` : "its config.json names no architecture";
+  throw new Unsupported(`${what}, and those that convert are ${known}`);
+}

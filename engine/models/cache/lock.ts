@@ -1,0 +1,78 @@
+// A lock spares two processes the same download or conversion. Nothing's soundness rests on it: results appear by
+// rename, once whole. It is a link whose target names its holder, since that is made and read in one step.
+
+import {
+  existsSync,
+  lstatSync,
+  lutimesSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const HEARTBEAT_MS = 3000;
+const SILENCE_MS = 30_000;
+
+/** The boot and container within which process ids mean the same. */
+function processSpace(): string {
+  if (!existsSync("/proc/self/ns/pid")) return "";
+  return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()}/${readlinkSync("/proc/self/ns/pid")}`;
+}
+
+/** Ids are reused, so a process is known by its start time too. */
+function describeProcess(pid: number | string): string {
+  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, "utf8")) ?? "";
+  const [state, ...fields] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return `${pid} ${state === "Z" ? "ended" : fields[18]} ${processSpace()}`;
+}
+
+/** For files that another process may remove at any moment. */
+function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (!["ENOENT", "ESRCH"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+    return undefined;
+  }
+}
+
+/** A holder that can be seen is checked directly. One on another machine or in another container must keep a beat. */
+export function isHeld(path: string): boolean {
+  const holder = attempt(() => readlinkSync(path));
+  if (holder === undefined) return false;
+  const [pid = "", , space] = holder.split(" ");
+  if (space && space === processSpace()) return holder === describeProcess(pid);
+  return Date.now() - (attempt(() => lstatSync(path).mtimeMs) ?? 0) < SILENCE_MS;
+}
+
+/** Takes the lock, calling `onWait` once if another process has it. */
+export async function lock(path: string, onWait: () => void): Promise<Disposable> {
+  mkdirSync(dirname(path), { recursive: true });
+  for (let waited = false; !tryLock(path); waited = true) {
+    if (!waited) onWait();
+    await sleep(100);
+  }
+  const heartbeat = setInterval(() => attempt(() => lutimesSync(path, new Date(), new Date())), HEARTBEAT_MS);
+  return {
+    [Symbol.dispose]() {
+      clearInterval(heartbeat);
+      rmSync(path, { force: true });
+    },
+  };
+}
+
+function tryLock(path: string): boolean {
+  try {
+    symlinkSync(describeProcess(process.pid), path);
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    if (isHeld(path)) return false;
+    rmSync(path, { force: true });
+    return tryLock(path);
+  }
+}

@@ -1,0 +1,30 @@
+import { existsSync } from "node:fs";
+import { SetupError } from "../../errors.ts";
+import { joinTemplates } from "../join-templates.ts";
+import type { ModelFile } from "../model-file.ts";
+import { readSampling } from "../sampling-keys.ts";
+import { partsOf } from "./choose.ts";
+import { type GgufHeader, readGgufHeader } from "./read.ts";
+
+/** Checks that all of a GGUF model is there, and reads what it says about how to talk to it. */
+export function describeGguf(path: string): { model: ModelFile; tensors: GgufHeader["tensors"] } {
+  const parts = partsOf(path);
+  const missing = parts.find((part) => !existsSync(part));
+  if (missing)
+    throw new SetupError(`${missing} is missing. All ${parts.length} parts of the model must be in one folder.`);
+  const headers = parts.map((part) => readGgufHeader(part));
+  const { metadata } = headers[0] as GgufHeader;
+  const text = (key: string): string | undefined => metadata.get(key)?.toString();
+  // Seven digits undo the storage as a 32-bit float, which turns 0.6 into 0.60000002.
+  const decimal = (value: unknown): number | undefined =>
+    typeof value === "number" ? Number(value.toPrecision(7)) : undefined;
+  return {
+    model: {
+      path: parts[0],
+      samplingDefaults: readSampling(({ gguf }) => decimal(metadata.get(gguf))),
+      endTokens: [],
+      chatTemplate: joinTemplates(text("tokenizer.chat_template"), text("tokenizer.chat_template.tool_use")),
+    },
+    tensors: headers.flatMap((header) => header.tensors),
+  };
+}

@@ -1,0 +1,52 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { SetupError } from "../../errors.ts";
+import { weightFiles } from "../checkpoint/files.ts";
+import { filesUnder } from "../disk.ts";
+import { matchingModels, partsOf, quantOf } from "../gguf/choose.ts";
+import type { CheckpointSource, GgufSource, Source } from "../source.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export function snapshotGguf({ repository, commit, folder }: Snapshot, file: string): GgufSource {
+  // The file's own name is in the revision, since two files of a repository can share a quantisation.
+  return {
+    kind: "gguf",
+    name: `${repository}:${quantOf(file)}`,
+    revision: `${commit}/${file}`,
+    path: join(folder, file),
+  };
+}
+
+export function snapshotCheckpoint(
+  snapshot: Snapshot,
+  fetchWeights: CheckpointSource["fetchWeights"],
+): CheckpointSource {
+  const { repository, commit, folder } = snapshot;
+  return { kind: "checkpoint", name: repository, revision: commit, folder, fetchWeights };
+}
+
+/** The model, if it can be served from the snapshot as it stands, whichever program filled that. */
+export function cachedSource(
+  snapshot: Snapshot,
+  quant: string | undefined,
+  isConverted: (source: CheckpointSource) => boolean,
+): Source | undefined {
+  const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
+  if (quant === undefined && has("config.json") && has("tokenizer.json") && has("tokenizer_config.json")) {
+    const source = snapshotCheckpoint(snapshot, async () => weightFiles(snapshot.folder, has));
+    if (isConverted(source) || hasWeights(snapshot.folder, has)) return source;
+  }
+  const files = filesUnder(snapshot.folder, 3);
+  if (quant === undefined && files.some((file) => file.includes(".safetensors"))) return undefined;
+  const [file, ...others] = matchingModels(files, quant);
+  return file && others.length === 0 && partsOf(file).every(has) ? snapshotGguf(snapshot, file) : undefined;
+}
+
+function hasWeights(folder: string, has: (file: string) => boolean): boolean {
+  try {
+    return weightFiles(folder, has).length > 0;
+  } catch (error) {
+    if (error instanceof SetupError) return false;
+    throw error;
+  }
+}
