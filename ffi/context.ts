@@ -39,7 +39,8 @@ export class Context {
   private readonly positions: Int32Array;
   private readonly slots: Int32Array;
   private readonly wantsLogits: Int8Array;
-  private count = 0;
+  /** How many tokens wait for the next forward pass. */
+  fed = 0;
 
   constructor(
     model: Model,
@@ -70,18 +71,18 @@ export class Context {
     this.library.pl_context_use_threads(this.handle, this.library.pl_threads_pool(threads.handle), threads.count);
   }
 
-  /** Adds a token to the next forward pass, and returns its index there. */
-  feed(token: number, slot: number, position: number, wantsLogits: boolean): number {
-    this.tokens[this.count] = token;
-    this.slots[this.count] = slot;
-    this.positions[this.count] = position;
-    this.wantsLogits[this.count] = wantsLogits ? 1 : 0;
-    return this.count++;
+  /** Adds a token to the next forward pass. */
+  feed(token: number, slot: number, position: number, wantsLogits: boolean): void {
+    this.tokens[this.fed] = token;
+    this.slots[this.fed] = slot;
+    this.positions[this.fed] = position;
+    this.wantsLogits[this.fed] = wantsLogits ? 1 : 0;
+    this.fed++;
   }
 
   decode(): void {
-    const count = this.count;
-    this.count = 0;
+    const count = this.fed;
+    this.fed = 0;
     const status = this.library.pl_decode(
       this.handle,
       count,

@@ -2,6 +2,7 @@ import { GrammarError, Matcher } from "../../ffi/matcher.ts";
 import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
+import { readGgufHeader } from "../models/gguf/read.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import { TextCache } from "./text-cache.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
@@ -15,6 +16,8 @@ export interface SharedVocabulary {
 }
 
 const control = Attribute.control | Attribute.unknown;
+/** `llama_token_type` of an ordinary token. */
+const normalType = 1;
 const cachedCharacters = 8_000_000;
 
 /** A GGUF model's vocabulary, with libllama's tokenizer. */
@@ -119,14 +122,34 @@ function tokensWith({ attributes }: TokenTable, attribute: number): number[] {
   return tokens;
 }
 
+/**
+ * libllama turns some ordinary tokens into end markers for their spelling alone, such as Qwen's `</s>`, which is HTML.
+ * That is right only where the file itself, or its template, gives the token such a part.
+ */
+function undoGuesses(path: string, model: Model, table: TokenTable): void {
+  const { metadata } = readGgufHeader(path, (key) => key === "tokenizer.ggml.token_type");
+  const types = (metadata.get("tokenizer.ggml.token_type") ?? []) as readonly number[];
+  const template = String(metadata.get("tokenizer.chat_template") ?? "");
+  const named = [...metadata].flatMap(([key, value]) => (key.endsWith("_token_id") ? [value] : []));
+  for (const token of tokensWith(table, Attribute.control)) {
+    const guessed = types[token] === normalType && !named.includes(token);
+    if (guessed && !template.includes(spellingOf(model, token))) table.attributes[token] = 0;
+  }
+}
+
+function spellingOf(model: Model, token: number): string {
+  return Buffer.from(tokenBytes(model, token)).toString();
+}
+
 /** Control tokens are always markers. `isMarker` picks among the other added tokens. */
 export function openVocabulary(path: string, isMarker: (spelling: string) => boolean): GgufVocabulary {
   const model = Model.loadVocabulary(path);
   const table = tokenTable(model);
+  undoGuesses(path, model, table);
   const controls = new Set(tokensWith(table, control));
   const markers = new Map<string, number>();
   for (const token of tokensWith(table, control | Attribute.userDefined)) {
-    const spelling = Buffer.from(tokenBytes(model, token)).toString();
+    const spelling = spellingOf(model, token);
     if (spelling !== "" && (controls.has(token) || isMarker(spelling))) markers.set(spelling, token);
   }
   const tokenizer = Tokenizer.create(model, [...markers.values()]);

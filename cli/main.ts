@@ -1,0 +1,47 @@
+import { SetupError } from "../engine/errors.ts";
+import { NativeError } from "../ffi/native-error.ts";
+import manifest from "../package.json" with { type: "json" };
+import type { Command } from "./command.ts";
+import { suggestion } from "./flags.ts";
+import { log } from "./log.ts";
+
+interface Listed {
+  readonly usage: string;
+  readonly summary: string;
+  load(): Promise<{ command: Command }>;
+}
+
+const commands = new Map<string, Listed>([
+  ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./serve.ts") }],
+]);
+
+const help = `Plumbline ${manifest.version}: an LLM inference server in one executable.
+
+Usage: plumbline COMMAND [flags]
+
+${[...commands.values()].map(({ usage, summary }) => `  ${usage.padEnd(16)}${summary}`).join("\n")}
+
+Try: plumbline serve Qwen/Qwen3-0.6B
+Each command has its own --help. plumbline --version prints the version.`;
+
+async function dispatch([name = "help", ...words]: readonly string[]): Promise<void> {
+  if (["--version", "-v"].includes(name)) return console.log(manifest.version);
+  if (["help", "--help", "-h"].includes(name)) return words[0] ? dispatch([words[0], "--help"]) : console.log(help);
+  const listed = commands.get(name);
+  if (listed === undefined) {
+    throw new SetupError(`Unknown command ${name}.${suggestion(name, [...commands.keys()])} See plumbline --help.`);
+  }
+  await (await listed.load()).command.run(words);
+}
+
+/** Runs a command line, and gives its exit status. */
+export async function main(words: readonly string[]): Promise<number> {
+  try {
+    await dispatch(words);
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
+    log(`Error: ${error.message}`);
+    return 1;
+  }
+}

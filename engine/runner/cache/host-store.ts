@@ -1,0 +1,114 @@
+import type { Snapshot } from "../../../ffi/context.ts";
+import { commonPrefix } from "./common-prefix.ts";
+
+/** The cells of a prefix from `start` on. Its ancestors hold those before, so a conversation is parked a turn at a time. */
+export interface Segment {
+  readonly kind: "segment";
+  readonly parent: Segment | undefined;
+  readonly children: Set<Segment>;
+  readonly start: number;
+  readonly tokens: Int32Array;
+  readonly snapshot: Snapshot;
+}
+
+/** A model's running state after exactly these tokens. */
+export interface Checkpoint {
+  readonly kind: "checkpoint";
+  readonly tokens: Int32Array;
+  readonly snapshot: Snapshot;
+}
+
+/** The first `length` tokens of a prompt are in `segment` and its ancestors. */
+export interface ParkedMatch {
+  readonly segment: Segment | undefined;
+  readonly length: number;
+}
+
+/** Bounds the time of a search. */
+const mostItems = 4096;
+
+/** What the prefix cache keeps in host memory, within a budget. The least recently used goes first. */
+export class HostStore {
+  /** In order of last use. A segment always comes before its parent. */
+  private readonly items = new Set<Segment | Checkpoint>();
+  private readonly roots = new Set<Segment>();
+  private bytes = 0;
+
+  constructor(
+    private readonly budget: number,
+    private readonly copyAdvantage: number,
+  ) {}
+
+  /** A segment loads whole, so one of which little matches is passed over. */
+  match(tokens: readonly number[]): ParkedMatch {
+    let best: ParkedMatch = { segment: undefined, length: 0 };
+    const open = [...this.roots];
+    for (let segment = open.pop(); segment !== undefined; segment = open.pop()) {
+      const matched = commonPrefix(segment.tokens, tokens, segment.start);
+      if (matched * this.copyAdvantage < segment.tokens.length) continue;
+      const length = segment.start + matched;
+      if (length > best.length) best = { segment, length };
+      for (const child of segment.children) if (child.start <= length) open.push(child);
+    }
+    return best;
+  }
+
+  /** Keeps the cells of `tokens` that come after `match`. */
+  park(tokens: readonly number[], { segment: parent, length: start }: ParkedMatch, snapshot: Snapshot): void {
+    const own = Int32Array.from(tokens.slice(start));
+    const segment: Segment = { kind: "segment", parent, children: new Set(), start, tokens: own, snapshot };
+    (parent?.children ?? this.roots).add(segment);
+    this.add(segment);
+  }
+
+  /** The longest checkpoint within the first `limit` tokens. */
+  checkpoint(tokens: readonly number[], limit: number): Checkpoint | undefined {
+    let best: Checkpoint | undefined;
+    for (const item of this.items) {
+      const { length } = item.tokens;
+      if (item.kind !== "checkpoint" || length > limit || length <= (best?.tokens.length ?? 0)) continue;
+      if (commonPrefix(item.tokens, tokens) === length) best = item;
+    }
+    return best;
+  }
+
+  keepCheckpoint(tokens: readonly number[], snapshot: Snapshot): void {
+    this.add({ kind: "checkpoint", tokens: Int32Array.from(tokens), snapshot });
+  }
+
+  has(item: Segment | Checkpoint): boolean {
+    return this.items.has(item);
+  }
+
+  touch(item: Segment | Checkpoint | undefined): void {
+    for (let next = item; next !== undefined; next = next.kind === "segment" ? next.parent : undefined) {
+      this.items.delete(next);
+      this.items.add(next);
+    }
+  }
+
+  private add(item: Segment | Checkpoint): void {
+    this.bytes += weight(item);
+    this.touch(item);
+    for (const oldest of this.items) {
+      if (this.bytes <= this.budget && this.items.size <= mostItems) break;
+      this.items.delete(oldest);
+      this.bytes -= weight(oldest);
+      if (oldest.kind === "segment") (oldest.parent?.children ?? this.roots).delete(oldest);
+      oldest.snapshot.free();
+    }
+  }
+}
+
+function weight({ snapshot, tokens }: Segment | Checkpoint): number {
+  return snapshot.bytes + tokens.byteLength;
+}
+
+/** The segments of a match from the root down, each with the position at which the next takes over. */
+export function chainOf({ segment, length }: ParkedMatch): { segment: Segment; end: number }[] {
+  const chain = [];
+  for (let link = segment, end = length; link !== undefined; end = link.start, link = link.parent) {
+    chain.push({ segment: link, end });
+  }
+  return chain.reverse();
+}

@@ -1,0 +1,56 @@
+import { native } from "../../ffi/library.ts";
+import { NativeError } from "../../ffi/native-error.ts";
+import { SetupError } from "../errors.ts";
+import { Engine } from "./engine.ts";
+import { load } from "./load/load.ts";
+import type { EngineSettings, FromEngine, ToEngine } from "./protocol.ts";
+
+function send(message: FromEngine): void {
+  process.send?.(message);
+}
+
+function start(settings: EngineSettings): Engine | undefined {
+  try {
+    native().pl_die_with_parent();
+    const loaded = load(settings);
+    const engine = new Engine(loaded);
+    send({ type: "ready", facts: loaded.facts });
+    return engine;
+  } catch (error) {
+    if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
+    send({ type: "refused", reason: error.message });
+    return undefined;
+  }
+}
+
+function obey(engine: Engine, message: Exclude<ToEngine, { type: "load" }>): void {
+  if (message.type === "markers") engine.useMarkers(message.tokens);
+  else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
+  else if (message.type === "cancel") engine.cancel(message.id);
+  else engine.pause(message.id, message.type === "pause");
+}
+
+/** The engine process. An exception or a native abort ends it, and its parent starts another. */
+export function runEngineProcess(): void {
+  let engine: Engine | undefined;
+  let stepping = false;
+
+  // Each step is a macrotask of its own, so that messages are read between steps.
+  const step = (): void => {
+    stepping = engine?.busy ?? false;
+    if (!stepping) return;
+    const outcome = engine?.step((updates) => send({ type: "step", updates }));
+    if (outcome === "worked") setImmediate(step);
+    else setTimeout(step, 1);
+  };
+
+  process.on("message", (message: ToEngine) => {
+    if (message.type === "load") engine = start(message.settings);
+    else if (engine !== undefined) obey(engine, message);
+    if (!stepping) setImmediate(step);
+    stepping = true;
+  });
+  process.on("disconnect", () => process.exit(0));
+  // A terminal or a service manager signals the whole group. The parent decides when its engine stops.
+  for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => {});
+}

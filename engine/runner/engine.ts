@@ -1,0 +1,188 @@
+import { type Pick, sample } from "../../ffi/sampler.ts";
+import type { Handle } from "../../ffi/symbols.ts";
+import { Attribute, Tokenizer, tokenTable } from "../../ffi/tokenizer.ts";
+import { commonPrefix } from "./cache/common-prefix.ts";
+import { PrefixCache } from "./cache/prefix-cache.ts";
+import type { Job } from "./job.ts";
+import type { Loaded } from "./load/load.ts";
+import { Pace } from "./pace.ts";
+import type { Update } from "./protocol.ts";
+import { type Feed, Scheduler } from "./scheduler.ts";
+import { Grammars } from "./sequence/grammars.ts";
+import { LiveSequence } from "./sequence/live-sequence.ts";
+import { turnBoundaries } from "./sequence/turn-boundaries.ts";
+
+/** A feed, and where its first token is in the forward pass. */
+interface Fed {
+  readonly feed: Feed<LiveSequence>;
+  readonly offset: number;
+}
+
+/** A sequence with the logits for its next token. */
+interface Turn {
+  readonly sequence: LiveSequence;
+  readonly logits: Handle;
+  readonly fed?: Fed;
+}
+
+/** How long a step waits for masks in all. A sequence whose mask is slower sits out, and delays nobody. */
+const maskPatienceMs = 10;
+
+/** Runs jobs on one model, a step at a time. */
+export class Engine {
+  private readonly sequences = new Map<number, LiveSequence>();
+  private readonly scheduler: Scheduler<LiveSequence>;
+  private readonly pace = new Pace();
+  private readonly attributes: Uint16Array;
+  private readonly failures = new Map<LiveSequence, string>();
+  private grammars: Grammars | undefined;
+
+  constructor(private readonly loaded: Loaded) {
+    this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
+    this.attributes = tokenTable(loaded.model).attributes;
+  }
+
+  /** Whether a step has anything to do. */
+  get busy(): boolean {
+    return this.sequences.values().some((sequence) => !sequence.paused);
+  }
+
+  useMarkers(tokens: readonly number[]): void {
+    this.grammars = new Grammars(Tokenizer.create(this.loaded.model, tokens));
+  }
+
+  submit(id: number, job: Job, generated: readonly number[]): void {
+    if (job.grammar !== undefined && this.grammars === undefined) throw new Error("A grammar came before the markers");
+    const isControl = (token: number): boolean => ((this.attributes[token] ?? 0) & Attribute.control) !== 0;
+    const sequence = new LiveSequence(id, job, generated, {
+      vocabularySize: this.attributes.length,
+      boundaries: this.loaded.policy.stateful ? turnBoundaries(job.prompt, isControl) : [],
+      grammar: job.grammar === undefined ? undefined : this.grammars?.lease(job.grammar),
+      lookup: this.loaded.lookup,
+    });
+    this.sequences.set(id, sequence);
+    this.scheduler.add(sequence);
+  }
+
+  pause(id: number, paused: boolean): void {
+    const sequence = this.sequences.get(id);
+    if (sequence !== undefined) sequence.paused = paused;
+  }
+
+  cancel(id: number): void {
+    const sequence = this.sequences.get(id);
+    if (sequence === undefined) return;
+    this.sequences.delete(id);
+    this.scheduler.remove(sequence);
+    sequence.free();
+  }
+
+  /** One forward pass. `send` gets its tokens before the cache is tidied, which can take a while. */
+  step(send: (updates: Update[]) => void): "worked" | "waited" {
+    const feeds = this.scheduler.plan(this.pace.allowance);
+    const batch = this.run(feeds);
+    this.score(batch);
+    const turns = this.firstTurns(batch);
+    this.pick(turns);
+    this.scheduler.record(feeds);
+    this.report(turns, send);
+    return feeds.length > 0 ? "worked" : "waited";
+  }
+
+  private run(feeds: readonly Feed<LiveSequence>[]): Fed[] {
+    if (feeds.length === 0) return [];
+    const { context } = this.loaded;
+    const batch = feeds.map((feed) => {
+      const { sequence, slot, start, end, draft } = feed;
+      const { firstLogits } = sequence;
+      const fed = { feed, offset: context.fed };
+      let position = start;
+      for (const token of [...sequence.tokens.slice(start, end), ...draft]) {
+        context.feed(token, slot, position, position++ >= firstLogits);
+      }
+      return fed;
+    });
+    const began = performance.now();
+    context.decode();
+    this.pace.observe(feeds, performance.now() - began);
+    return batch;
+  }
+
+  private logits({ feed, offset }: Fed, position: number): Handle {
+    return this.loaded.context.logits(offset + position - feed.start);
+  }
+
+  private score(batch: readonly Fed[]): void {
+    for (const fed of batch) {
+      const { sequence, end } = fed.feed;
+      const picks: Pick[] = [];
+      for (let position = sequence.firstLogits; position < Math.min(end, sequence.tokens.length - 1); position++) {
+        picks.push(sequence.scoring(this.logits(fed, position), position));
+      }
+      if (picks.length > 0) for (const picked of sample(this.loaded.threads, picks)) sequence.scored(picked);
+    }
+  }
+
+  private firstTurns(batch: readonly Fed[]): Turn[] {
+    const turns = batch.flatMap((fed) => this.nextTurn(fed) ?? []);
+    for (const sequence of this.sequences.values()) {
+      if (sequence.held !== undefined) turns.push({ sequence, logits: sequence.held });
+    }
+    return turns;
+  }
+
+  /** There are logits for the next token if the pass was fed exactly the tokens that the sequence now has. */
+  private nextTurn(fed: Fed): Turn | undefined {
+    const { sequence, end, draft } = fed.feed;
+    const { tokens } = sequence;
+    if (end + commonPrefix(draft, tokens, end) < tokens.length) return undefined;
+    return { sequence, logits: this.logits(fed, tokens.length - 1), fed };
+  }
+
+  /**
+   * A token is picked in the same way whether or not it was drafted. A right guess only means that the logits after
+   * it are at hand, so the sequence gets another turn. That is why speculation cannot change an answer.
+   */
+  private pick(first: readonly Turn[]): void {
+    const deadline = performance.now() + maskPatienceMs;
+    for (let turns = first; turns.length > 0; ) {
+      const ready = turns.flatMap((turn) => {
+        const patience = turn.sequence.blocked ? 0 : deadline - performance.now();
+        const pick = this.attempt(turn.sequence, () => turn.sequence.picking(turn.logits, patience));
+        return pick === undefined ? [] : [{ ...turn, pick }];
+      });
+      const picks = sample(
+        this.loaded.threads,
+        ready.map(({ pick }) => pick),
+      );
+      turns = ready.flatMap(({ sequence, fed }, index) => {
+        this.attempt(sequence, () => sequence.picked(picks[index] ?? { token: undefined }));
+        const goesOn = fed !== undefined && sequence.finish === undefined && !this.failures.has(sequence);
+        return (goesOn && this.nextTurn(fed)) || [];
+      });
+    }
+  }
+
+  /** What goes wrong for one sequence, such as a grammar's work limit, fails that one alone. */
+  private attempt<T>(sequence: LiveSequence, work: () => T): T | undefined {
+    try {
+      return work();
+    } catch (error) {
+      this.failures.set(sequence, (error as Error).message);
+      return undefined;
+    }
+  }
+
+  private report(turns: readonly Turn[], send: (updates: Update[]) => void): void {
+    const updates = turns.flatMap(({ sequence }): Update[] => {
+      const failure = this.failures.get(sequence);
+      if (failure !== undefined) return [{ id: sequence.id, failure }];
+      const progress = sequence.report();
+      return progress === undefined ? [] : [{ id: sequence.id, progress }];
+    });
+    if (updates.length > 0) send(updates);
+    for (const { sequence } of turns) {
+      if (this.failures.delete(sequence) || sequence.finish !== undefined) this.cancel(sequence.id);
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import type { Context } from "../../../ffi/context.ts";
+import type { Model } from "../../../ffi/model.ts";
+import { Threads } from "../../../ffi/threads.ts";
+import type { CachePolicy } from "../cache/memory.ts";
+import type { EngineFacts, EngineSettings } from "../protocol.ts";
+import type { Limits } from "../scheduler.ts";
+import type { Lookup } from "../sequence/drafter.ts";
+import { inspectMachine } from "./machine.ts";
+import { placeOnCpu, placeOnGpus } from "./place.ts";
+import { isStateful } from "./shape.ts";
+import { cpuTuning, gpuTuning } from "./tuning.ts";
+
+/** A model that is ready to run, and the limits to run it within. */
+export interface Loaded {
+  readonly model: Model;
+  readonly context: Context;
+  readonly threads: Threads;
+  readonly policy: CachePolicy;
+  readonly limits: Limits;
+  readonly lookup: Lookup | undefined;
+  readonly facts: EngineFacts;
+}
+
+const longestDraft = 48;
+const mostHostBytes = 8 * 2 ** 30;
+
+/** One pass loads the kernels and pages the weights in, and shows before the first request that the model runs. */
+function warmUp(context: Context): void {
+  context.feed(0, 0, 0, true);
+  context.decode();
+  context.remove(0, 0);
+}
+
+export function load(settings: EngineSettings): Loaded {
+  const machine = inspectMachine(settings);
+  const onGpu = machine.gpus.length > 0;
+  const { model, context, offloaded } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const threads = new Threads(machine.threads);
+  context.useThreads(threads);
+  warmUp(context);
+
+  const { cells, slots, batch, rows } = context.shape;
+  const { speculation, prefixCaching } = settings;
+  const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
+  const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
+  const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
+  const notes = [
+    machine.description,
+    offloaded,
+    !onGpu && settings.gpuMemoryShare !== undefined
+      ? "Warning: --gpu-memory-utilization has no effect on the CPU"
+      : undefined,
+    `Context of ${contextLength} tokens, cache of ${cells}, up to ${slots - 1} sequences at once`,
+    contextLength < model.trainedContext && settings.contextLength === undefined && settings.cacheTokens === undefined
+      ? `The model's full context of ${model.trainedContext} tokens does not fit in memory; --kv-cache-dtype fp8 makes more room`
+      : undefined,
+    draft === 0 && (speculation?.tokens ?? 1) > 0 && speculation !== undefined
+      ? "Warning: --speculative-config has no effect: this model's state cannot take a draft back"
+      : undefined,
+  ];
+  return {
+    model,
+    context,
+    threads,
+    policy: {
+      ...(onGpu ? gpuTuning : cpuTuning).cache,
+      cells,
+      slots,
+      reuses: prefixCaching,
+      stateful: isStateful(model),
+      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, machine.freeBytes / 5),
+    },
+    limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
+    lookup: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
+    facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
+  };
+}

@@ -1,0 +1,31 @@
+import type { CachePolicy } from "../cache/memory.ts";
+
+/** The defaults that differ between devices. docs/architecture.md gives the reasons. */
+export interface Tuning {
+  readonly sequences: number;
+  /** For a model whose every slot has a state of its own, allocated at start. */
+  readonly statefulSequences: number;
+  readonly batch: number;
+  /** The default cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
+  readonly cells: number;
+  readonly cache: Pick<
+    CachePolicy,
+    "idleCells" | "patience" | "shortestParked" | "shortestCheckpoint" | "copyAdvantage"
+  >;
+}
+
+export const cpuTuning: Tuning = {
+  sequences: 255,
+  statefulSequences: 8,
+  batch: 512,
+  cells: 32_768,
+  cache: { idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
+};
+
+export const gpuTuning: Tuning = {
+  sequences: 255,
+  statefulSequences: 32,
+  batch: 2048,
+  cells: 131_072,
+  cache: { idleCells: 4096, patience: 256, shortestParked: 4096, shortestCheckpoint: 256, copyAdvantage: 8 },
+};

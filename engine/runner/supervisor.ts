@@ -1,0 +1,117 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { EngineProcess } from "./engine-process.ts";
+import type { Job, Runner, Sequence } from "./job.ts";
+import type { EngineFacts, EngineSettings, Update } from "./protocol.ts";
+import { RemoteSequence } from "./remote-sequence.ts";
+
+export interface SupervisorOptions {
+  /** The vocabulary's marker tokens. Asked for when a job first has a grammar. */
+  markers(): Iterable<number>;
+  log(line: string): void;
+}
+
+/** A job fails when this many engine processes in a row have died without advancing it. */
+const mostCrashes = 3;
+const retryMs = 1000;
+
+/** Keeps an engine process running. If one dies, the next carries its sequences on from their last token. */
+export class Supervisor implements Runner {
+  contextLength = 0;
+  healthy = false;
+  private readonly sequences = new Map<number, RemoteSequence>();
+  private process: EngineProcess;
+  private hasMarkers = false;
+  private closed = false;
+  private lastId = 0;
+
+  /** Starts loading at once, so that the caller can do its own start-up meanwhile. */
+  constructor(
+    private readonly settings: EngineSettings,
+    private readonly options: SupervisorOptions,
+  ) {
+    this.process = this.spawn(settings);
+  }
+
+  /** Rejects with a SetupError if the model cannot be served. Call it once, before any job. */
+  async start(): Promise<EngineFacts> {
+    const facts = await this.process.ready;
+    this.contextLength = facts.contextLength;
+    this.healthy = true;
+    void this.supervise();
+    return facts;
+  }
+
+  submit(job: Job): Sequence {
+    const id = ++this.lastId;
+    const sequence = new RemoteSequence(job, (type) => {
+      if (type === "cancel") this.sequences.delete(id);
+      if (this.healthy) this.process.send({ type, id });
+    });
+    this.sequences.set(id, sequence);
+    if (this.closed) this.fail(id, "The server is shutting down");
+    else if (this.healthy) this.dispatch(id, sequence);
+    return sequence;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.healthy = false;
+    for (const id of this.sequences.keys()) this.fail(id, "The server is shutting down");
+    await this.process.kill();
+  }
+
+  private spawn(settings: EngineSettings): EngineProcess {
+    this.hasMarkers = false;
+    const process: EngineProcess = new EngineProcess(settings, (updates) => {
+      // A dead process's last words may arrive after its sequences were handed to the next.
+      if (process === this.process) for (const update of updates) this.deliver(update);
+    });
+    return process;
+  }
+
+  private dispatch(id: number, { job, generated, paused }: RemoteSequence): void {
+    if (job.grammar !== undefined && !this.hasMarkers) {
+      this.process.send({ type: "markers", tokens: [...this.options.markers()] });
+      this.hasMarkers = true;
+    }
+    this.process.send({ type: "submit", id, job, generated });
+    if (paused) this.process.send({ type: "pause", id });
+  }
+
+  private deliver(update: Update): void {
+    if ("failure" in update) {
+      this.fail(update.id, update.failure);
+      return;
+    }
+    this.sequences.get(update.id)?.receive(update.progress);
+    if (update.progress.finish !== undefined) this.sequences.delete(update.id);
+  }
+
+  private fail(id: number, reason: string): void {
+    this.sequences.get(id)?.fail(reason);
+    this.sequences.delete(id);
+  }
+
+  private async supervise(): Promise<void> {
+    for (;;) {
+      const how = await this.process.exited;
+      if (this.closed) return;
+      this.healthy = false;
+      this.options.log(`The engine stopped with ${how}. Starting another.`);
+      for (const [id, sequence] of this.sequences) {
+        if (++sequence.crashes >= mostCrashes) this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
+      }
+      // Running jobs were admitted against this context length.
+      this.process = this.spawn({ ...this.settings, contextLength: this.contextLength });
+      try {
+        await this.process.ready;
+        this.healthy = true;
+        for (const [id, sequence] of this.sequences) this.dispatch(id, sequence);
+      } catch (error) {
+        if (this.closed) return;
+        this.options.log((error as Error).message);
+        await sleep(retryMs);
+      }
+    }
+  }
+}
