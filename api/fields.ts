@@ -9,10 +9,12 @@ export const jsonObject = z.custom<JsonObject>(isObject, "Expected an object.").
 
 /** Token ids. One check for the whole array, since a prompt can hold hundreds of thousands. */
 export const tokenIds = z
-  .custom<number[]>(
-    (value) => Array.isArray(value) && value.every((token) => Number.isSafeInteger(token) && token >= 0),
-    "Expected an array of token ids, which are whole numbers from 0.",
-  )
+  .custom<number[]>()
+  .superRefine((input: unknown, context) => {
+    if (!Array.isArray(input)) return context.addIssue({ code: "invalid_type", expected: "array", input });
+    const stray = input.findIndex((token) => !Number.isSafeInteger(token) || token < 0);
+    if (stray >= 0) context.addIssue({ code: "custom", path: [stray], message: "Expected a token id, from 0 up." });
+  })
   .meta({ type: "array", items: { type: "integer", minimum: 0 } });
 
 /** An array whose length is checked before its items are, so that a huge one is refused at once. */

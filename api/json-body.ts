@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { ApiError } from "./api-error.ts";
+import { ApiError, invalid, type Path } from "./api-error.ts";
 import { LIMITS } from "./limits.ts";
 
 /** Reads a request's JSON whatever its Content-Type says, since `curl -d` sends the wrong one. */
@@ -28,17 +28,17 @@ function checkSize(bytes: number): void {
 }
 
 /** Parses JSON that is small and shallow enough for recursive code to walk. */
-export function parseJson(text: string, subject = "The body"): unknown {
-  checkShape(text, subject);
+export function parseJson(text: string, path: Path = []): unknown {
+  checkShape(text, path);
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new ApiError(400, `${subject} is not valid JSON (${(error as Error).message.slice(0, 200)}).`);
+    throw invalid(path, `This is not valid JSON (${(error as Error).message.slice(0, 200)}).`);
   }
 }
 
 /** Checks the text rather than the value, because parsing millions of brackets would itself stall every stream. */
-function checkShape(text: string, subject: string): void {
+function checkShape(text: string, path: Path): void {
   let depth = 0;
   let values = 0;
   for (let at = 0; at < text.length; at++) {
@@ -50,8 +50,8 @@ function checkShape(text: string, subject: string): void {
       values++;
       depth++;
     }
-    if (depth > LIMITS.nesting) throw new ApiError(400, `${subject} nests deeper than ${LIMITS.nesting} levels.`);
-    if (values > LIMITS.jsonValues) throw new ApiError(400, `${subject} has over ${LIMITS.jsonValues} JSON values.`);
+    if (depth > LIMITS.nesting) throw invalid(path, `The JSON nests deeper than ${LIMITS.nesting} levels.`);
+    if (values > LIMITS.jsonValues) throw invalid(path, `There are over ${LIMITS.jsonValues} JSON values.`);
   }
 }
 

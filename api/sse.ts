@@ -21,7 +21,7 @@ export class Streamed<Event> {
 export type Framing = "data" | "named";
 
 /** A stream is quiet for at most twice this. Proxies and clients commonly give up after 30 or 60 seconds. */
-const HEARTBEAT_MS = 5000;
+const HEARTBEAT_MS = 3000;
 
 const HEADERS = {
   "content-type": "text/event-stream; charset=utf-8",
@@ -31,11 +31,15 @@ const HEADERS = {
 
 const utf8 = new TextEncoder();
 
+/** Python's `splitlines` breaks at these characters, and Cohere's SDK ends a stream at any line with `[DONE]` in it. */
+const HAZARDS = /[\u0085\u2028\u2029]|\[(?=DONE\])/g;
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
 function frames(events: readonly unknown[], framing: Framing): string {
   let text = "";
   for (const event of events) {
     if (framing === "named") text += `event: ${(event as { type: string }).type}\n`;
-    text += `data: ${JSON.stringify(event)}\n\n`;
+    text += `data: ${JSON.stringify(event).replace(HAZARDS, escaped)}\n\n`;
   }
   return text;
 }

@@ -14,13 +14,21 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
 const isWrongKind = (issue: Issue): boolean =>
   issue.path.length === 0 && (issue.code === "invalid_type" || issue.code === "invalid_value");
 
+const byFurthest = (a: Issue, b: Issue): number =>
+  Number(b.path[0]) - Number(a.path[0]) || b.path.length - a.path.length;
+
 function explain(issue: Issue, parent: Path): [Path, string] {
   const path = [...parent, ...issue.path];
   if (issue.code === "invalid_union" && issue.errors.length > 0) {
-    // The alternative of the value's own kind is the one that the client meant.
+    // The alternative that got furthest into the value is the one that the client meant.
     const firsts = issue.errors.map((issues) => issues[0] as Issue);
-    const meant = firsts.filter((first) => !isWrongKind(first)).sort((a, b) => b.path.length - a.path.length)[0];
-    return meant ? explain(meant, path) : [path, mismatch(firsts.map(expectation).join(" or "), issue.input)];
+    const [meant] = firsts.filter((first) => !isWrongKind(first)).sort(byFurthest);
+    if (meant) return explain(meant, path);
+    return [path, mismatch([...new Set(firsts.map(expectation))].join(" or "), issue.input)];
+  }
+  if (issue.code === "invalid_union" && issue.discriminator !== undefined && "options" in issue) {
+    const sent = (issue.input as Record<string, unknown>)[issue.discriminator];
+    return [path, mismatch((issue.options ?? []).map(quoted).join(" or "), sent)];
   }
   if (isWrongKind({ ...issue, path: [] })) return [path, mismatch(expectation(issue), issue.input)];
   if (issue.code === "too_big" || issue.code === "too_small") {

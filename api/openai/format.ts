@@ -61,7 +61,7 @@ function constraintsOf(body: FormatFields): Constraint[] {
   };
   const json = (value: JsonObject | string, field: string): Format => ({
     kind: "json",
-    schema: typeof value === "string" ? (parseJson(value, field) as Json) : value,
+    schema: typeof value === "string" ? (parseJson(value, field.split(".")) as Json) : value,
     strict: false,
   });
   const regex = (pattern: string): Format => ({ kind: "regex", pattern });
