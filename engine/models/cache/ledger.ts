@@ -1,23 +1,30 @@
-// The Hugging Face cache is shared with other programs. downloads/models--OWNER--NAME/ holds an empty file for each
-// blob that Plumbline fetched, so that `rm` can leave the rest alone.
+// The Hugging Face cache is shared with other programs. So that `rm` can leave their files alone, each blob that
+// Plumbline fetches is noted as downloads/models--OWNER--NAME/HASH, a file that holds the path of the cache it went to.
 
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cacheFolder } from "../../../ffi/cache-folder.ts";
 import { namesIn } from "../disk.ts";
+import { hubCache } from "../hub/environment.ts";
 import { folderName, repositoryOf } from "../hub/snapshot.ts";
+import { readText } from "../settings.ts";
 
-export function ledgerFolder(repository: string): string {
+function ledgerFolder(repository: string): string {
   return join(cacheFolder(), "downloads", folderName(repository));
 }
 
 export function recordDownload(repository: string, blob: string): void {
   mkdirSync(ledgerFolder(repository), { recursive: true });
-  writeFileSync(join(ledgerFolder(repository), blob), "");
+  writeFileSync(join(ledgerFolder(repository), blob), hubCache());
+}
+
+export function forgetDownload(repository: string, blob: string): void {
+  rmSync(join(ledgerFolder(repository), blob), { force: true });
 }
 
 export function downloadedBlobs(repository: string): string[] {
-  return namesIn(ledgerFolder(repository));
+  const folder = ledgerFolder(repository);
+  return namesIn(folder).filter((blob) => readText(join(folder, blob)) === hubCache());
 }
 
 export function downloadedRepositories(): string[] {
