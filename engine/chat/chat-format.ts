@@ -1,25 +1,36 @@
-import { Template } from "@huggingface/jinja";
+import { Refusal } from "../errors.ts";
+import type { CheckGrammar } from "../grammar/lark.ts";
 import type { ThinkingBudget } from "../runner/job.ts";
 import type { Span, Vocabulary } from "../text/vocabulary.ts";
+import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
+import type { Family } from "./family.ts";
+import type { ParserSetup } from "./parser/setup.ts";
+import { TurnParser } from "./parser/turn-parser.ts";
 import type { Parser } from "./piece.ts";
-import type { ChatRequest, JsonObject } from "./request.ts";
+import { type Prompt, Prompter } from "./prompt/prompter.ts";
+import type { ChatRequest, Format, JsonObject } from "./request.ts";
+import { type Syntax, tagsOf } from "./syntax.ts";
+import { checkTools } from "./turn/check-tools.ts";
+import {
+  buildAnswerGrammar,
+  buildConstraints,
+  type Constraints,
+  type Demands,
+  type Model,
+} from "./turn/constraints.ts";
+import { Recent } from "./turn/recent.ts";
+import { thinkingBudget } from "./turn/thinking-budget.ts";
 
-export interface ChatOptions {
+export type { ParserSetup };
+
+export interface ChatOptions extends ParserNames {
   /** Jinja source. A model without one refuses chat requests. */
   readonly template: string | undefined;
   readonly vocabulary: Vocabulary;
-  /** vLLM's parser names, which override detection. */
-  readonly reasoningParser?: string;
-  readonly toolCallParser?: string;
   readonly defaultTemplateArguments: JsonObject;
   /** `parameter` holds every call to its schema, whether or not its tool is strict. */
   readonly toolStrictLevel: "auto" | "function" | "parameter";
-  /** Gives llguidance's complaint about a Lark grammar, if it has one. */
-  readonly checkGrammar: (lark: string) => string | undefined;
-}
-
-export interface ParserSetup {
-  readonly family: string;
+  readonly checkGrammar: CheckGrammar;
 }
 
 /** Plain data, so that it can cross between threads. */
@@ -31,35 +42,98 @@ export interface PreparedChat {
   readonly parser: ParserSetup;
 }
 
-/** How one model converses. Both methods throw a Refusal for any mistake of the client's. */
+/** How one model converses. The methods throw a Refusal for any mistake of the client's. */
 export interface ChatFormat {
   readonly family: string;
   render(request: ChatRequest): readonly Span[];
   prepare(request: ChatRequest): PreparedChat;
+  /** The grammar of an answer alone, for a raw prompt. */
+  rawGrammar(format: Format): string;
 }
 
-export function isMarkerSpelling(spelling: string, template: string | undefined): boolean {
-  return /^[<[].+[>\]]$/.test(spelling) && (template?.includes(spelling) ?? false);
+/** Characters of requests and their grammars. Agents send the same tools at every turn. */
+const CACHE_SIZE = 16_000_000;
+
+/**
+ * Whether an added token has a structural meaning. Whitespace and words such as Gemma's `<table>` have none, and
+ * must tokenise in a message as they do in Transformers.
+ */
+export function isMarkerSpelling(spelling: string, template = ""): boolean {
+  if (FAMILY_TAGS.has(spelling) || /^<[|｜].+[|｜]>$/.test(spelling)) return true;
+  return /^[<[◁].+[>\]▷]$/.test(spelling) && template.includes(spelling);
 }
 
-export function createChatFormat({ template, vocabulary }: ChatOptions): ChatFormat {
-  const parsed = new Template(template ?? "");
-  const render = (request: ChatRequest): Span[] => {
-    const messages = request.messages.map(({ role, text }) => ({ role, content: text }));
-    return [{ text: parsed.render({ messages, add_generation_prompt: true }), trusted: true }];
+export function createChatFormat(options: ChatOptions): ChatFormat {
+  const { vocabulary } = options;
+  const template = options.template?.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  const family = findFamily(template ?? "", vocabulary, options);
+  const prompter = template && new Prompter(template, family, vocabulary, options.defaultTemplateArguments);
+  const endTokens = endTokensOf(family, vocabulary);
+  const cache = new Recent<Constraints>(CACHE_SIZE, ({ grammar }) => grammar.length);
+  let strays: readonly number[] | undefined;
+  const model: Model = {
+    vocabulary,
+    checkGrammar: options.checkGrammar,
+    enforcesAll: options.toolStrictLevel === "parameter",
+    get strays() {
+      strays ??= straysOf(family, vocabulary, endTokens);
+      return strays;
+    },
   };
+
+  function prompt(request: ChatRequest): Prompt {
+    checkTools(request);
+    if (prompter) return prompter.prompt(request);
+    const advice = "Use /v1/completions, or start the server with --chat-template.";
+    throw new Refusal(`This model has no chat template. ${advice}`, ["messages"]);
+  }
+
+  function prepare(request: ChatRequest): PreparedChat {
+    const { tools, toolChoice, format, thinkingBudget: budget } = request;
+    const { spans, start: afterPrompt } = prompt(request);
+    // A model may think though the prompt has closed its thought. Unless a constraint stops it, that is no answer.
+    const start = afterPrompt === "answering" && !format && toolChoice.mode !== "required" ? "fresh" : afterPrompt;
+    const syntax = syntaxOf(family, toolChoice.parallel);
+    const demands: Demands = { start, tools, toolChoice, format, hasBudget: budget !== undefined };
+    const constraints =
+      tools.length > 0 || format
+        ? cache.get(JSON.stringify(demands), () => buildConstraints(model, syntax, demands))
+        : undefined;
+    const parser: ParserSetup = { syntax, start, tools: constraints?.tools ?? [], formatted: format !== undefined };
+    const thinking = budget === undefined ? undefined : thinkingBudget(budget, parser, vocabulary);
+    return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser };
+  }
+
   return {
-    family: "generic",
-    render,
-    prepare: (request) => ({ prompt: render(request), endTokens: vocabulary.ends, parser: { family: "generic" } }),
+    family: family.name,
+    render: (request) => prompt(request).spans,
+    prepare,
+    rawGrammar(format) {
+      checkTools({ tools: [], toolChoice: { mode: "none", parallel: false }, format });
+      return cache.get(JSON.stringify(format), () => ({ grammar: buildAnswerGrammar(model, format), tools: [] }))
+        .grammar;
+    },
   };
 }
 
-export function createParser(_setup: ParserSetup, vocabulary: Vocabulary): Parser {
-  let position = 0;
-  return {
-    push: (token) => [{ kind: "text", bytes: vocabulary.bytes(token), position: position++ }],
-    end: () => [],
-    reasoningTokens: 0,
-  };
+export function createParser(setup: ParserSetup, vocabulary: Vocabulary): Parser {
+  return new TurnParser(setup, vocabulary);
+}
+
+function syntaxOf({ lead, thought, calls, channels }: Family, parallel: boolean): Syntax {
+  return { lead, thought, channels, calls: parallel ? calls : { ...calls, again: undefined } };
+}
+
+function endTokensOf({ ends = [], neverEnds = [] }: Family, vocabulary: Vocabulary): number[] {
+  const markers = (tags: readonly string[]): number[] => tags.flatMap((tag) => vocabulary.marker(tag) ?? []);
+  return [...new Set([...vocabulary.ends, ...markers(ends)]).difference(new Set(markers(neverEnds)))];
+}
+
+/** The markers that a model may write as data: its own syntax, and those that show in plain text. */
+function straysOf(family: Family, vocabulary: Vocabulary, endTokens: readonly number[]): number[] {
+  const strays = new Set(tagsOf([family.thought, family.calls]).flatMap((tag) => vocabulary.marker(tag) ?? []));
+  for (let token = 0; token < vocabulary.size; token++) {
+    if (vocabulary.isMarker(token) && !vocabulary.isControl(token)) strays.add(token);
+  }
+  return [...strays.difference(new Set(endTokens))];
 }

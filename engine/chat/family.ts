@@ -1,0 +1,22 @@
+import type { Syntax } from "./syntax.ts";
+
+/** The models that share a syntax, and what their templates need. */
+export interface Family extends Syntax {
+  readonly name: string;
+  /** A template belongs to the family if it holds all of these. */
+  readonly signs: readonly string[];
+  /** The names that vLLM gives to `--tool-call-parser` and `--reasoning-parser` for this syntax. */
+  readonly toolCallParsers: readonly string[];
+  readonly reasoningParsers?: readonly string[];
+  /** Markers that end a turn, and markers that do not, whatever the model file says. */
+  readonly ends?: readonly string[];
+  readonly neverEnds?: readonly string[];
+  /** The id that a past call must have. `index` counts the conversation's calls from 0. */
+  readonly callId?: (id: string, name: string, index: number) => string;
+  /** The values of `reasoning_effort` that the models were trained on, where the template takes any. */
+  readonly efforts?: readonly string[];
+  /** The template's own name for `enable_thinking`. */
+  readonly thinkingSwitch?: string;
+  /** Objections by the template to conversations that it renders well all the same. */
+  readonly waived?: RegExp;
+}

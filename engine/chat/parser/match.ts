@@ -1,0 +1,77 @@
+import { MAX_ID_LENGTH, type Part } from "../syntax.ts";
+import { type Input, isSpace, type Reader } from "./input.ts";
+import type { CallableTool } from "./setup.ts";
+
+/** More than the grammar allows. The bound keeps looking ahead linear. */
+export const MAX_GAP = 64;
+
+export interface Match {
+  /** The tool, if the parts held a name. */
+  readonly tool?: CallableTool;
+}
+
+const encoder = new TextEncoder();
+const isAlphanumeric = (unit: number): boolean => unit < 0x80 && /[a-z0-9]/i.test(String.fromCharCode(unit));
+
+/** Moves past `parts` if they come next, and otherwise does not move. */
+export function* match(
+  input: Input,
+  parts: readonly Part[],
+  tools: readonly CallableTool[] = [],
+): Reader<Match | undefined> {
+  const start = input.cursor;
+  for (const [index, part] of parts.entries()) {
+    if (typeof part === "string") {
+      if (yield* input.take(part)) continue;
+    } else if (part.kind === "gap") {
+      yield* input.takeWhile(isSpace, MAX_GAP);
+      continue;
+    } else if (part.kind === "id") {
+      if (yield* input.takeWhile(isAlphanumeric, MAX_ID_LENGTH)) continue;
+    } else {
+      const rest = parts.slice(index + 1);
+      const found = yield* part.kind === "name"
+        ? matchName(input, part.quote, rest, tools)
+        : matchEither(input, part.options, rest, tools);
+      if (found) return found;
+    }
+    input.cursor = start;
+    return undefined;
+  }
+  return {};
+}
+
+function* matchEither(
+  input: Input,
+  options: readonly (readonly Part[])[],
+  rest: readonly Part[],
+  tools: readonly CallableTool[],
+): Reader<Match | undefined> {
+  // The empty option always fits, so it must not hide the others.
+  for (const option of options.toSorted((a, b) => Number(a.length === 0) - Number(b.length === 0))) {
+    const found = yield* match(input, [...option, ...rest], tools);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** `tools` has the longest names first. */
+function* matchName(
+  input: Input,
+  quote: string,
+  rest: readonly Part[],
+  tools: readonly CallableTool[],
+): Reader<Match | undefined> {
+  const start = input.cursor;
+  for (const tool of tools) {
+    const name = [...encoder.encode(quote + tool.name + quote)];
+    const agreed = yield* input.agreement(name);
+    // A reply cut inside `get_all` must not read as a call to `get`.
+    if (input.ending === "cut" && agreed < name.length && input.positionAt(start + agreed) === input.tokens) break;
+    if (agreed < name.length) continue;
+    input.cursor += name.length;
+    if (yield* match(input, rest, tools)) return { tool };
+    input.cursor = start;
+  }
+  return undefined;
+}

@@ -1,0 +1,28 @@
+import type { Shape } from "../../grammar/shape.ts";
+import type { Syntax } from "../syntax.ts";
+
+/**
+ * Where the prompt leaves the model: free to open a thought, inside one, past it, or in the middle of the answer
+ * that the client began.
+ */
+export type Start = "fresh" | "thinking" | "answering" | "continuing";
+
+/** How to read a raw value: as a string, as JSON if it is JSON, or as JSON if that fits a shape. */
+export type Reading = "string" | "json" | Shape;
+
+export interface CallableTool {
+  readonly name: string;
+  /** For tagged arguments only. */
+  readonly readings?: ReadonlyMap<string, Reading>;
+  readonly otherKeys?: Reading;
+}
+
+/** All that a parser needs to know about a request. Plain data. */
+export interface ParserSetup {
+  readonly syntax: Syntax;
+  readonly start: Start;
+  /** With none, call markup is text. */
+  readonly tools: readonly CallableTool[];
+  /** Whether a grammar shapes the answer. Markup inside such an answer is data. */
+  readonly formatted: boolean;
+}

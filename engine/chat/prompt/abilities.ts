@@ -1,0 +1,89 @@
+import type { Tool } from "../request.ts";
+import type { Forms, Turn } from "./turns.ts";
+
+/** What a template renders faithfully. Some drop what they do not expect without a word, so each is tried out. */
+export interface Abilities extends Forms {
+  readonly system: boolean;
+  readonly developer: boolean;
+  /** A system message after the first message, shown where it stands. */
+  readonly lateSystem: boolean;
+  readonly twoUsers: boolean;
+  /** The variable from which it lists the tools, if it does. */
+  readonly toolsVariable: string | undefined;
+  /** With tools, a conversation that the assistant opens. */
+  readonly assistantFirst: boolean;
+  readonly calls: boolean;
+  readonly parallelCalls: boolean;
+  readonly textWithCalls: boolean;
+  readonly textWithThoughtAndCalls: boolean;
+  /** A tool's result that follows no call. */
+  readonly loneResults: boolean;
+}
+
+/** Renders turns, or gives undefined if the template objects. */
+export type Trial = (turns: readonly Turn[], forms: Forms, tools?: [variable: string, Tool]) => string | undefined;
+
+const TOOL: Tool = {
+  name: "probe_tool",
+  description: "probe_description",
+  parameters: { type: "object", properties: { key: { type: "string", description: "A key." } }, required: ["key"] },
+};
+
+const say = (role: Turn["role"], number: number): Turn => ({ role, text: `probe_${number}` });
+const call = (number: number) => ({
+  id: `probe000${number}`,
+  name: TOOL.name,
+  arguments: `{"key": "probe_${number}"}`,
+});
+const result = (number: number, to: number): Turn => ({ ...say("tool", number), callId: call(to).id, name: TOOL.name });
+const calling = (...numbers: number[]): Turn => ({ role: "assistant", text: "", calls: numbers.map(call) });
+
+/** Whether a rendering holds `probe_1` to `probe_COUNT`, in order. */
+function shows(rendering: string | undefined, count: number): boolean {
+  const found = [...new Set(rendering?.match(/probe_\d/g))];
+  return found.length === count && found.every((word, index) => word === `probe_${index + 1}`);
+}
+
+export function findAbilities(trial: Trial, source: string): Abilities {
+  const forms = findForms(trial);
+  const passes = (count: number, ...turns: Turn[]): boolean => shows(trial(turns, forms), count);
+  const toolsVariable = ["tools", "xml_tools"].find((variable) =>
+    trial([say("user", 1)], forms, [variable, TOOL])?.includes(TOOL.name),
+  );
+  const opened = toolsVariable && trial([calling(1), result(2, 1)], forms, [toolsVariable, TOOL]);
+  const parallel = trial([say("user", 1), calling(2, 3), result(4, 2), result(5, 3)], forms);
+  const busy = trial([say("user", 1), { ...calling(3), text: "probe_2", reasoning: "x" }, result(4, 3)], forms);
+  return {
+    ...forms,
+    system: passes(2, say("system", 1), say("user", 2)),
+    developer: /["']developer["']/.test(source) && passes(2, say("developer", 1), say("user", 2)),
+    lateSystem: passes(5, say("system", 1), say("user", 2), say("assistant", 3), say("system", 4), say("user", 5)),
+    twoUsers: passes(2, say("user", 1), say("user", 2)),
+    toolsVariable,
+    assistantFirst: opened === undefined || shows(opened, 2),
+    calls: passes(3, say("user", 1), calling(2), result(3, 2)),
+    parallelCalls: shows(parallel, 5),
+    textWithCalls: busy?.includes("probe_2") ?? true,
+    textWithThoughtAndCalls: busy !== undefined,
+    loneResults: passes(2, say("user", 1), result(2, 1)),
+  };
+}
+
+function findForms(trial: Trial): Forms {
+  const plain: Forms = { arguments: "object", nullContent: false, thinkingBlocks: false };
+  const exchange = (forms: Partial<Forms>, assistant = calling(2)): string =>
+    trial([say("user", 1), assistant, result(3, 2)], { ...plain, ...forms }) ?? "";
+  const withNull = exchange({ nullContent: true });
+  const withEmpty = exchange({});
+  // Given "", some templates write an empty turn after the calls, or skip the calls.
+  const nullContent = shows(withNull, 3) && (!shows(withEmpty, 3) || withNull.length < withEmpty.length);
+  const asObject = nullContent ? withNull : withEmpty;
+  const takesObject = shows(asObject, 3) && !asObject.includes("{'key': 'probe_2'}");
+  const takesText = exchange({ nullContent, arguments: "text" }).includes(call(2).arguments);
+  const forms = { nullContent, arguments: !takesText ? "object" : takesObject ? "either" : "text" } as const;
+  const thinks = (thinkingBlocks: boolean): string =>
+    exchange({ ...forms, thinkingBlocks }, { ...calling(2), reasoning: "probe_thought" });
+  const asBlock = thinks(true);
+  const takesBlock = asBlock.includes("probe_thought") && !/["']probe_thought/.test(asBlock);
+  return { ...forms, thinkingBlocks: takesBlock && !thinks(false).includes("probe_thought") };
+}

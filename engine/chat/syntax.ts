@@ -1,0 +1,117 @@
+/**
+ * One step in a family's markup. The parser, the grammar and the prompt all read the same parts.
+ * A string is a tag: one token where the model has a marker of that spelling, and plain text where it has none.
+ */
+export type Part =
+  | string
+  /** A little whitespace, or none. `usual` is what the template writes. */
+  | { readonly kind: "gap"; readonly usual: string }
+  /** The first option that fits. The first of all is what the template writes. */
+  | { readonly kind: "either"; readonly options: readonly (readonly Part[])[] }
+  /** Letters and digits that mean nothing to the client, such as a call's number. */
+  | { readonly kind: "id" }
+  | { readonly kind: "name"; readonly quote: string };
+
+export const gap = (usual = ""): Part => ({ kind: "gap", usual });
+export const either = (...options: (readonly Part[])[]): Part => ({ kind: "either", options });
+/** Parts that the template writes, and that models sometimes leave out. */
+export const usually = (...parts: Part[]): Part => either(parts, []);
+/** Parts that the template does not write, and that models sometimes add. */
+export const rarely = (...parts: Part[]): Part => either([], parts);
+export const ID: Part = { kind: "id" };
+export const NAME: Part = { kind: "name", quote: "" };
+export const QUOTED_NAME: Part = { kind: "name", quote: '"' };
+/** `"key": ` in the JSON object that some families wrap a call in. */
+export const jsonKey = (key: string): Part[] => [`"${key}"`, gap(), ":", gap(" ")];
+
+export const MAX_ID_LENGTH = 12;
+
+/** A tag that ends free text. With `ownLine`, it counts only at the start of a line. */
+export interface Delimiter {
+  readonly tag: string;
+  readonly ownLine?: boolean;
+}
+
+export type ArgumentSyntax =
+  | { readonly kind: "json" }
+  /** `{key:QUOTE text QUOTE,n:3}`: JSON with bare keys, and raw strings between two `quote` tags. */
+  | { readonly kind: "braces"; readonly quote: string }
+  | TaggedArguments;
+
+/** Each argument has its own tags. Strings are raw, so only the schema can tell `"5"` from `5`. */
+export interface TaggedArguments {
+  readonly kind: "tagged";
+  readonly beforeKey: readonly Part[];
+  readonly afterKey: readonly [string, ...Part[]];
+  readonly valueEnd: Delimiter;
+  readonly afterValue: readonly Part[];
+}
+
+/** A run of calls is `start head arguments tail (again head arguments tail)* end`. */
+export interface CallSyntax {
+  /** The ways from text into a call: a delimiter, and what follows it. The template writes the first. */
+  readonly starts: readonly (Delimiter & { readonly rest?: readonly Part[] })[];
+  /** Whether a reply can also open with `head` itself. It is then a call only if all of `head` fits. */
+  readonly bare?: boolean;
+  /** What the template writes between text and the first call. */
+  readonly afterText?: string;
+  /** Holds the name. */
+  readonly head: readonly Part[];
+  readonly arguments: ArgumentSyntax;
+  readonly tail: readonly Part[];
+  /** Absent where a turn has one call at most. */
+  readonly again?: readonly Part[];
+  readonly end?: readonly Part[];
+}
+
+export interface ThoughtSyntax {
+  readonly open: readonly [string, ...Part[]];
+  readonly close: string;
+  /** The whitespace that the template writes after `open`, before `close` and after `close`. */
+  readonly padding: readonly [string, string, string];
+}
+
+/** A turn made of messages, each with a header that says what it is. The thought's `close` ends any of them. */
+export interface ChannelSyntax {
+  /** What leads from the end of one message to the next header. */
+  readonly next: readonly Part[];
+  readonly answer: readonly Part[];
+  /** Text for the user, ahead of a call. */
+  readonly preamble: readonly Part[];
+  /** The only text that a header can begin with. */
+  readonly recipient: string;
+  /** The last tag of every header. */
+  readonly body: string;
+}
+
+/** How a model writes a turn. Plain data. */
+export interface Syntax {
+  /** What the model may write first, where its template has left the turn unopened. */
+  readonly lead?: readonly Part[];
+  readonly thought?: ThoughtSyntax;
+  readonly calls: CallSyntax;
+  readonly channels?: ChannelSyntax;
+}
+
+export const thinkTags = (...padding: [string, string, string]): ThoughtSyntax => ({
+  open: ["<think>"],
+  close: "</think>",
+  padding,
+});
+
+/** The parts as the template would write them. `name` stands for the tool's name. */
+export function spell(parts: readonly Part[], name = ""): string {
+  const spellPart = (part: Part): string => {
+    if (typeof part === "string") return part;
+    if (part.kind === "gap") return part.usual;
+    if (part.kind === "either") return spell(part.options[0] ?? [], name);
+    return part.kind === "id" ? "0" : part.quote + name + part.quote;
+  };
+  return parts.map(spellPart).join("");
+}
+
+/** Every bracketed tag in a syntax: the spellings that may be marker tokens. */
+export function tagsOf(syntax: unknown): string[] {
+  if (typeof syntax === "string") return /^(<.+>|\[.+\])$/.test(syntax) ? [syntax] : [];
+  return typeof syntax === "object" && syntax !== null ? Object.values(syntax).flatMap(tagsOf) : [];
+}

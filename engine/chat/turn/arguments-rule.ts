@@ -1,0 +1,70 @@
+import type { FreeText } from "../../grammar/free-text.ts";
+import { EMPTY, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
+import { membersRule } from "../../grammar/members.ts";
+import { bracesNotation, jsonNotation, SPACE } from "../../grammar/notation.ts";
+import { stringsBody } from "../../grammar/scalars.ts";
+import { isFreeString, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
+import { ValueRules } from "../../grammar/value-rules.ts";
+import type { ArgumentSyntax, TaggedArguments } from "../syntax.ts";
+import { type Gaps, partsRule } from "./parts-rule.ts";
+
+/** Gives the rule for the arguments that fit a shape. Only JSON is ever held to the order of a schema's keys. */
+export type ArgumentsRule = (shape: Shape, inOrder: boolean) => string;
+
+export function argumentsRule(free: FreeText, syntax: ArgumentSyntax, gaps: Gaps): ArgumentsRule {
+  if (syntax.kind === "tagged") return taggedRule(free, syntax, gaps);
+  const notation = syntax.kind === "json" ? jsonNotation(free) : bracesNotation(free, syntax.quote);
+  const unordered = new ValueRules(free.lark, notation, true);
+  const ordered = syntax.kind === "json" ? new ValueRules(free.lark, notation, false) : unordered;
+  return (shape, inOrder) => (inOrder ? ordered : unordered).ruleFor(shape);
+}
+
+const PYTHON_WORDS = new Map<unknown, string>([
+  [true, '"True"'],
+  [false, '"False"'],
+  [null, '"None"'],
+]);
+
+function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): ArgumentsRule {
+  const { lark } = free;
+  const { valueEnd } = syntax;
+  const [keyEnd, ...beforeValue] = syntax.afterKey;
+  const json = new ValueRules(lark, jsonNotation(free, SPACE, [valueEnd.tag]), true);
+
+  function value({ options }: Shape): string {
+    // Any text is a string, and the parser picks a better type where there is one.
+    if (options.some(isFreeString)) return free.until(valueEnd);
+    const strings = stringsBody(options, "raw");
+    const rules = strings ? [free.closed(strings, valueEnd)] : [];
+    const others = options.filter((option) => kindOf(option) !== "string");
+    if (others.length > 0) {
+      const words = others.flatMap((option) => (option.kind === "constant" && PYTHON_WORDS.get(option.value)) || []);
+      rules.push(sequence(oneOf([json.ruleFor({ options: others }), ...words]), free.closer(valueEnd)));
+    }
+    return oneOf(rules);
+  }
+
+  const member = (key: string, shape: Shape): string =>
+    sequence(
+      partsRule(free, syntax.beforeKey, gaps),
+      free.closed(key, { tag: keyEnd }),
+      partsRule(free, beforeValue, gaps),
+      value(shape),
+      partsRule(free, syntax.afterValue, gaps),
+    );
+
+  return (shape) => {
+    const objects = shape.options.map(unfold).filter((option) => option.kind === "object");
+    const rules = objects.map((option) => {
+      const { rule, mayBeEmpty } = membersRule(lark, option, {
+        encoding: "raw",
+        separator: "",
+        anyOrder: true,
+        named: (name, inner) => member(literal(name), inner),
+        other: (body, inner) => member(`(/[^\\n<>]+/${body ? ` & ${body}` : ""})`, inner),
+      });
+      return rule === undefined ? EMPTY : mayBeEmpty ? optional(rule) : rule;
+    });
+    return lark.rule(rules.join(" | "));
+  };
+}

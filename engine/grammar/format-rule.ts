@@ -1,0 +1,53 @@
+import type { Format } from "../chat/request.ts";
+import { clientGrammar } from "./client-grammar.ts";
+import { ConstraintError } from "./constraint-error.ts";
+import type { FreeText } from "./free-text.ts";
+import { type CheckGrammar, literal } from "./lark.ts";
+import { LIMITS } from "./limits.ts";
+import { jsonNotation, SPACE } from "./notation.ts";
+import { patternTerminal } from "./pattern.ts";
+import { readSchema } from "./read-schema.ts";
+import { ValueRules } from "./value-rules.ts";
+import type { Work } from "./work.ts";
+
+/** The rule for an answer in a format. Throws a ConstraintError. */
+export function formatRule(free: FreeText, format: Format, work: Work, checkGrammar: CheckGrammar): string {
+  const { lark } = free;
+  switch (format.kind) {
+    case "json": {
+      const shape = readSchema(format.schema, format.strict ? "strict" : "loose", work);
+      // A strict answer keeps the schema's order of keys, which clients use to put reasons before verdicts.
+      return new ValueRules(lark, jsonNotation(free, spaceOf(format.whitespace)), !format.strict).ruleFor(shape);
+    }
+    case "regex": {
+      const body = wholeMatch(format.pattern, "the regex");
+      const complaint = work.complaint((alone) => alone.terminal(`${body} "."`));
+      if (complaint !== undefined)
+        throw new ConstraintError(`the regex matches nothing, or is too large: ${complaint}`);
+      return lark.terminal(body);
+    }
+    case "choice": {
+      if (format.options.length === 0) throw new ConstraintError("the choice needs at least one option");
+      const body = format.options.map(literal).join(" | ");
+      if (body.length > LIMITS.schemaSize)
+        throw new ConstraintError(`the choice is over ${LIMITS.schemaSize} characters long`);
+      return lark.terminal(body);
+    }
+    case "grammar":
+      return lark.rule(clientGrammar(format.source, checkGrammar));
+  }
+}
+
+function spaceOf(pattern: string | undefined): string | null {
+  if (pattern === undefined) return SPACE;
+  // Whatever the pattern allows, only JSON's own whitespace keeps the answer valid.
+  return pattern === "" ? null : `${wholeMatch(pattern, "the whitespace pattern")} & /[ \\t\\r\\n]+/`;
+}
+
+function wholeMatch(pattern: string, what: string): string {
+  try {
+    return patternTerminal(pattern, "raw", true);
+  } catch (error) {
+    throw error instanceof ConstraintError ? new ConstraintError(`${what} cannot be used: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,107 @@
+import { ConstraintError } from "./constraint-error.ts";
+import { Lark, literal, sequence } from "./lark.ts";
+import { patternTerminal } from "./pattern.ts";
+
+type Choice = Element[][];
+type Element = { readonly suffix: string } & (
+  | { readonly kind: "text"; readonly lark: string }
+  | { readonly kind: "rule"; readonly name: string }
+  | { readonly kind: "group"; readonly choice: Choice }
+);
+
+const TOKEN = /\s+|#.*|::=|[\w-]+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[(?:\\.|[^\]\\])*\]|\{[\d\s,]+\}|[\s\S]/g;
+const ESCAPE = /\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)/g;
+const CONTROLS: Readonly<Record<string, string>> = { "\\n": "\n", "\\r": "\r", "\\t": "\t" };
+const MAX_GROUP_DEPTH = 24;
+
+const unescaped = (text: string): string =>
+  text.replace(ESCAPE, (found) =>
+    found.length > 2 ? String.fromCodePoint(Number.parseInt(found.slice(2), 16)) : (CONTROLS[found] ?? found.slice(1)),
+  );
+
+/** Whether a grammar is in the `name ::= ...` notation of llama.cpp and xgrammar. */
+export const isGbnf = (source: string): boolean => /^[ \t]*[\w-]+\s*::=/m.test(source);
+
+function parse(source: string): Map<string, Choice> {
+  const tokens = (source.match(TOKEN) ?? []).filter((token) => !/^[\s#]/.test(token));
+  let at = 0;
+  const fail = (): never => {
+    throw new ConstraintError(
+      `the grammar has a syntax error at ${JSON.stringify(tokens.slice(at - 1, at + 4).join(" "))}`,
+    );
+  };
+
+  function element(depth: number): Element {
+    const token = tokens[at++] ?? "";
+    const suffix = (): string => (/^[*+?]$|^\{./.test(tokens[at] ?? "") ? (tokens[at++] ?? "").replace(/\s/g, "") : "");
+    if (/^["']./s.test(token)) return { kind: "text", lark: literal(unescaped(token.slice(1, -1))), suffix: suffix() };
+    if (/^\[.|^\.$/s.test(token)) {
+      const set = token.replace(/\\U([0-9a-fA-F]{8})/g, (_, code: string) => `\\u{${code.slice(2)}}`);
+      return { kind: "text", lark: patternTerminal(`(?s)${set}`, "raw", true), suffix: suffix() };
+    }
+    if (/^[\w-]/.test(token)) return { kind: "rule", name: token, suffix: suffix() };
+    if (token !== "(" || depth >= MAX_GROUP_DEPTH) fail();
+    const inner = choice(depth + 1);
+    return tokens[at++] === ")" ? { kind: "group", choice: inner, suffix: suffix() } : fail();
+  }
+
+  function choice(depth: number): Choice {
+    const options: Choice = [[]];
+    while (at < tokens.length && tokens[at] !== ")" && tokens[at + 1] !== "::=") {
+      if (tokens[at] === "|") {
+        at++;
+        options.push([]);
+      } else options.at(-1)?.push(element(depth));
+    }
+    return options;
+  }
+
+  const rules = new Map<string, Choice>();
+  while (at < tokens.length) {
+    const name = tokens[at++] ?? "";
+    if (tokens[at++] !== "::=") fail();
+    rules.set(name, choice(0));
+  }
+  return rules;
+}
+
+const usesOf = (choice: Choice): string[] =>
+  choice
+    .flat()
+    .flatMap((item) => (item.kind === "rule" ? item.name : item.kind === "group" ? usesOf(item.choice) : []));
+
+/**
+ * Turns GBNF into Lark. Whatever does not recurse becomes a terminal: llguidance runs a terminal as an automaton,
+ * and would run out of steps if it had to parse every character of every token.
+ */
+export function gbnfToLark(source: string): string {
+  const rules = parse(source);
+  const uses = new Map([...rules].map(([name, choice]) => [name, usesOf(choice)]));
+  const missing = ["root", ...[...uses.values()].flat()].find((name) => !rules.has(name));
+  if (missing) throw new ConstraintError(`the grammar has no rule named ${JSON.stringify(missing)}`);
+
+  const regular = new Set<string>();
+  for (let before = -1; regular.size > before; ) {
+    before = regular.size;
+    for (const [name, used] of uses) if (used.every((other) => regular.has(other))) regular.add(name);
+  }
+  const names = new Map([...rules.keys()].map((name, index) => [name, `${regular.has(name) ? "G" : "g"}${index}`]));
+  const lark = new Lark();
+
+  function write(choice: Choice, inTerminal: boolean): string {
+    const writeElement = (item: Element): string => {
+      const isRegular = usesOf([[item]]).every((name) => regular.has(name));
+      const atom =
+        item.kind === "text"
+          ? item.lark
+          : item.kind === "rule"
+            ? names.get(item.name)
+            : `(${write(item.choice, isRegular)})`;
+      return isRegular && !inTerminal ? lark.terminal(atom + item.suffix) : atom + item.suffix;
+    };
+    return choice.map((items) => sequence(...items.map(writeElement))).join(" | ");
+  }
+
+  for (const [name, choice] of rules) lark.define(names.get(name) ?? "", write(choice, regular.has(name)));
+  return lark.finish(names.get("root") ?? "");
+}

@@ -1,0 +1,15 @@
+/** What bounds the work of a constraint. docs/structured-output.md states these. */
+export const LIMITS = {
+  /** One schema as JSON, in characters. */
+  schemaSize: 500_000,
+  /** Levels of nesting in a schema's JSON, in the values that it describes, and in a chain of references. */
+  depth: 100,
+  /** Subschemas visited for one request, with `anyOf` and `allOf` multiplied out. */
+  steps: 200_000,
+  /** Properties of one object whose schema is enforced. */
+  properties: 500,
+  /** Different patterns, formats and number ranges in one request. Each is compiled alone once. */
+  checks: 400,
+  /** A regular expression or a grammar, in characters. */
+  sourceSize: 50_000,
+} as const;

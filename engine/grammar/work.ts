@@ -1,0 +1,41 @@
+import { ConstraintError, complaintOf } from "./constraint-error.ts";
+import { type CheckGrammar, Lark, literal } from "./lark.ts";
+import { LIMITS } from "./limits.ts";
+import { patternTerminal } from "./pattern.ts";
+
+/** Counts the work done for one request's schemas against the limits. */
+export class Work {
+  #steps = 0;
+  readonly #verdicts = new Map<string, string | undefined>();
+
+  constructor(private readonly checkGrammar: CheckGrammar) {}
+
+  spend(steps: number): void {
+    this.#steps += steps;
+    if (this.#steps <= LIMITS.steps) return;
+    throw new ConstraintError(
+      `the schemas are too complex: with "$ref", "anyOf" and "allOf" multiplied out, they pass the limit of ${LIMITS.steps} parts`,
+    );
+  }
+
+  /** Why llguidance can write nothing for a small part of a grammar, if it cannot. */
+  complaint(build: (lark: Lark) => string): string | undefined {
+    const lark = new Lark();
+    const grammar = lark.finish(build(lark));
+    if (!this.#verdicts.has(grammar)) {
+      if (this.#verdicts.size >= LIMITS.checks) {
+        throw new ConstraintError(
+          `the schemas pass the limit of ${LIMITS.checks} different patterns and number ranges`,
+        );
+      }
+      const message = this.checkGrammar(grammar);
+      this.#verdicts.set(grammar, message && complaintOf(message));
+    }
+    return this.#verdicts.get(grammar);
+  }
+
+  /** Tests a pattern by llguidance, whose time is linear. A client's pattern could keep a RegExp busy for ever. */
+  readonly matches = (pattern: string, text: string): boolean =>
+    this.complaint((lark) => lark.terminal(`(${literal(text)} & ${patternTerminal(pattern, "raw")}) "."`)) ===
+    undefined;
+}
