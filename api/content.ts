@@ -19,13 +19,13 @@ export type Content = z.output<typeof Content>;
 
 const TEXT_TYPES = new Set(["text", "input_text", "output_text", "refusal"]);
 
-export const partsOf = (content: Content | null | undefined): readonly Part[] =>
+const partsOf = (content: Content | null | undefined): readonly Part[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
 
 /** Parts go on lines of their own, as in vLLM. */
 export const joinParts = (texts: readonly string[]): string => texts.filter((text) => text !== "").join("\n");
 
-export function partText(part: Part, path: Path): string {
+function partText(part: Part, path: Path): string {
   if (!TEXT_TYPES.has(part.type)) throw unreadable(part.type, path);
   const text = part.text ?? part.refusal;
   if (typeof text !== "string") throw invalid([...path, "text"], "This field is required. Send a string.");
@@ -37,6 +37,13 @@ export const unreadable = (type: string, path: Path): Error =>
 
 export function plainText(content: Content | null | undefined, path: Path): string {
   return joinParts(partsOf(content).map((part, index) => partText(part, [...path, index])));
+}
+
+/** An assistant's content, in which some clients replay its thought as a part. */
+export function thoughtAndText(content: Content | undefined, path: Path): { thought?: string; text: string } {
+  const parts = partsOf(content);
+  const texts = parts.map((part, index) => (part.type === "thinking" ? "" : partText(part, [...path, index])));
+  return { thought: joinParts(parts.map((part) => part.thinking ?? "")) || undefined, text: joinParts(texts) };
 }
 
 /** An agent replays a tool result for ever, so refusing an image in one would end its conversation for good. */

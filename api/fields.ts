@@ -29,6 +29,21 @@ export function list<Item extends z.ZodType>(item: Item, most: number, least = 0
   );
 }
 
+type Tagged = z.ZodObject<{ type: z.ZodLiteral<string> }>;
+
+/** A union on `type` that is open, as the APIs' own are: any type not listed becomes `other`, for the caller to judge. */
+export function tagged<const Options extends readonly [Tagged, ...Tagged[]]>(
+  options: Options,
+): z.ZodType<z.output<Options[number]> | { type: "other"; sentType: string }> {
+  const known = options.map((option) => option.shape.type.value);
+  const otherType = z
+    .string()
+    .refine((type) => !known.includes(type), { abort: true })
+    .meta({ not: { enum: known } });
+  const other = z.object({ type: otherType }).transform(({ type }) => ({ type: "other" as const, sentType: type }));
+  return z.union([z.discriminatedUnion("type", options), other]);
+}
+
 function isEmptyFor(schema: z.core.$ZodType, value: unknown): boolean {
   if (schema instanceof z.ZodUnion) return schema.options.some((option) => isEmptyFor(option, value));
   if (schema instanceof z.ZodPipe) return isEmptyFor(schema.out, value);

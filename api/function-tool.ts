@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { jsonObject, optional } from "./fields.ts";
+import { randomId } from "./stamps.ts";
 
 /** A function as OpenAI's and Cohere's APIs declare it. It has the shape of the engine's Tool. */
 export const FunctionTool = z.object({
@@ -20,3 +21,13 @@ export const PastCall = z
     name,
     arguments: typeof sent === "string" ? sent : JSON.stringify(sent),
   }));
+
+export const ToolCall = z.object({
+  id: z.string(),
+  type: z.literal("function"),
+  function: z.object({ name: z.string(), arguments: z.string() }),
+});
+
+export function toolCall(name: string, text: string): z.output<typeof ToolCall> {
+  return { id: randomId("call_"), type: "function", function: { name, arguments: text } };
+}

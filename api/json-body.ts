@@ -22,7 +22,7 @@ export async function readJsonBody(request: Request): Promise<unknown> {
   return parseJson(new TextDecoder().decode(Buffer.concat(chunks)));
 }
 
-function checkSize(bytes: number): void {
+export function checkSize(bytes: number): void {
   if (bytes <= LIMITS.bodyBytes) return;
   throw new ApiError(413, `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB. Send less.`);
 }

@@ -16,4 +16,6 @@ export const LIMITS = {
   biasedTokens: 65_536,
   topLogprobs: 20,
   options: 16_384,
+  /** All stored Responses together, as JSON. */
+  storedCharacters: 64 * 1024 * 1024,
 } as const;

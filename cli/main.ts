@@ -13,6 +13,7 @@ interface Listed {
 
 const commands = new Map<string, Listed>([
   ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./serve.ts") }],
+  ["run-batch", { usage: "run-batch MODEL", summary: "Run a file of requests", load: () => import("./run-batch.ts") }],
 ]);
 
 const help = `Plumbline ${manifest.version}: an LLM inference server in one executable.

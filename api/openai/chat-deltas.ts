@@ -1,5 +1,6 @@
 import type { ReplyEvent } from "../../engine/reply/event.ts";
-import { type ChatStyle, type ChunkChoice, FINISH_REASONS, logprobsOf, reasoningOf, toolCall } from "./chat-reply.ts";
+import { toolCall } from "../function-tool.ts";
+import { type ChatStyle, type ChunkChoice, FINISH_REASONS, logprobsOf, reasoningOf } from "./chat-reply.ts";
 import type { ChoiceEncoder } from "./chunks.ts";
 
 function entry(index: number, delta: ChunkChoice["delta"], logprobs: ChunkChoice["logprobs"] = null): ChunkChoice {

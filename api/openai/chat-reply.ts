@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Ending, ScoredToken } from "../../engine/reply/event.ts";
 import { type FoldedChoice, textOf } from "../../engine/reply/fold.ts";
+import { ToolCall, toolCall } from "../function-tool.ts";
 import type { AppOptions } from "../route.ts";
-import { randomId } from "../stamps.ts";
 import { headFields, StopReason } from "./chunks.ts";
 import { ChatLogprob, chatLogprob } from "./logprobs.ts";
 import { Usage } from "./usage.ts";
@@ -10,13 +10,6 @@ import { Usage } from "./usage.ts";
 const FinishReason = z.enum(["stop", "length", "tool_calls"]);
 const Logprobs = z.object({ content: z.array(ChatLogprob), refusal: z.null() }).nullable();
 const Reasoning = z.object({ reasoning: z.string().optional(), reasoning_content: z.string().optional() });
-
-const ToolCall = z.object({
-  id: z.string(),
-  type: z.literal("function"),
-  function: z.object({ name: z.string(), arguments: z.string() }),
-});
-type ToolCall = z.output<typeof ToolCall>;
 
 /** An array that cannot be empty, even to the compiler. */
 function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<[z.output<Item>, ...z.output<Item>[]]> {
@@ -78,10 +71,6 @@ export const FINISH_REASONS = { end: "stop", length: "length", calls: "tool_call
 export function reasoningOf(text: string, { reasoningField }: ChatStyle): z.output<typeof Reasoning> | undefined {
   if (text === "" || reasoningField === "none") return undefined;
   return reasoningField === "both" ? { reasoning: text, reasoning_content: text } : { [reasoningField]: text };
-}
-
-export function toolCall(name: string, text: string): ToolCall {
-  return { id: randomId("call_"), type: "function", function: { name, arguments: text } };
 }
 
 export function logprobsOf(tokens: readonly ScoredToken[]): z.output<typeof Logprobs> {

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import { invalid, type Path } from "../api-error.ts";
-import { Content, joinParts, partsOf, partText, plainText, resultText } from "../content.ts";
+import { Content, joinParts, plainText, resultText, thoughtAndText } from "../content.ts";
 import { jsonObject, list, optional, refused } from "../fields.ts";
 import { FunctionTool, PastCall } from "../function-tool.ts";
 import { LIMITS } from "../limits.ts";
@@ -57,13 +57,11 @@ export const Conversation = z.object({
 export type Conversation = z.output<typeof Conversation>;
 
 function assistantTurn(message: z.output<typeof AssistantMessage>, path: Path): Message {
-  const parts = partsOf(message.content);
-  const thoughts = joinParts(parts.map((part) => part.thinking ?? ""));
-  const texts = parts.map((part, index) => (part.type === "thinking" ? "" : partText(part, [...path, index])));
+  const { thought, text } = thoughtAndText(message.content, path);
   return {
     role: "assistant",
-    text: joinParts([...texts, message.refusal ?? ""]),
-    reasoning: message.reasoning ?? message.reasoning_content ?? (thoughts || undefined),
+    text: joinParts([text, message.refusal ?? ""]),
+    reasoning: message.reasoning ?? message.reasoning_content ?? thought,
     calls: message.tool_calls ?? [],
   };
 }

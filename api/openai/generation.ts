@@ -9,14 +9,8 @@ import { formatFields } from "./format.ts";
 
 const MOST_BIAS = 100;
 
-/** The fields that chat and completion requests share. */
-export const GenerationFields = z.object({
-  model: optional(z.string()),
-  stream: optional(z.boolean()),
-  stream_options: optional(
-    z.object({ include_usage: optional(z.boolean()), continuous_usage_stats: optional(z.boolean()) }),
-  ),
-  n: optional(z.int().min(1).max(LIMITS.choices)),
+/** How tokens are picked and when they end, as OpenAI and vLLM spell it on every route. */
+export const DecodingFields = z.object({
   ...samplingFields,
   logit_bias: optional(
     jsonObject.meta({ type: "object", propertyNames: { pattern: "^\\d+$" }, additionalProperties: { type: "number" } }),
@@ -27,7 +21,6 @@ export const GenerationFields = z.object({
   skip_special_tokens: optional(z.boolean()),
   ignore_eos: optional(z.boolean()),
   min_tokens: optional(z.int().min(0)),
-  ...formatFields,
 
   cache_salt: refused("The prefix cache is shared by all clients."),
   use_beam_search: refused("Use n to sample several choices.", false),
@@ -43,9 +36,22 @@ export const GenerationFields = z.object({
   return_tokens_as_token_ids: refused("Use /tokenize.", false),
   kv_transfer_params: refused("Prefill and decode run in one process."),
 });
+type DecodingFields = z.output<typeof DecodingFields>;
+
+/** The fields that chat and completion requests share. */
+export const GenerationFields = z.object({
+  model: optional(z.string()),
+  stream: optional(z.boolean()),
+  stream_options: optional(
+    z.object({ include_usage: optional(z.boolean()), continuous_usage_stats: optional(z.boolean()) }),
+  ),
+  n: optional(z.int().min(1).max(LIMITS.choices)),
+  ...DecodingFields.shape,
+  ...formatFields,
+});
 export type GenerationFields = z.output<typeof GenerationFields>;
 
-function logitBiasOf({ logit_bias }: GenerationFields): [number, number][] {
+function logitBiasOf({ logit_bias }: DecodingFields): [number, number][] {
   const entries = Object.entries(logit_bias ?? {});
   if (entries.length > LIMITS.biasedTokens)
     throw invalid(["logit_bias"], `Send at most ${LIMITS.biasedTokens} tokens.`);
@@ -56,7 +62,7 @@ function logitBiasOf({ logit_bias }: GenerationFields): [number, number][] {
   });
 }
 
-export function generationOf(body: GenerationFields): Generation {
+export function generationOf(body: DecodingFields & { n?: number }): Generation {
   return {
     sampling: { ...samplingOf(body), logitBias: logitBiasOf(body) },
     choices: body.n,

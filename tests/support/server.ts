@@ -1,7 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { after, before } from "node:test";
 import { fileURLToPath } from "node:url";
 import { scriptedModel } from "./scripted-model.ts";
+
+/** Options for a test that uses a server. Bun's own limit is 5 s, and a suite's is not inherited. */
+export const SLOW = { timeout: 120_000 };
 
 /** The executable named by PLUMBLINE_EXECUTABLE, or else the source under the runtime that runs the tests. */
 export function plumblineCommand() {
@@ -54,4 +58,13 @@ export async function startScripted(scripts, flags = [], modelOptions = {}) {
     model.remove();
     throw error;
   }
+}
+
+/** Call it inside `describe`. The object that it returns is the server from the suite's first test to its last. */
+export function suiteServer(start) {
+  const server = {};
+  // The first start of a real model downloads and converts it.
+  before(async () => void Object.assign(server, await start()), { timeout: 600_000 });
+  after(() => server.stop?.());
+  return server;
 }

@@ -1,0 +1,9 @@
+import * as z from "zod";
+import type { Dialect } from "../route.ts";
+
+const ErrorEnvelope = z.object({ id: z.string(), message: z.string() }).meta({ id: "CohereError" });
+
+export const cohere: Dialect<typeof ErrorEnvelope> = {
+  envelope: ErrorEnvelope,
+  error: ({ message, code }) => ({ id: crypto.randomUUID(), message: code ? `${message} (${code})` : message }),
+};

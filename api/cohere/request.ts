@@ -1,0 +1,115 @@
+import * as z from "zod";
+import type { ChatRequest, Format, Message } from "../../engine/chat/request.ts";
+import type { Refusal } from "../../engine/errors.ts";
+import type { Generation } from "../../engine/reply/generation.ts";
+import type { Path } from "../api-error.ts";
+import { Content, joinParts, plainText, resultText, thoughtAndText } from "../content.ts";
+import { jsonObject, list, optional, refused, tagged } from "../fields.ts";
+import { FunctionTool, PastCall } from "../function-tool.ts";
+import { LIMITS } from "../limits.ts";
+import { StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
+
+const ResultPart = tagged([
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("document"), document: z.object({ data: z.union([z.string(), jsonObject]) }) }),
+]);
+
+const CohereMessage = z.discriminatedUnion("role", [
+  z.object({ role: z.enum(["system", "user"]), content: Content }),
+  z.object({
+    role: z.literal("assistant"),
+    content: optional(Content),
+    tool_plan: optional(z.string()),
+    tool_calls: optional(list(PastCall, LIMITS.parts)),
+  }),
+  z.object({
+    role: z.literal("tool"),
+    tool_call_id: z.string(),
+    content: optional(z.union([z.string(), list(ResultPart, LIMITS.parts)])),
+  }),
+]);
+
+const { temperature, seed, frequency_penalty, presence_penalty, top_k: k, top_p: p } = samplingFields;
+
+export const CohereBody = z
+  .object({
+    model: optional(z.string()),
+    messages: list(CohereMessage, LIMITS.messages, 1),
+    tools: optional(list(z.object({ function: FunctionTool }), LIMITS.tools)),
+    strict_tools: optional(z.boolean()),
+    tool_choice: optional(z.enum(["REQUIRED", "NONE"])),
+    response_format: optional(z.object({ type: z.enum(["text", "json_object"]), json_schema: optional(jsonObject) })),
+    thinking: optional(z.object({ type: z.enum(["enabled", "disabled"]), token_budget: optional(z.int().min(0)) })),
+    chat_template_kwargs: optional(jsonObject),
+    max_tokens: optional(z.int().min(1)),
+    stop_sequences: optional(StopStrings),
+    stream: optional(z.boolean()),
+    ...{ temperature, seed, frequency_penalty, presence_penalty, k, p },
+
+    documents: refused("This server writes no citations. Put the documents in a message."),
+    logprobs: refused("Use /v1/chat/completions.", false),
+  })
+  .meta({ id: "CohereChatRequest" });
+type CohereBody = z.output<typeof CohereBody>;
+
+function partText(part: z.output<typeof ResultPart>): string {
+  if (part.type === "other") return resultText([{ type: part.sentType }]);
+  if (part.type === "text") return part.text;
+  const { data } = part.document;
+  return typeof data === "string" ? data : JSON.stringify(data);
+}
+
+function messageOf(message: z.output<typeof CohereMessage>, index: number): Message {
+  const path = ["messages", index, "content"];
+  if (message.role === "tool") {
+    const { content = "", tool_call_id: callId } = message;
+    return { role: "tool", callId, text: typeof content === "string" ? content : joinParts(content.map(partText)) };
+  }
+  if (message.role !== "assistant") return { role: message.role, text: plainText(message.content, path) };
+  const { thought, text } = thoughtAndText(message.content, path);
+  const { tool_plan: plan = "", tool_calls: calls = [] } = message;
+  return { role: "assistant", reasoning: thought, text: joinParts([plan, text]), calls };
+}
+
+function formatOf({ response_format: format }: CohereBody): Format | undefined {
+  if (format?.type !== "json_object") return undefined;
+  return { kind: "json", schema: format.json_schema ?? { type: "object" }, strict: false };
+}
+
+const MODES = { REQUIRED: "required", NONE: "none" } as const;
+
+export function chatRequestOf(body: CohereBody): ChatRequest {
+  const { thinking, tool_choice: choice } = body;
+  return {
+    messages: body.messages.map(messageOf),
+    tools: (body.tools ?? []).map((tool) => ({ ...tool.function, strict: body.strict_tools })),
+    toolChoice: { mode: choice ? MODES[choice] : "auto", parallel: true },
+    format: formatOf(body),
+    templateArguments: {
+      ...(thinking && { enable_thinking: thinking.type === "enabled" }),
+      ...body.chat_template_kwargs,
+    },
+    thinkingBudget: thinking?.token_budget,
+    ending: "open",
+  };
+}
+
+export function generationOf(body: CohereBody): Generation {
+  return {
+    sampling: samplingOf({ ...body, top_k: body.k, top_p: body.p }),
+    maxTokens: body.max_tokens,
+    stopStrings: stopStringsOf(body.stop_sequences),
+  };
+}
+
+const SPELLINGS: Record<string, Path> = {
+  format: ["response_format"],
+  toolChoice: ["tool_choice"],
+  thinkingBudget: ["thinking", "token_budget"],
+  templateArguments: ["chat_template_kwargs"],
+};
+
+export function spellField(field: Refusal["field"]): Path {
+  const [head = ""] = field;
+  return head === "tools" && field.length > 2 ? field.toSpliced(2, 0, "function") : (SPELLINGS[head] ?? field);
+}

@@ -1,0 +1,28 @@
+import { type FoldedChoice, fold } from "../../engine/reply/fold.ts";
+import { respelling } from "../api-error.ts";
+import { type AppOptions, type Route, route } from "../route.ts";
+import { findGenerator } from "../served-models.ts";
+import { Streamed } from "../sse.ts";
+import { cohere } from "./dialect.ts";
+import { CohereReply, cohereReply } from "./reply.ts";
+import { CohereBody, chatRequestOf, generationOf, spellField } from "./request.ts";
+import { CohereEncoder, CohereEvent } from "./stream.ts";
+
+export const cohereRoutes = ({ models }: AppOptions): Route[] => [
+  route({
+    method: "POST",
+    path: "/v2/chat",
+    summary: "Continue a conversation (Cohere)",
+    dialect: cohere,
+    body: CohereBody,
+    answer: CohereReply,
+    stream: { event: CohereEvent, framing: "named" },
+    async handle(body, { signal }) {
+      const { generator } = findGenerator(models, body.model);
+      const reply = await respelling(spellField, () => generator.chat(chatRequestOf(body), generationOf(body), signal));
+      if (body.stream) return new Streamed(reply, new CohereEncoder(reply));
+      const [choice] = (await fold(reply)) as [FoldedChoice];
+      return cohereReply(choice, reply.usage);
+    },
+  }),
+];

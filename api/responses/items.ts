@@ -1,0 +1,114 @@
+import type { Block, Delta } from "../../engine/reply/event.ts";
+import { chatLogprob } from "../openai/logprobs.ts";
+import { sealThought } from "../sealed-thought.ts";
+import { randomId } from "../stamps.ts";
+import { CustomInput } from "./custom-input.ts";
+import type { OutputItem, UnnumberedEvent } from "./shapes.ts";
+import type { Toolbox } from "./tools.ts";
+
+/** An output item that is being written. `item` grows in place, and each method gives the events inside the item. */
+export interface OpenItem {
+  readonly item: OutputItem;
+  begin(): UnnumberedEvent[];
+  append(delta: Delta): UnnumberedEvent[];
+  end(): UnnumberedEvent[];
+}
+
+export interface ItemStyle {
+  readonly toolbox: Toolbox;
+  readonly sealsThoughts: boolean;
+}
+
+type ItemOf<Type> = Extract<OutputItem, { type: Type }>;
+const status = "in_progress";
+
+function message(output_index: number): OpenItem {
+  const item: ItemOf<"message"> = { type: "message", id: randomId("msg_"), status, role: "assistant", content: [] };
+  const part: (typeof item.content)[number] = { type: "output_text", text: "", annotations: [], logprobs: [] };
+  const at = { item_id: item.id, output_index, content_index: 0 };
+  return {
+    item,
+    begin() {
+      item.content.push(part);
+      return [{ type: "response.content_part.added", ...at, part: structuredClone(part) }];
+    },
+    append({ text, tokens = [] }) {
+      const logprobs = tokens.map(chatLogprob);
+      part.text += text;
+      part.logprobs.push(...logprobs);
+      return [{ type: "response.output_text.delta", ...at, delta: text, logprobs }];
+    },
+    end: () => [
+      { type: "response.output_text.done", ...at, text: part.text, logprobs: part.logprobs },
+      { type: "response.content_part.done", ...at, part },
+    ],
+  };
+}
+
+function reasoning(output_index: number, { sealsThoughts }: ItemStyle): OpenItem {
+  const item: ItemOf<"reasoning"> = { type: "reasoning", id: randomId("rs_"), status, summary: [], content: [] };
+  const part: (typeof item.content)[number] = { type: "reasoning_text", text: "" };
+  const at = { item_id: item.id, output_index, content_index: 0 };
+  return {
+    item,
+    begin() {
+      item.content.push(part);
+      return [{ type: "response.content_part.added", ...at, part: { ...part } }];
+    },
+    append({ text }) {
+      part.text += text;
+      return [{ type: "response.reasoning_text.delta", ...at, delta: text }];
+    },
+    end() {
+      if (sealsThoughts) item.encrypted_content = sealThought(part.text);
+      return [
+        { type: "response.reasoning_text.done", ...at, text: part.text },
+        { type: "response.content_part.done", ...at, part },
+      ];
+    },
+  };
+}
+
+type CallFields = Pick<ItemOf<"function_call">, "call_id" | "name" | "namespace">;
+
+function functionCall(output_index: number, call: CallFields): OpenItem {
+  const item: ItemOf<"function_call"> = { type: "function_call", id: randomId("fc_"), status, ...call, arguments: "" };
+  const at = { item_id: item.id, output_index };
+  return {
+    item,
+    begin: () => [],
+    append({ text }) {
+      item.arguments += text;
+      return [{ type: "response.function_call_arguments.delta", ...at, delta: text }];
+    },
+    end: () => [{ type: "response.function_call_arguments.done", ...at, name: item.name, arguments: item.arguments }],
+  };
+}
+
+function customCall(output_index: number, call: CallFields): OpenItem {
+  const item: ItemOf<"custom_tool_call"> = {
+    type: "custom_tool_call",
+    id: randomId("ctc_"),
+    status,
+    ...call,
+    input: "",
+  };
+  const at = { item_id: item.id, output_index };
+  const input = new CustomInput();
+  return {
+    item,
+    begin: () => [],
+    append({ text }) {
+      const delta = input.push(text);
+      item.input += delta;
+      return delta === "" ? [] : [{ type: "response.custom_tool_call_input.delta", ...at, delta }];
+    },
+    end: () => [{ type: "response.custom_tool_call_input.done", ...at, input: item.input }],
+  };
+}
+
+export function openItem(block: Block, index: number, style: ItemStyle): OpenItem {
+  if (block.kind !== "call") return block.kind === "text" ? message(index) : reasoning(index, style);
+  const { name, namespace, custom } = style.toolbox.identify(block.name);
+  return (custom ? customCall : functionCall)(index, { call_id: randomId("call_"), name, namespace });
+}

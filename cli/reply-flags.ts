@@ -1,0 +1,25 @@
+import type { App } from "../api/app.ts";
+import type { Model } from "../engine/model.ts";
+import manifest from "../package.json" with { type: "json" };
+import type { Flags, Values } from "./flags.ts";
+import { oneOf } from "./values.ts";
+
+export const replyFlags = {
+  "enable-prompt-tokens-details": { kind: "switch", help: "Report cached_tokens in usage" },
+  "reasoning-field": {
+    kind: "value",
+    value: "NAME",
+    read: oneOf("reasoning", "reasoning_content", "both"),
+    help: "Where thoughts go: reasoning (default), reasoning_content or both",
+  },
+} as const satisfies Flags;
+
+export async function appOf(model: Model, values: Values<typeof replyFlags>): Promise<App> {
+  const { createApp } = await import("../api/app.ts");
+  return createApp({
+    models: [model],
+    version: manifest.version,
+    promptTokensDetails: values["enable-prompt-tokens-details"] ?? false,
+    reasoningField: values["reasoning-field"] ?? "reasoning",
+  });
+}
