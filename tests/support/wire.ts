@@ -106,3 +106,10 @@ export async function chatBothWays(server, fields = {}) {
 export async function until(condition) {
   while (!(await condition())) await sleep(5);
 }
+
+/** Without undefined keys. */
+export const plainData = (value) => JSON.parse(JSON.stringify(value));
+
+const RANDOM_KEYS = ["id", "call_id", "created_at", "completed_at"];
+export const withoutIds = (value) =>
+  JSON.parse(JSON.stringify(value, (key, item) => (RANDOM_KEYS.includes(key) ? undefined : item)));

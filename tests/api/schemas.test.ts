@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import Ajv from "ajv/dist/2020.js";
+import { END, tokensOf } from "../support/byte-vocabulary.ts";
+import { fakeServer } from "../support/fake-server.ts";
+import { needsShared, shared } from "../support/needs.ts";
+import { call, thought } from "../support/template.ts";
+import { CHAT, COMPLETIONS, parseEvents, post, tool, user } from "../support/wire.ts";
+
+const messages = [user("Hi")];
+const turn = tokensOf(`${thought("Hm.")}Wait.\n${call("look", {})}\n${call("patch", { input: "a" })}`);
+const tools = [tool("look"), tool("patch")];
+const responsesTools = [
+  { type: "namespace", name: "files", tools: [{ type: "function", name: "look" }] },
+  { type: "custom", name: "patch" },
+  { type: "function", name: "bare" },
+  { type: "web_search" },
+];
+const include = ["reasoning.encrypted_content", "message.output_text.logprobs"];
+const REQUESTS = [
+  [CHAT, { messages, tools, logprobs: true, top_logprobs: 2, stream_options: { include_usage: true } }],
+  [CHAT, { messages, stop: "a", seed: null, tools: null }],
+  [CHAT, { messages, model: "absent" }],
+  [COMPLETIONS, { prompt: ["a", "b"], echo: true, logprobs: 1 }],
+  [
+    "/v1/responses",
+    { input: "Hi", tools: responsesTools, include, reasoning: { effort: "low" }, metadata: { a: "b" } },
+  ],
+  [
+    "/v1/responses",
+    { input: messages, max_output_tokens: 3, text: { format: { type: "json_schema", name: "r", schema: {} } } },
+  ],
+  ["/v1/messages", { messages, max_tokens: 400, tools: [{ name: "look" }, { name: "patch" }] }],
+  ["/v1/messages", { messages, max_tokens: 400, model: "absent" }],
+  ["/v1/messages/count_tokens", { messages }],
+  ["/v2/chat", { messages, tools }],
+  ["/tokenize", { prompt: "a", return_token_strs: true }],
+  ["/detokenize", { tokens: [97] }],
+];
+
+/** Every body and event that the requests get, from an engine that works and from one that fails. */
+const samples = [];
+for (const [last, stream] of [
+  [END, false],
+  [END, true],
+  [new Error("The engine crashed."), true],
+]) {
+  const server = fakeServer([...turn, last], {
+    groups: [9],
+    app: { promptTokensDetails: true, reasoningField: "both" },
+  });
+  for (const [path, request] of REQUESTS) {
+    const response = await post(server, path, { ...request, stream });
+    const [type] = response.headers.get("content-type").split(";");
+    const values = type === "application/json" ? [await response.json()] : parseEvents(await response.text());
+    for (const value of values) if (value !== "[DONE]") samples.push({ path, ok: response.ok, type, value });
+  }
+}
+
+function checker(components) {
+  const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema({ components }, "document");
+  const compiled = new Map();
+  return (schema, value) => {
+    const text = JSON.stringify(schema).replaceAll('"#/', '"document#/');
+    if (!compiled.has(text)) compiled.set(text, ajv.compile(JSON.parse(text)));
+    const validate = compiled.get(text);
+    assert.ok(validate(value), `${JSON.stringify(value)}\n${ajv.errorsText(validate.errors)}`);
+  };
+}
+
+test("requests, bodies, events and errors all match /openapi.json", { timeout: 60_000 }, async () => {
+  const server = fakeServer();
+  const { paths, components } = await (await server.fetch("/openapi.json")).json();
+  const check = checker(components);
+  for (const [path, request] of REQUESTS)
+    check(paths[path].post.requestBody.content["application/json"].schema, request);
+  for (const { path, ok, type, value } of samples) {
+    const content = paths[path].post.responses[ok ? 200 : "4XX"].content[type];
+    check(content["x-event-data"] ?? content.schema, value);
+  }
+  for (const path of ["/v1/models", "/health", "/version"]) {
+    check(paths[path].get.responses[200].content["application/json"].schema, await (await server.fetch(path)).json());
+  }
+});
+
+test("/openapi.json tells optional from nullable", async () => {
+  const { schemas } = (await (await fakeServer().fetch("/openapi.json")).json()).components;
+  const { required, properties } = schemas.ChatCompletion.properties.choices.items.properties.message;
+  assert.deepEqual(required, ["role", "content", "refusal"]);
+  assert.match(JSON.stringify(properties.content), /"null"/);
+  assert.doesNotMatch(JSON.stringify(properties.tool_calls), /"null"/);
+  assert.equal(properties.tool_calls.minItems, 1);
+  assert.deepEqual(schemas.ChatCompletionRequest.required, ["messages"]);
+});
+
+test("chat and Responses match OpenAI's own specification", { skip: needsShared(), timeout: 60_000 }, () => {
+  // The specification mixes in OpenAPI 3.0's `nullable`, and a recursion keyword that its draft has dropped.
+  const modernise = (key, node) => {
+    if (key.startsWith("$recursive")) return undefined;
+    if (typeof node?.nullable !== "boolean") return node;
+    const { nullable, ...rest } = node;
+    return nullable ? { anyOf: [rest, { type: "null" }] } : rest;
+  };
+  const check = checker(JSON.parse(readFileSync(`${shared}wire/openai-openapi.json`, "utf8"), modernise).components);
+  const names = {
+    [CHAT]: {
+      "application/json": "CreateChatCompletionResponse",
+      "text/event-stream": "CreateChatCompletionStreamResponse",
+    },
+    "/v1/responses": { "application/json": "Response", "text/event-stream": "ResponseStreamEvent" },
+  };
+  for (const { path, type, value } of samples.filter((sample) => sample.path in names)) {
+    check({ $ref: `#/components/schemas/${value.error ? "ErrorResponse" : names[path][type]}` }, value);
+  }
+});
