@@ -14,6 +14,9 @@ interface Listed {
 const commands = new Map<string, Listed>([
   ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./serve.ts") }],
   ["run-batch", { usage: "run-batch MODEL", summary: "Run a file of requests", load: () => import("./run-batch.ts") }],
+  ["pull", { usage: "pull MODEL", summary: "Download and convert a model", load: () => import("./pull.ts") }],
+  ["list", { usage: "list", summary: "Show the cached models", load: () => import("./list.ts") }],
+  ["rm", { usage: "rm MODEL", summary: "Remove a cached model", load: () => import("./rm.ts") }],
 ]);
 
 const help = `Plumbline ${manifest.version}: an LLM inference server in one executable.
