@@ -8,45 +8,50 @@ import {
   type Recipe,
   storeConversion,
 } from "./cache/conversions.ts";
+import { onInterrupt } from "./cache/on-interrupt.ts";
 import { convert, planConversion } from "./checkpoint/convert.ts";
 import { checkRoom, type Need } from "./disk.ts";
 import { describeGguf } from "./gguf/describe.ts";
-import { elementCount, TENSOR_TYPES } from "./gguf/format.ts";
+import { elementCount } from "./gguf/format.ts";
 import type { Log } from "./progress.ts";
 import type { CheckpointSource, GgufSource } from "./source.ts";
 
-/** Converts a checkpoint into the cache. All that its small files can reveal is refused before the weights are fetched. */
+/** Converts a checkpoint into the cache. What its small files can reveal is refused before the weights are fetched. */
 export async function convertCheckpoint(source: CheckpointSource, recipe: Recipe, log: Log): Promise<Conversion> {
   const { quantization } = recipe;
   const plan = planConversion(source.folder, recipe.overrides);
   const { method = null, bits } = plan.precision;
   if (quantization && bits === 4) throw alreadyQuantized(source.name, "4-bit floats");
   const unquantized = quantization ? findConversion({ ...recipe, quantization: null }) : undefined;
-  // An estimate: the exact size is checked once the weights can be read. FP8 doubles, since it is widened.
-  const room = (bytes: number): Need[] => [
-    { path: conversionsFolder(), bytes: bits === 8 ? 2 * bytes : bytes, purpose: "the converted model" },
-  ];
-  const files = unquantized ? [] : await source.fetchWeights(room);
-  const make = async (target: string): Promise<readonly string[]> => {
-    if (!quantization) return convert(plan, files, target, log);
-    const full = unquantized?.path ?? `${target}.full`;
-    const notes = unquantized?.notes ?? (await convert(plan, files, full, log));
-    quantizeFile(full, target, quantization, log);
-    rmSync(`${target}.full`, { force: true });
-    return notes;
+  // An estimate, since the exact size is only known once the weights can be read. FP8 doubles as it is widened.
+  const room = (stored: number): Need[] => {
+    const bytes = bits === 8 ? 2 * stored : stored;
+    const path = conversionsFolder();
+    const copy = quantization
+      ? [{ path, bytes: quantizedBytes(bytes / 2, quantization), purpose: "its quantised copy" }]
+      : [];
+    return [{ path, bytes, purpose: "the converted model" }, ...copy];
   };
-  return storeConversion(recipe, async (target) => ({ notes: await make(target), method }), log);
+  const files = unquantized ? [] : await source.fetchWeights(room);
+  return storeConversion(recipe, log, async (target, abandon) => {
+    // Not around quantising, which blocks: a handler would hold Ctrl-C up until it was done.
+    const convertTo = async (path: string): Promise<readonly string[]> => {
+      using _guard = onInterrupt(abandon);
+      return await convert(plan, files, path, log);
+    };
+    if (!quantization) return { notes: await convertTo(target), method };
+    const notes = unquantized?.notes ?? (await convertTo(`${target}.full`));
+    quantizeFile(unquantized?.path ?? `${target}.full`, target, quantization, log);
+    rmSync(`${target}.full`, { force: true });
+    return { notes, method };
+  });
 }
 
 export function quantizeGguf(source: GgufSource, recipe: Recipe, type: string, log: Log): Promise<Conversion> {
-  return storeConversion(
-    recipe,
-    async (target) => {
-      quantizeFile(source.path, target, type, log);
-      return { notes: [], method: "gguf" };
-    },
-    log,
-  );
+  return storeConversion(recipe, log, async (target) => {
+    quantizeFile(source.path, target, type, log);
+    return { notes: [], method: "gguf" };
+  });
 }
 
 function alreadyQuantized(name: string, as: string): SetupError {
@@ -56,14 +61,16 @@ function alreadyQuantized(name: string, as: string): SetupError {
   );
 }
 
+/** A type's name gives its bits a weight. Its scales, and the tensors that it keeps finer, add about one more. */
+function quantizedBytes(weights: number, type: string): number {
+  return (weights * (Number(/\d/.exec(type)?.[0]) + 1)) / 8;
+}
+
 function quantizeFile(path: string, target: string, type: string, log: Log): void {
-  const { tensors } = describeGguf(path);
-  const packed = tensors.find((tensor) => TENSOR_TYPES[tensor.type].weights > 1);
-  if (packed) throw alreadyQuantized(path, packed.type);
-  // A type's name gives its bits a weight. Its scales, and the tensors that it keeps finer, add about one more.
-  const bits = Number(/\d/.exec(type)?.[0]) + 1;
+  const { tensors, packedType } = describeGguf(path);
+  if (packedType) throw alreadyQuantized(path, packedType);
   const weights = tensors.reduce((sum, { shape }) => sum + elementCount(shape), 0);
-  checkRoom([{ path: target, bytes: (weights * bits) / 8, purpose: `the ${type} model` }]);
+  checkRoom([{ path: target, bytes: quantizedBytes(weights, type), purpose: `the ${type} model` }]);
   log(`Quantising to ${type}`);
   try {
     quantize(path, target, type);

@@ -90,11 +90,11 @@ async function prepareCheckpoint(source: CheckpointSource, order: Order): Promis
 }
 
 async function prepareGguf(source: GgufSource, order: Order): Promise<ModelFile> {
-  const { model } = describeGguf(source.path);
+  const { model, packedType } = describeGguf(source.path);
   if (Object.keys(order.overrides).length > 0) order.log("--hf-overrides has no effect on a GGUF model.");
   for (const warning of methodWarning(order.quantization, "gguf")) order.log(warning);
   const { type } = order.quantization;
-  if (!type || quantOf(source.path).toLowerCase() === type) return model;
+  if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return model;
   const recipe = recipeFor(source, { ...order, overrides: {} });
   const { path } =
     findConversion(recipe) ?? (await (await import("./make-model.ts")).quantizeGguf(source, recipe, type, order.log));

@@ -77,24 +77,28 @@ export function listConversions(): Conversion[] {
   return names.flatMap((name) => readConversion(join(conversionsFolder(), name)) ?? []);
 }
 
-/** Has `make` write the recipe's model to `target`, unless another process gets there first. */
+/** Has `make` write the recipe's model, unless another process gets there first. `abandon` clears up. */
 export async function storeConversion(
   recipe: Recipe,
-  make: (target: string) => Promise<Findings>,
   log: Log,
+  make: (target: string, abandon: () => void) => Promise<Findings>,
 ): Promise<Conversion> {
   const folder = folderFor(recipe);
   removeAbandoned();
-  using _lock = await lock(`${folder}.lock`, () => log(`Waiting for another process to convert ${recipe.source}`));
+  using held = await lock(`${folder}.lock`, () => log(`Waiting for another process to convert ${recipe.source}`));
   const theirs = findConversion(recipe);
   if (theirs) return theirs;
   removeOutdated(recipe);
   const scratch = mkdtempSync(`${folder}.partial-`);
+  const removeScratch = (): void => rmSync(scratch, { recursive: true, force: true });
   try {
     // One level down, since a temporary folder is private to its user and the result should not be.
     const filled = join(scratch, "model");
     mkdirSync(filled);
-    const findings = await make(join(filled, "model.gguf"));
+    const findings = await make(join(filled, "model.gguf"), () => {
+      removeScratch();
+      held[Symbol.dispose]();
+    });
     const { size } = statSync(join(filled, "model.gguf"));
     const about = { format: CACHE_FORMAT, converter: CONVERTER_VERSION, ...recipe, ...findings, bytes: size };
     writeFileSync(join(filled, "about.json"), `${JSON.stringify(about, null, 2)}\n`);
@@ -102,7 +106,7 @@ export async function storeConversion(
     renameSync(filled, folder);
     return { ...about, folder, path: join(folder, "model.gguf") };
   } finally {
-    rmSync(scratch, { recursive: true, force: true });
+    removeScratch();
   }
 }
 

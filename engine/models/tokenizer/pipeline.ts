@@ -24,13 +24,15 @@ export function mapPipeline(tokenizer: Settings, config: Settings): Metadata {
   const model = tokenizer.section("model");
   const isByteLevel = rest.at(-1)?.string("type") === "ByteLevel";
   return {
-    ...(isByteLevel ? byteLevel(rest, model) : sentencePiece(rest, model, config)),
+    ...(isByteLevel ? byteLevel(rest, model, config) : sentencePiece(rest, model)),
     "plumbline.tokenizer.normalizer": form?.string("type"),
   };
 }
 
-function byteLevel(pipeline: readonly Settings[], model: Settings): Metadata {
-  const patterns = pipeline.flatMap(splitPatterns);
+function byteLevel(pipeline: readonly Settings[], model: Settings, config: Settings): Metadata {
+  // Qwen3.5 states its pattern twice. Quantisers that save the tokenizer again have put Qwen2's in tokenizer.json.
+  const stated = config.string("pretokenize_regex");
+  const patterns = stated ? [stated] : pipeline.flatMap(splitPatterns);
   const name = preTokenizerName(patterns, model.flag("ignore_merges") ?? false);
   if (!name) throw new Unsupported(`the engine's tokenizer cannot split text by ${JSON.stringify(patterns)}`);
   return { "tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": name };
@@ -47,7 +49,7 @@ function splitPatterns(step: Settings): string[] {
 }
 
 /** BPE over whole runs of text with spaces marked, as in Llama 2, early Mistral and Gemma. */
-function sentencePiece(pipeline: readonly Settings[], model: Settings, config: Settings): Metadata {
+function sentencePiece(pipeline: readonly Settings[], model: Settings): Metadata {
   let marksSpaces = false;
   let prefix = "never";
   for (const step of pipeline) {
@@ -66,10 +68,6 @@ function sentencePiece(pipeline: readonly Settings[], model: Settings, config: S
   }
   if (!marksSpaces || !model.flag("byte_fallback")) {
     throw new Unsupported("its tokenizer is neither byte-level BPE nor SentencePiece BPE with byte fallback");
-  }
-  // For this class, Transformers goes by tokenizer_config.json and not by the steps.
-  if (config.string("tokenizer_class")?.startsWith("LlamaTokenizer")) {
-    prefix = config.flag("add_prefix_space") === false ? "never" : config.flag("legacy") ? "always" : "first";
   }
   return {
     "tokenizer.ggml.model": "llama",

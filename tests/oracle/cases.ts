@@ -1,0 +1,42 @@
+const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
+
+/** The names are those of architectures.py, precisions.py and vocabularies.py. */
+const TABLE = [
+  ["llama", "f32", "llama2"],
+  ["llama", "nvfp4", "gpt2"],
+  ["llama3", "bf16", "llama3", { sharded: true }],
+  ["llama3", "fp8-channel", "llama3"],
+  ["llama-linear", "f16", "metaspace"],
+  ["mistral", "f32", "mistral"],
+  ["mistral", "nvfp4-modelopt", "mistral"],
+  ["mistral-wrapped", "bf16", "tekken"],
+  ["qwen2", "f32", "qwen2"],
+  ["qwen2", "nvfp4", "qwen2"],
+  ["qwen2-yarn", "f32", "qwen2"],
+  ["qwen3", "bf16", "qwen2"],
+  ["qwen3", "f32", "qwen2", { overrides: { rope_parameters: YARN } }],
+  ["qwen3", "fp8-tensor", "qwen2"],
+  ["qwen3", "mxfp4-compressed", "qwen2"],
+  ["qwen3-moe", "f32", "qwen2", { sharded: true }],
+  ["qwen3-moe", "nvfp4-modelopt", "qwen2"],
+  ["qwen3-next", "f32", "qwen2"],
+  ["qwen3-next", "nvfp4", "qwen2"],
+  ["qwen3.6", "f32", "qwen3.5"],
+  ["qwen3.6-wrapped", "f32", "qwen3.5", { overrides: { text_config: { rope_parameters: YARN } } }],
+  ["qwen3.6-wrapped", "nvfp4", "qwen3.5"],
+  ["qwen3.6-moe", "f32", "qwen3.5"],
+  ["qwen3.6-moe-wrapped", "bf16", "qwen3.5", { sharded: true }],
+  ["qwen3.6-moe-wrapped", "nvfp4-redhat", "qwen3.5"],
+  ["qwen3.6-moe-wrapped", "mixed-nvidia", "qwen3.5"],
+  ["qwen3.6-moe-wrapped", "fp8-block", "qwen3.5"],
+  ["gpt-oss", "f32", "o200k"],
+  ["gpt-oss", "mxfp4", "o200k"],
+  ["gemma3", "f32", "gemma"],
+  ["gemma3", "nvfp4", "gemma"],
+  ["gemma3-wrapped", "bf16", "gemma"],
+];
+
+export const CASES = TABLE.map(([architecture, precision, tokenizer, options]) => ({
+  name: `${architecture} in ${precision}${options?.overrides ? " with YaRN" : ""}`,
+  ...{ architecture, precision, tokenizer, ...options },
+}));
