@@ -3,6 +3,7 @@ import { NativeError } from "../../ffi/native-error.ts";
 import { SetupError } from "../errors.ts";
 import { Engine } from "./engine.ts";
 import { load } from "./load/load.ts";
+import { Profile } from "./profile.ts";
 import type { EngineSettings, FromEngine, ToEngine } from "./protocol.ts";
 
 function send(message: FromEngine): void {
@@ -36,19 +37,23 @@ export function runEngineProcess(): void {
   let stepping = false;
 
   // Each step is a macrotask of its own, so that messages are read between steps.
-  const step = (): void => {
-    stepping = engine?.busy ?? false;
-    if (!stepping) return;
-    const outcome = engine?.step((updates) => send({ type: "step", updates }));
-    if (outcome === "worked") setImmediate(step);
-    else setTimeout(step, 1);
+  const step = (profile: Profile): void => {
+    if (engine?.busy) {
+      const outcome = engine.step(profile, (updates) => send({ type: "step", updates }));
+      if (outcome === "worked") setImmediate(step, profile);
+      else setTimeout(step, 1, profile);
+      return;
+    }
+    stepping = false;
+    if (process.env.PLUMBLINE_LOG === "steps") process.stderr.write(`${profile}\n`);
   };
 
   process.on("message", (message: ToEngine) => {
     if (message.type === "load") engine = start(message.settings);
     else if (engine !== undefined) obey(engine, message);
-    if (!stepping) setImmediate(step);
+    if (stepping || !engine?.busy) return;
     stepping = true;
+    setImmediate(step, new Profile());
   });
   process.on("disconnect", () => process.exit(0));
   // A terminal or a service manager signals the whole group. The parent decides when its engine stops.

@@ -1,13 +1,15 @@
 import { type Pick, sample } from "../../ffi/sampler.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, tokenTable } from "../../ffi/tokenizer.ts";
+import type { Feed } from "./batch.ts";
 import { commonPrefix } from "./cache/common-prefix.ts";
 import { PrefixCache } from "./cache/prefix-cache.ts";
 import type { Job } from "./job.ts";
 import type { Loaded } from "./load/load.ts";
 import { Pace } from "./pace.ts";
+import type { Profile } from "./profile.ts";
 import type { Update } from "./protocol.ts";
-import { type Feed, Scheduler } from "./scheduler.ts";
+import { Scheduler } from "./scheduler.ts";
 import { Grammars } from "./sequence/grammars.ts";
 import { LiveSequence } from "./sequence/live-sequence.ts";
 import { turnBoundaries } from "./sequence/turn-boundaries.ts";
@@ -78,21 +80,29 @@ export class Engine {
   }
 
   /** One forward pass. `send` gets its tokens before the cache is tidied, which can take a while. */
-  step(send: (updates: Update[]) => void): "worked" | "waited" {
-    const feeds = this.scheduler.plan(this.pace.allowance);
-    const batch = this.run(feeds);
+  step(profile: Profile, send: (updates: Update[]) => void): "worked" | "waited" {
+    profile.lap("between");
+    const feeds = this.scheduler.plan(this.pace);
+    const batch = this.feed(feeds);
+    profile.lap("plan");
+    if (feeds.length > 0) {
+      profile.count(this.loaded.context.fed);
+      this.loaded.context.decode();
+      this.pace.observe(feeds, profile.lap("forward"));
+    }
     this.score(batch);
     const turns = this.firstTurns(batch);
     this.pick(turns);
+    profile.lap("pick");
     this.scheduler.record(feeds);
     this.report(turns, send);
+    profile.lap("report");
     return feeds.length > 0 ? "worked" : "waited";
   }
 
-  private run(feeds: readonly Feed<LiveSequence>[]): Fed[] {
-    if (feeds.length === 0) return [];
+  private feed(feeds: readonly Feed<LiveSequence>[]): Fed[] {
     const { context } = this.loaded;
-    const batch = feeds.map((feed) => {
+    return feeds.map((feed) => {
       const { sequence, slot, start, end, draft } = feed;
       const { firstLogits } = sequence;
       const fed = { feed, offset: context.fed };
@@ -102,10 +112,6 @@ export class Engine {
       }
       return fed;
     });
-    const began = performance.now();
-    context.decode();
-    this.pace.observe(feeds, performance.now() - began);
-    return batch;
   }
 
   private logits({ feed, offset }: Fed, position: number): Handle {

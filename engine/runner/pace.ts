@@ -1,28 +1,36 @@
-import type { Allowance, Feed } from "./scheduler.ts";
+import type { Costs, Feed } from "./batch.ts";
 
 /** A step with prompt tokens may take this many times as long as one without. */
-const stretch = 4;
+const stretch = 8;
 /** Nobody notices a pause this short, so a fast device need not cut prompts finer. */
 const unnoticedMs = 50;
 const smallestChunk = 16;
+/** Sure drafts pass even at these costs, and so correct an estimate that is too high. */
+const mostTokenCost = 0.8;
+const mostStepCost = 2;
 
 function blend(average: number | undefined, sample: number, weight: number): number {
   return average === undefined ? sample : average + weight * (sample - average);
 }
 
-/** Learns from measured steps what a prompt token and a drafted token cost, beside the decoding that they delay. */
-export class Pace {
-  private decodeMs: number | undefined;
-  private promptTokenMs: number | undefined;
-  private draftTokenMs: number | undefined;
-  private decoders = 1;
+/** Learns from the times of recent steps what more tokens in a step cost. */
+export class Pace implements Costs {
+  /** A step of one token for each decoder. */
+  private plainMs: number | undefined;
+  /** What each further token adds. */
+  private tokenMs: number | undefined;
+  /** What leaving the plain shape adds by itself, in plain steps: for one decoder, and for several. */
+  private readonly surcharge = { alone: 0.5, together: 0 };
 
-  get allowance(): Allowance {
-    const { decodeMs = 0, promptTokenMs, draftTokenMs = decodeMs / 4 } = this;
-    const prefill = promptTokenMs === undefined ? 0 : Math.max(unnoticedMs, (stretch - 1) * decodeMs) / promptTokenMs;
-    // A kept draft saves one sequence's share of a step. The cap lets sure drafts through, which correct a bad estimate.
-    const odds = decodeMs > 0 ? (draftTokenMs * this.decoders) / decodeMs : 1;
-    return { prefill: Math.max(smallestChunk, Math.floor(prefill)), draftOdds: Math.min(0.8, Math.max(0.15, odds)) };
+  get prefill(): number {
+    const { plainMs = 0, tokenMs = Number.POSITIVE_INFINITY } = this;
+    return Math.max(smallestChunk, Math.floor(Math.max(unnoticedMs, (stretch - 1) * plainMs) / tokenMs));
+  }
+
+  extra(decoders: number): { step: number; token: number } {
+    const share = this.tokenMs === undefined || this.plainMs === undefined ? 0.25 : this.tokenMs / this.plainMs;
+    const step = Math.min(mostStepCost, this.surcharge[decoders > 1 ? "together" : "alone"]) * decoders;
+    return { step, token: Math.min(mostTokenCost, Math.max(0.1, share * decoders)) };
   }
 
   observe(feeds: readonly Feed<unknown>[], milliseconds: number): void {
@@ -32,11 +40,18 @@ export class Pace {
       if (decoding) extra += end - start - 1 + draft.length;
       else prompt += end - start;
     }
-    if (decoders > 0) this.decoders = decoders;
-    const beyond = Math.max(milliseconds / 20, milliseconds - (this.decodeMs ?? 0));
-    if (prompt >= smallestChunk) this.promptTokenMs = blend(this.promptTokenMs, beyond / prompt, 0.5);
-    else if (prompt > 0) return;
-    else if (extra > 0) this.draftTokenMs = blend(this.draftTokenMs, beyond / extra, 0.2);
-    else this.decodeMs = blend(this.decodeMs, milliseconds, 0.2);
+    const { plainMs, tokenMs } = this;
+    if (prompt + extra === 0) this.plainMs = blend(plainMs, milliseconds, 0.2);
+    else if (prompt + extra >= smallestChunk) {
+      const beyond = Math.max(milliseconds / 4, milliseconds - (decoders > 0 ? (plainMs ?? 0) : 0));
+      this.tokenMs = blend(tokenMs, beyond / (prompt + extra), 0.5);
+    } else if (prompt === 0 && plainMs !== undefined && tokenMs !== undefined) {
+      const kind = decoders > 1 ? "together" : "alone";
+      this.surcharge[kind] = blend(
+        this.surcharge[kind],
+        Math.max(0, (milliseconds - extra * tokenMs) / plainMs - 1),
+        0.3,
+      );
+    }
   }
 }

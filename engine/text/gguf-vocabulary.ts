@@ -33,7 +33,8 @@ export class GgufVocabulary implements Vocabulary {
   private readonly model: Model;
   private readonly pieces = new Map<number, Uint8Array>();
   private readonly cache: TextCache;
-  private readonly spacesFirstRunOnly: boolean;
+  /** Hugging Face's Metaspace scheme, if the converter found one. */
+  private readonly metaspace: string | undefined;
   private pattern: RegExp | undefined;
 
   constructor(readonly shared: SharedVocabulary) {
@@ -45,7 +46,7 @@ export class GgufVocabulary implements Vocabulary {
     this.eos = table.eos;
     this.addsBos = table.addsBos;
     this.addsSpace = table.sentencePiece && this.model.metadata("tokenizer.ggml.add_space_prefix") !== "false";
-    this.spacesFirstRunOnly = this.model.metadata("plumbline.tokenizer.space_prefix") === "first";
+    this.metaspace = this.model.metadata("plumbline.tokenizer.space_prefix");
     this.markers = new Set(shared.markers.values());
     this.ends = tokensWith(table, Attribute.ends);
     const form = this.model.metadata("plumbline.tokenizer.normalizer");
@@ -107,10 +108,10 @@ export class GgufVocabulary implements Vocabulary {
     return token !== undefined && ((this.shared.table.attributes[token] ?? 0) & attribute) !== 0;
   }
 
-  /** SentencePiece puts a space before every run; Hugging Face's Metaspace, only before a first run that has none. */
+  /** SentencePiece puts a space before every run. Metaspace spares one that has a space, and may do only the first. */
   private spaced(text: string, first: boolean): string {
-    const adds = this.addsSpace && (!this.spacesFirstRunOnly || (first && !text.startsWith(" ")));
-    return adds ? ` ${text}` : text;
+    const spared = this.metaspace !== undefined && (/^[ ▁]/.test(text) || (this.metaspace === "first" && !first));
+    return this.addsSpace && !spared ? ` ${text}` : text;
   }
 }
 

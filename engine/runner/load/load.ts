@@ -1,9 +1,9 @@
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
+import type { Limits } from "../batch.ts";
 import type { CachePolicy } from "../cache/memory.ts";
 import type { EngineFacts, EngineSettings } from "../protocol.ts";
-import type { Limits } from "../scheduler.ts";
 import type { Lookup } from "../sequence/drafter.ts";
 import { inspectMachine } from "./machine.ts";
 import { placeOnCpu, placeOnGpus } from "./place.ts";

@@ -1,3 +1,5 @@
+import type { Draft } from "../batch.ts";
+
 export interface Lookup {
   /** The fewest and the most trailing tokens that are compared with earlier text. */
   readonly shortest: number;
@@ -39,17 +41,18 @@ export class Drafter {
   }
 
   /** The guesses whose chance of being reached and kept is at least `odds`. */
-  draft(limit: number, odds: number): number[] {
+  draft(limit: number, odds: number): Draft {
     const draft: number[] = [];
-    let chance = 1;
+    let [chance, expected] = [1, 0];
     while (this.matched > 0 && draft.length < limit) {
       chance *= this.trust(Math.min(this.matched + draft.length, this.lookup.longest));
       if (chance < odds) break;
+      expected += chance;
       // A source that runs into the end of the text is a loop, and goes on into the draft itself.
       const position = this.source + draft.length;
       draft.push(this.tokens[position] ?? draft[position - this.tokens.length] ?? 0);
     }
-    return draft;
+    return { tokens: draft, expected };
   }
 
   private trust(length: number): number {

@@ -1,6 +1,7 @@
 import type { Matcher } from "../../../ffi/matcher.ts";
 import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
+import { type Draft, noDraft } from "../batch.ts";
 import type { Finish, Job, Progress, TokenLogprobs } from "../job.ts";
 import type { Schedulable } from "../scheduler.ts";
 import { Drafter, type Lookup } from "./drafter.ts";
@@ -67,8 +68,8 @@ export class LiveSequence implements Schedulable {
     this.cachedTokens ??= cached;
   }
 
-  draft(limit: number, odds: number): readonly number[] {
-    return this.drafter?.draft(Math.min(limit, this.job.maxTokens - this.generated - 1), odds) ?? [];
+  draft(limit: number, odds: number): Draft {
+    return this.drafter?.draft(Math.min(limit, this.job.maxTokens - this.generated - 1), odds) ?? noDraft;
   }
 
   /** Scores the prompt token after `position`. */

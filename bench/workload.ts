@@ -1,0 +1,39 @@
+import type { Server } from "./server.ts";
+
+/** Named figures, of which less is better. */
+export type Figures = Readonly<Record<string, number>>;
+
+export interface Workload {
+  readonly name: string;
+  /** The least ratio that each figure should reach. A figure with no goal is only reported. */
+  readonly goals: Figures;
+  /** The peer's hand-tuned flags. The best of these and its defaults is what we are held to. */
+  readonly tunings: readonly (readonly string[])[];
+  /** Flags that the peer needs in order to take the work at all. */
+  readonly peerNeeds?: readonly string[];
+  run(server: Server): Promise<Figures>;
+}
+
+/** `min_p` is spelled out because the two servers' defaults differ. */
+export const sampling = { temperature: 0.7, top_k: 20, top_p: 0.8, min_p: 0 } as const;
+
+export async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const began = performance.now();
+  await work();
+  return (performance.now() - began) / 1000;
+}
+
+/** Each of the clients takes the next job as soon as it is free. */
+export async function withClients(clients: number, jobs: readonly (() => Promise<unknown>)[]): Promise<void> {
+  const waiting = [...jobs];
+  const client = async (): Promise<void> => {
+    for (let job = waiting.shift(); job !== undefined; job = waiting.shift()) await job();
+  };
+  await Promise.all(Array.from({ length: clients }, client));
+}
+
+/** Generates exactly `tokens` tokens, so that both servers do the same work. */
+export async function generate(server: Server, path: string, body: object, tokens: number): Promise<void> {
+  const reply = await server.stream(path, { ...sampling, ...body, max_tokens: tokens, ignore_eos: true });
+  if (reply.tokens !== tokens) throw new Error(`Asked for ${tokens} tokens, and got ${reply.tokens}`);
+}

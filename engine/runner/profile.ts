@@ -1,0 +1,28 @@
+/** `between` is the event loop's turn, in which messages are read. */
+export type Phase = "between" | "plan" | "forward" | "pick" | "report";
+
+/** Where the engine's time goes during one stretch of work. PLUMBLINE_LOG=steps prints it. */
+export class Profile {
+  private readonly spent = { between: 0, plan: 0, forward: 0, pick: 0, report: 0 };
+  private last = performance.now();
+  private steps = 0;
+  private tokens = 0;
+
+  /** Ends a phase, and gives the milliseconds that it took. */
+  lap(phase: Phase): number {
+    const began = this.last;
+    this.last = performance.now();
+    this.spent[phase] += this.last - began;
+    return this.last - began;
+  }
+
+  count(tokens: number): void {
+    this.steps++;
+    this.tokens += tokens;
+  }
+
+  toString(): string {
+    const phases = Object.entries(this.spent).map(([phase, milliseconds]) => `${phase}=${milliseconds.toFixed(1)}`);
+    return `steps=${this.steps} tokens=${this.tokens} ms: ${phases.join(" ")}`;
+  }
+}
