@@ -34,7 +34,9 @@ function nearestExisting(path: string): string {
 }
 
 export function isDiskFull(error: unknown): boolean {
-  return ["ENOSPC", "EDQUOT", "EFBIG"].includes((error as NodeJS.ErrnoException).code ?? "");
+  const { code, message } = error as NodeJS.ErrnoException;
+  // Deno's positional writes give only the number, in the message.
+  return /^(ENOSPC|EDQUOT|EFBIG)$|\(os error (28|122|27)\)/.test(code ?? message);
 }
 
 /** Turns a file system's refusal into advice. Any other error is returned as it is. */
