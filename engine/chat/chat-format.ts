@@ -1,4 +1,5 @@
 import { Refusal } from "../errors.ts";
+import type { Strays } from "../grammar/free-text.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
 import type { ThinkingBudget } from "../runner/job.ts";
 import type { Span, Vocabulary } from "../text/vocabulary.ts";
@@ -70,7 +71,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const prompter = template && new Prompter(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
   const cache = new Recent<Constraints>(CACHE_SIZE, ({ grammar }) => grammar.length);
-  let strays: readonly number[] | undefined;
+  let strays: Strays | undefined;
   const model: Model = {
     vocabulary,
     checkGrammar: options.checkGrammar,
@@ -99,7 +100,8 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
       tools.length > 0 || format
         ? cache.get(JSON.stringify(demands), () => buildConstraints(model, syntax, demands))
         : undefined;
-    const parser: ParserSetup = { syntax, start, tools: constraints?.tools ?? [], formatted: format !== undefined };
+    const { tools: callable = [], bindsDrafts = false } = constraints ?? {};
+    const parser: ParserSetup = { syntax, start, tools: callable, bindsDrafts, formatted: format !== undefined };
     const thinking = budget === undefined ? undefined : thinkingBudget(budget, parser, vocabulary);
     return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser };
   }
@@ -130,10 +132,13 @@ function endTokensOf({ ends = [], neverEnds = [] }: Family, vocabulary: Vocabula
 }
 
 /** The markers that a model may write as data: its own syntax, and those that show in plain text. */
-function straysOf(family: Family, vocabulary: Vocabulary, endTokens: readonly number[]): number[] {
-  const strays = new Set(tagsOf([family.thought, family.calls]).flatMap((tag) => vocabulary.marker(tag) ?? []));
+function straysOf(family: Family, vocabulary: Vocabulary, endTokens: readonly number[]): Strays {
+  const tags = tagsOf([family.lead, family.thought, family.calls, family.channels]);
+  const own = new Set(tags.flatMap((tag) => vocabulary.marker(tag) ?? []));
+  const others: number[] = [];
   for (let token = 0; token < vocabulary.size; token++) {
-    if (vocabulary.isMarker(token) && !vocabulary.isControl(token)) strays.add(token);
+    if (vocabulary.isMarker(token) && !vocabulary.isControl(token) && !own.has(token)) others.push(token);
   }
-  return [...strays.difference(new Set(endTokens))];
+  const goesOn = (token: number): boolean => !endTokens.includes(token);
+  return { tags: [...own].filter(goesOn), others: others.filter(goesOn) };
 }

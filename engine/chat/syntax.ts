@@ -67,7 +67,7 @@ export interface CallSyntax {
 export interface ThoughtSyntax {
   readonly open: readonly [string, ...Part[]];
   readonly close: string;
-  /** The whitespace that the template writes after `open`, before `close` and after `close`. */
+  /** The framing that the template writes after `open`, before `close` and after `close`. */
   readonly padding: readonly [string, string, string];
 }
 

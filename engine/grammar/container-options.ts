@@ -1,8 +1,9 @@
 import type { Json } from "../chat/request.ts";
 import { isVacuous, type Schema } from "./keywords.ts";
+import { otherKeys } from "./members.ts";
 import { isUsablePattern, sizeOf } from "./scalar-options.ts";
 import { type Conflict, conflict, type SchemaContext } from "./schema-context.ts";
-import type { ArrayOption, ObjectOption } from "./shape.ts";
+import { type ArrayOption, accepts, isInhabited, type ObjectOption } from "./shape.ts";
 
 const STRING = { type: "string" };
 
@@ -74,6 +75,24 @@ export function objectOption(context: SchemaContext, schemas: readonly Schema[])
       pattern,
       value: shapeUnder(undefined, (other) => other === pattern),
     })),
+    isListed: patterns.length === 0 && layouts.every(({ rest }) => rest === undefined),
     names: nameSchemas.length > 0 ? context.shapeOf([STRING, ...nameSchemas]) : undefined,
   };
+}
+
+/**
+ * Empties the values of the keys that cannot be written, once all shapes are known. Gives a declared key that
+ * `propertyNames` rules out, if there is one.
+ */
+export function closeOffKeys({ rigor, work }: SchemaContext, option: ObjectOption): string | undefined {
+  const { names, properties, others } = option;
+  const ruledOut = names ? [...properties.keys()].filter((key) => !accepts(names, key, work.matches)) : [];
+  for (const key of ruledOut) properties.set(key, { options: [] });
+  if (rigor !== "types" && (names || others.length > 1)) {
+    for (const other of others.filter(({ value }) => isInhabited(value))) {
+      const keys = otherKeys(option, other.pattern, "json");
+      if (work.complaint((lark) => lark.terminal(`${keys} "."`)) !== undefined) other.value = { options: [] };
+    }
+  }
+  return ruledOut[0];
 }

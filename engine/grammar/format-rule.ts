@@ -17,7 +17,8 @@ export function formatRule(free: FreeText, format: Format, work: Work, checkGram
     case "json": {
       const shape = readSchema(format.schema, format.strict ? "strict" : "loose", work);
       // A strict answer keeps the schema's order of keys, which clients use to put reasons before verdicts.
-      return new ValueRules(lark, jsonNotation(free, spaceOf(format.whitespace)), !format.strict).ruleFor(shape);
+      const policy = { anyOrder: !format.strict, allowsUnlisted: true };
+      return new ValueRules(lark, jsonNotation(free, spaceOf(format.whitespace)), policy).ruleFor(shape);
     }
     case "regex": {
       const body = wholeMatch(format.pattern, "the regex");

@@ -2,13 +2,19 @@ import type { Delimiter } from "../chat/syntax.ts";
 import type { Vocabulary } from "../text/vocabulary.ts";
 import { ANY_TEXT, type Lark, literal, oneOf, optional, sequence, tokenSet } from "./lark.ts";
 
+/** The markers that a model may write as data, in a thought, an answer or a string. */
+export interface Strays {
+  /** Those that the grammar may also name by themselves. */
+  readonly tags: readonly number[];
+  readonly others: readonly number[];
+}
+
 /** Writes the rules for tags and for the text between them, whether or not the model has a token for a tag. */
 export class FreeText {
-  /** `strays` are the markers that a model may write as data, in a thought, an answer or a string. */
   constructor(
     readonly lark: Lark,
     readonly vocabulary: Vocabulary,
-    private readonly strays: readonly number[],
+    private readonly strays: Strays = { tags: [], others: [] },
   ) {}
 
   isMarker(tag: string): boolean {
@@ -23,8 +29,11 @@ export class FreeText {
   /** Any one stray marker but those of `except`, if that leaves any. `suits` judges its spelling. */
   stray(except: readonly string[], suits: (spelling: Uint8Array) => boolean = () => true): string | undefined {
     const excluded = new Set(except.map((tag) => this.vocabulary.marker(tag)));
-    const tokens = this.strays.filter((token) => !excluded.has(token) && suits(this.vocabulary.bytes(token)));
-    return tokens.length > 0 ? this.lark.rule(tokenSet(tokens)) : undefined;
+    const isKept = (token: number): boolean => !excluded.has(token) && suits(this.vocabulary.bytes(token));
+    // Where two token sets overlap, llguidance follows only the first, so a tag is always a set of its own.
+    const sets = [...this.strays.tags.map((token) => [token]), this.strays.others].map((set) => set.filter(isKept));
+    const rules = sets.filter((set) => set.length > 0).map(tokenSet);
+    return rules.length > 0 ? this.lark.rule(rules.join(" | ")) : undefined;
   }
 
   /** Text without the markers of `except`. `run` is the lexeme for a stretch with no marker in it. */

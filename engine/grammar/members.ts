@@ -5,11 +5,17 @@ import { CHARACTER, type Encoding, patternTerminal } from "./pattern.ts";
 import { constantBody, stringsBody } from "./scalars.ts";
 import { isInhabited, type ObjectOption, type Shape } from "./shape.ts";
 
+/** Choices that a schema leaves open. */
+export interface KeyPolicy {
+  readonly anyOrder: boolean;
+  /** Whether an object that lists its properties, and says nothing of others, may have others. */
+  readonly allowsUnlisted: boolean;
+}
+
 /** How the members of an object are written. */
-export interface MemberSyntax {
+export interface MemberSyntax extends KeyPolicy {
   readonly encoding: Encoding;
   readonly separator: string;
-  readonly anyOrder: boolean;
   named(name: string, value: Shape): string;
   /** `body` narrows the key, as the body of a terminal. */
   other(body: string | undefined, value: Shape): string;
@@ -29,15 +35,14 @@ export function membersRule(
   option: ObjectOption,
   syntax: MemberSyntax,
 ): { rule: string | undefined; mayBeEmpty: boolean } {
-  if (option.properties.size > LIMITS.properties) {
-    throw new ConstraintError(
-      `an object has ${option.properties.size} "properties", and the limit is ${LIMITS.properties}`,
-    );
+  const { size } = option.properties;
+  if (size > LIMITS.properties) {
+    throw new ConstraintError(`an object has ${size} "properties", and the limit is ${LIMITS.properties}`);
   }
   const members = [...option.properties]
     .filter(([, value]) => isInhabited(value))
     .map(([name, value]) => ({ rule: lark.rule(syntax.named(name, value)), isRequired: option.required.has(name) }));
-  const room = option.most - option.required.size;
+  const room = option.isListed && !syntax.allowsUnlisted && members.length > 0 ? 0 : option.most - option.required.size;
   const other = room > 0 ? otherMember(lark, option, syntax) : undefined;
   const mayBeEmpty = option.required.size === 0 && option.least === 0;
   if (syntax.anyOrder && members.length > 0 && members.length <= MAX_UNORDERED && (!other || room === Infinity)) {
@@ -49,24 +54,24 @@ export function membersRule(
   return { rule: ordered(lark, members, syntax.separator), mayBeEmpty };
 }
 
-function otherMember(lark: Lark, option: ObjectOption, syntax: MemberSyntax): string | undefined {
-  const { encoding } = syntax;
-  const names = option.names && stringsBody(option.names.options, encoding);
-  if (option.names && !names) return undefined;
+/** The undeclared keys that match the pattern `own` and no other, as the body of a terminal, unless that is all keys. */
+export function otherKeys(option: ObjectOption, own: string | undefined, encoding: Encoding): string | undefined {
   const declared = [...option.properties.keys()].map((name) => constantBody(name, encoding));
-  const patterns = option.others.flatMap(({ pattern }) => pattern ?? []);
+  const conditions = [
+    ...(option.names ? [stringsBody(option.names.options, encoding) ?? `~/${CHARACTER[encoding]}*/`] : []),
+    ...(declared.length > 0 ? [`~${oneOf(declared)}`] : []),
+    ...option.others.flatMap(({ pattern }) =>
+      pattern === undefined ? [] : (pattern === own ? "" : "~") + patternTerminal(pattern, encoding),
+    ),
+  ];
+  // One spelling for each character, or `"\u0061"` would pass for a key other than "a".
+  return conditions.length > 0 ? `(${[`/${CHARACTER[encoding]}*/`, ...conditions].join(" & ")})` : undefined;
+}
+
+function otherMember(lark: Lark, option: ObjectOption, syntax: MemberSyntax): string | undefined {
   const rules = option.others
     .filter(({ value }) => isInhabited(value))
-    .map(({ pattern: own, value }) => {
-      const conditions = [
-        ...(names ? [names] : []),
-        ...(declared.length > 0 ? [`~${oneOf(declared)}`] : []),
-        ...patterns.map((pattern) => (pattern === own ? "" : "~") + patternTerminal(pattern, encoding)),
-      ];
-      // One spelling for each character, or `"\u0061"` would pass for a key other than "a".
-      const body = `(${[`/${CHARACTER[encoding]}*/`, ...conditions].join(" & ")})`;
-      return syntax.other(conditions.length > 0 ? body : undefined, value);
-    });
+    .map(({ pattern, value }) => syntax.other(otherKeys(option, pattern, syntax.encoding), value));
   return rules.length > 0 ? lark.rule(rules.join(" | ")) : undefined;
 }
 
@@ -75,8 +80,7 @@ function ordered(lark: Lark, members: readonly Member[], separator: string): str
   let hasRequired = false;
   for (const { rule, isRequired } of members) {
     if (written === undefined) written = rule;
-    else if (hasRequired)
-      written = sequence(written, isRequired ? sequence(separator, rule) : optional(separator, rule));
+    else if (hasRequired) written = sequence(written, (isRequired ? sequence : optional)(separator, rule));
     else if (isRequired) written = sequence(optional(written, separator), rule);
     else written = lark.rule(`${written} ${optional(separator, rule)} | ${rule}`);
     hasRequired ||= isRequired;
@@ -90,8 +94,11 @@ function unordered(lark: Lark, members: readonly Member[], other: string | undef
   const choices = [...required, ...members.filter(({ isRequired }) => !isRequired)].map(
     ({ rule }, bit) => `${rule} ${rest}::set_bit(${bit}) %if bit_clear(${bit})`,
   );
-  lark.define(`${member}::_`, [...choices, ...(other ? [`${other} ${rest}::_`] : [])].join(" | "));
-  const done = required.length > 0 ? `${EMPTY} %if is_ones([0:${required.length}])` : EMPTY;
-  lark.define(`${rest}::_`, `${done} | ${sequence(separator, `${member}::_`)}`);
+  // Undeclared keys wait for the required ones, or a small model makes up keys until its tokens run out.
+  const whenWhole = required.length > 0 ? ` %if is_ones([0:${required.length}])` : "";
+  lark.define(`${member}::_`, [...choices, ...(other ? [`${other} ${rest}::_${whenWhole}`] : [])].join(" | "));
+  // A separator with no key left to follow it would be a dead end.
+  const whenKeysAreLeft = other ? "" : ` %if not(is_ones([0:${members.length}]))`;
+  lark.define(`${rest}::_`, `${EMPTY}${whenWhole} | ${sequence(separator, `${member}::_`)}${whenKeysAreLeft}`);
   return `${member}::0x0`;
 }

@@ -1,7 +1,7 @@
 import type { Json } from "../chat/request.ts";
 import { type Alternative, alternativesOf } from "./alternatives.ts";
 import { ConstraintError } from "./constraint-error.ts";
-import { arrayOption, objectOption } from "./container-options.ts";
+import { arrayOption, closeOffKeys, objectOption } from "./container-options.ts";
 import { assertionsOf, type Schema, TYPES } from "./keywords.ts";
 import { LIMITS } from "./limits.ts";
 import { areDisjoint, prune } from "./prune.ts";
@@ -51,7 +51,7 @@ class SchemaReader implements SchemaContext {
     for (const draft of this.#drafts.values()) this.#fill(draft);
     const drafts = [...this.#drafts.values()];
     for (const draft of drafts.toReversed()) this.#settleConstants(draft);
-    for (const draft of drafts) this.#applyPropertyNames(draft);
+    for (const draft of drafts) this.#settleKeys(draft);
     const shapes = drafts.map(({ shape }) => shape);
     const cause = prune(root, shapes, this.work).at(-1);
     if (!isInhabited(root)) {
@@ -133,15 +133,12 @@ class SchemaReader implements SchemaContext {
     draft.shape.options = draft.parts.flatMap(({ options }) => options);
   }
 
-  #applyPropertyNames(draft: Draft): void {
+  #settleKeys(draft: Draft): void {
     for (const option of draft.shape.options) {
       if (option.kind !== "object") continue;
       if (option.least > option.required.size) draft.reason ??= 'no property can meet "minProperties"';
-      for (const key of option.properties.keys()) {
-        if (!option.names || accepts(option.names, key, this.work.matches)) continue;
-        option.properties.set(key, { options: [] });
-        draft.reason ??= `"propertyNames" rules out ${JSON.stringify(key)}`;
-      }
+      const ruledOut = closeOffKeys(this, option);
+      if (ruledOut !== undefined) draft.reason ??= `"propertyNames" rules out ${JSON.stringify(ruledOut)}`;
     }
   }
 

@@ -48,7 +48,9 @@ export interface ObjectOption extends Size {
   readonly properties: Map<string, Shape>;
   readonly required: ReadonlySet<string>;
   /** The values of the keys that `properties` does not name. The last has no pattern, and takes what is left. */
-  readonly others: readonly { readonly pattern?: string; readonly value: Shape }[];
+  readonly others: readonly { readonly pattern?: string; value: Shape }[];
+  /** Whether the schema says nothing about other keys, so that they are allowed only by default. */
+  readonly isListed?: boolean;
   /** The strings that may be keys, if not all. */
   readonly names?: Shape;
 }

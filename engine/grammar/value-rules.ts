@@ -1,5 +1,5 @@
 import { type Lark, literal, oneOf, optional, repeat, sequence } from "./lark.ts";
-import { membersRule } from "./members.ts";
+import { type KeyPolicy, membersRule } from "./members.ts";
 import type { Notation } from "./notation.ts";
 import { numberRule, stringsBody } from "./scalars.ts";
 import {
@@ -23,7 +23,7 @@ export class ValueRules {
   constructor(
     private readonly lark: Lark,
     private readonly notation: Notation,
-    private readonly anyOrder: boolean,
+    private readonly policy: KeyPolicy,
   ) {}
 
   ruleFor(shape: Shape): string {
@@ -86,7 +86,7 @@ export class ValueRules {
     const { rule, mayBeEmpty } = membersRule(this.lark, option, {
       encoding: notation.encoding,
       separator: notation.comma,
-      anyOrder: this.anyOrder,
+      ...this.policy,
       named: (name, value) => sequence(notation.key(name), notation.colon, this.#refer(value)),
       other: (body, value) => sequence(notation.otherKey(body), notation.colon, this.#refer(value)),
     });

@@ -1,5 +1,5 @@
 import type { Family } from "../family.ts";
-import { gap, NAME, usually } from "../syntax.ts";
+import { gap, NAME } from "../syntax.ts";
 
 /**
  * Gemma 4.
@@ -14,7 +14,7 @@ export const gemma4: Family = {
   ends: ["<turn|>", "<|tool_response>"],
   // After the results of calls that came with text, the template closes the turn and opens no other.
   lead: ["<|turn>", "model\n"],
-  thought: { open: ["<|channel>", usually("thought")], close: "<channel|>", padding: ["\n", "\n", ""] },
+  thought: { open: ["<|channel>"], close: "<channel|>", padding: ["thought\n", "\n", ""] },
   calls: {
     starts: [{ tag: "<|tool_call>" }],
     head: ["call:", NAME],

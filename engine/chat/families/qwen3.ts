@@ -8,7 +8,7 @@ import { gap, jsonKey, QUOTED_NAME, thinkTags, usually } from "../syntax.ts";
  */
 export const qwen3: Family = {
   name: "qwen3",
-  signs: ["<tool_call>", "arguments"],
+  signs: ["<tool_call>", '{"name"'],
   toolCallParsers: ["hermes"],
   reasoningParsers: ["qwen3"],
   ends: ["<|im_end|>"],

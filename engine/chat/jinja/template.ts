@@ -5,6 +5,9 @@ import type { Text } from "./text.ts";
 import type { Statement } from "./tree.ts";
 import { type Callable, type Dict, Namespace, toNumber } from "./value.ts";
 
+/** What a template says with `raise_exception`, as opposed to a fault in it. */
+export class Objection extends Error {}
+
 /** Renders a template. A `raise_exception` whose message matches `waived` is passed over. */
 export type Template = (variables: Dict, waived?: RegExp) => Text;
 
@@ -18,7 +21,7 @@ export function compileTemplate(source: string): Template {
   return (variables, waived) => {
     const raise: Callable = ([message]) => {
       if (waived?.test(toPlain(message))) return "";
-      throw new Error(toPlain(message));
+      throw new Objection(toPlain(message));
     };
     return run({ variables, parent: { variables: new Map([...GLOBALS, ["raise_exception", raise]]) } });
   };

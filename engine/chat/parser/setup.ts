@@ -23,6 +23,8 @@ export interface ParserSetup {
   readonly start: Start;
   /** With none, call markup is text. */
   readonly tools: readonly CallableTool[];
+  /** Whether a grammar shapes the calls inside a thought. The thought's closing tag in their strings is then data. */
+  readonly bindsDrafts: boolean;
   /** Whether a grammar shapes the answer. Markup inside such an answer is data. */
   readonly formatted: boolean;
 }

@@ -14,7 +14,7 @@ export class TurnParser implements Parser {
   readonly #input: Input;
   readonly #output = new Output();
   readonly #tools: readonly CallableTool[];
-  /** Control tokens are hidden from text, but for call markup that turned out to be no call. */
+  /** Control tokens are hidden from text, but for the family's own tags where they turn out to be data. */
   readonly #shown: ReadonlySet<number | undefined>;
   readonly #reader: Reader;
   #closedThoughts = 0;
@@ -28,7 +28,8 @@ export class TurnParser implements Parser {
     const { syntax } = setup;
     this.#input = new Input(vocabulary);
     this.#tools = setup.tools.toSorted((a, b) => b.name.length - a.name.length);
-    this.#shown = new Set(syntax.channels ? [] : tagsOf(syntax.calls).map((tag) => vocabulary.marker(tag)));
+    const shown = tagsOf(syntax.channels && !setup.formatted ? [] : [syntax.thought, syntax.calls, syntax.channels]);
+    this.#shown = new Set(shown.map((tag) => vocabulary.marker(tag)));
     this.#reader = syntax.channels && syntax.thought ? this.#messages(syntax.channels, syntax.thought) : this.#turn();
   }
 
@@ -107,7 +108,7 @@ export class TurnParser implements Parser {
     }
     const position = input.positionAt(input.cursor);
     const draft = new Output();
-    input.fence = close;
+    input.fence = this.setup.bindsDrafts ? undefined : close;
     const isWhole = yield* readCalls(input, draft, calls, this.#tools, start);
     input.fence = undefined;
     const callsEnd = input.cursor;
@@ -177,7 +178,9 @@ export class TurnParser implements Parser {
 
   *#message(close: string): Reader {
     const input = this.#input;
-    while ((yield* input.peek()) !== END && !(yield* input.take(close))) this.#emit("text", input.cursor++);
+    while ((yield* input.peek()) !== END && (this.setup.formatted || !(yield* input.take(close)))) {
+      this.#emit("text", input.cursor++);
+    }
   }
 
   /** Gives out the units from `start` to the cursor. */

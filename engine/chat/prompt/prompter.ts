@@ -3,7 +3,7 @@ import type { Span, Vocabulary } from "../../text/vocabulary.ts";
 import { generic } from "../families/generic.ts";
 import type { Family } from "../family.ts";
 import { fromJson } from "../jinja/from-json.ts";
-import { compileTemplate, type Template } from "../jinja/template.ts";
+import { compileTemplate, Objection, type Template } from "../jinja/template.ts";
 import { plain, strip, substring, type Text, toSpans, trusted } from "../jinja/text.ts";
 import type { Dict, Value } from "../jinja/value.ts";
 import type { Start } from "../parser/setup.ts";
@@ -62,7 +62,7 @@ export class Prompter {
     const { thought, channels } = this.family;
     const last = spans.at(-1);
     const suffix = last?.trusted ? last.text.trimEnd() : "";
-    if (thought && suffix.endsWith(spell(thought.open))) return "thinking";
+    if (thought && suffix.endsWith((spell(thought.open) + thought.padding[0]).trimEnd())) return "thinking";
     return thought && !channels && suffix.endsWith(thought.close) ? "answering" : "fresh";
   }
 
@@ -90,38 +90,58 @@ export class Prompter {
     return { spans: toSpans(plain(whole)[end + mark.length] === " " ? cut : strip(cut, "right")), start: "continuing" };
   }
 
-  #render(request: ChatRequest): Text {
-    const attempt = (changes: Partial<ChatRequest>): Text | Error => {
-      try {
-        return this.#renderOrThrow({ ...request, ...changes });
-      } catch (error) {
-        return new Error(messageOf(error));
-      }
+  #render(original: ChatRequest): Text {
+    const request = this.#withEffortKnown(original);
+    try {
+      return this.#renderOrThrow(request);
+    } catch (error) {
+      // The culprit is the first part of the request without which the template is content.
+      const removals: [field: string, change: Partial<ChatRequest>][] = [
+        ["messages", { tools: request.tools }],
+        ["tools", {}],
+        ["reasoningEffort", { reasoningEffort: undefined }],
+        ["templateArguments", { reasoningEffort: undefined, templateArguments: {} }],
+      ];
+      const [field = "messages"] = removals.find(([, change]) => this.#greets(request, change)) ?? [];
+      throw new Refusal(`The model's chat template rejects this request: ${messageOf(error)}`, [field]);
+    }
+  }
+
+  /** Whether the template can render a greeting with the request's settings. */
+  #greets(request: ChatRequest, change: Partial<ChatRequest>): boolean {
+    try {
+      this.#renderOrThrow({ ...request, messages: GREETING, tools: [], ...change });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  #withEffortKnown(request: ChatRequest): ChatRequest {
+    const { reasoningEffort: wanted, templateArguments } = request;
+    if (wanted === undefined) return request;
+    const takes = (effort: string): boolean =>
+      this.family.efforts?.includes(effort) ?? this.#greets(request, { reasoningEffort: effort });
+    const thinks = templateArguments.enable_thinking ?? wanted !== "none";
+    return {
+      ...request,
+      reasoningEffort: nearestEffort(wanted, takes),
+      templateArguments: { ...templateArguments, enable_thinking: thinks },
     };
-    const greets = (changes: Partial<ChatRequest>): boolean =>
-      !(attempt({ messages: GREETING, tools: [], ...changes }) instanceof Error);
-    const reasoningEffort = nearestEffort(
-      request.reasoningEffort,
-      (effort) => this.family.efforts?.includes(effort) ?? greets({ reasoningEffort: effort }),
-    );
-    const rendering = attempt({ reasoningEffort });
-    if (!(rendering instanceof Error)) return rendering;
-    // The culprit is the part without which the template has nothing to say.
-    const field = greets({ reasoningEffort, tools: request.tools })
-      ? "messages"
-      : greets({ reasoningEffort })
-        ? "tools"
-        : greets({ reasoningEffort: undefined })
-          ? "reasoningEffort"
-          : greets({ reasoningEffort: undefined, templateArguments: {} })
-            ? "templateArguments"
-            : "messages";
-    throw new Refusal(`The model's chat template rejects this request: ${rendering.message}`, [field]);
   }
 
   #renderOrThrow(request: ChatRequest): Text {
     this.#abilities ??= this.#findAbilities();
-    const can = this.#abilities;
+    try {
+      return this.#renderWith(request, this.#abilities);
+    } catch (error) {
+      if (error instanceof Objection || request.tools.length === 0) throw error;
+      // Templates that translate schemas trip over some, and then the tools are described in our words.
+      return this.#renderWith(request, { ...this.#abilities, toolsVariable: undefined });
+    }
+  }
+
+  #renderWith(request: ChatRequest, can: Abilities): Text {
     // A prompt of ours should not offer tools that the grammar will withhold.
     const tools = request.toolChoice.mode === "none" && !can.toolsVariable ? [] : request.tools;
     const turns = adapt(request.messages, tools, this.family, can);
@@ -137,16 +157,12 @@ export class Prompter {
 
   /** The request's own arguments overrule its effort, which overrules the server's defaults. */
   #variables({ templateArguments, reasoningEffort }: Pick<ChatRequest, "templateArguments" | "reasoningEffort">): Dict {
-    const effort: JsonObject =
-      reasoningEffort === undefined
-        ? {}
-        : { reasoning_effort: reasoningEffort, enable_thinking: reasoningEffort !== "none" };
     const variables: Dict = new Map<string, Value>([["documents", null]]);
-    for (const layer of [this.defaults, effort, templateArguments]) {
-      const { thinkingSwitch } = this.family;
-      if (thinkingSwitch && typeof layer.enable_thinking === "boolean")
-        variables.set(thinkingSwitch, layer.enable_thinking);
-      for (const [name, value] of Object.entries(layer)) if (value !== null) variables.set(name, fromJson(value));
+    const { thinkingSwitch = "enable_thinking" } = this.family;
+    const layers: JsonObject[] = [this.defaults, { reasoning_effort: reasoningEffort ?? null }, templateArguments];
+    for (const layer of layers) {
+      const given = Object.entries({ [thinkingSwitch]: layer.enable_thinking ?? null, ...layer });
+      for (const [name, value] of given) if (value !== null) variables.set(name, fromJson(value));
     }
     return new Map([...variables, ...this.#specialTokens, ["tools", null]]);
   }

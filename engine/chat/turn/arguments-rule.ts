@@ -1,6 +1,6 @@
 import type { FreeText } from "../../grammar/free-text.ts";
 import { EMPTY, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
-import { membersRule } from "../../grammar/members.ts";
+import { type KeyPolicy, membersRule } from "../../grammar/members.ts";
 import { bracesNotation, jsonNotation, SPACE } from "../../grammar/notation.ts";
 import { stringsBody } from "../../grammar/scalars.ts";
 import { isFreeString, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
@@ -11,11 +11,15 @@ import { type Gaps, partsRule } from "./parts-rule.ts";
 /** Gives the rule for the arguments that fit a shape. Only JSON is ever held to the order of a schema's keys. */
 export type ArgumentsRule = (shape: Shape, inOrder: boolean) => string;
 
+// A function is seldom ready for an argument that it did not list, so the model is not invited to make one up.
+const ANY_ORDER: KeyPolicy = { anyOrder: true, allowsUnlisted: false };
+const IN_ORDER: KeyPolicy = { anyOrder: false, allowsUnlisted: false };
+
 export function argumentsRule(free: FreeText, syntax: ArgumentSyntax, gaps: Gaps): ArgumentsRule {
   if (syntax.kind === "tagged") return taggedRule(free, syntax, gaps);
   const notation = syntax.kind === "json" ? jsonNotation(free) : bracesNotation(free, syntax.quote);
-  const unordered = new ValueRules(free.lark, notation, true);
-  const ordered = syntax.kind === "json" ? new ValueRules(free.lark, notation, false) : unordered;
+  const unordered = new ValueRules(free.lark, notation, ANY_ORDER);
+  const ordered = syntax.kind === "json" ? new ValueRules(free.lark, notation, IN_ORDER) : unordered;
   return (shape, inOrder) => (inOrder ? ordered : unordered).ruleFor(shape);
 }
 
@@ -29,7 +33,7 @@ function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): Argume
   const { lark } = free;
   const { valueEnd } = syntax;
   const [keyEnd, ...beforeValue] = syntax.afterKey;
-  const json = new ValueRules(lark, jsonNotation(free, SPACE, [valueEnd.tag]), true);
+  const json = new ValueRules(lark, jsonNotation(free, SPACE, [valueEnd.tag]), ANY_ORDER);
 
   function value({ options }: Shape): string {
     // Any text is a string, and the parser picks a better type where there is one.
@@ -59,7 +63,7 @@ function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): Argume
       const { rule, mayBeEmpty } = membersRule(lark, option, {
         encoding: "raw",
         separator: "",
-        anyOrder: true,
+        ...ANY_ORDER,
         named: (name, inner) => member(literal(name), inner),
         other: (body, inner) => member(`(/[^\\n<>]+/${body ? ` & ${body}` : ""})`, inner),
       });

@@ -1,7 +1,7 @@
 import { Refusal } from "../../errors.ts";
 import { ConstraintError, complaintOf } from "../../grammar/constraint-error.ts";
 import { formatRule } from "../../grammar/format-rule.ts";
-import { FreeText } from "../../grammar/free-text.ts";
+import { FreeText, type Strays } from "../../grammar/free-text.ts";
 import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
 import { readSchema } from "../../grammar/read-schema.ts";
 import { isInhabited, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
@@ -11,12 +11,12 @@ import type { CallableTool, Reading, Start } from "../parser/setup.ts";
 import type { Format, JsonObject, Tool, ToolChoice } from "../request.ts";
 import type { Syntax } from "../syntax.ts";
 import { argumentsRule } from "./arguments-rule.ts";
-import { turnRule } from "./turn-rule.ts";
+import { bindsDrafts, type TurnPlan, turnRule } from "./turn-rule.ts";
 
 /** What stays the same from one request to the next. */
 export interface Model {
   readonly vocabulary: Vocabulary;
-  readonly strays: readonly number[];
+  readonly strays: Strays;
   readonly checkGrammar: CheckGrammar;
   /** Whether every tool's schema is enforced. */
   readonly enforcesAll: boolean;
@@ -34,6 +34,7 @@ export interface Demands {
 export interface Constraints {
   readonly grammar: string;
   readonly tools: readonly CallableTool[];
+  readonly bindsDrafts?: boolean;
 }
 
 const OBJECT = { type: "object" };
@@ -83,13 +84,14 @@ export function buildConstraints(model: Model, syntax: Syntax, demands: Demands)
     isJson: format.kind === "json",
   };
   const { start, hasBudget } = demands;
-  const turn = turnRule(free, { syntax, start, gaps, tools: names, mustCall, hasSchemas, format: answer, hasBudget });
-  return { grammar: checked(model, free.lark.finish(turn), format ? "format" : "tools"), tools };
+  const plan: TurnPlan = { syntax, start, gaps, tools: names, mustCall, hasSchemas, format: answer, hasBudget };
+  const grammar = checked(model, free.lark.finish(turnRule(free, plan)), format ? "format" : "tools");
+  return { grammar, tools, bindsDrafts: bindsDrafts(free, plan) };
 }
 
 /** The checked grammar of an answer alone, for a prompt with no chat around it. */
 export function buildAnswerGrammar(model: Model, format: Format): string {
-  const free = new FreeText(new Lark(), model.vocabulary, []);
+  const free = new FreeText(new Lark(), model.vocabulary);
   const rule = blamingFormat(() => formatRule(free, format, new Work(model.checkGrammar), model.checkGrammar));
   return checked(model, free.lark.finish(rule), "format");
 }

@@ -30,6 +30,16 @@ export function turnRule(free: FreeText, plan: TurnPlan): string {
   return channels && thought ? turn.messages(channels, thought) : turn.inline();
 }
 
+/**
+ * A call inside a thought may end the turn. If calls are held to more than their form, the grammar holds these too.
+ * It cannot where the engine may close the thought in mid-call, or where the tags are not tokens.
+ */
+export function bindsDrafts(free: FreeText, { syntax, tools, hasSchemas, format, hasBudget }: TurnPlan): boolean {
+  const tags = [syntax.thought?.close, syntax.calls.starts[0]?.tag];
+  const isNeeded = tools.size > 0 && (hasSchemas || format !== undefined);
+  return isNeeded && !hasBudget && tags.every((tag) => tag !== undefined && free.isMarker(tag));
+}
+
 class Turn {
   readonly #space: string;
   readonly #openers: readonly string[];
@@ -155,22 +165,22 @@ class Turn {
     const rest = sequence(this.#parts(tail), again ? optional(this.#parts(again), this.#run) : "", this.#parts(end));
     return {
       opening: partsRule(free, head, "any", [...tools.values()].flat()),
-      rules: [...tools].map(([rule, names]) => sequence(free.lark.terminal(this.#parts(head, names)), rule, rest)),
+      rules: [...tools].map(([rule, names]) =>
+        sequence(free.lark.lazy(this.#parts(head, names)), this.#space, rule, rest),
+      ),
     };
   }
 
   /** The rest of a turn from inside a thought. */
   #thought({ close }: ThoughtSyntax, after: string): string {
     const { free } = this;
-    const { hasSchemas, hasBudget } = this.plan;
     const closed = sequence(free.until({ tag: close }), after);
     // Whatever calls the parser finds in an unclosed thought are then as good as any.
-    if (this.#isFree && !hasSchemas) return oneOf([closed, free.text([close])]);
+    if (this.#isFree && !this.plan.hasSchemas) return oneOf([closed, free.text([close])]);
+    if (!bindsDrafts(free, this.plan)) return closed;
 
     const markers = this.#openers.filter((tag) => free.isMarker(tag));
     const drafts = this.#openedCalls(({ tag }) => (free.isMarker(tag) ? free.tag(tag) : undefined));
-    if (drafts.length === 0 || hasBudget || !free.isMarker(close)) return closed;
-    // A call inside the thought may end the turn, so it is held to the same rules as one after it.
     const prose = free.text([close, ...markers]);
     const mention = sequence(oneOf(markers.map((tag) => free.tag(tag))), free.lark.terminal(MENTION));
     const body = free.lark.rule(`${prose} (${oneOf([mention, ...drafts])} ${prose})*`);
