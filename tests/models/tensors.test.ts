@@ -20,6 +20,7 @@ const FP4 = [0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6];
 
 const entry = (dtype, shape, array) => ({ dtype, shape, data: [new Uint8Array(array.buffer)] });
 const bytes = (length, limits) => fc.uint8Array({ minLength: length, maxLength: length, ...limits });
+const stacked = (...matrices) => stack(matrices.length, (at) => matrices[at]);
 const toBf16 = (values) => decodeFloats("BF16", encodeBf16(Float32Array.from(values)));
 
 function withWeights(entries, use, blockShape = []) {
@@ -84,9 +85,9 @@ test("4-bit weights keep every value through repacking and stacking", () => {
       const [a, b, c] = ["a", "b", "c"].map((name) => weights.get(name));
       const mxfp4 = values((at) => 2 ** (scales[at >> 5] - 127));
       assert.deepEqual(valuesOf(c), mxfp4);
-      assert.deepEqual([stack([a, b]).type, stack([a, b]).scales], ["NVFP4", [0.25, 4]]);
-      assert.deepEqual(valuesOf(stack([a, b])), Float32Array.of(...nvfp4(0.25), ...nvfp4(4)));
-      assert.deepEqual(valuesOf(stack([a, c])), toBf16([...nvfp4(0.25), ...mxfp4]));
+      assert.deepEqual([stacked(a, b).type, stacked(a, b).scales], ["NVFP4", [0.25, 4]]);
+      assert.deepEqual(valuesOf(stacked(a, b)), Float32Array.of(...nvfp4(0.25), ...nvfp4(4)));
+      assert.deepEqual(valuesOf(stacked(a, c)), toBf16([...nvfp4(0.25), ...mxfp4]));
       for (const [shift, type] of [
         [64, "NVFP4"],
         [16, "BF16"],

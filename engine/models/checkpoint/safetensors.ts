@@ -5,6 +5,7 @@ import { fstatSync, readSync } from "node:fs";
 import { SetupError } from "../../errors.ts";
 import { elementCount } from "../gguf/format.ts";
 import { isObject, parseSettings } from "../settings.ts";
+import { scratch } from "../tensors/scratch.ts";
 
 export interface Shard {
   readonly path: string;
@@ -68,7 +69,7 @@ function readInto(target: Uint8Array, shard: Shard, position: number): Uint8Arra
 }
 
 export function readBytes(shard: Shard, position: number, length: number): Uint8Array {
-  return readInto(new Uint8Array(length), shard, position);
+  return readInto(scratch(length), shard, position);
 }
 
 /** Rows that lie within this many bytes of each other come in one read, in whatever order they were asked for. */
@@ -77,7 +78,7 @@ const nearby = new Uint8Array(NEARBY_BYTES);
 
 /** Reads rows of `rowBytes` each from a stored tensor. */
 export function readRows({ shard, offset }: Entry, rowBytes: number, indices: readonly number[]): Uint8Array {
-  const rows = new Uint8Array(indices.length * rowBytes);
+  const rows = scratch(indices.length * rowBytes);
   for (let first = 0, end = 1; first < indices.length; first = end++) {
     let low = indices[first] as number;
     let high = low;

@@ -12,6 +12,7 @@ import { decodeFloats } from "../tensors/floats.ts";
 import { FP4_LAYOUTS, repackFp4 } from "../tensors/fp4.ts";
 import { widenFp8 } from "../tensors/fp8.ts";
 import { E4M3, E5M2 } from "../tensors/minifloats.ts";
+import { withScratch } from "../tensors/scratch.ts";
 import {
   columnCount,
   type FloatType,
@@ -98,6 +99,6 @@ function fp4Tensor(codes: Entry, find: Lookup): Tensor {
   const outer = divisor ?? find("_scale_2");
   const matrices = rowCount(shape) / rowsPerMatrix(shape);
   if (!outer || ![1, matrices].includes(elementCount(outer.shape))) throw misfit(codes, outer);
-  const factors = readFloats(outer).map((value) => (divisor ? 1 / value : value));
+  const factors = withScratch(() => Array.from(readFloats(outer), (value) => (divisor ? 1 / value : value)));
   return { type, shape, rows, scales: range(matrices, (matrix) => factors[matrix % factors.length] as number) };
 }

@@ -21,9 +21,11 @@ export function openWeights(
   blockShape: readonly number[],
 ): { weights: Weights; unread: ReadonlySet<string> } {
   const entries = new Map<string, Entry>();
-  for (const entry of shards.flatMap(readEntries)) {
-    const name = textName(entry.name);
-    if (name && !NEEDLESS.test(name)) entries.set(name, entry);
+  for (const shard of shards) {
+    for (const entry of readEntries(shard)) {
+      const name = textName(entry.name);
+      if (name && !NEEDLESS.test(name)) entries.set(name, entry);
+    }
   }
   const unread = new Set(entries.keys());
   const take = (name: string): Entry | undefined => {

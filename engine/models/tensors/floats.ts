@@ -1,4 +1,5 @@
 import { fp4Values } from "./fp4.ts";
+import { scratch } from "./scratch.ts";
 import { type FloatType, range, rowCount, type Tensor } from "./tensor.ts";
 
 export function decodeFloats(type: FloatType, { buffer, byteOffset, length }: Uint8Array): Float32Array {
@@ -12,12 +13,13 @@ export function decodeFloats(type: FloatType, { buffer, byteOffset, length }: Ui
 /** Rounds to the nearest BF16, ties to even, as PyTorch does. */
 export function encodeBf16(values: Float32Array): Uint8Array {
   const wide = new Uint32Array(values.buffer, values.byteOffset, values.length);
-  const narrow = new Uint16Array(values.length);
+  const bytes = scratch(2 * values.length);
+  const narrow = new Uint16Array(bytes.buffer, bytes.byteOffset, values.length);
   for (let at = 0; at < wide.length; at++) {
     const bits = wide[at] as number;
     narrow[at] = (bits + 0x7fff + ((bits >>> 16) & 1)) >>> 16;
   }
-  return new Uint8Array(narrow.buffer);
+  return bytes;
 }
 
 /** The numbers that some rows stand for; by default, all rows. */

@@ -6,6 +6,7 @@
 // Repacking moves bits and changes no value.
 
 import { E2M1, E4M3, E8M0 } from "./minifloats.ts";
+import { scratch, scratchFloats } from "./scratch.ts";
 import { columnCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
 
 export const FP4_LAYOUTS = {
@@ -19,9 +20,9 @@ export type Fp4Type = keyof typeof FP4_LAYOUTS;
 export function repackFp4(type: Fp4Type, codes: Uint8Array, scales: Uint8Array): Uint8Array {
   const { groupSize, groupsPerBlock } = FP4_LAYOUTS[type];
   const halfGroupBytes = groupSize / 4;
-  const blocks = new Uint8Array(codes.length + scales.length);
+  const blocks = scratch(codes.length + scales.length);
   const input = new DataView(codes.buffer, codes.byteOffset, codes.length);
-  const output = new DataView(blocks.buffer);
+  const output = new DataView(blocks.buffer, blocks.byteOffset, blocks.length);
   let from = 0;
   let to = 0;
   for (let first = 0; first < scales.length; first += groupsPerBlock) {
@@ -48,7 +49,7 @@ export function fp4Values(tensor: Tensor, indices: readonly number[]): Float32Ar
   const half = groupSize / 2;
   const columns = columnCount(tensor.shape);
   const blocks = tensor.rows(indices);
-  const values = new Float32Array(indices.length * columns);
+  const values = scratchFloats(indices.length * columns);
   let from = 0;
   let to = 0;
   for (const row of indices) {

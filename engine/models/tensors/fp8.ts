@@ -1,4 +1,5 @@
 import { encodeBf16 } from "./floats.ts";
+import { scratchFloats } from "./scratch.ts";
 import { columnCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
 
 /** One scale for each tile of each matrix. A tile may be the whole matrix, a row or a block; edge tiles may be cut. */
@@ -22,7 +23,7 @@ export function widenFp8(
   const rows = (indices: readonly number[]): Uint8Array => {
     const codes = codeRows(indices);
     const scales = readScales();
-    const values = new Float32Array(codes.length);
+    const values = scratchFloats(codes.length);
     let at = 0;
     for (const row of indices) {
       let tile = (Math.floor(row / height) * tilesDown + Math.floor((row % height) / tileRows)) * tilesAcross;

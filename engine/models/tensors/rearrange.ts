@@ -1,7 +1,8 @@
 import { SetupError } from "../../errors.ts";
 import { TENSOR_TYPES } from "../gguf/format.ts";
 import { asBf16 } from "./floats.ts";
-import { columnCount, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
+import { scratch } from "./scratch.ts";
+import { chunks, columnCount, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
 
 /** `order` comes from the config and `extent` from the weights, and the two can disagree. */
 function checkFits(order: readonly number[], extent: number): void {
@@ -33,7 +34,7 @@ export function pickColumns(tensor: Tensor, order: readonly number[]): Tensor {
   const shape = tensor.shape.with(-1, order.length);
   const rows = (indices: readonly number[]): Uint8Array => {
     const source = tensor.rows(indices);
-    const picked = new Uint8Array(indices.length * rowBytes({ type: tensor.type, shape }));
+    const picked = scratch(indices.length * rowBytes({ type: tensor.type, shape }));
     for (let row = 0, to = 0; row < source.length; row += rowBytes(tensor)) {
       for (const { start, length } of runs) {
         const from = row + (start / weights) * bytes;
@@ -52,23 +53,26 @@ export function squeeze(tensor: Tensor): Tensor {
   return { ...tensor, shape: tensor.shape.filter((extent, at, { length }) => extent !== 1 || at === length - 1) };
 }
 
-/** Makes one tensor of matrices of one shape. If their precisions differ, all become BF16. */
-export function stack(matrices: readonly Tensor[]): Tensor {
+/**
+ * Makes one tensor of `count` matrices of one shape. If their precisions differ, all become BF16.
+ * The matrices are asked for again when they are read, since a model can have too many to keep.
+ */
+export function stack(count: number, matrixAt: (index: number) => Tensor): Tensor {
+  const matrices = range(count).map(matrixAt);
   const { type, shape, scales } = matrices[0] as Tensor;
   if (matrices.some((matrix) => `${matrix.shape}` !== `${shape}`)) {
     throw new SetupError("The checkpoint is damaged: the experts of one layer differ in shape.");
   }
-  if (matrices.some((matrix) => matrix.type !== type)) return stack(matrices.map(asBf16));
-  const height = rowCount(shape);
+  if (matrices.some((matrix) => matrix.type !== type)) return stack(count, (index) => asBf16(matrixAt(index)));
   return {
     type,
-    shape: [matrices.length, ...shape],
+    shape: [count, ...shape],
     scales: scales && matrices.flatMap((matrix) => matrix.scales ?? []),
-    rows: (indices) => byMatrix(indices, height, (matrix, rows) => (matrices[matrix] as Tensor).rows(rows)),
+    rows: (indices) => byMatrix(indices, rowCount(shape), (matrix, rows) => matrixAt(matrix).rows(rows)),
   };
 }
 
-/** Swaps the last two dimensions. Its rows are the source's columns, so each request reads a whole matrix. */
+/** Swaps the last two dimensions. Its rows are the source's columns, so one whole matrix is held at a time. */
 export function transpose(tensor: Tensor): Tensor {
   if (TENSOR_TYPES[tensor.type].weights > 1) return transpose(asBf16(tensor));
   const height = rowsPerMatrix(tensor.shape);
@@ -77,13 +81,14 @@ export function transpose(tensor: Tensor): Tensor {
   const columnsOf = (matrix: number, columns: readonly number[]): Uint8Array => {
     const source = readMatrix(tensor, matrix);
     const elements = new Elements(source.buffer as ArrayBuffer, source.byteOffset, height * width);
-    const turned = new Elements(columns.length * height);
+    const bytes = scratch(columns.length * height * Elements.BYTES_PER_ELEMENT);
+    const turned = new Elements(bytes.buffer as ArrayBuffer, bytes.byteOffset, columns.length * height);
     for (let row = 0; row < height; row++) {
       for (let at = 0; at < columns.length; at++) {
         turned[at * height + row] = elements[row * width + (columns[at] as number)] as number;
       }
     }
-    return new Uint8Array(turned.buffer);
+    return bytes;
   };
   const shape = tensor.shape.with(-2, width).with(-1, height);
   return { type: tensor.type, shape, rows: (indices) => byMatrix(indices, width, columnsOf) };
@@ -95,7 +100,11 @@ let lastRead: { tensor: Tensor; matrix: number; bytes: Uint8Array } | undefined;
 function readMatrix(tensor: Tensor, matrix: number): Uint8Array {
   if (lastRead?.tensor !== tensor || lastRead.matrix !== matrix) {
     const height = rowsPerMatrix(tensor.shape);
-    lastRead = { tensor, matrix, bytes: tensor.rows(range(height, (row) => matrix * height + row)) };
+    const size = height * rowBytes(tensor);
+    const bytes = lastRead && lastRead.bytes.length >= size ? lastRead.bytes : new Uint8Array(size);
+    lastRead = undefined;
+    fill(bytes, chunks(tensor, matrix * height, (matrix + 1) * height));
+    lastRead = { tensor, matrix, bytes };
   }
   return lastRead.bytes;
 }
@@ -112,5 +121,15 @@ function byMatrix(
     if (runs.at(-1)?.matrix !== matrix) runs.push({ matrix, rows: [] });
     runs.at(-1)?.rows.push(index % height);
   }
-  return Buffer.concat(runs.map(({ matrix, rows }) => read(matrix, rows)));
+  const parts = runs.map(({ matrix, rows }) => read(matrix, rows));
+  return fill(scratch(parts.reduce((sum, { length }) => sum + length, 0)), parts);
+}
+
+function fill(target: Uint8Array, parts: Iterable<Uint8Array>): Uint8Array {
+  let at = 0;
+  for (const part of parts) {
+    target.set(part, at);
+    at += part.length;
+  }
+  return target;
 }

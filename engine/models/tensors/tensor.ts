@@ -1,4 +1,5 @@
 import { elementCount, tensorBytes } from "../gguf/format.ts";
+import { withScratch } from "./scratch.ts";
 
 export type FloatType = "F32" | "F16" | "BF16";
 
@@ -38,10 +39,15 @@ export function rowBytes({ type, shape }: Pick<Tensor, "type" | "shape">): numbe
 /** Small enough that a chunk and its widened copies stay in the processor's cache. */
 const CHUNK_BYTES = 1 << 20;
 
-export function* chunks(tensor: Tensor): Generator<Uint8Array> {
-  const total = rowCount(tensor.shape);
+/** The rows from `start` up to `end`, in pieces. Each piece must be used before the next is asked for. */
+export function* chunks(
+  tensor: Tensor,
+  start: number = 0,
+  end: number = rowCount(tensor.shape),
+): Generator<Uint8Array> {
   const step = Math.ceil(CHUNK_BYTES / rowBytes(tensor));
-  for (let first = 0; first < total; first += step) {
-    yield tensor.rows(range(Math.min(step, total - first), (index) => first + index));
+  for (let first = start; first < end; first += step) {
+    const indices = range(Math.min(step, end - first), (index) => first + index);
+    yield withScratch(() => tensor.rows(indices));
   }
 }

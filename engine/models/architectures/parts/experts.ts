@@ -37,7 +37,7 @@ export function routedExperts(config: Settings): Mlp {
           stacked,
           range(size, (row) => first + row),
         );
-      const each = (name: string): Tensor => stack(range(count).map((at) => mlp.get(`experts.${at}.${name}.weight`)));
+      const each = (name: string): Tensor => stack(count, (at) => mlp.get(`experts.${at}.${name}.weight`));
       return {
         "ffn_gate_inp.weight": asF32(mlp.get("gate.weight")),
         "ffn_gate_exps.weight": fused ? half(fused, 0) : each("gate_proj"),
