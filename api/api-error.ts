@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { Refusal } from "../engine/errors.ts";
 
 export type Path = readonly PropertyKey[];
@@ -6,6 +7,7 @@ export type Path = readonly PropertyKey[];
 export class ApiError extends Error {
   /** The request field at fault, such as `messages[0].content`. */
   readonly param: string | undefined;
+  readonly code: string | undefined;
 
   constructor(
     readonly status: number,
@@ -17,8 +19,6 @@ export class ApiError extends Error {
     this.param = param === "" ? undefined : param;
     this.code = code;
   }
-
-  readonly code: string | undefined;
 }
 
 export const invalid = (path: Path, message: string): ApiError => new ApiError(400, message, { path });
@@ -49,6 +49,6 @@ export async function respelling<T>(spell: (field: Refusal["field"]) => Path, wo
 export function toApiError(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   if (error instanceof DOMException && error.name === "AbortError") return new ApiError(499, error.message);
-  console.error("A request failed:", error);
+  console.error(`A request failed: ${inspect(error)}`);
   return new ApiError(500, error instanceof Error ? error.message : String(error));
 }

@@ -61,24 +61,13 @@ export function optional<Schema extends z.ZodType>(
   return z.preprocess(unset, schema.nullish()).optional() as z.ZodOptional<z.ZodType<z.output<Schema> | undefined>>;
 }
 
-export interface RefusedField {
-  readonly advice: string;
-  /** The values, besides null and empty, that ask for nothing. */
-  readonly harmless: readonly unknown[];
-}
-
-/** Lets the docs be checked against the code. */
-export const refusedFields = new WeakMap<z.core.$ZodType, RefusedField>();
-
-/** A known field that would change the result and that this server lacks. Ignoring it would mislead. */
+/** A known field that would change the result, and that this server lacks. `harmless` values ask for nothing. */
 export function refused(advice: string, ...harmless: readonly unknown[]): z.ZodOptional<z.ZodUnknown> {
   const accepted = [null, "", [], {}, ...harmless];
   const spellings = accepted.map((value) => JSON.stringify(value));
-  const schema = z
+  return z
     .unknown()
     .refine((value) => spellings.includes(JSON.stringify(value)), `This field is not supported. ${advice}`)
     .meta({ description: `Refused when set. ${advice}`, enum: accepted })
     .optional();
-  refusedFields.set(schema, { advice, harmless });
-  return schema;
 }

@@ -40,18 +40,22 @@ export function parseJson(text: string, path: Path = []): unknown {
 /** Checks the text rather than the value, because parsing millions of brackets would itself stall every stream. */
 function checkShape(text: string, path: Path): void {
   let depth = 0;
-  let values = 0;
+  let values = 1;
+  let fields = 0;
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
     if (character === '"') at = closingQuote(text, at);
     else if (character === "]" || character === "}") depth--;
     else if (character === ",") values++;
+    else if (character === ":") fields++;
     else if (character === "[" || character === "{") {
-      values++;
+      fields++;
       depth++;
     }
     if (depth > LIMITS.nesting) throw invalid(path, `The JSON nests deeper than ${LIMITS.nesting} levels.`);
     if (values > LIMITS.jsonValues) throw invalid(path, `There are over ${LIMITS.jsonValues} JSON values.`);
+    if (fields > LIMITS.jsonFields)
+      throw invalid(path, `There are over ${LIMITS.jsonFields} JSON keys, objects and arrays.`);
   }
 }
 

@@ -3,6 +3,8 @@ export const LIMITS = {
   bodyBytes: 32 * 1024 * 1024,
   nesting: 128,
   jsonValues: 4_000_000,
+  /** Keys, objects and arrays, which cost far more to parse than the numbers of a token prompt. */
+  jsonFields: 400_000,
   messages: 16_384,
   /** Content parts, or tool calls, in one message. */
   parts: 4096,

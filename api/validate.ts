@@ -3,9 +3,12 @@ import { invalid, type Path, quoted } from "./api-error.ts";
 
 type Issue = z.core.$ZodIssue;
 
+/** Only the first issue is reported. Without `abortEarly`, zod spends seconds listing a million more. */
+const CONTEXT = { reportInput: true, abortEarly: true };
+
 /** Gives the parsed value, or throws a 400 that names the first field at fault. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
-  const result = schema.safeParse(value, { reportInput: true });
+  const result = schema.safeParse(value, CONTEXT);
   if (result.success) return result.data;
   const [path, message] = explain(result.error.issues[0] as Issue, []);
   throw invalid(path, path.length === 0 ? "The body must be a JSON object." : message);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Tool, ToolChoice } from "../../engine/chat/request.ts";
-import type { Path } from "../api-error.ts";
+import { invalid, type Path } from "../api-error.ts";
 import { joinParts } from "../content.ts";
 import { jsonObject, list, optional, tagged } from "../fields.ts";
 import { FunctionTool } from "../function-tool.ts";
@@ -110,6 +110,8 @@ export class Toolbox {
 
   constructor(entries: readonly ToolEntry[]) {
     const offers = entries.flatMap(offersOf);
+    if (offers.length > LIMITS.tools)
+      throw invalid(["tools"], `Send at most ${LIMITS.tools} tools, in all namespaces.`);
     const byName = Map.groupBy(offers, (offer) => offer.name);
     this.offers = offers.map((offer) =>
       offer.namespace === undefined || byName.get(offer.name)?.length === 1

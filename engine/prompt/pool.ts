@@ -30,13 +30,16 @@ const MOST_THREADS = 4;
 /** A thread costs memory, so a burst of small prompts shares one. Only a task that takes this long earns another. */
 const PATIENCE_MS = 100;
 const IDLE_MS = 60_000;
+const CLOSING = "The server is shutting down.";
 
 export class PromptPool implements Prompter {
   private readonly threads: Thread[] = [];
   private readonly queue: Ticket[] = [];
+  private closed = false;
   private review: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly setup: WorkerSetup) {
+    // Starts the first thread once the caller has finished starting up.
     this.review = setTimeout(() => this.dispatch(), 0);
   }
 
@@ -45,6 +48,7 @@ export class PromptPool implements Prompter {
     inputs: Parameters<PromptTasks[Task]>,
     signal: AbortSignal,
   ): Promise<ReturnType<PromptTasks[Task]>> {
+    if (this.closed) throw new Error(CLOSING);
     const outcome = await new Promise<Outcome>((resolve, reject) => {
       this.queue.push({ assignment: { task, inputs }, signal, resolve, reject });
       this.dispatch();
@@ -53,9 +57,10 @@ export class PromptPool implements Prompter {
   }
 
   async close(): Promise<void> {
+    this.closed = true;
     clearTimeout(this.review);
     const tickets = [...this.queue.splice(0), ...this.threads.flatMap(({ ticket }) => ticket ?? [])];
-    for (const ticket of tickets) ticket.reject(new Error("The server is shutting down."));
+    for (const ticket of tickets) ticket.reject(new Error(CLOSING));
     await Promise.all(this.threads.splice(0).map(({ worker }) => worker.terminate()));
   }
 

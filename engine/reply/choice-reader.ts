@@ -2,7 +2,7 @@ import type { Parser, Piece } from "../chat/piece.ts";
 import type { Job, Progress, TokenLogprobs } from "../runner/job.ts";
 import type { Vocabulary } from "../text/vocabulary.ts";
 import { BlockWriter, type StopRule } from "./block-writer.ts";
-import { type Echo, echoedTokens } from "./echo.ts";
+import { echoedTokens } from "./echo.ts";
 import type { Block, Ending, ReplyEvent } from "./event.ts";
 import { scoredToken } from "./scored-token.ts";
 
@@ -21,7 +21,8 @@ export interface ChoicePlan {
    * evaluation harnesses slice that list by position.
    */
   readonly scoresAllTokens: boolean;
-  readonly echo?: Echo;
+  /** The prompt as text, if the reply starts by repeating it. */
+  readonly echo?: string;
 }
 
 const TEXT: Block = { kind: "text" };
@@ -72,9 +73,9 @@ export class ChoiceReader {
     this.cachedTokens = cachedTokens;
     events.push({ type: "start", choice: this.choice });
     const { echo, job, vocabulary } = this.plan;
-    if (!echo) return;
+    if (echo === undefined) return;
     const tokens = job.scoresPrompt ? echoedTokens(vocabulary, job.prompt, echo, promptLogprobs ?? []) : [];
-    this.enter(TEXT, events).echo(echo.text, tokens);
+    this.enter(TEXT, events).echo(echo, tokens);
   }
 
   private take(pieces: readonly Piece[], events: ReplyEvent[]): void {

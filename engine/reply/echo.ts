@@ -4,16 +4,11 @@ import { codePoints } from "./block-writer.ts";
 import type { ScoredToken } from "./event.ts";
 import { scoredToken } from "./scored-token.ts";
 
-/** A prompt that is repeated at the start of its completion. */
-export interface Echo {
-  readonly text: string;
-}
-
-/** `logprobs` starts at the prompt's second token. */
+/** Scores a prompt that is repeated, as `text`, before its completion. `logprobs` starts at the prompt's second token. */
 export function echoedTokens(
   vocabulary: Vocabulary,
   prompt: readonly number[],
-  echo: Echo,
+  text: string,
   logprobs: readonly TokenLogprobs[],
 ): ScoredToken[] {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
@@ -24,7 +19,7 @@ export function echoedTokens(
     return start;
   });
   // Encoding may have put a start token or a space in front of the client's text.
-  const added = length + codePoints(decoder.decode()) - codePoints(echo.text);
+  const added = length + codePoints(decoder.decode()) - codePoints(text);
   return prompt.map((token, index) => ({
     ...scoredToken(vocabulary, token, logprobs[index - 1]),
     offset: Math.max(0, (starts[index] as number) - added),

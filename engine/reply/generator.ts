@@ -42,6 +42,8 @@ export function createGenerator({ file, vocabulary, runner, prompter }: Generato
   // Parsers hide the tokens that their vocabulary calls control tokens.
   const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
   const shownBy = (generation: Generation): Vocabulary => (generation.showsControlTokens ? revealing : vocabulary);
+  const textOf = (prompt: string | readonly number[]): string =>
+    typeof prompt === "string" ? prompt : detokenize(vocabulary, prompt);
   const reading = (generation: Generation): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
     vocabulary,
     stop: { strings: generation.stopStrings ?? [], kept: generation.keepsStop ?? false },
@@ -73,8 +75,7 @@ export function createGenerator({ file, vocabulary, runner, prompter }: Generato
       const plans = tokenized.flatMap((prompt, index) => {
         checkTokens(prompt, vocabulary.size, ["messages"]);
         const jobs = planJobs({ prompt, endTokens, grammar, scoresPrompt }, generation, limits);
-        const sent = prompts[index];
-        const echoed = echo ? { text: typeof sent === "string" ? sent : detokenize(vocabulary, prompt) } : undefined;
+        const echoed = echo ? textOf(prompts[index] ?? prompt) : undefined;
         return jobs.map((job) => ({
           ...reading(generation),
           job,

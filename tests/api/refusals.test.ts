@@ -97,6 +97,7 @@ for (const [name, body, message, status] of [
   ["null", "null", /must be a JSON object/],
   ["deep nesting", "[".repeat(100_000), /deeper than 128/],
   ["too many values", `[${"0,".repeat(LIMITS.jsonValues)}0]`, /over 4000000 JSON values/],
+  ["too many objects", `[${"{},".repeat(LIMITS.jsonFields)}0]`, /over 400000 JSON keys, objects and arrays/],
   ["a huge body", new Uint8Array(LIMITS.bodyBytes + 1), /32 MiB/, 413],
 ]) {
   test(`${name} is refused`, async () => assert.match((await refusal(CHAT, body, status)).message, message));

@@ -114,3 +114,18 @@ test("chat and Responses match OpenAI's own specification", { skip: needsShared(
     check({ $ref: `#/components/schemas/${value.error ? "ErrorResponse" : names[path][type]}` }, value);
   }
 });
+
+test("docs/api.md lists every refused field", async () => {
+  const page = readFileSync(new URL("../../docs/api.md", import.meta.url), "utf8");
+  const [, section] = page.match(/## Refused fields(.*?)\n## /s);
+  const refused = new Set();
+  JSON.parse(await (await fakeServer().fetch("/openapi.json")).text(), (key, node) => {
+    if (/^Refused/.test(node?.description)) refused.add(key);
+    return node;
+  });
+  assert.ok(refused.has("cache_salt"));
+  assert.deepEqual(
+    [...refused].filter((name) => !section.includes(`\`${name}\``)),
+    [],
+  );
+});

@@ -43,6 +43,7 @@ describe("the real SmolLM2, through the OpenAI SDK", { skip }, () => {
 
   test("makes a forced call, though its template knows no tools", SLOW, async () => {
     const tools = [tool("weather", { city: { enum: ["Paris", "Oslo"] } })];
+    tools[0].function.parameters.additionalProperties = false;
     const request = asking("Weather in Paris?", {
       tools,
       tool_choice: "required",
