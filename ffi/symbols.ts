@@ -27,7 +27,7 @@ function fn<const P extends Signature["parameters"], const R extends Signature["
 export const symbols = {
   pl_init: fn(["bool"], "void"),
   pl_error: fn(["buffer", "i32"], "i32"),
-  pl_die_with_parent: fn([], "void"),
+  pl_become_engine: fn([], "void"),
   pl_library_open: fn(["buffer"], "bool"),
   pl_backend_load_cpu: fn(["buffer"], "bool"),
   pl_backend_load: fn(["buffer"], "i32"),

@@ -12,7 +12,7 @@ function send(message: FromEngine): void {
 
 function start(settings: EngineSettings): Engine | undefined {
   try {
-    native().pl_die_with_parent();
+    native().pl_become_engine();
     const loaded = load(settings);
     const engine = new Engine(loaded);
     send({ type: "ready", facts: loaded.facts });

@@ -38,7 +38,8 @@ export class EngineProcess {
         else reject(new SetupError(message.reason));
       });
       void this.exited.then((how) => {
-        const advice = "If memory ran out, lower --max-model-len. PLUMBLINE_LOG=debug shows libllama's log.";
+        const advice =
+          "If memory ran out, lower --max-model-len; if CUDA failed, try --device cpu. PLUMBLINE_LOG=debug shows libllama's log.";
         reject(new SetupError(`The engine stopped with ${how} while loading ${settings.path}. ${advice}`));
       });
     });

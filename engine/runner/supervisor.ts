@@ -12,6 +12,7 @@ export interface SupervisorOptions {
 
 /** A job fails when this many engine processes in a row have died without advancing it. */
 const mostCrashes = 3;
+const slowStartMs = 20_000;
 const retryMs = 1000;
 
 /** Keeps an engine process running. If one dies, the next carries its sequences on from their last token. */
@@ -34,7 +35,9 @@ export class Supervisor implements Runner {
 
   /** Rejects with a SetupError if the model cannot be served. Call it once, before any job. */
   async start(): Promise<EngineFacts> {
-    const facts = await this.process.ready;
+    const slow = "Still loading. On a T4, A100 or H100, the first start also compiles the kernels, for a few minutes.";
+    const reassurance = setTimeout(() => this.options.log(slow), slowStartMs);
+    const facts = await this.process.ready.finally(() => clearTimeout(reassurance));
     this.contextLength = facts.contextLength;
     this.healthy = true;
     void this.supervise();

@@ -3,6 +3,7 @@ import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { type Pin, pins } from "./pins.ts";
+import { relabelPtx } from "./relabel-ptx.ts";
 import { BuildError, requireTools, run, step } from "./steps.ts";
 
 /** Unpacks the named files of a pinned package into `folder`, without their paths. */
@@ -26,11 +27,10 @@ export function llamaSource(): string {
 }
 
 /** The libraries have `RUNPATH=$ORIGIN:`, whose empty entry would load code from the working directory. */
-function closeRunpath(path: string): void {
-  const bytes = readFileSync(path);
-  const at = bytes.indexOf("$ORIGIN:\0");
-  if (at < 0) throw new BuildError(`${path} lacks the expected RUNPATH. Check the new one before you change the pins.`);
-  writeFileSync(path, bytes.fill(0, at + "$ORIGIN".length, at + "$ORIGIN:".length));
+function closeRunpath(name: string, library: Buffer): void {
+  const at = library.indexOf("$ORIGIN:\0");
+  if (at < 0) throw new BuildError(`${name} lacks the expected RUNPATH. Check the new one before you change the pins.`);
+  library[at + "$ORIGIN".length] = 0;
 }
 
 /** A folder with libllama, ggml and its CPU variants, or one with the CUDA back end. */
@@ -42,7 +42,12 @@ export function prebuiltLibraries(part: "cpu" | "cuda"): string {
   }
   return step(`prebuilt-${part}`, [pins[part].sha512], (draft) => {
     extract(pins[part], draft, part === "cpu" ? ["*/libggml*.so", "*/libllama.*.so"] : ["*/libggml-cuda.so"]);
-    for (const name of readdirSync(draft)) closeRunpath(join(draft, name));
+    for (const name of readdirSync(draft)) {
+      const library = readFileSync(join(draft, name));
+      closeRunpath(name, library);
+      if (part === "cuda") relabelPtx(library);
+      writeFileSync(join(draft, name), library);
+    }
   });
 }
 

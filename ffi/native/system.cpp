@@ -99,8 +99,13 @@ PL_EXPORT int32_t pl_error(char *out, int32_t capacity) {
     return length;
 }
 
-// Covers the time in which JavaScript cannot see the channel close, such as a long load.
-PL_EXPORT void pl_die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+PL_EXPORT void pl_become_engine() {
+    // Covers the time in which JavaScript cannot see the channel close, such as a long load.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // An abort should show its cause. ggml's handler would start a debugger, and Bun's would blame Bun.
+    ggml_set_abort_callback([](const char *message) { fprintf(stderr, "%s%s\n", errors.c_str(), message); });
+    signal(SIGABRT, SIG_DFL);
+}
 
 PL_EXPORT bool pl_library_open(const char *name) { return dlopen(name, RTLD_NOW) != nullptr; }
 

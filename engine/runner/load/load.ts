@@ -24,11 +24,16 @@ export interface Loaded {
 const longestDraft = 48;
 const mostHostBytes = 8 * 2 ** 30;
 
-/** One pass loads the kernels and pages the weights in, and shows before the first request that the model runs. */
-function warmUp(context: Context): void {
-  context.feed(0, 0, 0, true);
-  context.decode();
-  context.remove(0, 0);
+/**
+ * Pages the weights in, and shows before the first request that the model runs. A GPU has other kernels for each
+ * size of batch, and loads or even compiles them on first use.
+ */
+function warmUp(context: Context, sizes: readonly number[]): void {
+  for (const size of sizes.filter((candidate) => candidate <= context.shape.batch)) {
+    for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= size - 32);
+    context.decode();
+    context.remove(0, 0);
+  }
 }
 
 export function load(settings: EngineSettings): Loaded {
@@ -37,7 +42,7 @@ export function load(settings: EngineSettings): Loaded {
   const { model, context, offloaded } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
   const threads = new Threads(machine.threads);
   context.useThreads(threads);
-  warmUp(context);
+  warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
   const { cells, slots, batch, rows } = context.shape;
   const { speculation, prefixCaching } = settings;
