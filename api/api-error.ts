@@ -15,7 +15,8 @@ export class ApiError extends Error {
     { path = [], code, cause }: { path?: Path; code?: string; cause?: unknown } = {},
   ) {
     const param = spellPath(path);
-    super(param === "" ? message : `${param}: ${message}`, { cause });
+    // Clients match the wording of errors that have a code, some from the first word.
+    super(param === "" || code ? message : `${param}: ${message}`, { cause });
     this.param = param === "" ? undefined : param;
     this.code = code;
   }

@@ -5,6 +5,9 @@ import { createRoutes } from "./routes.ts";
 
 export type { App, AppOptions };
 
+/** Far below the 30 or 60 seconds after which proxies and clients commonly give up. */
+const HEARTBEAT_MS = 3000;
+
 export function createApp(options: AppOptions): App {
-  return createRouter(createRoutes(options), openai);
+  return createRouter(createRoutes(options), openai, options.heartbeatMs ?? HEARTBEAT_MS);
 }

@@ -9,6 +9,8 @@ export interface AppOptions {
   readonly version: string;
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";
+  /** A stream is quiet for at most twice this. */
+  readonly heartbeatMs?: number;
 }
 
 /** What differs between wire APIs outside their routes' own schemas. */

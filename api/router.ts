@@ -12,6 +12,13 @@ function match({ path: pattern }: Route, path: string): string | undefined {
   return path.startsWith(pattern.slice(0, prefix)) ? path.slice(prefix) : undefined;
 }
 
+/** A base URL typed with a trailing slash doubles one, or leaves one at the end. */
+function pathOf(request: Request): string {
+  // The URL is relative when the client sent no Host header.
+  const steps = (URL.parse(request.url, "http://host")?.pathname ?? "").split("/");
+  return `/${steps.filter((step) => step !== "").join("/")}`;
+}
+
 function decoded(parameter: string): string {
   try {
     return decodeURIComponent(parameter);
@@ -30,12 +37,12 @@ function errorResponse(dialect: Dialect, error: ApiError, headers?: Record<strin
   return Response.json(dialect.error(error), { status: error.status, headers });
 }
 
-async function answer(route: Route, parameter: string, request: Request): Promise<Response> {
+async function answer(route: Route, parameter: string, request: Request, heartbeatMs: number): Promise<Response> {
   try {
     const body = route.body && (await readJsonBody(request));
     const result = await route.handle(body, { parameter: decoded(parameter), signal: request.signal });
     return route.stream && result instanceof Streamed
-      ? sseResponse(result, route.stream.framing)
+      ? sseResponse(result, route.stream.framing, heartbeatMs)
       : Response.json(result);
   } catch (error) {
     return errorResponse(route.dialect, toApiError(error));
@@ -43,16 +50,13 @@ async function answer(route: Route, parameter: string, request: Request): Promis
 }
 
 /** `fallback` words the errors that belong to no route. */
-export function createRouter(routes: readonly Route[], fallback: Dialect): App {
+export function createRouter(routes: readonly Route[], fallback: Dialect, heartbeatMs: number): App {
   return async (request) => {
-    // A base URL typed with a trailing slash doubles one, or leaves one at the end.
-    const path = (URL.parse(request.url, "http://host")?.pathname ?? "/")
-      .replace(/\/{2,}(?=.)/g, "/")
-      .replace(/(?<=.)\/+$/, "");
+    const path = pathOf(request);
     const method = request.method === "HEAD" ? "GET" : request.method;
     const here = routes.filter((route) => match(route, path) !== undefined);
     const route = here.find((candidate) => candidate.method === method);
-    if (route) return answer(route, match(route, path) ?? "", request);
+    if (route) return answer(route, match(route, path) ?? "", request, heartbeatMs);
     if (!here[0]) return errorResponse(fallback, notFound(routes, path));
     const allow = here.map((candidate) => candidate.method).join(", ");
     return errorResponse(here[0].dialect, new ApiError(405, `Use ${allow} on this route, not ${method}.`), { allow });

@@ -20,9 +20,6 @@ export class Streamed<Event> {
 /** `data`: bare data lines, and then `[DONE]`. `named`: each event under the name in its `type`. */
 export type Framing = "data" | "named";
 
-/** A stream is quiet for at most twice this. Proxies and clients commonly give up after 30 or 60 seconds. */
-const HEARTBEAT_MS = 3000;
-
 const HEADERS = {
   "content-type": "text/event-stream; charset=utf-8",
   "cache-control": "no-cache",
@@ -45,7 +42,7 @@ function frames(events: readonly unknown[], framing: Framing): string {
 }
 
 /** Makes one write a step, and reads the reply no faster than the client reads the response. */
-export function sseResponse({ reply, encoder }: Streamed<unknown>, framing: Framing): Response {
+export function sseResponse({ reply, encoder }: Streamed<unknown>, framing: Framing, heartbeatMs: number): Response {
   let state: "sent" | "waiting" | "quiet" | "over" = "sent";
   let timer: ReturnType<typeof setInterval>;
 
@@ -75,7 +72,7 @@ export function sseResponse({ reply, encoder }: Streamed<unknown>, framing: Fram
         else if (state === "quiet" && controller.desiredSize === 1) {
           controller.enqueue(utf8.encode(frames(encoder.heartbeat(), framing)));
         }
-      }, HEARTBEAT_MS);
+      }, heartbeatMs);
     },
     async pull(controller) {
       state = "waiting" as typeof state;

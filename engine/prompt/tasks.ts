@@ -16,6 +16,8 @@ export interface PromptTasks {
   rawGrammar(format: NonNullable<ChatRequest["format"]>): string;
 }
 
+/** Tokenising this much takes a fraction of a second, and earns the client an exact count. */
+const ALWAYS_COUNTED_CHARACTERS = 500_000;
 const SLICE_CHARACTERS = 16_384;
 /** Far more than the tokens that cutting a text in two can add. */
 const SLICE_ERROR_TOKENS = 32;
@@ -25,7 +27,7 @@ const PLAUSIBLE_CHARACTERS_PER_TOKEN = 8;
 /** Tokenises a huge prompt only as far as it takes to be sure that it cannot fit. */
 function refuseHopeless(vocabulary: Vocabulary, spans: readonly Span[], contextLength: number): void {
   const characters = spans.reduce((sum, span) => sum + span.text.length, 0);
-  if (characters <= Math.max(contextLength * PLAUSIBLE_CHARACTERS_PER_TOKEN, 4 * SLICE_CHARACTERS)) return;
+  if (characters <= Math.max(contextLength * PLAUSIBLE_CHARACTERS_PER_TOKEN, ALWAYS_COUNTED_CHARACTERS)) return;
   let tokens = 0;
   let slice: Span[] = [];
   let room = SLICE_CHARACTERS;

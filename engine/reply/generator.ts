@@ -43,7 +43,7 @@ export function createGenerator({ file, vocabulary, runner, prompter }: Generato
   const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
   const shownBy = (generation: Generation): Vocabulary => (generation.showsControlTokens ? revealing : vocabulary);
   const textOf = (prompt: string | readonly number[]): string =>
-    typeof prompt === "string" ? prompt : detokenize(vocabulary, prompt);
+    typeof prompt === "string" ? prompt.toWellFormed() : detokenize(vocabulary, prompt);
   const reading = (generation: Generation): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
     vocabulary,
     stop: { strings: generation.stopStrings ?? [], kept: generation.keepsStop ?? false },

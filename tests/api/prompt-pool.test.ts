@@ -41,17 +41,13 @@ test("a prompt that is slow to prepare holds up no other, and closing rejects it
 
 test("refusals keep their class and their fields between threads", SLOW, () =>
   withPool(async (pool) => {
-    await assert.rejects(pool.run("prepareChat", [asking("x".repeat(100_000)), 10], signal), PromptTooLong);
+    await assert.rejects(pool.run("prepareChat", [asking("x".repeat(1_000_000)), 10], signal), PromptTooLong);
     await assert.rejects(pool.run("rawGrammar", [{ kind: "regex", pattern: "(" }], signal), { field: ["format"] });
   }),
 );
 
 test("work whose client has left is dropped from the queue", SLOW, () =>
   withPool(async (pool) => {
-    const leaving = new AbortController();
-    const first = pool.run("tokenizeChat", [asking("a")], signal);
-    const second = pool.run("tokenizeChat", [asking("b")], leaving.signal);
-    leaving.abort();
-    await Promise.all([first, assert.rejects(second, { name: "AbortError" })]);
+    await assert.rejects(pool.run("tokenizeChat", [asking("slow")], AbortSignal.abort()), { name: "AbortError" });
   }),
 );

@@ -120,7 +120,8 @@ test("docs/api.md lists every refused field", async () => {
   const [, section] = page.match(/## Refused fields(.*?)\n## /s);
   const refused = new Set();
   JSON.parse(await (await fakeServer().fetch("/openapi.json")).text(), (key, node) => {
-    if (/^Refused/.test(node?.description)) refused.add(key);
+    const fields = key === "properties" ? Object.entries(node) : [];
+    for (const [name, field] of fields) if (/^Refused/.test((field.anyOf?.[0] ?? field).description)) refused.add(name);
     return node;
   });
   assert.ok(refused.has("cache_salt"));

@@ -94,7 +94,7 @@ test("a quiet stream gets data heartbeats, with the role first", {
   timeout: 60_000,
 }, async () => {
   const gate = Promise.withResolvers();
-  await overHttp(fakeServer([gate.promise, ...tokensOf("Hi"), END]), async (remote) => {
+  await overHttp(fakeServer([gate.promise, ...tokensOf("Hi"), END], { app: { heartbeatMs: 5 } }), async (remote) => {
     let text = "";
     for await (const piece of (await post(remote, CHAT, { messages, stream: true })).body.pipeThrough(
       new TextDecoderStream(),

@@ -6,6 +6,7 @@ import {
   needsClients,
   PARAMETERS,
   QUESTION,
+  startHaltingWeatherModel,
   startWeatherModel,
   THOUGHT,
   WEATHER,
@@ -16,8 +17,7 @@ const apiKey = "none";
 const asked = { role: "user", content: QUESTION };
 
 // Each test imports its own client, so that this file loads, and can say that it skipped, when they are absent.
-describe("a streamed two-turn tool loop, by", { skip: needsClients() }, () => {
-  const server = suiteServer(startWeatherModel);
+function testEveryClient(server) {
   const v1 = () => ({ baseURL: `${server.url}/v1`, apiKey });
   const loopTest = (name, loop) => test(name, SLOW, () => assertToolLoop(loop));
   const citySchema = async () => {
@@ -125,4 +125,8 @@ describe("a streamed two-turn tool loop, by", { skip: needsClients() }, () => {
       return (await Array.fromAsync(run.toTextStream())).join("");
     });
   }
-});
+}
+
+const skip = needsClients();
+describe("a streamed two-turn tool loop, by", { skip }, () => testEveryClient(suiteServer(startWeatherModel)));
+describe("the same loop among heartbeats, by", { skip }, () => testEveryClient(suiteServer(startHaltingWeatherModel)));

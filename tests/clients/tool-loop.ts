@@ -1,5 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { listen } from "../../api/listen.ts";
+import { END, markerId, tokensOf } from "../support/byte-vocabulary.ts";
+import { fakeServer } from "../support/fake-server.ts";
 import { skipUnless } from "../support/needs.ts";
 import { startScripted } from "../support/server.ts";
 import { call, thought } from "../support/template.ts";
@@ -26,11 +30,23 @@ export const PARAMETERS = {
 };
 
 /** The model thinks and calls the tool. It gives the answer only once a tool result is in its prompt. */
-export const startWeatherModel = () =>
-  startScripted({
-    calls: thought(THOUGHT) + call("weather", { city: "Zürich" }),
-    afterTool: thought("Tell them.") + ANSWER,
-  });
+const SCRIPTS = {
+  calls: thought(THOUGHT) + call("weather", { city: "Zürich" }),
+  afterTool: thought("Tell them.") + ANSWER,
+};
+
+export const startWeatherModel = () => startScripted(SCRIPTS);
+
+/** The same model, pausing before its first token and every few after, so that heartbeats fall everywhere. */
+export async function startHaltingWeatherModel() {
+  const script = (job) => {
+    const text = job.prompt.includes(markerId("<tool_response>")) ? SCRIPTS.afterTool : SCRIPTS.calls;
+    return [...tokensOf(text), END].flatMap((token, index) => (index % 8 ? [token] : [sleep(10 + index), token]));
+  };
+  const { app } = fakeServer(script, { groups: [8], app: { heartbeatMs: 1 } });
+  const { port, close } = await listen(app, { host: "127.0.0.1", port: 0 });
+  return { url: `http://127.0.0.1:${port}`, stop: close };
+}
 
 /** Gives `loop` a tool to run, and asserts that it ran it once and then returned the model's answer. */
 export async function assertToolLoop(loop) {

@@ -21,7 +21,8 @@ test("an interrupted batch keeps its results, and the same command carries on", 
     write({ messages: [user(model.cue.endless)], n: 128 });
     const first = start();
     await until(() => results().length === 2 || first.child.exitCode !== null);
-    first.child.kill("SIGINT");
+    // After `child.kill`, Deno reports the signal in place of the status.
+    process.kill(first.child.pid, "SIGINT");
     assert.equal(await first.exited, 1);
     assert.match(first.log(), /Interrupted with 2 of 3 requests done, 1 failed/);
     const [kept] = results();
