@@ -68,6 +68,7 @@ export async function openModel(operands: readonly string[], values: ModelValues
     import("../engine/model.ts"),
     import("../engine/chat/chat-format.ts"),
     import("../engine/text/gguf-vocabulary.ts"),
+    import("../api/app.ts"),
   ]);
   const chatTemplate = values["chat-template"] ?? file.chatTemplate;
   const vocabulary = openVocabulary(file.path, (spelling) => isMarkerSpelling(spelling, chatTemplate));

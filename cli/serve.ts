@@ -1,22 +1,16 @@
 import { listen } from "../api/listen.ts";
-import manifest from "../package.json" with { type: "json" };
 import type { Command } from "./command.ts";
 import { describeFlags, type Flags, parseFlags } from "./flags.ts";
 import { log } from "./log.ts";
 import { chatFlags, engineFlags, ignoredFlags, modelFlags, sourceFlags } from "./model-flags.ts";
 import { openModel } from "./open-model.ts";
-import { integer, oneOf, text } from "./values.ts";
+import { appOf, replyFlags } from "./reply-flags.ts";
+import { integer, text } from "./values.ts";
 
 const serverFlags = {
   host: { kind: "value", value: "ADDRESS", read: text, help: "Default: 127.0.0.1. 0.0.0.0 lets other machines in" },
   port: { kind: "value", value: "PORT", read: integer(0, 65_535), help: "Default: 8000. 0 picks a free one" },
-  "enable-prompt-tokens-details": { kind: "switch", help: "Report cached_tokens in usage" },
-  "reasoning-field": {
-    kind: "value",
-    value: "NAME",
-    read: oneOf("reasoning", "reasoning_content", "both"),
-    help: "Where thoughts go: reasoning (default), reasoning_content or both",
-  },
+  ...replyFlags,
   help: { kind: "switch", short: "h", help: "Show this page" },
 } as const satisfies Flags;
 
@@ -60,14 +54,7 @@ export const command: Command = {
     await (await listen(async () => new Response(null, { status: 503 }), address)).close();
 
     const model = await openModel(operands, values);
-    const { createApp } = await import("../api/app.ts");
-    const app = createApp({
-      models: [model],
-      version: manifest.version,
-      promptTokensDetails: values["enable-prompt-tokens-details"] ?? false,
-      reasoningField: values["reasoning-field"] ?? "reasoning",
-    });
-    const listener = await listen(app, address);
+    const listener = await listen(await appOf(model, values), address);
     const host = address.host.includes(":") ? `[${address.host}]` : address.host;
     log(`Serving ${model.names.join(", ")} (family: ${model.family}) at http://${host}:${listener.port}`);
 

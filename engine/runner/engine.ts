@@ -34,12 +34,14 @@ const maskPatienceMs = 10;
 export class Engine {
   private readonly sequences = new Map<number, LiveSequence>();
   private readonly scheduler: Scheduler<LiveSequence>;
-  private readonly pace = new Pace();
   private readonly attributes: Uint16Array;
   private readonly failures = new Map<LiveSequence, string>();
   private grammars: Grammars | undefined;
 
-  constructor(private readonly loaded: Loaded) {
+  constructor(
+    private readonly loaded: Loaded,
+    private readonly pace: Pace = new Pace(),
+  ) {
     this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
     this.attributes = tokenTable(loaded.model).attributes;
   }

@@ -36,9 +36,6 @@ namespace {
 void adjust(const Pick &pick, float *logits) {
     const Sampler &sampler = *pick.sampler;
     if (pick.mask) pl::best_scans().mask(logits, sampler.size, pick.mask);
-    if (pick.bans_ends) {
-        for (llama_token token : sampler.ends) logits[token] = -INFINITY;
-    }
     for (auto [token, bias] : sampler.biases) logits[token] += bias;
     for (auto [token, count] : sampler.seen) {
         float &logit = logits[token];
@@ -72,6 +69,16 @@ int32_t draw(const Sampler &sampler, const float *logits, uint64_t key, pl::Row 
     return race.winner;
 }
 
+// The ban gives way where the mask allows nothing else.
+int32_t draw_no_end(const Sampler &sampler, float *logits, uint64_t key, pl::Row &row) {
+    std::vector<pl::Candidate> banned;
+    for (llama_token token : sampler.ends) banned.push_back({logits[token], token});
+    for (llama_token token : sampler.ends) logits[token] = -INFINITY;
+    if (const int32_t token = draw(sampler, logits, key, row); token >= 0) return token;
+    for (auto [logit, token] : banned) logits[token] = logit;
+    return draw(sampler, logits, key, row);
+}
+
 void run(Pick &pick) {
     thread_local pl::Row row;
     thread_local std::vector<float> copy;
@@ -83,7 +90,8 @@ void run(Pick &pick) {
             logits = copy.data();
         }
         adjust(pick, logits);
-        pick.token = draw(sampler, logits, pl::mix(sampler.key, pick.position), row);
+        const uint64_t key = pl::mix(sampler.key, pick.position);
+        pick.token = pick.bans_ends ? draw_no_end(sampler, logits, key, row) : draw(sampler, logits, key, row);
     }
     if (pick.token < 0 || pick.alternatives < 0) return;
     row.read(pick.logits, sampler.size, 1);

@@ -24,7 +24,7 @@ std::string pl::token_bytes(const llama_vocab *vocabulary, llama_token token) {
 
 // libllama matches USER_DEFINED tokens even when told not to parse markers. So the text is cut after the first
 // character of every marker's spelling, and no piece holds a whole one.
-std::vector<llama_token> pl::Tokenizer::encode(std::string_view text) const {
+std::vector<llama_token> pl::Tokenizer::encode_here(std::string_view text) const {
     std::vector<llama_token> tokens;
     size_t start = 0;
     for (size_t at = 0; at < text.size(); at++) {
@@ -36,6 +36,15 @@ std::vector<llama_token> pl::Tokenizer::encode(std::string_view text) const {
         start = at + 1;
     }
     append_tokens(vocabulary, text.substr(start), tokens);
+    return tokens;
+}
+
+std::vector<llama_token> pl::Tokenizer::encode(std::string_view text) const {
+    // std::regex takes a few hundred bytes of stack for each character of one word.
+    constexpr size_t stack_per_byte = 1024, short_text = 256, least_stack = size_t{8} << 20, most_stack = size_t{2} << 30;
+    if (text.size() <= short_text) return encode_here(text);
+    std::vector<llama_token> tokens;
+    run_with_stack(std::clamp(text.size() * stack_per_byte, least_stack, most_stack), [&] { tokens = encode_here(text); });
     return tokens;
 }
 
@@ -78,13 +87,8 @@ PL_EXPORT pl::Tokenizer *pl_tokenizer_new(const llama_model *model, const llama_
 // Returns the number of tokens, which may exceed `capacity`, or -1.
 PL_EXPORT int32_t pl_tokenize(const pl::Tokenizer *tokenizer, const char *text, int32_t length, llama_token *out,
                               int32_t capacity) {
-    // std::regex takes a few hundred bytes of stack for each character of one word.
-    constexpr size_t stack_per_byte = 1024, short_text = 256, most_stack = size_t{2} << 30;
     return pl::guarded(-1, [&] {
-        std::vector<llama_token> tokens;
-        auto work = [&] { tokens = tokenizer->encode({text, static_cast<size_t>(length)}); };
-        if (static_cast<size_t>(length) <= short_text) work();
-        else pl::run_with_stack(std::clamp(length * stack_per_byte, size_t{8} << 20, most_stack), work);
+        const auto tokens = tokenizer->encode({text, static_cast<size_t>(length)});
         std::copy_n(tokens.begin(), std::min<size_t>(tokens.size(), capacity), out);
         return static_cast<int32_t>(tokens.size());
     });

@@ -24,6 +24,9 @@ struct Tokenizer {
     LlgTokenizer *guidance[2] = {};
 
     std::vector<llama_token> encode(std::string_view text) const;
+
+  private:
+    std::vector<llama_token> encode_here(std::string_view text) const;
 };
 
 std::string token_bytes(const llama_vocab *vocabulary, llama_token token);

@@ -54,6 +54,6 @@ export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning,
     rows: Math.min(batch, 256),
     rollback,
     cacheType,
-    fusedAttention: process.env.FA !== "0",
+    fusedAttention: cacheType !== "f32" && process.env.FA !== "0",
   };
 }

@@ -15,6 +15,9 @@ export interface Surroundings {
   readonly lookup: Lookup | undefined;
 }
 
+/** Bounds the time that one sequence takes in a step. The rest are forced in the next. */
+const mostForced = 256;
+
 /** A job in the engine process: everything that picks its next token, and decides when it is over. */
 export class LiveSequence implements Schedulable {
   readonly tokens: number[];
@@ -94,7 +97,7 @@ export class LiveSequence implements Schedulable {
       logits,
       position: this.generated,
       mask: this.matcher?.mask(this.ends),
-      bansEnds: this.generated < this.job.minTokens && !this.matcher?.stopped,
+      bansEnds: this.generated < this.job.minTokens,
       alternatives: this.job.logprobs,
       given: this.closing()[0],
     };
@@ -106,10 +109,11 @@ export class LiveSequence implements Schedulable {
     else if (token === undefined) throw new Error("No token is possible: all are masked, or the model's output is NaN");
     else this.append(token);
     if (logprobs !== undefined && this.job.maxTokens > 0) this.logprobs.push(logprobs);
-    while (this.finish === undefined && logprobs === undefined) {
-      const [next] = this.forced();
-      if (next === undefined) break;
-      this.append(next);
+    const most = logprobs === undefined ? this.tokens.length + mostForced : 0;
+    while (this.finish === undefined && this.tokens.length < most) {
+      const forced = this.forced();
+      if (forced.length === 0) break;
+      for (const next of forced) if (this.finish === undefined) this.append(next);
     }
     if (this.finish === undefined) this.matcher?.startMask();
   }
