@@ -15,7 +15,8 @@ export const LIMITS = {
   stopStrings: 64,
   stopStringLength: 1024,
   stopTokens: 1024,
-  biasedTokens: 65_536,
+  /** Over all choices, since the engine gets a copy for each. */
+  biasedTokens: 262_144,
   topLogprobs: 20,
   options: 16_384,
   /** All stored Responses together, as JSON. */

@@ -1,5 +1,5 @@
 import type { Model } from "../engine/model.ts";
-import type { Generator } from "../engine/reply/generator.ts";
+import type { TextGenerator } from "../engine/reply/generator.ts";
 import { ApiError, invalid, quoted } from "./api-error.ts";
 
 export interface Served {
@@ -22,7 +22,10 @@ export function findModel(models: readonly Model[], name: string | undefined): S
   throw new ApiError(404, message, { path: ["model"], code: "model_not_found" });
 }
 
-export function findGenerator(models: readonly Model[], asked: string | undefined): Served & { generator: Generator } {
+export function findGenerator(
+  models: readonly Model[],
+  asked: string | undefined,
+): Served & { generator: TextGenerator } {
   const { model, name } = findModel(models, asked);
   if (!model.generator)
     throw invalid(["model"], `${quoted(name)} cannot generate text. Use a chat or completion model.`);

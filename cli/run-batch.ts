@@ -52,7 +52,8 @@ const PROGRESS_MS = 5000;
 function readLines(file: string, model: string): BatchLine[] {
   const lines = readBatch(readFileSync(file), model);
   if (lines.some((line) => !line.fault)) return lines;
-  throw new SetupError(`${file} has no requests that can run. ${lines[0]?.fault ?? "It is empty."}`);
+  const fault = lines[0]?.fault ?? "It is empty.";
+  throw new SetupError(`${file} has no requests that can run. ${fault} Write one JSON object a line: see --help.`);
 }
 
 async function run(input: string, outputFile: string, operands: string[], values: Values<typeof flags>): Promise<void> {
@@ -78,7 +79,9 @@ async function run(input: string, outputFile: string, operands: string[], values
     await model.close();
   }
   if (interrupt.signal.aborted) throw new SetupError(`Interrupted with ${progress()}. The same command carries on.`);
-  log(`${progress()}. The results are in ${outputFile}`);
+  log(
+    `${progress()}. The results${output.failed > 0 ? ", and the reason for each failure," : ""} are in ${outputFile}`,
+  );
 }
 
 export const command: Command = {

@@ -1,10 +1,10 @@
 import { type ChatOptions, createChatFormat } from "./chat/chat-format.ts";
 import type { ChatRequest } from "./chat/request.ts";
 import type { ModelFile } from "./models/model-file.ts";
-import { type Prompter, PromptPool } from "./prompt/pool.ts";
+import { type Preparer, PromptPool } from "./prompt/pool.ts";
 import { detokenize } from "./reply/detokenize.ts";
 import { checkTokens } from "./reply/generation.ts";
-import { createGenerator, type Generator } from "./reply/generator.ts";
+import { createGenerator, type TextGenerator } from "./reply/generator.ts";
 import type { Runner } from "./runner/job.ts";
 import type { GgufVocabulary } from "./text/gguf-vocabulary.ts";
 
@@ -24,7 +24,7 @@ export interface Model {
   readonly contextLength: number;
   readonly healthy: boolean;
   readonly tokenizer: Tokenizer;
-  readonly generator?: Generator;
+  readonly generator?: TextGenerator;
   close(): Promise<void>;
 }
 
@@ -36,7 +36,7 @@ export interface ModelOptions {
   readonly runner: Runner;
   readonly chat: Omit<ChatOptions, "template" | "vocabulary" | "checkGrammar">;
   /** By default, a pool of worker threads. */
-  readonly prompter?: Prompter;
+  readonly preparer?: Preparer;
 }
 
 /** Takes charge of the runner: closing the model closes it. */
@@ -45,7 +45,7 @@ export function createModel(options: ModelOptions): Model {
   const chat = { ...options.chat, template: options.chatTemplate };
   // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
-  const prompter = options.prompter ?? new PromptPool({ vocabulary: vocabulary.shared, chat });
+  const preparer = options.preparer ?? new PromptPool({ vocabulary: vocabulary.shared, chat });
   return {
     names,
     family,
@@ -55,19 +55,19 @@ export function createModel(options: ModelOptions): Model {
     },
     tokenizer: {
       async encode(text, addStart, signal) {
-        const [tokens = []] = await prompter.run("tokenizeTexts", [[text], addStart, Number.POSITIVE_INFINITY], signal);
+        const [tokens = []] = await preparer.run("tokenizeTexts", [[text], addStart, Number.POSITIVE_INFINITY], signal);
         return tokens;
       },
-      encodeChat: (request, signal) => prompter.run("tokenizeChat", [request], signal),
+      encodeChat: (request, signal) => preparer.run("tokenizeChat", [request], signal),
       decode(tokens) {
         checkTokens(tokens, vocabulary.size, ["tokens"]);
         return detokenize(vocabulary, tokens);
       },
       bytes: (token) => vocabulary.bytes(token),
     },
-    generator: createGenerator({ file, vocabulary, runner, prompter }),
+    generator: createGenerator({ file, vocabulary, runner, preparer }),
     async close() {
-      await Promise.all([prompter.close(), runner.close()]);
+      await Promise.all([preparer.close(), runner.close()]);
     },
   };
 }

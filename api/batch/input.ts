@@ -7,7 +7,7 @@ import { validate } from "../validate.ts";
 
 const BatchRequest = z.object({
   custom_id: z.string().min(1),
-  method: optional(z.literal("POST")),
+  method: optional(z.string().regex(/^\s*POST\s*$/i, 'Expected "POST".')),
   url: z
     .string()
     .trim()

@@ -97,7 +97,8 @@ export const completionRoutes = (app: AppOptions): Route[] => [
       const constraint = constraintOf(body);
       const { echo = false, add_special_tokens: addStart = true, logprobs } = body;
       const request = { prompts: promptsOf(body), echo, addStart, format: constraint?.format };
-      const generation = { ...generationOf(body), maxTokens: body.max_tokens ?? DEFAULT_MAX_TOKENS, logprobs };
+      const maxTokens = body.max_tokens ?? DEFAULT_MAX_TOKENS;
+      const generation = { ...generationOf(body, request.prompts.length), maxTokens, logprobs };
       const reply = await respelling(
         (field) => (field[0] === "messages" ? ["prompt"] : spellField(field, constraint?.path)),
         () => generator.complete(request, generation, signal),

@@ -51,10 +51,14 @@ export const GenerationFields = z.object({
 });
 export type GenerationFields = z.output<typeof GenerationFields>;
 
-function logitBiasOf({ logit_bias }: DecodingFields): [number, number][] {
+function logitBiasOf({ logit_bias }: DecodingFields, sequences: number): [number, number][] {
   const entries = Object.entries(logit_bias ?? {});
-  if (entries.length > LIMITS.biasedTokens)
-    throw invalid(["logit_bias"], `Send at most ${LIMITS.biasedTokens} tokens.`);
+  if (entries.length * sequences > LIMITS.biasedTokens) {
+    throw invalid(
+      ["logit_bias"],
+      `Its size, times the number of choices, is over the limit of ${LIMITS.biasedTokens}.`,
+    );
+  }
   return entries.map(([token, bias]) => {
     if (!/^\d+$/.test(token)) throw invalid(["logit_bias"], `Expected token ids as keys, but got ${quoted(token)}.`);
     if (typeof bias !== "number") throw invalid(["logit_bias", token], `Expected a number, but got ${quoted(bias)}.`);
@@ -62,9 +66,9 @@ function logitBiasOf({ logit_bias }: DecodingFields): [number, number][] {
   });
 }
 
-export function generationOf(body: DecodingFields & { n?: number }): Generation {
+export function generationOf(body: DecodingFields & { n?: number }, prompts = 1): Generation {
   return {
-    sampling: { ...samplingOf(body), logitBias: logitBiasOf(body) },
+    sampling: { ...samplingOf(body), logitBias: logitBiasOf(body, prompts * (body.n ?? 1)) },
     choices: body.n,
     minTokens: body.min_tokens,
     stopStrings: stopStringsOf(body.stop),

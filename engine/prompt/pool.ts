@@ -3,7 +3,7 @@ import { type Assignment, type Outcome, resultOf, type WorkerSetup } from "./mes
 import type { PromptTasks } from "./tasks.ts";
 
 /** Runs prompt tasks somewhere other than the HTTP loop. */
-export interface Prompter {
+export interface Preparer {
   run<Task extends keyof PromptTasks>(
     task: Task,
     inputs: Parameters<PromptTasks[Task]>,
@@ -32,7 +32,7 @@ const PATIENCE_MS = 100;
 const IDLE_MS = 60_000;
 const CLOSING = "The server is shutting down.";
 
-export class PromptPool implements Prompter {
+export class PromptPool implements Preparer {
   private readonly threads: Thread[] = [];
   private readonly queue: Ticket[] = [];
   private closed = false;

@@ -17,6 +17,7 @@ export class BlockWriter {
   private readonly scanner: StopScanner;
   private announced = false;
   private unsent = "";
+  private callArguments = "";
   /** Scored tokens wait here until the first of their text is sent. */
   private waiting: ScoredToken[] = [];
   private decodedPoints = 0;
@@ -47,10 +48,21 @@ export class BlockWriter {
 
   write(bytes: Uint8Array, mayStop: boolean): void {
     const decoded = this.decoder.decode(bytes, STREAMING);
+    if (this.block.kind === "call") this.callArguments += decoded;
     if (this.scored) this.decodedPoints += codePoints(decoded);
     const { text, stop } = this.scanner.push(decoded, mayStop);
     this.unsent += stop !== undefined && this.stopRule.kept ? text + stop : text;
     this.stop = stop;
+  }
+
+  isUnfinishedCall(): boolean {
+    if (this.block.kind !== "call") return false;
+    try {
+      JSON.parse(this.callArguments);
+      return false;
+    } catch {
+      return true;
+    }
   }
 
   /** Ends a step. */

@@ -25,8 +25,6 @@ export interface ChoicePlan {
   readonly echo?: string;
 }
 
-const TEXT: Block = { kind: "text" };
-
 /** Reads one choice a token at a time, so that how a step groups the tokens changes nothing but the deltas' sizes. */
 export class ChoiceReader {
   finished = false;
@@ -55,16 +53,12 @@ export class ChoiceReader {
       if (logprobs) this.unclaimed.set(position, { token, logprobs });
       const hidden = index === tokens.length - 1 && endToken !== undefined && !this.plan.showsEnd(token);
       if (!hidden) this.take(parser.push(token), events);
-      else if (this.plan.scoresAllTokens) this.claim(position, this.enter(TEXT, events));
+      else if (this.plan.scoresAllTokens) this.claim(position, this.enter("text", events));
     }
     if (finish && !this.finished) this.take(parser.end(finish === "length"), events);
     if (this.finished) return;
-    if (finish)
-      this.finish(
-        finish === "length",
-        stopTokens.find((token) => token === endToken),
-        events,
-      );
+    const stopToken = stopTokens.find((token) => token === endToken);
+    if (finish) this.finish(finish === "length", stopToken, events);
     else this.writer?.flush(events);
   }
 
@@ -75,7 +69,7 @@ export class ChoiceReader {
     const { echo, job, vocabulary } = this.plan;
     if (echo === undefined) return;
     const tokens = job.scoresPrompt ? echoedTokens(vocabulary, job.prompt, echo, promptLogprobs ?? []) : [];
-    this.enter(TEXT, events).echo(echo, tokens);
+    this.enter("text", events).echo(echo, tokens);
   }
 
   private take(pieces: readonly Piece[], events: ReplyEvent[]): void {
@@ -85,7 +79,7 @@ export class ChoiceReader {
         this.open({ kind: "call", name: piece.name }, events);
         continue;
       }
-      const writer = piece.kind === "arguments" ? (this.writer as BlockWriter) : this.enter(piece, events);
+      const writer = piece.kind === "arguments" ? (this.writer as BlockWriter) : this.enter(piece.kind, events);
       if (piece.kind === "text") this.claim(piece.position, writer);
       writer.write(piece.bytes, this.outputTokens > this.plan.job.minTokens);
       if (writer.stop !== undefined) {
@@ -102,9 +96,8 @@ export class ChoiceReader {
     writer.score(scoredToken(this.plan.vocabulary, entry.token, entry.logprobs));
   }
 
-  private enter({ kind }: { kind: string }, events: ReplyEvent[]): BlockWriter {
-    if (this.writer?.block.kind === kind) return this.writer;
-    return this.open(kind === "text" ? TEXT : { kind: "reasoning" }, events);
+  private enter(kind: "text" | "reasoning", events: ReplyEvent[]): BlockWriter {
+    return this.writer?.block.kind === kind ? this.writer : this.open({ kind }, events);
   }
 
   private open(block: Block, events: ReplyEvent[]): BlockWriter {
@@ -114,8 +107,10 @@ export class ChoiceReader {
     return this.writer;
   }
 
-  private finish(cut: boolean, stop: Ending["stop"], events: ReplyEvent[]): void {
+  private finish(atLimit: boolean, stop: Ending["stop"], events: ReplyEvent[]): void {
     this.finished = true;
+    // A client's stop token can end a turn inside a call, which must not then look ready to run.
+    const cut = atLimit || this.writer?.isUnfinishedCall() === true;
     this.writer?.close(events, { cut, allTokens: this.plan.scoresAllTokens });
     const reason = cut ? "length" : this.called ? "calls" : "end";
     events.push({ type: "finish", choice: this.choice, reason, stop });

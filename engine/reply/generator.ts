@@ -1,7 +1,7 @@
 import { createParser } from "../chat/chat-format.ts";
 import type { ChatRequest, Format } from "../chat/request.ts";
 import type { ModelFile } from "../models/model-file.ts";
-import type { Prompter } from "../prompt/pool.ts";
+import type { Preparer } from "../prompt/pool.ts";
 import type { Runner } from "../runner/job.ts";
 import type { Vocabulary } from "../text/vocabulary.ts";
 import type { ChoicePlan } from "./choice-reader.ts";
@@ -20,7 +20,7 @@ export interface CompletionRequest {
 }
 
 /** Each method throws its Refusal, if any, before work begins. Aborting `signal` cancels the reply. */
-export interface Generator {
+export interface TextGenerator {
   chat(request: ChatRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
   /** The reply's choices are in order of prompt, and then of choice. */
   complete(request: CompletionRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
@@ -30,15 +30,17 @@ export interface GeneratorParts {
   readonly file: Pick<ModelFile, "samplingDefaults" | "endTokens">;
   readonly vocabulary: Vocabulary;
   readonly runner: Runner;
-  readonly prompter: Prompter;
+  readonly preparer: Preparer;
 }
 
 const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
   typeof prompts[0] === "string";
 
-export function createGenerator({ file, vocabulary, runner, prompter }: GeneratorParts): Generator {
+export function createGenerator({ file, vocabulary, runner, preparer }: GeneratorParts): TextGenerator {
   const { contextLength } = runner;
   const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
+  // Native code trusts every id in a job, and a generation config may name one that the weights lack.
+  const configuredEnds = file.endTokens.filter((token) => token >= 0 && token < vocabulary.size);
   // Parsers hide the tokens that their vocabulary calls control tokens.
   const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
   const shownBy = (generation: Generation): Vocabulary => (generation.showsControlTokens ? revealing : vocabulary);
@@ -52,9 +54,9 @@ export function createGenerator({ file, vocabulary, runner, prompter }: Generato
 
   return {
     async chat(request, generation, signal) {
-      const { parser, ...prepared } = await prompter.run("prepareChat", [request, contextLength], signal);
+      const { parser, ...prepared } = await preparer.run("prepareChat", [request, contextLength], signal);
       // A grammar and a parser know their family's end tokens. The generation config may add to those.
-      const endTokens = [...prepared.endTokens, ...file.endTokens];
+      const endTokens = [...prepared.endTokens, ...configuredEnds];
       const plans = planJobs({ ...prepared, endTokens }, generation, limits).map((job) => ({
         ...reading(generation),
         job,
@@ -66,11 +68,11 @@ export function createGenerator({ file, vocabulary, runner, prompter }: Generato
     },
 
     async complete({ prompts, addStart, echo, format }, generation, signal) {
-      const grammar = format && (await prompter.run("rawGrammar", [format], signal));
+      const grammar = format && (await preparer.run("rawGrammar", [format], signal));
       const tokenized = areTexts(prompts)
-        ? await prompter.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
+        ? await preparer.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
         : prompts;
-      const endTokens = [...vocabulary.ends, ...file.endTokens];
+      const endTokens = [...vocabulary.ends, ...configuredEnds];
       const scoresPrompt = echo && generation.logprobs !== undefined;
       const plans = tokenized.flatMap((prompt, index) => {
         checkTokens(prompt, vocabulary.size, ["messages"]);

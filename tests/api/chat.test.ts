@@ -76,6 +76,16 @@ test("a cut call stays cut, and length beats tool_calls", async () => {
   assert.equal(finish_reason, "length");
 });
 
+test("a stop token inside a call cuts it, and one after its arguments does not", async () => {
+  const server = fakeServer(call("save", { text: "a.b" }));
+  for (const [token, finish] of [
+    [46, "length"],
+    [markerId("</tool_call>"), "tool_calls"],
+  ]) {
+    assert.equal((await chatBothWays(server, { tools, stop_token_ids: [token] })).finish_reason, finish);
+  }
+});
+
 for (const [reasoningField, fields, keys] of [
   ["reasoning_content", {}, ["reasoning_content"]],
   ["both", {}, ["reasoning", "reasoning_content"]],

@@ -37,6 +37,7 @@ for (const [fields, param, message] of [
   [{ stop: Array(LIMITS.stopStrings + 1).fill("a") }, "stop", /at most 64/],
   [{ stop_token_ids: [265] }, "stop_token_ids", /265.*0 to 264/],
   [{ logit_bias: { 5000000: 1 } }, "logit_bias", /5000000/],
+  [{ n: 128, logit_bias: { ...Array(2049).fill(1) } }, "logit_bias", /limit of 262144/],
   [{ logit_bias: { hello: 1 } }, "logit_bias", /"hello"/],
   [{ tools: [{ type: "custom", custom: { name: "a" } }] }, "tools[0].type", /Expected "function"/],
   [{ tools: [tool("a"), tool("a")] }, "tools[1].function.name", /a/],

@@ -53,7 +53,10 @@ describe("any mix of settings", () => {
       assert.equal(response.status, 200, text);
       const { usage } = JSON.parse(text);
       assert.ok(usage.completion_tokens <= fields.max_tokens * (fields.n ?? 1));
-      await chatBothWays(server, request);
+      const { choices } = await chatBothWays(server, request);
+      for (const { message } of choices.filter((choice) => choice.finish_reason === "tool_calls")) {
+        for (const made of message.tool_calls) assert.equal(typeof JSON.parse(made.function.arguments), "object");
+      }
     });
     await fc.assert(property, { seed: 5, numRuns: 200 });
   });

@@ -22,7 +22,7 @@ export function fakeServer(says = "Fine.", options = {}) {
   const tasks = createPromptTasks(vocabulary, format);
   /** The neutral requests that dialects made. */
   const requests = [];
-  const prompter = {
+  const preparer = {
     async run(task, inputs) {
       if (task === "prepareChat") requests.push(inputs[0]);
       return tasks[task](...inputs);
@@ -30,7 +30,7 @@ export function fakeServer(says = "Fine.", options = {}) {
     close: async () => {},
   };
   const file = { path: "", samplingDefaults, endTokens: [], chatTemplate };
-  const model = createModel({ names: ["test"], file, chatTemplate, vocabulary, runner, chat, prompter });
+  const model = createModel({ names: ["test"], file, chatTemplate, vocabulary, runner, chat, preparer });
   const settings = { models: [model], version: "1.2.3", promptTokensDetails: false, reasoningField: "reasoning" };
   const app = createApp({ ...settings, ...options.app });
   return {
