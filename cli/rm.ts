@@ -13,7 +13,7 @@ const flags = {
     kind: "value",
     value: "PART",
     read: oneOf("safetensors", "converted"),
-    help: "safetensors frees the downloaded weights, which a converted model no longer needs; converted keeps the download",
+    help: "safetensors: only the downloaded weights, which a converted model can do without. Or: converted",
   },
   "dry-run": { kind: "switch", help: "Say what would be removed" },
   help: { kind: "switch", short: "h", help: "Show this page" },

@@ -43,8 +43,9 @@ export function isDiskFull(error: unknown): boolean {
 export function explainDiskError(error: unknown): unknown {
   const { code = "", message } = error as NodeJS.ErrnoException;
   if (isDiskFull(error)) return new SetupError(`The disk is full (${message}). Free some space. ${MOVE_CACHES}.`);
-  if (!["EACCES", "EPERM", "EROFS", "ENOTDIR", "EISDIR", "EEXIST", "ELOOP", "ENAMETOOLONG"].includes(code))
+  if (!["EACCES", "EPERM", "EROFS", "ENOTDIR", "EISDIR", "EEXIST", "ELOOP", "ENOTSUP", "ENAMETOOLONG"].includes(code)) {
     return error;
+  }
   return new SetupError(`Cannot use a file (${message}). Check that path and its permissions. ${MOVE_CACHES}.`);
 }
 

@@ -38,6 +38,19 @@ GEMMA = {
         "sliding_attention": {"rope_type": "default", "rope_theta": 1e3},
     },
 }
+MINISTRAL = {
+    "model_type": "ministral3",
+    "head_dim": 64,
+    "rope_parameters": {
+        **YARN,
+        "factor": 16.0,
+        "original_max_position_embeddings": 32,
+        "rope_theta": 1e6,
+        "mscale": 1.0,
+        "mscale_all_dim": 1.0,
+        "llama_4_scaling_beta": 0.1,
+    },
+}
 TOWER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 QWEN_TOWER = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 128}
 
@@ -62,6 +75,9 @@ ARCHITECTURES = {
         {"model_type": "mistral", "sliding_window": None},
         {**TOWER, "model_type": "pixtral", "head_dim": 16},
         tie_word_embeddings=False,
+    ),
+    "ministral3-wrapped": wrapped(
+        tf.Mistral3ForConditionalGeneration, MINISTRAL, {**TOWER, "model_type": "pixtral", "head_dim": 16}
     ),
     "qwen2": text(tf.Qwen2ForCausalLM),
     "qwen2-yarn": text(tf.Qwen2ForCausalLM, rope_parameters={**YARN, "rope_theta": 1e4, "attention_factor": 1.4}),

@@ -10,6 +10,7 @@ const TABLE = [
   ["mistral", "f32", "mistral"],
   ["mistral", "nvfp4-modelopt", "mistral"],
   ["mistral-wrapped", "bf16", "tekken"],
+  ["ministral3-wrapped", "f32", "tekken"],
   ["qwen2", "f32", "qwen2"],
   ["qwen2", "nvfp4", "qwen2"],
   ["qwen2-yarn", "f32", "qwen2"],

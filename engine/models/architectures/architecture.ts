@@ -21,6 +21,8 @@ export interface Architecture {
   readonly title: string;
   /** The values of `architectures` in config.json that this covers. */
   readonly classes: readonly string[];
+  /** The `model_type` of its text model, where one wrapper class holds several. */
+  readonly modelType?: string;
   readonly ggufName: string;
   /** What the config class in Transformers assumes for keys that config.json omits. */
   readonly defaults: JsonObject;

@@ -1,14 +1,13 @@
 import type { Architecture } from "./architecture.ts";
 import { llama } from "./llama.ts";
-import { requireSetting } from "./parts/decoder.ts";
 
 export const mistral: Architecture = {
   title: "Mistral",
   classes: ["MistralForCausalLM", "Mistral3ForConditionalGeneration"],
+  modelType: "mistral",
   ggufName: "llama",
   defaults: { max_position_embeddings: 131_072, num_key_value_heads: 8, sliding_window: 4096 },
   describe(config) {
-    requireSetting(config, "model_type", "mistral"); // The wrapper also holds Ministral 3, which attends differently.
     const model = llama.describe(config);
     const window = config.number("sliding_window");
     if (window === undefined || window >= config.size("max_position_embeddings")) return model;

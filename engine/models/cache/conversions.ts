@@ -114,7 +114,7 @@ export async function storeConversion(
 export function removeAbandoned(): void {
   for (const name of namesIn(conversionsFolder())) {
     const owner = /^(.+-[0-9a-f]{16})\.(lock|partial-\w+)$/.exec(name)?.[1];
-    if (!owner || isHeld(join(conversionsFolder(), `${owner}.lock`))) continue;
+    if (!owner || isHeld(join(conversionsFolder(), `${owner}.lock`)) || name.endsWith(".lock")) continue;
     rmSync(join(conversionsFolder(), name), { recursive: true, force: true });
   }
 }

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../errors.ts";
-import { filesUnder, sizeOf } from "../disk.ts";
+import { explainDiskError, filesUnder, sizeOf } from "../disk.ts";
 import { isGguf, quantOf } from "../gguf/choose.ts";
 import { blobPath, cachedSnapshot, downloadLockPath, partialPath, repositoryFolder } from "../hub/snapshot.ts";
 import { type Conversion, listConversions } from "./conversions.ts";
@@ -31,8 +31,12 @@ const DEEPEST_PATH = 8;
 
 /** All that Plumbline has put on disk for models, and nothing that another program has. */
 export function listHoldings(): Holding[] {
-  const converted = listConversions().map((each): Converted => ({ ...each, kind: "converted", model: each.source }));
-  return [...downloadedRepositories().flatMap(downloadsOf), ...converted];
+  try {
+    const converted = listConversions().map((each): Converted => ({ ...each, kind: "converted", model: each.source }));
+    return [...downloadedRepositories().flatMap(downloadsOf), ...converted];
+  } catch (error) {
+    throw explainDiskError(error);
+  }
 }
 
 function downloadsOf(repository: string): Download[] {

@@ -41,12 +41,20 @@ function attempt<T>(action: () => T): T | undefined {
 }
 
 /** A holder that can be seen is checked directly. One on another machine or in another container must keep a beat. */
-export function isHeld(path: string): boolean {
-  const holder = attempt(() => readlinkSync(path));
-  if (holder === undefined) return false;
+function isAlive(path: string, holder: string): boolean {
   const [pid = "", , space] = holder.split(" ");
   if (space && space === processSpace()) return holder === describeProcess(pid);
   return Date.now() - (attempt(() => lstatSync(path).mtimeMs) ?? 0) < SILENCE_MS;
+}
+
+/** Whether a live process has the lock. A dead one's is removed. */
+export function isHeld(path: string): boolean {
+  const readHolder = (): string | undefined => attempt(() => readlinkSync(path));
+  const holder = readHolder();
+  if (holder === undefined) return false;
+  if (isAlive(path, holder) || readHolder() !== holder) return true;
+  rmSync(path, { force: true });
+  return false;
 }
 
 /** Takes the lock, calling `onWait` once if another process has it. */
@@ -71,8 +79,6 @@ function tryLock(path: string): boolean {
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    if (isHeld(path)) return false;
-    rmSync(path, { force: true });
-    return tryLock(path);
+    return !isHeld(path) && tryLock(path);
   }
 }

@@ -16,7 +16,9 @@ export function readConfig(folder: string, overrides: JsonObject): Settings {
 
 /** A multimodal wrapper keeps the text model's settings under `text_config`. */
 export function textConfig({ text_config: inner, ...outer }: JsonObject): JsonObject {
-  return merge(gatherRope(outer), gatherRope(isObject(inner) ? inner : {}));
+  const merged = merge(gatherRope(outer), gatherRope(isObject(inner) ? inner : {}));
+  // The head belongs to the wrapper, which may tie it whatever the inner config says.
+  return outer.tie_word_embeddings === true ? { ...merged, tie_word_embeddings: true } : merged;
 }
 
 /** Fills the keys that config.json leaves to its class in Transformers. */

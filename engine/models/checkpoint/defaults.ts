@@ -4,16 +4,16 @@ import { joinTemplates } from "../join-templates.ts";
 import type { ModelFile } from "../model-file.ts";
 import { readSampling } from "../sampling-keys.ts";
 import { readSettings, readText, type Settings } from "../settings.ts";
+import { readConfig } from "./config.ts";
 
 /** What a checkpoint says about how to talk to it. */
 export function readDefaults(folder: string): Omit<ModelFile, "path"> {
   const generation = readSettings(join(folder, "generation_config.json"));
-  const ends = generation.get("eos_token_id");
-  const endTokens = [ends ?? []].flat().filter((token) => typeof token === "number");
-  if (!endTokens.every((token) => Number.isInteger(token) && token >= 0)) throw generation.fault("eos_token_id", "ids");
+  // Without a generation config, Transformers and vLLM take the end tokens from the model's.
+  const ends = generation.get("eos_token_id") ?? readConfig(folder, {}).get("eos_token_id") ?? [];
   return {
     samplingDefaults: readSampling(({ config }) => generation.number(config)),
-    endTokens,
+    endTokens: [ends].flat().filter((token): token is number => Number.isInteger(token) && Number(token) >= 0),
     chatTemplate: readChatTemplate(folder),
   };
 }

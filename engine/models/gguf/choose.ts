@@ -46,8 +46,9 @@ export function matchingModels(files: readonly string[], quant: string | undefin
 export function chooseGguf(source: string, files: readonly string[], quant: string | undefined): string {
   const [first, ...others] = matchingModels(files, quant);
   if (first && others.length === 0) return first;
-  if (first)
+  if (first) {
     throw new SetupError(`Several files match. Name one, as ${source}:FILE: ${[first, ...others].join(", ")}.`);
+  }
   const choices = [...new Set(ggufModels(files).map(quantOf))];
   if (choices.length === 0) {
     throw new SetupError(

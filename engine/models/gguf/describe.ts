@@ -18,8 +18,9 @@ export interface GgufModel {
 export function describeGguf(path: string): GgufModel {
   const parts = partsOf(path);
   const missing = parts.find((part) => !existsSync(part));
-  if (missing)
+  if (missing) {
     throw new SetupError(`${missing} is missing. All ${parts.length} parts of the model must be in one folder.`);
+  }
   const headers = parts.map((part) => readGgufHeader(part));
   const { metadata } = headers[0] as GgufHeader;
   const tensors = headers.flatMap((header) => header.tensors);

@@ -166,8 +166,9 @@ class Cursor {
 
   /** Steps over `length` bytes, and gives their place in the window. */
   #take(length: number): number {
-    if (this.position + length > this.size)
+    if (this.position + length > this.size) {
       throw this.fault(`is truncated: its header is cut off at byte ${this.size}`);
+    }
     if (this.position + length > this.#end) {
       if (length > this.#window.length) this.#window = Buffer.allocUnsafe(length);
       this.#start = this.position;

@@ -32,9 +32,9 @@ export function cachedSource(
   isConverted: (source: CheckpointSource) => boolean,
 ): Source | undefined {
   const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
-  if (quant === undefined && has("config.json") && has("tokenizer.json") && has("tokenizer_config.json")) {
+  if (quant === undefined && has("config.json") && has("tokenizer.json")) {
     const source = snapshotCheckpoint(snapshot, async () => weightFiles(snapshot.folder, has));
-    if (isConverted(source) || hasWeights(snapshot.folder, has)) return source;
+    if (isConverted(source) || (has("tokenizer_config.json") && hasWeights(snapshot.folder, has))) return source;
   }
   const files = filesUnder(snapshot.folder, 3);
   if (quant === undefined && files.some((file) => file.includes(".safetensors"))) return undefined;

@@ -24,7 +24,7 @@ import { blobPath, downloadLockPath, linkBlob, partialPath } from "./snapshot.ts
 
 const FILES_AT_ONCE = 4;
 
-/** Puts those of `paths` that the repository has into its snapshot. `later` is room that must be left for afterwards. */
+/** Puts those of `paths` that the repository has into its snapshot. `later` is room that must be left over. */
 export async function download(
   listing: Listing,
   paths: readonly string[],

@@ -101,8 +101,9 @@ function endsMetadata({ ids }: Tokens, tokenizer: Settings, configs: readonly Se
   const [first, last] = [frame[0], frame.at(-1)].map((part) => part?.section("SpecialToken").string("id"));
   const eos = named("eos_token");
   const bos = (first === undefined ? undefined : ids.get(first)) ?? named("bos_token") ?? eos;
-  if (eos === undefined || bos === undefined)
+  if (eos === undefined || bos === undefined) {
     throw new Unsupported("neither its tokenizer nor its config has an eos_token");
+  }
   return {
     "tokenizer.ggml.bos_token_id": { u32: bos },
     "tokenizer.ggml.eos_token_id": { u32: eos },

@@ -24,7 +24,7 @@ function byCase(ending: string, digits: string): string {
 const TEKKEN = byCase("", DIGIT);
 const O200K = byCase(`${CONTRACTIONS}?`, `${DIGIT}{1,3}`);
 
-/** `wholeWords` is the BPE's `ignore_merges`: a word that is in the vocabulary is one token, whatever the merges say. */
+/** `wholeWords` is the BPE's `ignore_merges`: a word in the vocabulary is one token, whatever the merges say. */
 const PRE_TOKENIZERS = [
   { name: "gpt-2", patterns: [GPT2], wholeWords: false },
   { name: "smollm", patterns: [DIGIT, GPT2], wholeWords: false },

@@ -54,8 +54,9 @@ export function describeDecoder(config: Settings, decoder: Decoder): Model {
   requireSetting(config, "use_sliding_window", false);
   const layerCount = config.size("num_hidden_layers");
   const rope = describeRope(config, headSize(config));
-  if (rope.factors && !decoder.takesRopeFactors)
+  if (rope.factors && !decoder.takesRopeFactors) {
     throw new Unsupported("only Llama and Mistral take llama3 rope scaling");
+  }
   const isTied = config.flag("tie_word_embeddings");
   return {
     layerCount,

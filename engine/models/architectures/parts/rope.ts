@@ -45,7 +45,7 @@ export function describeRope(config: Settings, headSize: number): Rope {
   return { metadata: type === "yarn" ? { ...metadata, ...yarnMetadata(rope, original, factor) } : metadata };
 }
 
-/** Llama 3 slows the frequencies that made few `turns` in the original context, keeps the fast ones, and blends between. */
+/** Llama 3 slows frequencies that made few `turns` in the original context, keeps fast ones, and blends between. */
 function llama3Divisor(rope: Settings, turns: number, factor: number): number {
   const few = rope.number("low_freq_factor") ?? 1;
   const many = rope.number("high_freq_factor") ?? 4;
