@@ -3,7 +3,7 @@ export class ConstraintError extends Error {}
 
 /** llguidance follows its message with an excerpt of our grammar, which would mean nothing to the client. */
 export function complaintOf(message: string): string {
-  const [words = ""] = message.split(/\n\s*\d+ \| |\n<(?:state|grammar)>/);
+  const [words = ""] = message.split(/\n\s*\d+ \| |\s<(?:state|grammar|backtrace|non-verbose)/);
   return words
     .replace(/^at \d+\(\d+\): /, "")
     .replace(/\s+/g, " ")

@@ -8,7 +8,7 @@ import { type ArrayOption, accepts, isInhabited, type ObjectOption } from "./sha
 const STRING = { type: "string" };
 
 export function arrayOption(context: SchemaContext, schemas: readonly Schema[]): ArrayOption | Conflict {
-  const size = sizeOf(schemas, "Items");
+  const size = sizeOf(context, schemas, "Items");
   if (size.least > size.most) return conflict(`${context.cite(schemas, "minItems")} is above "maxItems"`);
   // Before draft 2020, a tuple was a list under `items`.
   const layouts = schemas.map((schema): { prefix: readonly Json[]; rest: Json | undefined } =>
@@ -51,7 +51,7 @@ export function objectOption(context: SchemaContext, schemas: readonly Schema[])
   const patterns = [...new Set(layouts.flatMap(({ patterned }) => patterned.map(([pattern]) => pattern)))];
   const nameSchemas = schemas.map((schema) => schema.propertyNames).filter((names) => !isVacuous(names ?? true));
 
-  let { least, most } = sizeOf(schemas, "Properties");
+  let { least, most } = sizeOf(context, schemas, "Properties");
   if (Math.max(least, required.size) > most) return conflict(`${context.cite(schemas, "maxProperties")} is too low`);
   // Free keys could repeat, and optional ones would have to be counted.
   if (least > Math.max(1, required.size)) {

@@ -23,7 +23,7 @@ export class FreeText {
 
   tag(tag: string): string {
     const marker = this.vocabulary.marker(tag);
-    return marker === undefined ? literal(tag) : tokenSet([marker]);
+    return marker === undefined ? literal(tag) : this.lark.rule(tokenSet([marker]));
   }
 
   /** Any one stray marker but those of `except`, if that leaves any. `suits` judges its spelling. */
@@ -32,7 +32,7 @@ export class FreeText {
     const isKept = (token: number): boolean => !excluded.has(token) && suits(this.vocabulary.bytes(token));
     // Where two token sets overlap, llguidance follows only the first, so a tag is always a set of its own.
     const sets = [...this.strays.tags.map((token) => [token]), this.strays.others].map((set) => set.filter(isKept));
-    const rules = sets.filter((set) => set.length > 0).map(tokenSet);
+    const rules = sets.filter((set) => set.length > 0).map((set) => this.lark.rule(tokenSet(set)));
     return rules.length > 0 ? this.lark.rule(rules.join(" | ")) : undefined;
   }
 

@@ -70,6 +70,26 @@ const usesOf = (choice: Choice): string[] =>
     .flat()
     .flatMap((item) => (item.kind === "rule" ? item.name : item.kind === "group" ? usesOf(item.choice) : []));
 
+/** Whether some text fits a choice, given the rules that some text is known to fit. */
+const canEnd = (choice: Choice, finite: ReadonlySet<string>): boolean =>
+  choice.some((items) =>
+    items.every((item) => {
+      if (item.kind === "text" || /^(?:[*?]|\{[0,])/.test(item.suffix)) return true;
+      return item.kind === "rule" ? finite.has(item.name) : canEnd(item.choice, finite);
+    }),
+  );
+
+/** The names that come to qualify, each on the strength of those before it. */
+function closure(names: readonly string[], qualifies: (name: string, found: Set<string>) => unknown): Set<string> {
+  const found = new Set<string>();
+  // Rules mostly use the ones below them.
+  for (let pending = names.toReversed(), before = -1; found.size > before; ) {
+    before = found.size;
+    pending = pending.filter((name) => !(qualifies(name, found) && found.add(name)));
+  }
+  return found;
+}
+
 /**
  * Turns GBNF into Lark. Whatever does not recurse becomes a terminal: llguidance runs a terminal as an automaton,
  * and would run out of steps if it had to parse every character of every token.
@@ -80,11 +100,9 @@ export function gbnfToLark(source: string): string {
   const missing = ["root", ...[...uses.values()].flat()].find((name) => !rules.has(name));
   if (missing) throw new ConstraintError(`the grammar has no rule named ${JSON.stringify(missing)}`);
 
-  const regular = new Set<string>();
-  for (let before = -1; regular.size > before; ) {
-    before = regular.size;
-    for (const [name, used] of uses) if (used.every((other) => regular.has(other))) regular.add(name);
-  }
+  const regular = closure([...uses.keys()], (name, found) => uses.get(name)?.every((other) => found.has(other)));
+  const finite = closure([...rules.keys()], (name, found) => canEnd(rules.get(name) ?? [], found));
+  if (!finite.has("root")) throw new ConstraintError("the grammar recurses without end, so no text satisfies it");
   const names = new Map([...rules.keys()].map((name, index) => [name, `${regular.has(name) ? "G" : "g"}${index}`]));
   const lark = new Lark();
 

@@ -10,6 +10,8 @@ export const LIMITS = {
   properties: 500,
   /** Different patterns, formats and number ranges in one request. Each is compiled alone once. */
   checks: 400,
+  /** Those among them that take long. llguidance bounds each, and this bounds the sum. */
+  slowChecks: 12,
   /** A regular expression or a grammar, in characters. */
   sourceSize: 50_000,
 } as const;

@@ -88,17 +88,26 @@ function ordered(lark: Lark, members: readonly Member[], separator: string): str
   return written;
 }
 
+/** Each key at most once, in any order. `member` writes one, and `rest` is what may follow it. */
 function unordered(lark: Lark, members: readonly Member[], other: string | undefined, separator: string): string {
   const [member, rest] = [lark.reserve(), lark.reserve()];
   const required = members.filter(({ isRequired }) => isRequired);
   const choices = [...required, ...members.filter(({ isRequired }) => !isRequired)].map(
     ({ rule }, bit) => `${rule} ${rest}::set_bit(${bit}) %if bit_clear(${bit})`,
   );
-  // Undeclared keys wait for the required ones, or a small model makes up keys until its tokens run out.
+  lark.define(`${member}::_`, choices.join(" | "));
   const whenWhole = required.length > 0 ? ` %if is_ones([0:${required.length}])` : "";
-  lark.define(`${member}::_`, [...choices, ...(other ? [`${other} ${rest}::_${whenWhole}`] : [])].join(" | "));
   // A separator with no key left to follow it would be a dead end.
-  const whenKeysAreLeft = other ? "" : ` %if not(is_ones([0:${members.length}]))`;
-  lark.define(`${rest}::_`, `${EMPTY}${whenWhole} | ${sequence(separator, `${member}::_`)}${whenKeysAreLeft}`);
-  return `${member}::0x0`;
+  const next = `${sequence(separator, `${member}::_`)} %if not(is_ones([0:${members.length}]))`;
+  const onward = `${EMPTY}${whenWhole} | ${next}`;
+  if (!other) {
+    lark.define(`${rest}::_`, onward);
+    return `${member}::0x0`;
+  }
+  // Undeclared keys wait for the required ones, or a small model makes up keys until its tokens run out. They repeat
+  // in a loop of their own: through `member`, each would cost the parser more than the last.
+  const afterOthers = lark.reserve();
+  lark.define(`${afterOthers}::_`, onward);
+  lark.define(`${rest}::_`, `${onward} | (${sequence(separator, other)})+ ${afterOthers}::_${whenWhole}`);
+  return required.length > 0 ? `${member}::0x0` : oneOf([`${member}::0x0`, `${other} ${rest}::0x0`]);
 }

@@ -26,7 +26,7 @@ type Spacing = Pick<Notation, "space" | "comma" | "colon">;
 /** `space` is the body of a terminal, or null for the fixed separators of Python's `json.dumps`. */
 function spacing({ lark }: FreeText, space: string | null): Spacing {
   if (space === null) return { space: "", comma: '", "', colon: '": "' };
-  const gap = `${lark.terminal(space)}?`;
+  const gap = lark.rule(optional(lark.terminal(space)));
   const before = space === SPACE ? '" "?' : gap;
   return { space: gap, comma: lark.rule(`${before} "," ${gap}`), colon: lark.rule(`${before} ":" ${gap}`) };
 }
@@ -70,7 +70,7 @@ export function bracesNotation(free: FreeText, quote: string): Notation {
   const end = { tag: quote };
   const string = (body?: string): string =>
     lark.rule(sequence(free.tag(quote), body ? free.closed(body, end) : free.until(end)));
-  const gap = optional(lark.terminal(SPACE));
+  const gap = lark.rule(optional(lark.terminal(SPACE)));
   return {
     encoding: "raw",
     space: gap,

@@ -9,7 +9,7 @@ import { numberOption, stringOption } from "./scalar-options.ts";
 import type { Conflict, Rigor, SchemaContext } from "./schema-context.ts";
 import { isObject, SchemaDocument } from "./schema-document.ts";
 import { accepts, canonical, isInhabited, type Option, type Shape } from "./shape.ts";
-import type { Work } from "./work.ts";
+import { TooManyChecks, type Work } from "./work.ts";
 
 /** A shape while it is being worked out. */
 interface Draft {
@@ -31,7 +31,13 @@ interface Part {
 /** Works out what a JSON Schema allows, among the values that `within` allows. Throws a ConstraintError. */
 export function readSchema(schema: Json, rigor: Rigor, work: Work, within: Json = true): Shape {
   if (typeof schema !== "boolean" && !isObject(schema)) throw new ConstraintError("a schema must be a JSON object");
-  return new SchemaReader(new SchemaDocument(schema), rigor, work).read(within);
+  const document = new SchemaDocument(schema);
+  try {
+    return new SchemaReader(document, rigor, work).read(within);
+  } catch (error) {
+    if (rigor !== "loose" || !(error instanceof TooManyChecks)) throw error;
+    return new SchemaReader(document, "types", work).read(within);
+  }
 }
 
 class SchemaReader implements SchemaContext {
@@ -145,6 +151,10 @@ class SchemaReader implements SchemaContext {
   /** A grammar can only take `oneOf` for `anyOf`, which is the same if no value fits two branches. */
   #checkOneOf({ parts }: Draft): void {
     const branching = parts.filter(({ alternative }) => alternative.branches.length > 0);
+    const options = branching.flatMap((part) => part.options);
+    // An enum with titles is written so, and can be too long to compare pair by pair.
+    const constants = new Set(options.flatMap((option) => (option.kind === "constant" ? canonical(option.value) : [])));
+    if (constants.size === options.length) return;
     for (const [index, a] of branching.entries()) {
       for (const b of branching.slice(index + 1)) {
         const taken = new Map(b.alternative.branches);

@@ -12,9 +12,26 @@ const MATCHES_NOTHING = /unsatisfiable|NoExtension|empty/i;
 /** A bound past this is no bound: no reply is that long. */
 const ENDLESS = 10_000_000;
 
-export function sizeOf(schemas: readonly Schema[], noun: "Length" | "Items" | "Properties"): Size {
+export function sizeOf(
+  context: SchemaContext,
+  schemas: readonly Schema[],
+  noun: "Length" | "Items" | "Properties",
+): Size {
+  const least = Math.max(0, ...numbersOf(schemas, `min${noun}`));
   const most = Math.min(...numbersOf(schemas, `max${noun}`));
-  return { least: Math.max(0, ...numbersOf(schemas, `min${noun}`)), most: most < ENDLESS ? most : Infinity };
+  if (least >= ENDLESS) context.cannotEnforce(schemas, `min${noun}`, "no reply is that long");
+  return { least: least < ENDLESS ? least : 0, most: most < ENDLESS ? most : Infinity };
+}
+
+const NUMBER_KEYWORDS = ["multipleOf", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
+
+/** The tightest bound, with `sign` 1 for a lower bound and -1 for an upper one. */
+function boundOf(schemas: readonly Schema[], keyword: string, sign: number, inclusive?: string): number | undefined {
+  // Draft 4 spells an exclusive bound as a flag beside the inclusive one.
+  const bounds = schemas.map((schema) => schema[inclusive && schema[keyword] === true ? inclusive : keyword]);
+  const signed = bounds.flatMap((bound) => (typeof bound === "number" ? bound * sign : []));
+  // Generators write the ends of a machine type, such as 2^63 or 1.8e308. A narrower range is as valid.
+  return signed.length > 0 ? Math.max(...signed, Number.MIN_SAFE_INTEGER) * sign : undefined;
 }
 
 export function numberOption(
@@ -22,44 +39,32 @@ export function numberOption(
   schemas: readonly Schema[],
   type: NumberOption["type"],
 ): NumberOption | Conflict {
-  /** Draft 4 spells an exclusive bound as a flag beside the inclusive one. */
-  const exclusive = (keyword: string, inclusive: string): number[] =>
-    numbersOf(schemas, keyword).concat(
-      numbersOf(
-        schemas.filter((schema) => schema[keyword] === true),
-        inclusive,
-      ),
-    );
-  // Generators write the ends of a machine type, such as 2^63 or 1.8e308. A narrower range is as valid.
-  const lower = (bounds: number[]) => (bounds.length ? Math.max(...bounds, Number.MIN_SAFE_INTEGER) : undefined);
-  const upper = (bounds: number[]) => (bounds.length ? Math.min(...bounds, Number.MAX_SAFE_INTEGER) : undefined);
   const option: NumberOption = {
     kind: "number",
     type,
-    minimum: lower(numbersOf(schemas, "minimum")),
-    maximum: upper(numbersOf(schemas, "maximum")),
-    exclusiveMinimum: lower(exclusive("exclusiveMinimum", "minimum")),
-    exclusiveMaximum: upper(exclusive("exclusiveMaximum", "maximum")),
+    minimum: boundOf(schemas, "minimum", 1),
+    maximum: boundOf(schemas, "maximum", -1),
+    exclusiveMinimum: boundOf(schemas, "exclusiveMinimum", 1, "minimum"),
+    exclusiveMaximum: boundOf(schemas, "exclusiveMaximum", -1, "maximum"),
     multiples: numbersOf(schemas, "multipleOf"),
   };
-  const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum = -Infinity, exclusiveMaximum = Infinity } = option;
-  const keywords = ["multipleOf", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"].filter(
-    (keyword) => numbersOf(schemas, keyword).length > 0,
-  );
+  const keywords = NUMBER_KEYWORDS.filter((keyword) => numbersOf(schemas, keyword).length > 0);
   const [culprit] = keywords;
   if (!culprit) return option;
+  const loosened = (reason: string): NumberOption | Conflict => {
+    context.cannotEnforce(schemas, culprit, reason);
+    return numberOption(context, without(schemas, culprit), type);
+  };
+  const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum = -Infinity, exclusiveMaximum = Infinity } = option;
+  const [low, high] = [Math.max(minimum, exclusiveMinimum), Math.min(maximum, exclusiveMaximum)];
+  if (Math.max(low, -high) > Number.MAX_SAFE_INTEGER) return loosened("all of the range is beyond 2^53");
   const none = conflict(`no ${type} meets ${keywords.map((keyword) => context.cite(schemas, keyword)).join(" and ")}`);
-  if (minimum > maximum || Math.max(minimum, exclusiveMinimum) >= exclusiveMaximum || exclusiveMinimum >= maximum) {
-    return none;
-  }
-  const isPlainlyFine =
-    type === "integer" && Number.isInteger(minimum) && keywords.every((name) => /^m..imum/.test(name));
+  if (low > high || low === exclusiveMaximum || high === exclusiveMinimum) return none;
+  const isPlainlyFine = type === "integer" && option.multiples.length === 0 && high - low >= 2;
   if (context.rigor === "types" || isPlainlyFine) return option;
   const complaint = context.work.complaint((lark) => numberRule(lark, option));
   if (complaint === undefined) return option;
-  if (MATCHES_NOTHING.test(complaint)) return none;
-  context.cannotEnforce(schemas, culprit, complaint);
-  return numberOption(context, without(schemas, culprit), type);
+  return MATCHES_NOTHING.test(complaint) ? none : loosened(complaint);
 }
 
 const without = (schemas: readonly Schema[], keyword: string): Schema[] =>
@@ -79,7 +84,7 @@ export function isUsablePattern(context: SchemaContext, schema: Schema, keyword:
 }
 
 export function stringOption(context: SchemaContext, schemas: readonly Schema[]): StringOption | Conflict {
-  const size = sizeOf(schemas, "Length");
+  const size = sizeOf(context, schemas, "Length");
   if (size.least > size.most) return conflict(`${context.cite(schemas, "minLength")} is above "maxLength"`);
   const wanted: [keyword: string, pattern: string][] = [];
   for (const schema of context.rigor === "types" ? [] : schemas) {

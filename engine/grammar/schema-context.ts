@@ -4,8 +4,8 @@ import type { Shape } from "./shape.ts";
 import type { Work } from "./work.ts";
 
 /**
- * `strict` refuses a keyword that it cannot enforce, and `loose` drops it. `types` is for a schema that is not
- * enforced at all: it finds what is broken, and compiles nothing.
+ * `strict` refuses a keyword that it cannot enforce, and `loose` drops it. `types` finds what is broken, but compiles
+ * nothing and so drops every pattern: it is for a schema that is not enforced, or a loose one with too many.
  */
 export type Rigor = "strict" | "loose" | "types";
 

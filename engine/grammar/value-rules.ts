@@ -50,16 +50,23 @@ export class ValueRules {
     const strings = stringsBody(options, notation.encoding);
     const rules = options.flatMap((option) => this.#option(unfold(option)) ?? []);
     if (strings) rules.push(notation.string(options.some(isFreeString) ? undefined : strings));
+    // One lexeme for them all: as rules, a long enum would overfill the parser.
+    const words = options.flatMap((option) => this.#word(option) ?? []);
+    if (words.length > 0) rules.push(this.lark.terminal(words.join(" | ")));
     return [...new Set(rules)].join(" | ");
   }
 
-  /** The rule for an option that is not a string. */
   #option(option: Option): string | undefined {
     if (option.kind === "number") return numberRule(this.lark, option);
     if (option.kind === "array") return this.#array(option);
-    if (option.kind === "object") return this.#object(option);
-    if (option.kind === "string" || typeof option.value === "string") return undefined;
-    return option.value === null ? this.notation.nothing : literal(JSON.stringify(option.value));
+    return option.kind === "object" ? this.#object(option) : undefined;
+  }
+
+  /** A constant that is written without quotes or brackets. */
+  #word(option: Option): string | undefined {
+    if (option.kind !== "constant") return undefined;
+    if (option.value === null) return this.notation.nothing;
+    return ["number", "boolean"].includes(typeof option.value) ? literal(String(option.value)) : undefined;
   }
 
   #array({ prefix, items, least, most }: ArrayOption): string {

@@ -3,9 +3,16 @@ import { type CheckGrammar, Lark, literal } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
 import { patternTerminal } from "./pattern.ts";
 
+/** The patterns and number ranges of a request are too many, or too slow to compile. */
+export class TooManyChecks extends ConstraintError {}
+
+/** An ordinary pattern compiles in a millisecond or two. */
+const SLOW_MILLISECONDS = 25;
+
 /** Counts the work done for one request's schemas against the limits. */
 export class Work {
   #steps = 0;
+  #slowChecks = 0;
   readonly #verdicts = new Map<string, string | undefined>();
 
   constructor(private readonly checkGrammar: CheckGrammar) {}
@@ -23,12 +30,13 @@ export class Work {
     const lark = new Lark();
     const grammar = lark.finish(build(lark));
     if (!this.#verdicts.has(grammar)) {
-      if (this.#verdicts.size >= LIMITS.checks) {
-        throw new ConstraintError(
-          `the schemas pass the limit of ${LIMITS.checks} different patterns and number ranges`,
-        );
+      if (this.#verdicts.size >= LIMITS.checks || this.#slowChecks >= LIMITS.slowChecks) {
+        const limit = `${LIMITS.checks} different ones, of which ${LIMITS.slowChecks} may be slow to compile`;
+        throw new TooManyChecks(`there are too many of "pattern", "format" and number ranges: the limit is ${limit}`);
       }
+      const start = performance.now();
       const message = this.checkGrammar(grammar);
+      if (performance.now() - start > SLOW_MILLISECONDS) this.#slowChecks++;
       this.#verdicts.set(grammar, message && complaintOf(message));
     }
     return this.#verdicts.get(grammar);

@@ -154,7 +154,7 @@ for (const family of FAMILIES) {
         const property = fc.property(turns, fc.nat(), (turn, place) => {
           const tokens = tokensOf(vocabulary, write(cases, turn));
           const whole = parse(vocabulary, parser, tokens);
-          assert.deepEqual(parse(vocabulary, parser, regrouped(vocabulary, tokens)), whole);
+          assert.deepEqual(parse(vocabulary, parser, regrouped(tokens)), whole);
           const cut = parse(vocabulary, parser, tokens.slice(0, place % (tokens.length + 1)), true);
           for (const [index, [name, text]] of cut.calls.entries()) {
             assert.equal(name, whole.calls[index][0]);

@@ -112,7 +112,7 @@ export function tokensOf(vocabulary, said) {
 }
 
 /** The same bytes, with the longer tokens wherever they fit. */
-export function regrouped(vocabulary, tokens) {
+export function regrouped(tokens) {
   const result = [];
   for (let at = 0; at < tokens.length; ) {
     const word = WORDS.findLastIndex((text) => utf8.encode(text).every((byte, offset) => tokens[at + offset] === byte));

@@ -89,6 +89,7 @@ describe("a client's grammar", () => {
   it("is refused if it is broken, or reaches past its text", () => {
     refusal(() => grammarOf(grammar('start ::= "a"')), /no rule named "root"/);
     refusal(() => grammarOf(grammar('root ::= ("a"')), /syntax error/);
+    refusal(() => grammarOf(grammar('root ::= "a" root')), /without end/);
     refusal(() => grammarOf(grammar("root ::= <think>")), /syntax error/);
     refusal(() => grammarOf(grammar("start: absent")), /absent/);
     refusal(() => grammarOf(grammar('start: "a"\n}\nx: %lark {\nstart: "b"')), /does not compile/);

@@ -247,6 +247,8 @@ describe("a keyword that cannot be enforced", () => {
   const AWKWARD = {
     pattern: { type: "string", pattern: "^(a+)\\1$" },
     format: { type: "string", format: "regex" },
+    minimum: { type: "integer", minimum: 1e20 },
+    minItems: { type: "array", minItems: 1e12 },
     uniqueItems: { type: "array", uniqueItems: true },
     oneOf: { oneOf: [STRING, { maxLength: 3 }] },
     not: { not: { const: 1 } },
@@ -275,6 +277,24 @@ it("a loose schema takes keys in any order, each once, with none missing", () =>
   for (const text of ['{"c":1,"a":1,"b":1}', '{"c":1,"b":1}']) assert.ok(allows(loose, text), text);
   for (const text of ['{"c":1,"a":1}', '{"b":1,"c":1,"b":1}', '{"b":1,"c":1,"d":1}'])
     assert.ok(!allows(loose, text), text);
+});
+
+it("takes long enums, and long runs of undeclared keys", SLOW, () => {
+  const numbers = Array.from({ length: 3000 }, (_, index) => index);
+  assert.ok(allows(json({ enum: numbers }), "2999"));
+  assert.ok(allows(json({ oneOf: numbers.map((number) => ({ const: number, title: "x" })) }), "2999"));
+  const many = JSON.stringify({ ...Object.fromEntries(numbers.map((number) => [`k${number}`, 1])), a: "" });
+  assert.ok(allows(json({ properties: { a: STRING } }, false), many));
+});
+
+it("a schema with more patterns than the limit is refused when strict and drops them when loose", SLOW, () => {
+  const patterns = Array.from({ length: LIMITS.checks + 1 }, (_, index) => [index, { pattern: `^${index}$` }]);
+  const schema = object(Object.fromEntries(patterns), []);
+  refusal(() => grammarOf(json(schema)), /too many of "pattern"/);
+  assert.deepEqual(
+    ['{"0":"x"}', '{"x":"x"}'].map((text) => allows(json(schema, false), text)),
+    [true, false],
+  );
 });
 
 it("never offers a comma that no key can follow", () => {

@@ -65,7 +65,8 @@ export function compileExpression(node: Expression): Evaluate {
       return compileFilter(node.filter, compileExpression(node.operand));
     case "TestExpression": {
       const operand = compileExpression(node.operand);
-      return (scope) => lookUp(TESTS, node.test.value, "test")(operand(scope), undefined) !== node.negate;
+      const test = lookUp(TESTS, node.test.value, "test");
+      return (scope) => test(operand(scope), undefined) !== node.negate;
     }
     case "SelectExpression":
       return choose(compileExpression(node.test), compileExpression(node.lhs), constant(undefined));
@@ -147,9 +148,9 @@ export function compileCall(node: Call, caller?: Evaluate): Evaluate {
   };
 }
 
-/** An unknown filter fails only when it is reached, as in Jinja: it may sit in a branch for images. */
 export function compileFilter(node: Identifier | Call, operand: Evaluate): Evaluate {
   const name = nameOf(node.type === "Identifier" ? node : node.callee);
   const gather = compileArguments(node.type === "Identifier" ? [] : node.args);
-  return (scope) => lookUp(FILTERS, name, "filter")(operand(scope), ...gather(scope));
+  const filter = lookUp(FILTERS, name, "filter");
+  return (scope) => filter(operand(scope), ...gather(scope));
 }

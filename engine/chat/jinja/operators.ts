@@ -1,6 +1,6 @@
 import { toText } from "./print.ts";
 import { concat, isText } from "./text.ts";
-import { compare, contains, equals, Float, isNumber, toNumber, type Value } from "./value.ts";
+import { compare, contains, equals, Float, isNumber, type Key, toNumber, type Value } from "./value.ts";
 
 type Operator = (left: Value, right: Value) => Value;
 
@@ -71,8 +71,10 @@ export const TESTS: ReadonlyMap<string, Operator> = new Map([
   }),
 ]);
 
-export function lookUp<Entry>(table: ReadonlyMap<string | number, Entry>, name: string, kind: string): Entry {
-  const entry = table.get(name);
-  if (entry === undefined) throw new TypeError(`the ${kind} "${name}" is not supported`);
-  return entry;
+/** What is not known fails only when it is called, as in Jinja: it may sit in a branch for images. */
+export function lookUp<Entry>(table: ReadonlyMap<Key, Entry>, name: string, kind: string): Entry | (() => never) {
+  const fail = (): never => {
+    throw new TypeError(`the ${kind} "${name}" is not supported`);
+  };
+  return table.get(name) ?? fail;
 }

@@ -22,7 +22,7 @@ export function compileCapture(nodes: readonly Statement[]): (scope: Scope) => T
 
 function compileBlock(nodes: readonly Statement[]): Run {
   const steps = nodes.filter((node) => node.type !== "Comment").map(compileStatement);
-  if (steps.length === 1 && steps[0]) return steps[0];
+  if (steps.length <= 1) return steps[0] ?? (() => undefined);
   return (scope, output) => {
     for (const step of steps) {
       const jump = step(scope, output);

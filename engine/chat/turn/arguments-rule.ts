@@ -48,14 +48,11 @@ function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): Argume
     return oneOf(rules);
   }
 
+  const [before, between, after] = [syntax.beforeKey, beforeValue, syntax.afterValue].map((parts) =>
+    lark.rule(partsRule(free, parts, gaps)),
+  );
   const member = (key: string, shape: Shape): string =>
-    sequence(
-      partsRule(free, syntax.beforeKey, gaps),
-      free.closed(key, { tag: keyEnd }),
-      partsRule(free, beforeValue, gaps),
-      value(shape),
-      partsRule(free, syntax.afterValue, gaps),
-    );
+    `${before} ${key} ${between} ${lark.rule(value(shape))} ${after}`;
 
   return (shape) => {
     const objects = shape.options.map(unfold).filter((option) => option.kind === "object");
@@ -64,8 +61,9 @@ function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): Argume
         encoding: "raw",
         separator: "",
         ...ANY_ORDER,
-        named: (name, inner) => member(literal(name), inner),
-        other: (body, inner) => member(`(/[^\\n<>]+/${body ? ` & ${body}` : ""})`, inner),
+        named: (name, inner) => member(sequence(literal(name), free.tag(keyEnd)), inner),
+        other: (body, inner) =>
+          member(sequence(lark.terminal(`/[^\\n<>]+/${body ? ` & ${body}` : ""}`), free.tag(keyEnd)), inner),
       });
       return rule === undefined ? EMPTY : mayBeEmpty ? optional(rule) : rule;
     });

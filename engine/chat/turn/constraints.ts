@@ -2,6 +2,7 @@ import { Refusal } from "../../errors.ts";
 import { ConstraintError, complaintOf } from "../../grammar/constraint-error.ts";
 import { formatRule } from "../../grammar/format-rule.ts";
 import { FreeText, type Strays } from "../../grammar/free-text.ts";
+import { assertionsOf } from "../../grammar/keywords.ts";
 import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
 import { readSchema } from "../../grammar/read-schema.ts";
 import { isInhabited, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
@@ -104,11 +105,12 @@ function checked(model: Model, grammar: string, field: string): string {
   ]);
 }
 
-/** A tool that declares no parameter takes none, though its schema would let the model make some up. */
+/** A tool with no schema, or an empty list of properties, takes nothing, though its schema would allow anything. */
 function schemaOf({ parameters = {} }: Tool): JsonObject {
-  const { type, properties, required, title: _, description: __, $schema: ___, ...rest } = parameters;
-  const isEmpty = [properties, required, rest].every((value) => Object.keys(value ?? {}).length === 0);
-  return isEmpty && (type ?? "object") === "object" ? NO_ARGUMENTS : parameters;
+  const { type = "object", properties, required = [] } = parameters;
+  const saysMore = assertionsOf(parameters).some((keyword) => !["type", "properties", "required"].includes(keyword));
+  const listsNothing = JSON.stringify([type, properties, required]) === '["object",{},[]]';
+  return Object.keys(parameters).length === 0 || (listsNothing && !saysMore) ? NO_ARGUMENTS : parameters;
 }
 
 function readingsOf(shape: Shape): Omit<CallableTool, "name"> {
