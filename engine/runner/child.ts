@@ -4,10 +4,14 @@ import { SetupError } from "../errors.ts";
 import { Engine } from "./engine.ts";
 import { load } from "./load/load.ts";
 import { Profile } from "./profile.ts";
-import type { EngineSettings, FromEngine, ToEngine } from "./protocol.ts";
+import type { EngineSettings, FromEngine, ToEngine, Update } from "./protocol.ts";
 
 function send(message: FromEngine): void {
   process.send?.(message);
+}
+
+function sendUpdates(updates: readonly Update[]): void {
+  send({ type: "step", updates });
 }
 
 function start(settings: EngineSettings): Engine | undefined {
@@ -25,6 +29,8 @@ function start(settings: EngineSettings): Engine | undefined {
 }
 
 function obey(engine: Engine, message: Exclude<ToEngine, { type: "load" }>): void {
+  // The next step may be a long one, or there may be none.
+  if (message.type === "submit" || message.type === "pause") engine.flush(sendUpdates);
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
   else if (message.type === "cancel") engine.cancel(message.id);
@@ -39,7 +45,7 @@ export function runEngineProcess(): void {
   // Each step is a macrotask of its own, so that messages are read between steps.
   const step = (profile: Profile): void => {
     if (engine?.busy) {
-      const outcome = engine.step(profile, (updates) => send({ type: "step", updates }));
+      const outcome = engine.step(profile, sendUpdates);
       if (outcome === "worked") setImmediate(step, profile);
       else setTimeout(step, 1, profile);
       return;

@@ -27,6 +27,8 @@ interface Turn {
   readonly fed?: Fed;
 }
 
+type Send = (updates: Update[]) => void;
+
 /** How long a step waits for masks in all. A sequence whose mask is slower sits out, and delays nobody. */
 const maskPatienceMs = 10;
 
@@ -37,6 +39,7 @@ export class Engine {
   private readonly attributes: Uint16Array;
   private readonly failures = new Map<LiveSequence, string>();
   private grammars: Grammars | undefined;
+  private lastFlush = 0;
 
   constructor(
     private readonly loaded: Loaded,
@@ -77,12 +80,13 @@ export class Engine {
     const sequence = this.sequences.get(id);
     if (sequence === undefined) return;
     this.sequences.delete(id);
+    this.failures.delete(sequence);
     this.scheduler.remove(sequence);
     sequence.free();
   }
 
   /** One forward pass. `send` gets its tokens before the cache is tidied, which can take a while. */
-  step(profile: Profile, send: (updates: Update[]) => void): "worked" | "waited" {
+  step(profile: Profile, send: Send): "worked" | "waited" {
     profile.lap("between");
     const feeds = this.scheduler.plan(this.pace);
     const batch = this.feed(feeds);
@@ -100,6 +104,19 @@ export class Engine {
     this.report(turns, send);
     profile.lap("report");
     return feeds.length > 0 ? "worked" : "waited";
+  }
+
+  /** Sends every token that has not been sent. */
+  flush(send: Send): void {
+    const updates: Update[] = [];
+    for (const [id, sequence] of this.sequences) {
+      const [progress, failure] = [sequence.report(), this.failures.get(sequence)];
+      if (failure !== undefined) updates.push({ id, failure });
+      else if (progress !== undefined) updates.push({ id, progress });
+    }
+    if (updates.length === 0) return;
+    this.lastFlush = performance.now();
+    send(updates);
   }
 
   private feed(feeds: readonly Feed<LiveSequence>[]): Fed[] {
@@ -181,16 +198,10 @@ export class Engine {
     }
   }
 
-  private report(turns: readonly Turn[], send: (updates: Update[]) => void): void {
-    const updates = turns.flatMap(({ sequence }): Update[] => {
-      const failure = this.failures.get(sequence);
-      if (failure !== undefined) return [{ id: sequence.id, failure }];
-      const progress = sequence.report();
-      return progress === undefined ? [] : [{ id: sequence.id, progress }];
-    });
-    if (updates.length > 0) send(updates);
-    for (const { sequence } of turns) {
-      if (this.failures.delete(sequence) || sequence.finish !== undefined) this.cancel(sequence.id);
-    }
+  private report(turns: readonly Turn[], send: Send): void {
+    const over = turns.filter(({ sequence }) => this.failures.has(sequence) || sequence.finish !== undefined);
+    const urgent = over.length > 0 || turns.some(({ sequence }) => sequence.unheard);
+    if (urgent || performance.now() - this.lastFlush >= this.loaded.reportEveryMs) this.flush(send);
+    for (const { sequence } of over) this.cancel(sequence.id);
   }
 }

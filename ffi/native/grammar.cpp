@@ -112,6 +112,9 @@ PL_EXPORT Matcher *pl_matcher_compile(pl::Tokenizer *tokenizer, const char *lark
             llg_constraint_init_set_defaults(&init, tokenizer->guidance[skeleton]);
             init.log_stderr_level = init.log_buffer_level = 0;
             init.limits.verbose_errors = false;
+            // At the defaults, a union of 60 objects or 500 tools compiles, and then fails in mid-reply.
+            init.limits.max_items_in_row = 50'000;
+            init.limits.step_max_items = 2'000'000;
             matcher->inner = llg_new_matcher(&init, "lark", source.c_str());
             matcher->check();
             matcher->compute_mask();

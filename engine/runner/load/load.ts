@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
@@ -5,7 +6,7 @@ import type { Limits } from "../batch.ts";
 import type { CachePolicy } from "../cache/memory.ts";
 import type { EngineFacts, EngineSettings } from "../protocol.ts";
 import type { Lookup } from "../sequence/drafter.ts";
-import { inspectMachine } from "./machine.ts";
+import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
 import { placeOnCpu, placeOnGpus } from "./place.ts";
 import { isStateful } from "./shape.ts";
 import { cpuTuning, gpuTuning } from "./tuning.ts";
@@ -18,10 +19,14 @@ export interface Loaded {
   readonly policy: CachePolicy;
   readonly limits: Limits;
   readonly lookup: Lookup | undefined;
+  /** How long tokens may gather before they are sent. A first or last token never waits. */
+  readonly reportEveryMs: number;
   readonly facts: EngineFacts;
 }
 
 const longestDraft = 48;
+/** With no spare core, waking the parent stops the kernels for 0.3 ms, which is 5% of a small model's step. */
+const crowdedReportMs = 30;
 const mostHostBytes = 8 * 2 ** 30;
 
 /**
@@ -40,7 +45,7 @@ export function load(settings: EngineSettings): Loaded {
   const machine = inspectMachine(settings);
   const onGpu = machine.gpus.length > 0;
   const { model, context, offloaded } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
-  const threads = new Threads(machine.threads);
+  const threads = new Threads(settings.threads ?? (onGpu && !offloaded ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
@@ -50,7 +55,7 @@ export function load(settings: EngineSettings): Loaded {
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
   const notes = [
-    machine.description,
+    describeMachine(machine, threads.count),
     offloaded,
     !onGpu && settings.gpuMemoryShare !== undefined
       ? "Warning: --gpu-memory-utilization has no effect on the CPU"
@@ -77,6 +82,7 @@ export function load(settings: EngineSettings): Loaded {
     },
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     lookup: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
+    reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
     facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
   };
 }

@@ -6,15 +6,12 @@ import type { EngineSettings } from "../protocol.ts";
 
 export interface Machine {
   readonly gpus: readonly Gpu[];
-  readonly threads: number;
+  /** Why a GPU that was looked for cannot be used. */
+  readonly obstacle?: string;
+  readonly cores: number;
   /** The host memory that is free now, within any container limit. */
   readonly freeBytes: number;
-  /** What the model will run on, and if that is not a GPU, why not. */
-  readonly description: string;
 }
-
-/** With a GPU, threads only sample and run offloaded layers. */
-const mostThreads = 16;
 
 /** Two threads on one core slow the kernels down. */
 function physicalCores(): number {
@@ -26,24 +23,29 @@ function physicalCores(): number {
   return Math.min(cores, availableParallelism());
 }
 
-export function inspectMachine({ device, gpus: wanted, threads }: EngineSettings): Machine {
+export function inspectMachine({ device, gpus: wanted }: EngineSettings): Machine {
   loadCpuBackend();
   const freeBytes = Math.min(freemem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const host = { cores: physicalCores(), freeBytes };
   const found = device === "cpu" ? undefined : loadCudaBackend();
   if (typeof found === "object") {
-    if (found.length < wanted) {
-      throw new SetupError(
-        `--tensor-parallel-size is ${wanted}, but CUDA sees ${found.length} GPU${found.length > 1 ? "s" : ""}.`,
-      );
-    }
-    const gpus = found.slice(0, wanted);
-    const spread = wanted > 1 ? " (layers are spread over them, which adds room and not speed)" : "";
-    const description = `Running on ${gpus.map((gpu) => gpu.name).join(", ")}${spread}`;
-    return { gpus, threads: threads ?? Math.min(mostThreads, physicalCores()), freeBytes, description };
+    if (found.length >= wanted) return { ...host, gpus: found.slice(0, wanted) };
+    throw new SetupError(
+      `--tensor-parallel-size is ${wanted}, but the number of GPUs that CUDA sees is ${found.length}.`,
+    );
   }
   if (device === "cuda") throw new SetupError(`--device cuda cannot be met: ${found}.`);
   if (wanted > 1) throw new SetupError(`--tensor-parallel-size ${wanted} needs GPUs: ${found ?? "--device is cpu"}.`);
-  const count = threads ?? physicalCores();
-  const description = `Running on the CPU with ${count} thread${count > 1 ? "s" : ""}${found ? `: ${found}` : ""}`;
-  return { gpus: [], threads: count, freeBytes, description };
+  return { ...host, gpus: [], obstacle: found };
+}
+
+/** Enough to read the logits at the speed of memory, with cores left for the server. */
+export function samplingThreads({ cores }: Machine): number {
+  return Math.min(8, Math.ceil(cores / 2));
+}
+
+export function describeMachine({ gpus, obstacle }: Machine, threads: number): string {
+  const spread = gpus.length > 1 ? " (layers are spread over them, which adds room and not speed)" : "";
+  if (gpus.length > 0) return `Running on ${gpus.map((gpu) => gpu.name).join(", ")}${spread}`;
+  return `Running on the CPU with ${threads} thread${threads > 1 ? "s" : ""}${obstacle ? `: ${obstacle}` : ""}`;
 }

@@ -67,6 +67,11 @@ export class LiveSequence implements Schedulable {
     return this.held !== undefined;
   }
 
+  /** Its first token has not been reported. */
+  get unheard(): boolean {
+    return this.reported === this.job.prompt.length;
+  }
+
   admitted(cached: number): void {
     this.cachedTokens ??= cached;
   }
@@ -121,11 +126,10 @@ export class LiveSequence implements Schedulable {
   /** What has happened since the last call. */
   report(): Progress | undefined {
     if (this.reported === this.tokens.length && this.finish === undefined) return undefined;
-    const first = this.reported === this.job.prompt.length;
     const progress: Progress = {
       tokens: this.tokens.slice(this.reported),
       logprobs: this.job.logprobs === undefined ? undefined : this.logprobs,
-      cachedTokens: first ? this.cachedTokens : undefined,
+      cachedTokens: this.unheard ? this.cachedTokens : undefined,
       promptLogprobs: this.promptLogprobs,
       finish: this.finish,
     };
