@@ -4,13 +4,25 @@ import { type Route, route } from "./route.ts";
 
 type JsonSchema = Record<string, unknown>;
 
+/** zod takes any preprocessed field for optional, so each field is asked whether it may really be absent. */
+function markRequired({ zodSchema, jsonSchema }: { zodSchema: unknown; jsonSchema: JsonSchema }): void {
+  if (!(zodSchema instanceof z.ZodObject)) return;
+  const { shape } = zodSchema;
+  const required = Object.keys(shape).filter((key) => !z.safeParse(shape[key], undefined).success);
+  jsonSchema.required = required.length > 0 ? required : undefined;
+}
+
 /** Converts schemas, and gathers the ones that have an `id` for the document's components. */
 class Components {
   readonly schemas: Record<string, unknown> = {};
 
   convert(schema: z.ZodType, io: "input" | "output"): JsonSchema {
     // Inside a wrapper, a schema that has an id becomes a reference like any other.
-    const whole = z.toJSONSchema(z.object({ schema }), { io, unrepresentable: "any" });
+    const whole = z.toJSONSchema(z.object({ schema }), {
+      io,
+      unrepresentable: "any",
+      override: io === "input" ? markRequired : undefined,
+    });
     const { properties, $defs } = JSON.parse(JSON.stringify(whole).replaceAll('"#/$defs/', '"#/components/schemas/'));
     Object.assign(this.schemas, $defs);
     return properties.schema;
@@ -56,8 +68,7 @@ function documentOf(routes: readonly Route[], version: string): JsonSchema {
   for (const route of routes) {
     paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operationOf(route, components) };
   }
-  const description =
-    'Unknown request fields are ignored. An optional one that is null, "", [] or {} counts as absent.';
+  const description = "Unknown request fields are ignored. An optional one that is null or empty counts as absent.";
   return {
     openapi: "3.1.0",
     info: { title: "Plumbline", version, description },

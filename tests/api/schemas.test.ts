@@ -91,7 +91,12 @@ test("/openapi.json tells optional from nullable", async () => {
   assert.match(JSON.stringify(properties.content), /"null"/);
   assert.doesNotMatch(JSON.stringify(properties.tool_calls), /"null"/);
   assert.equal(properties.tool_calls.minItems, 1);
-  assert.deepEqual(schemas.ChatCompletionRequest.required, ["messages"]);
+  assert.deepEqual(
+    [schemas.ChatCompletionRequest, schemas.ChatMessage.oneOf[0], schemas.CompletionRequest].map(
+      (schema) => schema.required,
+    ),
+    [["messages"], ["role", "content"], ["prompt"]],
+  );
 });
 
 test("chat and Responses match OpenAI's own specification", { skip: needsShared(), timeout: 60_000 }, () => {
