@@ -30,7 +30,7 @@ function compileLayer(libraries: string): string {
   const guidance = guidanceLibrary();
   const flags = [
     "-std=c++17",
-    "-O2",
+    "-O3",
     "-fPIC",
     "-fvisibility=hidden",
     "-Wall",

@@ -1,6 +1,10 @@
 // No standard templates here: the linker would keep one copy of each, built for any of the instruction sets.
 #include "scan.h"
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 namespace {
 
 #if defined(__AVX512F__)
@@ -49,8 +53,15 @@ template <Floats (*combine)(Floats, Floats), class Map> inline float reduce(cons
     return across<combine>(combine(combine(a, b), combine(c, d)));
 }
 
-inline float largest(const Floats *block) {
-    return reduce<larger>(block, [](Floats v) { return v; });
+inline uint32_t lanes_reaching(Floats v, float floor) {
+#if defined(__AVX512F__)
+    return _mm512_cmp_ps_mask(v, _mm512_set1_ps(floor), _CMP_GE_OQ);
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((__m256)(v >= floor));
+#else
+    const Ints bits = (v >= floor) & (1 << lane_numbers());
+    return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
 }
 
 // The last block is padded with -infinity.
@@ -67,18 +78,8 @@ template <class Each> inline void for_blocks(const float *logits, int32_t size, 
 }
 
 void maxima(const float *logits, int32_t size, float *maxima) {
-    for_blocks(logits, size, [=](int32_t index, const Floats *block) { maxima[index] = largest(block); });
-}
-
-void maxima_and_sums(const float *logits, int32_t size, float scale, float *maxima, float *sums) {
-    scale *= log2e;
     for_blocks(logits, size, [=](int32_t index, const Floats *block) {
-        // Keeps the memory busy during the arithmetic.
-        for (int line = 0; line < pl::block_size * 4; line += 64) {
-            __builtin_prefetch(reinterpret_cast<const char *>(block + 3 * vectors) + line);
-        }
-        const float top = maxima[index] = largest(block);
-        sums[index] = top > nothing ? reduce<add>(block, [=](Floats v) { return exp2((v - top) * scale); }) : 0;
+        maxima[index] = reduce<larger>(block, [](Floats v) { return v; });
     });
 }
 
@@ -96,9 +97,21 @@ float weigh(const float *values, int32_t count, float scale, float top, float *w
     Floats total = {};
     for (int32_t i = 0; i < count; i += lanes) {
         const Floats v = *reinterpret_cast<const Floats *>(values + i);
-        total += *reinterpret_cast<Floats *>(weights + i) *= v > nothing ? exp2((v - top) * (scale * log2e)) : Floats{};
+        total += *reinterpret_cast<Floats *>(weights + i) = v > nothing ? exp2((v - top) * (scale * log2e)) : Floats{};
     }
     return across<add>(total);
+}
+
+int32_t find(const float *values, int32_t count, float floor, int32_t *indices) {
+    int32_t found = 0, i = 0;
+    for (; i + lanes <= count; i += lanes) {
+        uint32_t bits = lanes_reaching(*reinterpret_cast<const Floats *>(values + i), floor);
+        for (; bits != 0; bits &= bits - 1) indices[found++] = i + __builtin_ctz(bits);
+    }
+    for (; i < count; i++) {
+        if (values[i] >= floor) indices[found++] = i;
+    }
+    return found;
 }
 
 void mask(float *logits, int32_t size, const uint32_t *bits) {
@@ -115,4 +128,4 @@ void mask(float *logits, int32_t size, const uint32_t *bits) {
 
 }  // namespace
 
-const pl::Scans pl::PL_SCANS = {maxima, maxima_and_sums, sums_above, weigh, mask};
+const pl::Scans pl::PL_SCANS = {maxima, sums_above, weigh, find, mask};
