@@ -55,6 +55,11 @@ export const symbols = {
   pl_snapshot_load: fn(["u64", "i32", "u64"], "bool"),
   pl_snapshot_free: fn(["u64"], "void"),
 
+  pl_pooler_new: fn(["u64", "i32", "bool", "i32", "i32", "i32", "bool"], "u64"),
+  pl_pooler_context: fn(["u64"], "u64"),
+  pl_pooler_width: fn(["u64"], "i32"),
+  pl_pool: fn(["u64", "i32", "buffer", "buffer", "buffer", "buffer", "buffer", "buffer"], "bool"),
+
   pl_threads_new: fn(["i32"], "u64"),
   pl_threads_pool: fn(["u64"], "u64"),
 

@@ -1,0 +1,39 @@
+import type { PoolingMode } from "../../ffi/pooler.ts";
+
+/** How a model that does not generate turns an input into a vector, or with the mode `rank` into a score. */
+export interface Pooling {
+  readonly mode: PoolingMode;
+  /** Whether it is a decoder that is read at its last token, so that an input can be fed in parts. */
+  readonly streams: boolean;
+  /** The length of its vectors. */
+  readonly width: number;
+  /** Whether a vector is scaled to length 1, or a score goes through a sigmoid, unless a request says otherwise. */
+  readonly activates: boolean;
+  /** The input length that it was tuned for, where that is declared. */
+  readonly usualLength?: number;
+  /** The token that ends every input. */
+  readonly closer?: number;
+  /** What an encoder puts between the two texts of a pair. Without it, they are joined as text. */
+  readonly separator?: readonly number[];
+  /** The prompt in which a reranker expects a pair, with `{query}`, `{document}` and perhaps `{instruction}`. */
+  readonly prompt?: string;
+  readonly wordPiece?: { readonly unknown: number; readonly stripsMarks: boolean };
+}
+
+/** The GGUF keys for what a checkpoint declares and llama.cpp has no key for. */
+export const POOLING_KEYS = {
+  activates: "plumbline.pooling.activates",
+  usualLength: "plumbline.pooling.usual_length",
+  prompt: "plumbline.pooling.prompt",
+  stripsMarks: "plumbline.tokenizer.strips_marks",
+} as const;
+
+/** The text that Qwen3-Reranker was trained to answer with "yes" or "no". */
+export const QWEN3_RERANKER = {
+  prompt:
+    "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the Instruct " +
+    'provided. Note that the answer can only be "yes" or "no".<|im_end|>\n<|im_start|>user\n' +
+    "<Instruct>: {instruction}\n<Query>: {query}\n<Document>: {document}<|im_end|>\n" +
+    "<|im_start|>assistant\n<think>\n\n</think>\n\n",
+  instruction: "Given a web search query, retrieve relevant passages that answer the query",
+} as const;
