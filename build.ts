@@ -4,11 +4,13 @@ import { parseArgs } from "node:util";
 import type { BunPlugin } from "bun";
 import { buildNative } from "./ffi/build/native.ts";
 import { BuildError, requireTools, root } from "./ffi/build/steps.ts";
+import { packRelease } from "./packaging/release.ts";
 
-const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--out FILE]
+const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--release] [--out FILE]
 
   --no-cuda      Leave the CUDA back end out (160 MB)
   --from-source  Compile llama.cpp for this machine, in place of the prebuilt Linux x64 libraries
+  --release      Also write an archive with the licences and deploy/, and its checksum, beside the executable
   --out FILE     Where to write the executable (default: dist/plumbline)`;
 
 /** Replaces ffi/embedded.ts with a module that imports every library in `folder` as a file. */
@@ -29,12 +31,13 @@ function embedLibraries(folder: string): BunPlugin {
 async function main(): Promise<void> {
   const flag = { type: "boolean", default: false } as const;
   const { values } = parseArgs({
-    options: { "no-cuda": flag, "from-source": flag, help: flag, out: { type: "string" } },
+    options: { "no-cuda": flag, "from-source": flag, release: flag, help: flag, out: { type: "string" } },
   });
   if (values.help) return console.log(usage);
   const fromSource = values["from-source"];
   requireTools("npm", "git", "tar", "c++", "cargo", ...(fromSource ? (["cmake"] as const) : []));
-  const libraries = buildNative({ cuda: !values["no-cuda"], fromSource });
+  const cuda = !values["no-cuda"];
+  const libraries = buildNative({ cuda, fromSource });
   const outfile = resolve(values.out ?? join(root, "dist/plumbline"));
   await Bun.build({
     root,
@@ -47,6 +50,7 @@ async function main(): Promise<void> {
     compile: { outfile, autoloadDotenv: false, autoloadBunfig: false },
   });
   console.error(`Built ${outfile}`);
+  if (values.release) console.error(`Packed ${packRelease(outfile, cuda)}`);
 }
 
 try {
