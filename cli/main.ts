@@ -14,6 +14,7 @@ interface Listed {
 const commands = new Map<string, Listed>([
   ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./serve.ts") }],
   ["run-batch", { usage: "run-batch MODEL", summary: "Run a file of requests", load: () => import("./run-batch.ts") }],
+  ["check", { usage: "check URL", summary: "Test a server for wire faults", load: () => import("./check.ts") }],
   ["pull", { usage: "pull MODEL", summary: "Download and convert a model", load: () => import("./pull.ts") }],
   ["list", { usage: "list", summary: "Show the cached models", load: () => import("./list.ts") }],
   ["rm", { usage: "rm MODEL", summary: "Remove a cached model", load: () => import("./rm.ts") }],
