@@ -1,11 +1,12 @@
 import { SetupError } from "../engine/errors.ts";
 import type { Model } from "../engine/model.ts";
+import type { ModelFile } from "../engine/models/model-file.ts";
 import { resolveModel } from "../engine/models/resolve-model.ts";
 import type { EngineSettings } from "../engine/runner/protocol.ts";
 import { Supervisor } from "../engine/runner/supervisor.ts";
 import type { Values } from "./flags.ts";
 import { log } from "./log.ts";
-import { ignoredFlags, type modelFlags } from "./model-flags.ts";
+import { chatFlags, ignoredFlags, type modelFlags } from "./model-flags.ts";
 
 type ModelValues = Values<typeof modelFlags>;
 
@@ -23,10 +24,11 @@ const cacheTypes = {
   q4_0: "q4_0",
 } as const;
 
-function engineSettings(path: string, values: ModelValues): EngineSettings {
+function engineSettings({ path, pooling }: ModelFile, values: ModelValues): EngineSettings {
   const swapSpace = values["swap-space"];
   return {
     path,
+    pooling,
     device: values.device ?? "auto",
     gpus: values["tensor-parallel-size"] ?? 1,
     gpuMemoryShare: values["gpu-memory-utilization"],
@@ -55,13 +57,24 @@ function warnings(values: ModelValues): string[] {
   return [...ignored.map((name) => `--${name} has no effect`), ...(values["speculative-config"]?.warnings ?? [])];
 }
 
+/** The flags that mean nothing to a model that embeds or reranks. */
+function idleFlags({ pooling }: ModelFile): string[] {
+  if (!pooling) return [];
+  return [
+    ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling.mode !== "rank"),
+    ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
+    ...(pooling.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
+  ];
+}
+
 /** Fetches and loads the model that a command line names. */
 export async function openModel(operands: readonly string[], values: ModelValues): Promise<Model> {
   const name = modelName(operands, values);
   for (const warning of warnings(values)) log(`Warning: ${warning}`);
   const { revision, quantization, "hf-overrides": hfOverrides } = values;
   const file = await resolveModel(name, { revision, quantization, hfOverrides, log });
-  const runner = new Supervisor(engineSettings(file.path, values), { markers: () => vocabulary.markers, log });
+  for (const flag of idleFlags(file)) if (flag in values) log(`Warning: --${flag} has no effect on this model`);
+  const runner = new Supervisor(engineSettings(file, values), { markers: () => vocabulary.markers, log });
 
   // The rest is loaded only now, so that it overlaps with the engine's own start.
   const [{ createModel }, { isMarkerSpelling }, { openVocabulary }] = await Promise.all([
@@ -73,8 +86,14 @@ export async function openModel(operands: readonly string[], values: ModelValues
   const chatTemplate = values["chat-template"] ?? file.chatTemplate;
   const vocabulary = openVocabulary(file.path, (spelling) => isMarkerSpelling(spelling, chatTemplate));
   for (const note of (await runner.start()).notes) log(note);
+  const names = values["served-model-name"] ?? [name];
+  const { pooling } = file;
+  if (pooling) {
+    const { createPoolingModel } = await import("../engine/pooling/pooling-model.ts");
+    return createPoolingModel({ names, file, pooling, vocabulary, runner, template: values["chat-template"], log });
+  }
   return createModel({
-    names: values["served-model-name"] ?? [name],
+    names,
     file,
     chatTemplate,
     vocabulary,

@@ -20,6 +20,7 @@ import type { CheckpointSource, GgufSource } from "./source.ts";
 export async function convertCheckpoint(source: CheckpointSource, recipe: Recipe, log: Log): Promise<Conversion> {
   const { quantization } = recipe;
   const plan = planConversion(source.folder, recipe.overrides);
+  const { pools } = plan;
   const { method = null, bits } = plan.precision;
   if (quantization && bits === 4) throw alreadyQuantized(source.name, "4-bit floats");
   const unquantized = quantization ? findConversion({ ...recipe, quantization: null }) : undefined;
@@ -39,11 +40,11 @@ export async function convertCheckpoint(source: CheckpointSource, recipe: Recipe
       using _guard = onInterrupt(abandon);
       return await convert(plan, files, path, log);
     };
-    if (!quantization) return { notes: await convertTo(target), method };
+    if (!quantization) return { notes: await convertTo(target), method, pools };
     const notes = unquantized?.notes ?? (await convertTo(`${target}.full`));
     quantizeFile(unquantized?.path ?? `${target}.full`, target, quantization, log);
     rmSync(`${target}.full`, { force: true });
-    return { notes, method };
+    return { notes, method, pools };
   });
 }
 

@@ -1,4 +1,5 @@
 import type { Sampling } from "../runner/job.ts";
+import type { Pooling } from "./pooling.ts";
 
 /** A model on disk, in the form that the engine loads. */
 export interface ModelFile {
@@ -9,4 +10,6 @@ export interface ModelFile {
   /** The generation config's end tokens, which a GGUF's vocabulary may not list. */
   readonly endTokens: readonly number[];
   readonly chatTemplate: string | undefined;
+  /** Set for a model that embeds or reranks, and does not generate. */
+  readonly pooling?: Pooling;
 }

@@ -83,10 +83,10 @@ function prepare(source: Source, order: Order): Promise<ModelFile> {
 
 async function prepareCheckpoint(source: CheckpointSource, order: Order): Promise<ModelFile> {
   const recipe = recipeFor(source, order);
-  const { path, notes, method } =
+  const { path, notes, method, pools } =
     findConversion(recipe) ?? (await (await import("./make-model.ts")).convertCheckpoint(source, recipe, order.log));
   for (const note of [...notes, ...methodWarning(order.quantization, method)]) order.log(note);
-  return { path, ...readDefaults(source.folder) };
+  return { path, ...readDefaults(source.folder), ...(pools && { pooling: describeGguf(path).model.pooling }) };
 }
 
 async function prepareGguf(source: GgufSource, order: Order): Promise<ModelFile> {

@@ -72,7 +72,7 @@ export class InputWriter {
     });
   }
 
-  private frame(tokens: readonly number[]): number[] {
+  frame(tokens: readonly number[]): number[] {
     return [...this.opening, ...tokens, ...this.closing];
   }
 

@@ -1,7 +1,9 @@
+import type { Pooling } from "../models/pooling.ts";
 import type { Vocabulary } from "../text/vocabulary.ts";
 import { type InputFormat, InputWriter } from "./input-writer.ts";
 import type { PoolingInput } from "./job.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "./pooler.ts";
+import { tokenize } from "./text-reader.ts";
 
 /** The tokenising that a pooling model leaves to the prompt workers. */
 export interface PoolingTasks {
@@ -10,6 +12,8 @@ export interface PoolingTasks {
     inputs: readonly (string | readonly number[])[],
     options: EmbedOptions,
   ): PoolingInput[];
+  /** Counts for clients, so it has no limit on length. */
+  tokenizeInput(pooling: Pooling, text: string, framed: boolean): number[];
   /** For a reranker: one input for each pair. */
   writePairs(format: InputFormat, pairs: readonly TextPair[], options: ScoreOptions): PoolingInput[];
   /** For an embedder: each pair's query, and then its document. */
@@ -21,6 +25,10 @@ export function createPoolingTasks(vocabulary: Vocabulary): PoolingTasks {
     writeInputs(format, inputs, options) {
       const writer = new InputWriter(vocabulary, format, options);
       return inputs.map((input, index) => writer.single(input, index));
+    },
+    tokenizeInput(pooling, text, framed) {
+      const format = { pooling, contextLength: Number.POSITIVE_INFINITY };
+      return new InputWriter(vocabulary, format, { framed }).frame(tokenize(vocabulary, pooling, text));
     },
     writePairs(format, pairs, options) {
       const writer = new InputWriter(vocabulary, format, options);

@@ -1,6 +1,8 @@
 import { native } from "../../ffi/library.ts";
 import { NativeError } from "../../ffi/native-error.ts";
 import { SetupError } from "../errors.ts";
+import { loadPooler } from "../pooling/load.ts";
+import { PoolingEngine } from "../pooling/pooling-engine.ts";
 import { Engine } from "./engine.ts";
 import { load } from "./load/load.ts";
 import { Profile } from "./profile.ts";
@@ -14,11 +16,11 @@ function sendUpdates(updates: readonly Update[]): void {
   send({ type: "step", updates });
 }
 
-function start(settings: EngineSettings): Engine | undefined {
+function start(settings: EngineSettings): Engine | PoolingEngine | undefined {
   try {
     native().pl_become_engine();
-    const loaded = load(settings);
-    const engine = new Engine(loaded);
+    const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : load(settings);
+    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new Engine(loaded);
     send({ type: "ready", facts: loaded.facts });
     return engine;
   } catch (error) {
@@ -28,18 +30,23 @@ function start(settings: EngineSettings): Engine | undefined {
   }
 }
 
-function obey(engine: Engine, message: Exclude<ToEngine, { type: "load" }>): void {
+function obey(engine: Engine | PoolingEngine, message: Exclude<ToEngine, { type: "load" }>): void {
+  if (engine instanceof PoolingEngine) {
+    if (message.type === "pool") engine.submit(message.id, message.inputs);
+    else if (message.type === "cancel") engine.cancel(message.id);
+    return;
+  }
   // The next step may be a long one, or there may be none.
   if (message.type === "submit" || message.type === "pause") engine.flush(sendUpdates);
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
   else if (message.type === "cancel") engine.cancel(message.id);
-  else engine.pause(message.id, message.type === "pause");
+  else if (message.type !== "pool") engine.pause(message.id, message.type === "pause");
 }
 
 /** The engine process. An exception or a native abort ends it, and its parent starts another. */
 export function runEngineProcess(): void {
-  let engine: Engine | undefined;
+  let engine: Engine | PoolingEngine | undefined;
   let stepping = false;
 
   // Each step is a macrotask of its own, so that messages are read between steps.

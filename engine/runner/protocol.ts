@@ -1,4 +1,6 @@
 import type { CacheType } from "../../ffi/context.ts";
+import type { Pooling } from "../models/pooling.ts";
+import type { PoolingInput } from "../pooling/job.ts";
 import type { Job, Progress } from "./job.ts";
 
 export interface Speculation {
@@ -23,6 +25,8 @@ export interface EngineSettings {
   readonly batchTokens?: number;
   readonly prefixCaching: boolean;
   readonly speculation?: Speculation;
+  /** With this, the engine takes `pool` messages in place of `submit`. */
+  readonly pooling?: Pooling;
 }
 
 export interface EngineFacts {
@@ -37,9 +41,15 @@ export type ToEngine =
   | { readonly type: "markers"; readonly tokens: readonly number[] }
   /** Starts a job, or carries one on from `generated` after a crash. */
   | { readonly type: "submit"; readonly id: number; readonly job: Job; readonly generated: readonly number[] }
+  | { readonly type: "pool"; readonly id: number; readonly inputs: readonly PoolingInput[] }
   | { readonly type: "pause" | "resume" | "cancel"; readonly id: number };
 
-export type Update = { readonly id: number } & ({ readonly progress: Progress } | { readonly failure: string });
+export type Update = { readonly id: number } & (
+  | { readonly progress: Progress }
+  /** The result of a pooling job's next input: 32-bit floats, in base64. */
+  | { readonly pooled: string }
+  | { readonly failure: string }
+);
 
 export type FromEngine =
   | { readonly type: "ready"; readonly facts: EngineFacts }

@@ -16,6 +16,11 @@ export interface Model {
   tensors(weights: Weights): Tensors;
 }
 
+/** What a checkpoint is served for. With `answers`, a language model scores by the logits of two of its tokens. */
+export type Role =
+  | { readonly kind: "generate" | "embed" }
+  | { readonly kind: "score"; readonly answers?: readonly [no: number, yes: number] };
+
 /** How one kind of Transformers checkpoint maps onto one of libllama's graphs. */
 export interface Architecture {
   readonly title: string;
@@ -28,6 +33,8 @@ export interface Architecture {
   readonly defaults: JsonObject;
   /** The tensors on which libllama's graph does not apply NVFP4's outer scale. They are widened to BF16. */
   readonly dropsScale?: RegExp;
+  /** Set if it can embed and score: how it pools when its checkpoint does not say. */
+  readonly usualPooling?: "cls" | "last";
   /** Throws Unsupported for any setting that the graph would silently compute differently. */
-  describe(config: Settings): Model;
+  describe(config: Settings, role: Role): Model;
 }

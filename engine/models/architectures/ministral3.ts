@@ -8,8 +8,8 @@ export const ministral3: Architecture = {
   modelType: "ministral3",
   ggufName: "mistral3",
   defaults: { head_dim: 128, num_key_value_heads: 8, rms_norm_eps: 1e-5 },
-  describe(config) {
-    const model = llama.describe(config);
+  describe(config, role) {
+    const model = llama.describe(config, role);
     const growth = config.section("rope_parameters").number("llama_4_scaling_beta") ?? 0;
     return { ...model, metadata: { ...model.metadata, "attention.temperature_scale": { f32: growth } } };
   },

@@ -7,8 +7,8 @@ export const mistral: Architecture = {
   modelType: "mistral",
   ggufName: "llama",
   defaults: { max_position_embeddings: 131_072, num_key_value_heads: 8, sliding_window: 4096 },
-  describe(config) {
-    const model = llama.describe(config);
+  describe(config, role) {
+    const model = llama.describe(config, role);
     const window = config.number("sliding_window");
     if (window === undefined || window >= config.size("max_position_embeddings")) return model;
     // The Llama graph has no sliding window. Up to the window's length, that makes no difference.

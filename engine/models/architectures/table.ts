@@ -1,6 +1,7 @@
 import type { Settings } from "../settings.ts";
 import { Unsupported } from "../unsupported.ts";
 import type { Architecture } from "./architecture.ts";
+import { bert } from "./bert.ts";
 import { gemma3 } from "./gemma3.ts";
 import { gptOss } from "./gpt-oss.ts";
 import { llama } from "./llama.ts";
@@ -24,6 +25,7 @@ const ARCHITECTURES: readonly Architecture[] = [
   qwen35Moe,
   gptOss,
   gemma3,
+  bert,
 ];
 
 export function findArchitecture(config: Settings): Architecture {

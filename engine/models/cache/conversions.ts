@@ -31,6 +31,8 @@ export interface Findings {
   readonly notes: readonly string[];
   /** The checkpoint's own quantisation method. */
   readonly method: string | null;
+  /** Whether it embeds or reranks. The GGUF's header says how, and other models start without reading that. */
+  readonly pools?: boolean;
 }
 
 export interface Conversion extends Recipe, Findings {

@@ -15,6 +15,7 @@ import { Unsupported } from "../unsupported.ts";
 import { readConfig, textConfig, withDefaults } from "./config.ts";
 import { readDefaults } from "./defaults.ts";
 import { type Precision, readPrecision } from "./precision.ts";
+import { readRole } from "./role.ts";
 import { openWeights } from "./weights.ts";
 
 /** All of a conversion that the small files decide. Making one refuses a model before its weights are fetched. */
@@ -22,6 +23,7 @@ export interface Plan {
   readonly folder: string;
   readonly architecture: Architecture;
   readonly model: Model;
+  readonly pools: boolean;
   readonly precision: Precision;
   readonly metadata: Metadata;
   /** What the operator should know about the result, at every start. */
@@ -33,8 +35,9 @@ export function planConversion(folder: string, overrides: JsonObject): Plan {
   const architecture = findArchitecture(written);
   const config = withDefaults(written, architecture.defaults);
   const precision = readPrecision(folder, config);
-  const model = architecture.describe(config);
   if (!existsSync(join(folder, "tokenizer.json"))) throw new Unsupported("it has no tokenizer.json");
+  const declared = readRole(folder, config, architecture);
+  const model = architecture.describe(config, declared.role);
   const tokenizer = mapTokenizer(folder, config);
   const prefixed = Object.entries(model.metadata).map(([key, value]) => [`${architecture.ggufName}.${key}`, value]);
   const idle = Object.keys(textConfig(overrides)).filter((key) => !config.asked.has(key) && !written.asked.has(key));
@@ -42,17 +45,20 @@ export function planConversion(folder: string, overrides: JsonObject): Plan {
     folder,
     architecture,
     model,
+    pools: declared.role.kind !== "generate",
     precision,
     metadata: {
       "general.architecture": architecture.ggufName,
       ...defaultsMetadata(folder),
       ...Object.fromEntries(prefixed),
       ...tokenizer.metadata,
+      ...declared.metadata,
     },
     notes: [
       ...(config.get("vision_config") ? ["This is a multimodal checkpoint. Only its text model is served."] : []),
       ...(model.notes ?? []),
       ...tokenizer.notes,
+      ...declared.notes,
       ...idle.map((key) => `--hf-overrides: ${key} has no effect on this model.`),
     ],
   };

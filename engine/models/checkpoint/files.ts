@@ -5,6 +5,7 @@ import { Unsupported } from "../unsupported.ts";
 
 const INDEX = "model.safetensors.index.json";
 const SINGLE = "model.safetensors";
+export const POOLING_FILE = "1_Pooling/config.json";
 
 /** The small files that a conversion depends on. */
 export const CONVERTED_FILES: readonly string[] = [
@@ -14,6 +15,10 @@ export const CONVERTED_FILES: readonly string[] = [
   "tokenizer_config.json",
   "special_tokens_map.json",
   INDEX,
+  "modules.json",
+  POOLING_FILE,
+  "sentence_bert_config.json",
+  "config_sentence_transformers.json",
 ];
 
 /** The small files that are read at each start, so that editing one needs no new conversion. */
@@ -26,11 +31,11 @@ export const DEFAULTS_FILES: readonly string[] = [
 
 /**
  * A tensor's name inside the text model, such as `layers.0.mlp.up_proj.weight`, whichever wrapper holds it.
- * Undefined for the parts that are not served: vision towers and multi-token prediction heads.
+ * Undefined for the parts that are not served: vision towers, and heads for multi-token or masked prediction.
  */
 export function textName(name: string): string | undefined {
-  const inner = name.replace(/^(model\.|language_model\.)+/, "");
-  return /^(visual|vision_tower|vision_model|multi_modal_projector|mtp)\./.test(inner) ? undefined : inner;
+  const inner = name.replace(/^(model\.|language_model\.|bert\.)+/, "");
+  return /^(visual|vision_tower|vision_model|multi_modal_projector|mtp|cls)\./.test(inner) ? undefined : inner;
 }
 
 /** The files that hold the text model's weights. `has` tells which files the checkpoint has, fetched or not. */

@@ -13,7 +13,8 @@ export interface Weights {
 }
 
 /** Calibration for 8- and 4-bit activations and caches, which ggml does not use, and buffers that it computes. */
-const NEEDLESS = /\.((input|activation|output|[qkv])_(global_)?scale|\w+_zero_point|weight_shape|inv_freq|\w*amax)$/;
+const NEEDLESS =
+  /\.((input|activation|output|[qkv])_(global_)?scale|\w+_zero_point|weight_shape|inv_freq|position_ids|\w*amax)$/;
 
 /** `unread` names the tensors that nothing has asked for: a sign of a model that differs from its architecture. */
 export function openWeights(

@@ -5,6 +5,7 @@ import type { ModelFile } from "../model-file.ts";
 import { readSampling } from "../sampling-keys.ts";
 import { partsOf } from "./choose.ts";
 import { TENSOR_TYPES, type TensorType } from "./format.ts";
+import { readPooling } from "./pooling.ts";
 import { type GgufHeader, readGgufHeader } from "./read.ts";
 
 export interface GgufModel {
@@ -24,6 +25,7 @@ export function describeGguf(path: string): GgufModel {
   const headers = parts.map((part) => readGgufHeader(part));
   const { metadata } = headers[0] as GgufHeader;
   const tensors = headers.flatMap((header) => header.tensors);
+  const pooling = readPooling(path, { metadata, tensors });
   const text = (key: string): string | undefined => metadata.get(key)?.toString();
   // Seven digits undo the storage as a 32-bit float, which turns 0.6 into 0.60000002.
   const decimal = (value: unknown): number | undefined =>
@@ -34,6 +36,7 @@ export function describeGguf(path: string): GgufModel {
       samplingDefaults: readSampling(({ gguf }) => decimal(metadata.get(gguf))),
       endTokens: [],
       chatTemplate: joinTemplates(text("tokenizer.chat_template"), text("tokenizer.chat_template.tool_use")),
+      ...(pooling && { pooling }),
     },
     tensors,
     packedType: tensors.find(({ type }) => TENSOR_TYPES[type].weights > 1)?.type,

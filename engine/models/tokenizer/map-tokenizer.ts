@@ -3,6 +3,7 @@ import type { Metadata } from "../gguf/write.ts";
 import { isObject, readSettings, type Settings } from "../settings.ts";
 import { Unsupported } from "../unsupported.ts";
 import { mapPipeline, SPACE_MARK, steps } from "./pipeline.ts";
+import { mapWordPiece, respell } from "./word-piece.ts";
 
 /** libllama's `llama_token_type`. */
 const TOKEN_TYPES = { normal: 1, control: 3, userDefined: 4, unused: 5, byte: 6 } as const;
@@ -18,8 +19,22 @@ export function mapTokenizer(folder: string, modelConfig: Settings): { metadata:
   const tokenizer = readSettings(join(folder, "tokenizer.json"));
   const config = readSettings(join(folder, "tokenizer_config.json"));
   const model = tokenizer.section("model");
+  // Older files name no type, and only WordPiece has this key.
+  if (model.number("max_input_chars_per_word") !== undefined) {
+    const { ids, spellings, types } = listTokens(
+      model,
+      addedTokens(tokenizer, config),
+      modelConfig.size("vocab_size"),
+      true,
+    );
+    const pieces = spellings.map((spelling, id) => (types[id] === TOKEN_TYPES.normal ? respell(spelling) : spelling));
+    const list = { "tokenizer.ggml.tokens": pieces, "tokenizer.ggml.token_type": types };
+    return { metadata: { ...list, ...mapWordPiece(tokenizer, ids, modelConfig) }, notes: [] };
+  }
   if (!model.list("merges") || model.string("continuing_subword_prefix") || model.string("end_of_word_suffix")) {
-    throw new Unsupported(`its tokenizer is ${model.string("type") ?? "of no named type"}, and not plain BPE`);
+    throw new Unsupported(
+      `its tokenizer is ${model.string("type") ?? "of no named type"}, and neither plain BPE nor WordPiece`,
+    );
   }
   const pipeline = mapPipeline(tokenizer, config);
   const isByteLevel = pipeline["tokenizer.ggml.model"] === "gpt2";
@@ -99,7 +114,8 @@ function endsMetadata({ ids }: Tokens, tokenizer: Settings, configs: readonly Se
   // The post-processor frames a text: [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}].
   const frame = steps(tokenizer.section("post_processor")).flatMap((step) => step.sections("single"));
   const [first, last] = [frame[0], frame.at(-1)].map((part) => part?.section("SpecialToken").string("id"));
-  const eos = named("eos_token");
+  // Qwen3-Embedding ends each text with another token than the one that it names.
+  const eos = (last === undefined ? undefined : ids.get(last)) ?? named("eos_token");
   const bos = (first === undefined ? undefined : ids.get(first)) ?? named("bos_token") ?? eos;
   if (eos === undefined || bos === undefined) {
     throw new Unsupported("neither its tokenizer nor its config has an eos_token");

@@ -16,6 +16,8 @@ export interface Decoder {
   readonly norm?: Norm;
   /** Whether the graph reads `rope_freqs`, which Llama 3's rope scaling needs. */
   readonly takesRopeFactors?: boolean;
+  /** For a model that does not generate: the tensors that take the place of its language-model head. */
+  readonly head?: (weights: Weights) => Tensors;
   /** A layer's tensors, named as in GGUF after `blk.N.`. */
   layer(weights: Weights, index: number): Tensors;
 }
@@ -75,7 +77,7 @@ export function describeDecoder(config: Settings, decoder: Decoder): Model {
     tensors(weights) {
       const embedding = weights.get("embed_tokens.weight");
       checkEmbedding(embedding, config);
-      const head = isTied === false ? weights.get("lm_head.weight") : weights.find("lm_head.weight");
+      const head = isTied === false && !decoder.head ? weights.get("lm_head.weight") : weights.find("lm_head.weight");
       const norm = weights.get("norm.weight");
       const layers = range(layerCount).flatMap((index) => {
         const tensors = Object.entries(decoder.layer(weights.under(`layers.${index}`), index));
@@ -87,12 +89,13 @@ export function describeDecoder(config: Settings, decoder: Decoder): Model {
         ...Object.fromEntries(layers),
         "output_norm.weight": decoder.norm?.(norm) ?? norm,
         "output.weight": isTied && head && isCopy(head, embedding) ? undefined : head,
+        ...(decoder.head && { "output.weight": undefined, ...decoder.head(weights) }),
       };
     },
   };
 }
 
-function checkEmbedding({ shape }: Tensor, config: Settings): void {
+export function checkEmbedding({ shape }: Tensor, config: Settings): void {
   const due = [config.size("vocab_size"), config.size("hidden_size")];
   if (`${shape}` === `${due}`) return;
   throw new SetupError(

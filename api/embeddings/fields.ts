@@ -1,0 +1,40 @@
+import * as z from "zod";
+import type { Refusal } from "../../engine/errors.ts";
+import type { InputOptions } from "../../engine/pooling/pooler.ts";
+import type { Path } from "../api-error.ts";
+import { optional } from "../fields.ts";
+
+/** The most texts, or pairs, in one request. It is OpenAI's limit. */
+export const MOST_INPUTS = 2048;
+
+/** The fields that every pooling route takes. */
+export const PoolingFields = z.object({
+  model: optional(z.string()),
+  truncate_prompt_tokens: optional(z.union([z.literal(-1), z.int().min(1)])).meta({
+    description: "Cuts each input to this many tokens, or with -1 to the model's limit. Unset, a long one is refused.",
+  }),
+  truncation_side: optional(z.enum(["left", "right"])),
+  use_activation: optional(z.boolean()),
+});
+
+export function inputOptionsOf(body: z.output<typeof PoolingFields>): InputOptions {
+  return {
+    truncateTo: body.truncate_prompt_tokens,
+    truncationSide: body.truncation_side,
+    activates: body.use_activation,
+  };
+}
+
+export const Usage = z.object({ prompt_tokens: z.int(), total_tokens: z.int() }).meta({ id: "PoolingUsage" });
+
+export const usageOf = (tokens: number): z.output<typeof Usage> => ({ prompt_tokens: tokens, total_tokens: tokens });
+
+/** Spells a Refusal's field. `inputs` names the field that holds the inputs, and `listed` says if it is a list. */
+export function speller(inputs: string, listed: boolean): (field: Refusal["field"]) => Path {
+  return ([name, ...rest]) => {
+    if (name === "inputs") return listed ? [inputs, ...rest] : [inputs];
+    if (name === "truncateTo") return ["truncate_prompt_tokens"];
+    if (name === "templateArguments") return rest[0] === "instruction" ? rest : ["chat_template_kwargs", ...rest];
+    return name === undefined ? [] : [name, ...rest];
+  };
+}

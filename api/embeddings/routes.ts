@@ -1,0 +1,15 @@
+import { cohere } from "../cohere/dialect.ts";
+import { openai } from "../openai/dialect.ts";
+import type { AppOptions, Route } from "../route.ts";
+import { embedRoute } from "./embed-route.ts";
+import { rerankRoute } from "./rerank-route.ts";
+import { scoreRoute } from "./score-route.ts";
+
+export const embeddingRoutes = (options: AppOptions): Route[] => [
+  embedRoute(options),
+  rerankRoute(options, "/rerank", openai),
+  rerankRoute(options, "/v1/rerank", openai),
+  rerankRoute(options, "/v2/rerank", cohere),
+  scoreRoute(options, "/score"),
+  scoreRoute(options, "/v1/score"),
+];

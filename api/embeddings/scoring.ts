@@ -1,0 +1,48 @@
+import * as z from "zod";
+import type { Model } from "../../engine/model.ts";
+import type { Pooled, TextPair } from "../../engine/pooling/pooler.ts";
+import { invalid, quoted, respelling } from "../api-error.ts";
+import { jsonObject, optional } from "../fields.ts";
+import { LIMITS } from "../limits.ts";
+import { findModel } from "../served-models.ts";
+import { inputOptionsOf, PoolingFields, speller } from "./fields.ts";
+
+/** The fields that the rerank and score routes share. */
+export const ScoringFields = z.object({
+  ...PoolingFields.shape,
+  max_tokens_per_query: optional(z.int().min(0)),
+  max_tokens_per_doc: optional(z.int().min(0)),
+  instruction: optional(z.string()),
+  chat_template_kwargs: optional(jsonObject),
+});
+
+export interface Scoring {
+  readonly body: z.output<typeof ScoringFields>;
+  readonly pairs: readonly TextPair[];
+  /** The field that holds the documents, and whether it is a list. */
+  readonly field: readonly [name: string, listed: boolean];
+}
+
+export async function score(
+  models: readonly Model[],
+  { body, pairs, field }: Scoring,
+  signal: AbortSignal,
+): Promise<Pooled<number> & { name: string }> {
+  const { model, name } = findModel(models, body.model);
+  const { pooler } = model;
+  if (!pooler) throw invalid(["model"], `${quoted(name)} cannot score texts. Serve a reranker or an embedding model.`);
+  const { instruction, chat_template_kwargs: variables } = body;
+  // A query and an instruction count once for each document, so a small body can stand for far more text.
+  const each = JSON.stringify([instruction, variables]).length;
+  if (pairs.reduce((sum, { query, document }) => sum + each + query.length + document.length, 0) > LIMITS.bodyBytes) {
+    throw invalid([field[0]], `The pairs come to over ${LIMITS.bodyBytes} characters. Send fewer, or a shorter query.`);
+  }
+  const options = {
+    ...inputOptionsOf(body),
+    // 0 is vLLM's way to say "no limit".
+    queryTokens: body.max_tokens_per_query || undefined,
+    documentTokens: body.max_tokens_per_doc || undefined,
+    templateArguments: { ...(instruction === undefined ? {} : { instruction }), ...variables },
+  };
+  return { name, ...(await respelling(speller(...field), () => pooler.score(pairs, options, signal))) };
+}
