@@ -1,4 +1,3 @@
-import { inspect } from "node:util";
 import { Refusal } from "../engine/errors.ts";
 
 export type Path = readonly PropertyKey[];
@@ -22,6 +21,9 @@ export class ApiError extends Error {
   }
 }
 
+/** nginx's status for a request whose client went away. It is only ever logged. */
+export const CLIENT_LEFT = 499;
+
 export const invalid = (path: Path, message: string): ApiError => new ApiError(400, message, { path });
 
 /** A client's value in a message, short enough to read. */
@@ -44,12 +46,4 @@ export async function respelling<T>(spell: (field: Refusal["field"]) => Path, wo
     const code = error.code === "invalid" ? undefined : error.code;
     throw new ApiError(400, error.message, { path: spell(error.field), code, cause: error });
   }
-}
-
-/** Anything but an ApiError or a cancel is the server's fault, so it is also logged. */
-export function toApiError(error: unknown): ApiError {
-  if (error instanceof ApiError) return error;
-  if (error instanceof DOMException && error.name === "AbortError") return new ApiError(499, error.message);
-  console.error(`A request failed: ${inspect(error)}`);
-  return new ApiError(500, error instanceof Error ? error.message : String(error));
 }

@@ -1,25 +1,40 @@
-import { Buffer } from "node:buffer";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, invalid, type Path } from "./api-error.ts";
 import { LIMITS } from "./limits.ts";
 
-/** Reads a request's JSON whatever its Content-Type says, since `curl -d` sends the wrong one. */
+/** A few milliseconds of work. */
+const SLICE_CHARACTERS = 512 * 1024;
+
+/**
+ * Reads a request's JSON whatever its Content-Type says, since `curl -d` sends the wrong one. A large body is decoded
+ * and checked in slices, and other streams get their turn between those and on either side of the parse.
+ */
 export async function readJsonBody(request: Request): Promise<unknown> {
   const encoding = request.headers.get("content-encoding") ?? "identity";
   if (encoding !== "identity") throw new ApiError(415, "Compressed bodies are not supported. Send plain JSON.");
   checkSize(Number(request.headers.get("content-length")));
-  const chunks: Uint8Array[] = [];
+  const utf8 = new TextDecoder();
+  let text = "";
   let size = 0;
   try {
     for await (const chunk of request.body ?? []) {
       size += chunk.length;
       if (size > LIMITS.bodyBytes) break;
-      chunks.push(chunk);
+      for (let at = 0; at < chunk.length; at += SLICE_CHARACTERS) {
+        if (at > 0) await sleep(0);
+        text += utf8.decode(chunk.subarray(at, at + SLICE_CHARACTERS), { stream: true });
+      }
     }
   } catch {
     throw new ApiError(400, "The connection closed before the body was complete.");
   }
   checkSize(size);
-  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)));
+  text += utf8.decode();
+  if (size <= SLICE_CHARACTERS) return parseJson(text);
+  for (const _slice of checkShape(text, [])) await sleep(0);
+  const value = parseChecked(text, []);
+  await sleep(0);
+  return value;
 }
 
 export function checkSize(bytes: number): void {
@@ -29,7 +44,11 @@ export function checkSize(bytes: number): void {
 
 /** Parses JSON that is small and shallow enough for recursive code to walk. */
 export function parseJson(text: string, path: Path = []): unknown {
-  checkShape(text, path);
+  Array.from(checkShape(text, path));
+  return parseChecked(text, path);
+}
+
+function parseChecked(text: string, path: Path): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -38,11 +57,16 @@ export function parseJson(text: string, path: Path = []): unknown {
 }
 
 /** Checks the text rather than the value, because parsing millions of brackets would itself stall every stream. */
-function checkShape(text: string, path: Path): void {
+function* checkShape(text: string, path: Path): Generator<void> {
   let depth = 0;
   let values = 1;
   let fields = 0;
+  let pause = SLICE_CHARACTERS;
   for (let at = 0; at < text.length; at++) {
+    if (at >= pause) {
+      pause = at + SLICE_CHARACTERS;
+      yield;
+    }
     const character = text[at];
     if (character === '"') at = closingQuote(text, at);
     else if (character === "]" || character === "}") depth--;
@@ -57,6 +81,7 @@ function checkShape(text: string, path: Path): void {
     if (fields > LIMITS.jsonFields)
       throw invalid(path, `There are over ${LIMITS.jsonFields} JSON keys, objects and arrays.`);
   }
+  yield;
 }
 
 function closingQuote(text: string, opening: number): number {

@@ -17,6 +17,7 @@ export const LIMITS = {
   stopTokens: 1024,
   /** Over all choices, since the engine gets a copy for each. */
   biasedTokens: 262_144,
+  saltLength: 1024,
   topLogprobs: 20,
   options: 16_384,
   /** All stored Responses together, as JSON. */

@@ -1,38 +1,60 @@
+import { lstatSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../engine/errors.ts";
-import type { App } from "./router.ts";
+import type { App } from "./app.ts";
 
-export interface Address {
-  readonly host: string;
-  /** 0 picks a free port. */
-  readonly port: number;
-}
+export type Address =
+  | {
+      readonly host: string;
+      /** 0 picks a free port. */
+      readonly port: number;
+      /** In PEM. */
+      readonly tls?: { readonly cert: string; readonly key: string };
+    }
+  | { readonly socket: string };
 
 export interface Listener {
-  readonly port: number;
-  /** Stops listening and drops open connections. */
+  /** Such as `http://127.0.0.1:8000` or `unix:/run/plumbline.sock`. */
+  readonly url: string;
+  /** Stops listening, and gives finished answers a moment to reach their clients. */
   close(): Promise<void>;
 }
 
+interface RuntimeServer {
+  readonly port: number | undefined;
+  /** Resolves when no answer is under way. */
+  finish(): Promise<void>;
+}
+
 interface DenoRuntime {
-  serve(
-    options: { hostname: string; port: number; signal: AbortSignal; onListen(): void },
-    handler: App,
-  ): { addr: { port: number }; finished: Promise<void> };
+  serve(options: object, handler: App): { addr: { port?: number }; shutdown(): Promise<void> };
 }
 declare const Deno: DenoRuntime | undefined;
 
+const FLUSH_MS = 2000;
+
 export async function listen(app: App, address: Address): Promise<Listener> {
+  if ("socket" in address) await clearSocket(address.socket);
+  let server: RuntimeServer;
   try {
-    return typeof Deno === "undefined" ? listenWithBun(app, address) : listenWithDeno(Deno, app, address);
+    server = typeof Deno === "undefined" ? listenWithBun(app, address) : listenWithDeno(Deno, app, address);
   } catch (error) {
     throw new SetupError(explain(error as NodeJS.ErrnoException, address));
   }
+  return {
+    url: urlOf(address, server.port),
+    async close() {
+      await Promise.race([server.finish(), sleep(FLUSH_MS)]);
+      if ("socket" in address) rmSync(address.socket, { force: true });
+    },
+  };
 }
 
-function listenWithBun(app: App, { host, port }: Address): Listener {
+function listenWithBun(app: App, address: Address): RuntimeServer {
+  const place =
+    "socket" in address ? { unix: address.socket } : { hostname: address.host, port: address.port, tls: address.tls };
   const server = Bun.serve({
-    hostname: host,
-    port,
+    ...(place as object),
     development: false,
     // Longer than clients keep an idle connection, so that the server never closes one that they are about to use.
     idleTimeout: 255,
@@ -44,22 +66,46 @@ function listenWithBun(app: App, { host, port }: Address): Listener {
       return app(request);
     },
   });
-  return { port: server.port as number, close: () => server.stop(true) };
+  return { port: server.port, finish: () => server.stop() };
 }
 
-function listenWithDeno(deno: DenoRuntime, app: App, { host, port }: Address): Listener {
-  const closing = new AbortController();
-  const server = deno.serve({ hostname: host, port, signal: closing.signal, onListen: () => {} }, app);
-  return {
-    port: server.addr.port,
-    close() {
-      closing.abort();
-      return server.finished;
-    },
-  };
+function listenWithDeno(deno: DenoRuntime, app: App, address: Address): RuntimeServer {
+  const place =
+    "socket" in address ? { path: address.socket } : { hostname: address.host, port: address.port, ...address.tls };
+  const server = deno.serve({ ...place, onListen: () => {} }, app);
+  return { port: server.addr.port, finish: () => server.shutdown() };
 }
 
-function explain({ code, message }: NodeJS.ErrnoException, { host, port }: Address): string {
+/** Removes the socket that a killed server left behind, and nothing else. */
+async function clearSocket(path: string): Promise<void> {
+  const { connect } = await import("node:net");
+  const fault = await new Promise<NodeJS.ErrnoException | undefined>((resolve) => {
+    const probe = connect(path, () => {
+      probe.destroy();
+      resolve(undefined);
+    }).on("error", resolve);
+  });
+  if (!fault) throw new SetupError(`${path} is in use. Stop the program that has it, or give --uds another path.`);
+  try {
+    const found = lstatSync(path, { throwIfNoEntry: false });
+    if (found && !found.isSocket()) throw new Error("it exists and is not a socket");
+    if (found && fault.code !== "EACCES") rmSync(path);
+  } catch (error) {
+    throw new SetupError(explain(error as Error, { socket: path }));
+  }
+}
+
+function urlOf(address: Address, port: number | undefined): string {
+  if ("socket" in address) return `unix:${address.socket}`;
+  const { host, tls } = address;
+  return `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+function explain({ code, message }: NodeJS.ErrnoException, address: Address): string {
+  if ("socket" in address) {
+    return `Cannot listen on ${address.socket} (${message}). Give --uds a new, short path in a folder that this user may write to.`;
+  }
+  const { host, port } = address;
   if (code === "EADDRINUSE") {
     return `Port ${port} on ${host} is in use. Stop the program that has it, or choose another with --port.`;
   }

@@ -35,7 +35,7 @@ const FRAMINGS = {
 };
 
 function operationOf(
-  { method, path, summary, dialect, body, answer, stream }: Route,
+  { method, path, summary, dialect, body, answer, textType, stream }: Route,
   components: Components,
 ): JsonSchema {
   const json = (schema: z.ZodType, io: "input" | "output"): JsonSchema => ({
@@ -47,6 +47,7 @@ function operationOf(
       "x-event-data": components.convert(stream.event, "output"),
     },
   };
+  const content = textType ? { [textType]: { schema: { type: "string" } } } : json(answer, "output");
   const errors = json(dialect.envelope, "output");
   const parameter = /\{(\w+)\}/.exec(path)?.[1];
   return {
@@ -55,7 +56,7 @@ function operationOf(
     parameters: parameter && [{ name: parameter, in: "path", required: true, schema: { type: "string" } }],
     requestBody: body && { required: true, content: json(body, "input") },
     responses: {
-      200: { description: "The answer.", content: { ...json(answer, "output"), ...events } },
+      200: { description: "The answer.", content: { ...content, ...events } },
       "4XX": { description: "The request is refused.", content: errors },
       "5XX": { description: "The server failed.", content: errors },
     },

@@ -1,6 +1,8 @@
 import type * as z from "zod";
 import type { Model } from "../engine/model.ts";
+import type { Reply } from "../engine/reply/event.ts";
 import type { ApiError } from "./api-error.ts";
+import type { Traffic } from "./service/traffic.ts";
 import type { Framing, Streamed } from "./sse.ts";
 import { validate } from "./validate.ts";
 
@@ -9,8 +11,7 @@ export interface AppOptions {
   readonly version: string;
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";
-  /** A stream is quiet for at most twice this. */
-  readonly heartbeatMs?: number;
+  readonly traffic: Traffic;
 }
 
 /** What differs between wire APIs outside their routes' own schemas. */
@@ -24,6 +25,8 @@ export interface Call {
   readonly parameter: string;
   /** Aborts when the client goes away. */
   readonly signal: AbortSignal;
+  /** Names the model and the reply, for the request's log line. */
+  track(model: string, reply: Pick<Reply, "usage">): void;
 }
 
 /** The schemas check the request, type the handler's answer and give /openapi.json, so the three agree. */
@@ -35,6 +38,10 @@ interface RouteSpec<Body extends z.ZodType, Answer extends z.ZodType, Event exte
   readonly dialect: Dialect;
   readonly body?: Body;
   readonly answer: Answer;
+  /** The media type of an answer that is text and not JSON. */
+  readonly textType?: string;
+  /** Machines poll it, so only its failures are logged. A public one needs no key. */
+  readonly probe?: "public" | "keyed";
   readonly stream?: { readonly event: Event; readonly framing: Framing };
   handle(body: z.output<Body>, call: Call): Promise<NoInfer<z.output<Answer> | Streamed<z.output<Event>>>>;
 }

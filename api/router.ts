@@ -1,15 +1,15 @@
-import { ApiError, quoted, toApiError } from "./api-error.ts";
-import { readJsonBody } from "./json-body.ts";
+import { ApiError, quoted } from "./api-error.ts";
 import type { Dialect, Route } from "./route.ts";
-import { Streamed, sseResponse } from "./sse.ts";
 
-export type App = (request: Request) => Promise<Response>;
+/** Where a request goes. With no route, `dialect` words the error and `allow` lists the path's methods. */
+export type Destination = { readonly path: string; readonly dialect: Dialect } & (
+  | { readonly route: Route }
+  | { readonly route?: undefined; readonly allow: readonly string[] }
+);
 
-/** The value of the route's parameter, `""` if it has none, or undefined if the path is not the route's. */
-function match({ path: pattern }: Route, path: string): string | undefined {
+function matches({ path: pattern }: Route, path: string): boolean {
   const prefix = pattern.indexOf("{");
-  if (prefix < 0) return path === pattern ? "" : undefined;
-  return path.startsWith(pattern.slice(0, prefix)) ? path.slice(prefix) : undefined;
+  return prefix < 0 ? path === pattern : path.startsWith(pattern.slice(0, prefix));
 }
 
 /** A base URL typed with a trailing slash doubles one, or leaves one at the end. */
@@ -19,7 +19,18 @@ function pathOf(request: Request): string {
   return `/${steps.filter((step) => step !== "").join("/")}`;
 }
 
-function decoded(parameter: string): string {
+export function destinationOf(request: Request, routes: readonly Route[], fallback: Dialect): Destination {
+  const path = pathOf(request);
+  const method = request.method === "HEAD" ? "GET" : request.method;
+  const here = routes.filter((route) => matches(route, path));
+  const route = here.find((candidate) => candidate.method === method);
+  if (route) return { path, dialect: route.dialect, route };
+  return { path, dialect: here[0]?.dialect ?? fallback, allow: here.map((candidate) => candidate.method) };
+}
+
+/** The value of the route's `{parameter}`, or `""` if it has none. */
+export function parameterOf({ path: pattern }: Route, path: string): string {
+  const parameter = pattern.includes("{") ? path.slice(pattern.indexOf("{")) : "";
   try {
     return decodeURIComponent(parameter);
   } catch {
@@ -27,38 +38,8 @@ function decoded(parameter: string): string {
   }
 }
 
-function notFound(routes: readonly Route[], path: string): ApiError {
+export function notFound(routes: readonly Route[], path: string): ApiError {
   const meant = routes.find((route) => route.path === `/v1${path}` || `/v1${route.path}` === path);
   const advice = meant ? `Check the client's base URL: the route is ${meant.path}.` : "/openapi.json lists the routes.";
   return new ApiError(404, `There is no route ${quoted(path)}. ${advice}`);
-}
-
-function errorResponse(dialect: Dialect, error: ApiError, headers?: Record<string, string>): Response {
-  return Response.json(dialect.error(error), { status: error.status, headers });
-}
-
-async function answer(route: Route, parameter: string, request: Request, heartbeatMs: number): Promise<Response> {
-  try {
-    const body = route.body && (await readJsonBody(request));
-    const result = await route.handle(body, { parameter: decoded(parameter), signal: request.signal });
-    return route.stream && result instanceof Streamed
-      ? sseResponse(result, route.stream.framing, heartbeatMs)
-      : Response.json(result);
-  } catch (error) {
-    return errorResponse(route.dialect, toApiError(error));
-  }
-}
-
-/** `fallback` words the errors that belong to no route. */
-export function createRouter(routes: readonly Route[], fallback: Dialect, heartbeatMs: number): App {
-  return async (request) => {
-    const path = pathOf(request);
-    const method = request.method === "HEAD" ? "GET" : request.method;
-    const here = routes.filter((route) => match(route, path) !== undefined);
-    const route = here.find((candidate) => candidate.method === method);
-    if (route) return answer(route, match(route, path) ?? "", request, heartbeatMs);
-    if (!here[0]) return errorResponse(fallback, notFound(routes, path));
-    const allow = here.map((candidate) => candidate.method).join(", ");
-    return errorResponse(here[0].dialect, new ApiError(405, `Use ${allow} on this route, not ${method}.`), { allow });
-  };
 }

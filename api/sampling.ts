@@ -35,6 +35,10 @@ export function samplingOf(fields: z.output<z.ZodObject<typeof samplingFields>>)
   };
 }
 
+export const CacheSalt = optional(
+  z.string().max(LIMITS.saltLength).meta({ description: "Only requests with the same salt share cached prefixes." }),
+);
+
 export const StopString = z.string().max(LIMITS.stopStringLength);
 export const StopStrings = list(StopString, LIMITS.stopStrings);
 

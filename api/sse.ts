@@ -1,5 +1,6 @@
 import type { Reply, ReplyEvent } from "../engine/reply/event.ts";
-import { type ApiError, toApiError } from "./api-error.ts";
+import { type ApiError, CLIENT_LEFT } from "./api-error.ts";
+import type { Exchange } from "./service/exchange.ts";
 
 /** Spells one reply's events in a dialect. Each method returns the wire events that are due. */
 export interface Encoder<Event> {
@@ -42,28 +43,42 @@ function frames(events: readonly unknown[], framing: Framing): string {
 }
 
 /** Makes one write a step, and reads the reply no faster than the client reads the response. */
-export function sseResponse({ reply, encoder }: Streamed<unknown>, framing: Framing, heartbeatMs: number): Response {
+export function sseResponse(
+  { reply, encoder }: Streamed<unknown>,
+  framing: Framing,
+  heartbeatMs: number,
+  exchange: Exchange,
+): Response {
   let state: "sent" | "waiting" | "quiet" | "over" = "sent";
   let timer: ReturnType<typeof setInterval>;
 
-  async function nextWrite(): Promise<{ text: string; last: boolean }> {
+  /** The last write has an outcome. */
+  async function nextWrite(): Promise<{ text: string; outcome?: number | ApiError }> {
     try {
       for (let events = await reply.next(); events; events = await reply.next()) {
         let text = "";
         for (const event of events) text += frames(encoder.encode(event), framing);
-        if (text !== "") return { text, last: false };
+        if (text !== "") return { text };
       }
-      return { text: frames(encoder.end(), framing), last: true };
-    } catch (error) {
+      return { text: frames(encoder.end(), framing), outcome: 200 };
+    } catch (failure) {
       reply.cancel();
-      return { text: frames(encoder.fail(toApiError(error)), framing), last: true };
+      const error = exchange.explain(failure);
+      return { text: frames(encoder.fail(error), framing), outcome: error };
     }
   }
 
-  function stop(): void {
+  function stop(outcome: number | ApiError): void {
     state = "over";
     clearInterval(timer);
+    exchange.end(outcome);
   }
+
+  // A runtime never reads or cancels the body of a client that left before the headers were sent.
+  exchange.request.signal.addEventListener("abort", () => {
+    clearInterval(timer);
+    exchange.end(CLIENT_LEFT);
+  });
 
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
@@ -76,16 +91,16 @@ export function sseResponse({ reply, encoder }: Streamed<unknown>, framing: Fram
     },
     async pull(controller) {
       state = "waiting" as typeof state;
-      const { text, last } = await nextWrite();
+      const { text, outcome } = await nextWrite();
       if (state === "over") return;
       state = "sent";
-      controller.enqueue(utf8.encode(last && framing === "data" ? `${text}data: [DONE]\n\n` : text));
-      if (!last) return;
-      stop();
+      controller.enqueue(utf8.encode(outcome && framing === "data" ? `${text}data: [DONE]\n\n` : text));
+      if (!outcome) return;
+      stop(outcome);
       controller.close();
     },
     cancel() {
-      stop();
+      stop(CLIENT_LEFT);
       reply.cancel();
     },
   });

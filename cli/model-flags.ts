@@ -1,6 +1,7 @@
 import type { Flags } from "./flags.ts";
 import { speculativeConfig } from "./speculative-config.ts";
 import { decimal, integer, jsonObject, oneOf, template, text } from "./values.ts";
+import { ignoredFlags, refusedFlags } from "./vllm-flags.ts";
 
 /** vLLM's `auto` and `-1` ask for what we do by default. */
 function contextLength(value: string): number | undefined {
@@ -27,6 +28,12 @@ export const sourceFlags = {
     value: "TYPE",
     read: text,
     help: "Quantise the weights once and serve that copy: q8_0, q6_k, q4_k_m and others",
+  },
+  runner: {
+    kind: "value",
+    value: "KIND",
+    read: oneOf("auto", "generate", "pooling"),
+    help: "Insists on a model that generates, or one that embeds or reranks. Default: auto",
   },
   "hf-overrides": {
     kind: "value",
@@ -132,6 +139,7 @@ export const engineFlags = {
   },
   "speculative-config": {
     kind: "value",
+    short: "sc",
     value: "JSON",
     read: speculativeConfig,
     help: `vLLM's settings for ngram speculation, which is on by default. '{"num_speculative_tokens": 0}' turns it off`,
@@ -139,20 +147,7 @@ export const engineFlags = {
   threads: { kind: "value", value: "N", read: integer(1, 512), help: "Compute threads. Default: one for each core" },
 } as const satisfies Flags;
 
-const ignoredValue = { kind: "value", value: "VALUE", read: text, help: "" } as const;
-const ignoredSwitch = { kind: "switch", help: "" } as const;
-
-/** Flags that only tune vLLM's own machinery. Each is accepted with a warning. */
-export const ignoredFlags = {
-  "attention-backend": ignoredValue,
-  "moe-backend": ignoredValue,
-  "block-size": ignoredValue,
-  "async-scheduling": ignoredSwitch,
-  "enable-chunked-prefill": ignoredSwitch,
-  "enforce-eager": ignoredSwitch,
-  "language-model-only": ignoredSwitch,
-  "trust-remote-code": ignoredSwitch,
-} as const satisfies Flags;
+export { ignoredFlags };
 
 /** The flags of every command that runs a model. */
-export const modelFlags = { ...sourceFlags, ...chatFlags, ...engineFlags, ...ignoredFlags } as const;
+export const modelFlags = { ...sourceFlags, ...chatFlags, ...engineFlags, ...ignoredFlags, ...refusedFlags } as const;

@@ -1,4 +1,4 @@
-import type { App } from "../api/app.ts";
+import type { App, ServiceOptions } from "../api/app.ts";
 import type { Model } from "../engine/model.ts";
 import manifest from "../package.json" with { type: "json" };
 import type { Flags, Values } from "./flags.ts";
@@ -14,10 +14,15 @@ export const replyFlags = {
   },
 } as const satisfies Flags;
 
-export async function appOf(model: Model, values: Values<typeof replyFlags>): Promise<App> {
+export async function appOf(
+  models: readonly Model[],
+  values: Values<typeof replyFlags>,
+  service?: ServiceOptions,
+): Promise<App> {
   const { createApp } = await import("../api/app.ts");
   return createApp({
-    models: [model],
+    ...service,
+    models,
     version: manifest.version,
     promptTokensDetails: values["enable-prompt-tokens-details"] ?? false,
     reasoningField: values["reasoning-field"] ?? "reasoning",

@@ -68,7 +68,7 @@ async function run(input: string, outputFile: string, operands: string[], values
   const timer = setInterval(() => log(progress()), PROGRESS_MS);
   try {
     await runBatch({
-      app: await appOf(model, values),
+      app: await appOf([model], values),
       lines,
       output,
       concurrency: CONCURRENCY,

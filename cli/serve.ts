@@ -1,65 +1,88 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../api/listen.ts";
+import { Traffic } from "../api/service/traffic.ts";
+import { accessOf } from "./access.ts";
 import type { Command } from "./command.ts";
-import { describeFlags, type Flags, parseFlags } from "./flags.ts";
-import { log } from "./log.ts";
-import { chatFlags, engineFlags, ignoredFlags, modelFlags, sourceFlags } from "./model-flags.ts";
+import { parseConfig } from "./config-file.ts";
+import { parseFlags, type Values } from "./flags.ts";
+import { log, logAsJson, logRequest } from "./log.ts";
+import { modelFlags } from "./model-flags.ts";
 import { openModel } from "./open-model.ts";
 import { appOf, replyFlags } from "./reply-flags.ts";
-import { integer, text } from "./values.ts";
+import { accessFlags, serverFlags } from "./server-flags.ts";
+import { notifyReady } from "./systemd.ts";
 
-const serverFlags = {
-  host: { kind: "value", value: "ADDRESS", read: text, help: "Default: 127.0.0.1. 0.0.0.0 lets other machines in" },
-  port: { kind: "value", value: "PORT", read: integer(0, 65_535), help: "Default: 8000. 0 picks a free one" },
+export const serveFlags = {
+  ...serverFlags,
+  ...accessFlags,
   ...replyFlags,
-  help: { kind: "switch", short: "h", help: "Show this page" },
-} as const satisfies Flags;
+  ...modelFlags,
+  help: { kind: "switch", short: "h", help: "" },
+} as const;
+type ServeValues = Values<typeof serveFlags>;
 
-function help(): string {
-  return `Usage: plumbline serve MODEL [flags]
+const MOST_REQUESTS = 4096;
+/** Within the 30 seconds that Kubernetes waits before it kills. */
+const DRAIN_SECONDS = 25;
 
-Serves a model over HTTP. MODEL is one of:
-  Qwen/Qwen3-0.6B                     A safetensors repository on the Hugging Face hub
-  unsloth/Qwen3-0.6B-GGUF:Q4_K_M      A GGUF repository, and the quantisation to take
-  ./checkpoint  ./model.gguf          A folder or a file
+/** The command line, over the config file that it names. */
+export async function readSettings(words: readonly string[]): Promise<{ values: ServeValues; operands: string[] }> {
+  const { values, operands } = parseFlags(serveFlags, words);
+  if (values.config === undefined) return { values, operands };
+  const config = await parseConfig(serveFlags, values.config);
+  const namesModel = operands.length > 0 || values.model !== undefined;
+  return { values: { ...config.values, ...values }, operands: namesModel ? operands : config.models };
+}
 
-Server:
-${describeFlags(serverFlags)}
+/** The first request to stop, and the second. */
+function stopSignals(): [first: Promise<void>, second: Promise<void>] {
+  const [first, second] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  let firstAt: number | undefined;
+  const onSignal = (): void => {
+    firstAt ??= performance.now();
+    first.resolve();
+    // A wrapper such as npm passes on a signal that its whole group got, so one request can arrive twice.
+    if (performance.now() - firstAt > 200) second.resolve();
+  };
+  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+  return [first.promise, second.promise];
+}
 
-Model:
-${describeFlags(sourceFlags)}
+async function serve(operands: readonly string[], values: ServeValues): Promise<void> {
+  if (values["log-format"] === "json") logAsJson();
+  // A log reader that goes away must not take the server with it.
+  process.stderr.on("error", () => {});
+  const { address, keys, browsers, exposed } = accessOf(values, process.env);
+  // A busy port should be found before a long download, not after it.
+  await (await listen(async () => new Response(null, { status: 503 }), address)).close();
+  if (exposed) log("Warning: anyone who can reach this machine can use the server. --api-key keeps them out");
 
-Chat:
-${describeFlags(chatFlags)}
+  const models = [await openModel(operands, values)];
+  const traffic = new Traffic(values["max-num-queued-reqs"] ?? MOST_REQUESTS);
+  const request = values["disable-uvicorn-access-log"] ? () => {} : logRequest;
+  const app = await appOf(models, values, { keys, browsers, traffic, log: { request, fault: log } });
+  const listener = await listen(app, address);
+  const [stop, stopNow] = stopSignals();
+  const served = models.map(({ names, family }) => `${names.join(", ")} (family: ${family})`);
+  const status = `Serving ${served.join(" and ")} at ${listener.url}`;
+  log(status);
+  notifyReady(status);
 
-Engine:
-${describeFlags(engineFlags)}
-
-Accepted with a warning, because they only tune vLLM:
-${Object.keys(ignoredFlags)
-  .map((name) => `  --${name}`)
-  .join("\n")}
-
-Environment:
-  HF_TOKEN, HF_HOME, HF_HUB_CACHE, HF_ENDPOINT and HF_HUB_OFFLINE work as in Hugging Face's tools.
-  PLUMBLINE_CACHE holds converted models and unpacked libraries. Default: ~/.cache/plumbline.
-  PLUMBLINE_LOG=debug shows libllama's log.`;
+  await stop;
+  const seconds = values["shutdown-timeout"] ?? DRAIN_SECONDS;
+  if (traffic.inFlight > 0) {
+    log(`Stopping within ${seconds} s. Requests under way: ${traffic.inFlight}. A second signal ends them now.`);
+  }
+  await traffic.drain(Promise.race([sleep(seconds * 1000), stopNow]));
+  // This fails what is still running, so that each client hears why before its connection closes.
+  await Promise.all(models.map((model) => model.close()));
+  await listener.close();
 }
 
 export const command: Command = {
   async run(words) {
-    const { values, operands } = parseFlags({ ...serverFlags, ...modelFlags }, words);
-    if (values.help) return console.log(help());
-    const address = { host: values.host ?? "127.0.0.1", port: values.port ?? 8000 };
-    // A busy port should be found before a long download, not after it.
-    await (await listen(async () => new Response(null, { status: 503 }), address)).close();
-
-    const model = await openModel(operands, values);
-    const listener = await listen(await appOf(model, values), address);
-    const host = address.host.includes(":") ? `[${address.host}]` : address.host;
-    log(`Serving ${model.names.join(", ")} (family: ${model.family}) at http://${host}:${listener.port}`);
-
-    await new Promise((stop) => process.once("SIGINT", stop).once("SIGTERM", stop));
-    await model.close();
-    await listener.close();
+    const { values, operands } = await readSettings(words);
+    if (values.help) console.log((await import("./serve-help.ts")).help);
+    else await serve(operands, values);
   },
 };

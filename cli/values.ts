@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import type { JsonObject } from "../engine/chat/request.ts";
+import { expandHome } from "../engine/models/disk.ts";
 
 /** Reads a flag's value. Throws an Error whose message completes "--flag ...". */
 export type Reader<T> = (text: string) => T;
@@ -50,12 +50,16 @@ export function jsonObject(value: string): JsonObject {
   throw new Error(`must be a JSON object, like ${example}`);
 }
 
+/** The text of the file at a path, without any BOM. */
+export function fileText(path: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(expandHome(path.trim())));
+  } catch (error) {
+    throw new Error(`must name a UTF-8 file that can be read: ${(error as Error).message}`);
+  }
+}
+
 /** As in vLLM: the path of a template, or the template itself. */
 export function template(value: string): string {
-  if (/\{[{%]/.test(value)) return value;
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(value.trim().replace(/^~(?=\/)/, homedir())));
-  } catch (error) {
-    throw new Error(`must be a Jinja template, or a UTF-8 file that holds one: ${(error as Error).message}`);
-  }
+  return /\{[{%]/.test(value) ? value : fileText(value);
 }

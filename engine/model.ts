@@ -1,10 +1,10 @@
 import { type ChatOptions, createChatFormat } from "./chat/chat-format.ts";
 import type { ChatRequest } from "./chat/request.ts";
 import type { ModelFile } from "./models/model-file.ts";
+import type { Pooler } from "./pooling/pooler.ts";
 import { type Preparer, PromptPool } from "./prompt/pool.ts";
-import { detokenize } from "./reply/detokenize.ts";
-import { checkTokens } from "./reply/generation.ts";
 import { createGenerator, type TextGenerator } from "./reply/generator.ts";
+import { Meter } from "./reply/meter.ts";
 import type { Runner } from "./runner/job.ts";
 import type { GgufVocabulary } from "./text/gguf-vocabulary.ts";
 
@@ -12,7 +12,7 @@ export interface Tokenizer {
   /** Parses markers, as in a raw prompt. */
   encode(text: string, addStart: boolean, signal: AbortSignal): Promise<readonly number[]>;
   encodeChat(request: ChatRequest, signal: AbortSignal): Promise<readonly number[]>;
-  decode(tokens: readonly number[]): string;
+  decode(tokens: readonly number[], signal: AbortSignal): Promise<string>;
   bytes(token: number): Uint8Array;
 }
 
@@ -23,8 +23,11 @@ export interface Model {
   readonly family: string;
   readonly contextLength: number;
   readonly healthy: boolean;
+  readonly stats: Runner["stats"];
+  readonly meter: Meter;
   readonly tokenizer: Tokenizer;
   readonly generator?: TextGenerator;
+  readonly pooler?: Pooler;
   close(): Promise<void>;
 }
 
@@ -46,6 +49,7 @@ export function createModel(options: ModelOptions): Model {
   // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
   const preparer = options.preparer ?? new PromptPool({ vocabulary: vocabulary.shared, chat });
+  const meter = new Meter(runner.contextLength);
   return {
     names,
     family,
@@ -53,19 +57,20 @@ export function createModel(options: ModelOptions): Model {
     get healthy(): boolean {
       return runner.healthy;
     },
+    get stats(): Runner["stats"] {
+      return runner.stats;
+    },
+    meter,
     tokenizer: {
       async encode(text, addStart, signal) {
         const [tokens = []] = await preparer.run("tokenizeTexts", [[text], addStart, Number.POSITIVE_INFINITY], signal);
         return tokens;
       },
       encodeChat: (request, signal) => preparer.run("tokenizeChat", [request], signal),
-      decode(tokens) {
-        checkTokens(tokens, vocabulary.size, ["tokens"]);
-        return detokenize(vocabulary, tokens);
-      },
+      decode: (tokens, signal) => preparer.run("detokenize", [tokens], signal),
       bytes: (token) => vocabulary.bytes(token),
     },
-    generator: createGenerator({ file, vocabulary, runner, preparer }),
+    generator: createGenerator({ file, vocabulary, runner, preparer, meter }),
     async close() {
       await Promise.all([preparer.close(), runner.close()]);
     },

@@ -11,11 +11,15 @@ export const ErrorEnvelope = z
   })
   .meta({ id: "AnthropicError" });
 
-function typeOf(status: number): string {
-  if (status === 404) return "not_found_error";
-  if (status === 413) return "request_too_large";
-  return status >= 500 ? "api_error" : "invalid_request_error";
-}
+const TYPES: Readonly<Record<number, string>> = {
+  401: "authentication_error",
+  403: "permission_error",
+  404: "not_found_error",
+  413: "request_too_large",
+  503: "overloaded_error",
+};
+
+const typeOf = (status: number): string => TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
 
 /** Agents match this wording, and read its numbers, to decide when to compact a conversation. */
 function messageOf({ message, cause }: ApiError): string {

@@ -5,7 +5,7 @@ import { invalid, type Path } from "../api-error.ts";
 import { Content, plainText } from "../content.ts";
 import { jsonObject, list, optional, refused } from "../fields.ts";
 import { LIMITS } from "../limits.ts";
-import { StopStrings, samplingFields } from "../sampling.ts";
+import { CacheSalt, StopStrings, samplingFields } from "../sampling.ts";
 import { mergeAssistantRuns } from "../turns.ts";
 import { InputMessage, messagesOf } from "./blocks.ts";
 
@@ -50,7 +50,6 @@ export const PromptBody = z.object({
 
   container: refused("This server runs no code."),
   mcp_servers: refused("Connect to them in the client, and list their tools."),
-  cache_salt: refused("The prefix cache is shared by all clients."),
 });
 type PromptBody = z.output<typeof PromptBody>;
 
@@ -58,6 +57,7 @@ export const MessagesBody = PromptBody.extend({
   max_tokens: z.int().min(0),
   stop_sequences: optional(StopStrings),
   stream: optional(z.boolean()),
+  cache_salt: CacheSalt,
   ...samplingFields,
 }).meta({ id: "AnthropicMessagesRequest" });
 

@@ -19,14 +19,20 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     body: MessagesBody,
     answer: OutputMessage,
     stream: { event: MessageEvent, framing: "named" },
-    async handle(body, { signal }) {
+    async handle(body, { signal, track }) {
       const { generator, name } = findGenerator(models, body.model);
       const stopStrings = stopStringsOf(body.stop_sequences);
-      const generation = { sampling: samplingOf(body), maxTokens: body.max_tokens, stopStrings };
+      const generation = {
+        sampling: samplingOf(body),
+        maxTokens: body.max_tokens,
+        stopStrings,
+        cacheSalt: body.cache_salt,
+      };
       const reply = await respelling(
         (field) => spellField(field, body),
         () => generator.chat(chatRequestOf(body), generation, signal),
       );
+      track(name, reply);
       const style = { model: name, omitsThoughts: body.thinking?.display === "omitted" };
       if (body.stream) return new Streamed(reply, new MessageEncoder(reply, style));
       const [{ blocks, ending }] = (await fold(reply)) as [FoldedChoice];

@@ -1,4 +1,4 @@
-import type { App } from "../router.ts";
+import type { App } from "../app.ts";
 import { randomId } from "../stamps.ts";
 import { type BatchLine, requestOf } from "./input.ts";
 import type { BatchOutput, BatchResult } from "./output.ts";

@@ -7,7 +7,7 @@ import { Content, joinParts, plainText, resultText, thoughtAndText } from "../co
 import { jsonObject, list, optional, refused, tagged } from "../fields.ts";
 import { FunctionTool, PastCall } from "../function-tool.ts";
 import { LIMITS } from "../limits.ts";
-import { StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
+import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
 
 const ResultPart = tagged([
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -44,6 +44,7 @@ export const CohereBody = z
     max_tokens: optional(z.int().min(1)),
     stop_sequences: optional(StopStrings),
     stream: optional(z.boolean()),
+    cache_salt: CacheSalt,
     ...{ temperature, seed, frequency_penalty, presence_penalty, k, p },
 
     documents: refused("This server writes no citations. Put the documents in a message."),
@@ -97,6 +98,7 @@ export function chatRequestOf(body: CohereBody): ChatRequest {
 export function generationOf(body: CohereBody): Generation {
   return {
     sampling: samplingOf({ ...body, top_k: body.k, top_p: body.p }),
+    cacheSalt: body.cache_salt,
     maxTokens: body.max_tokens,
     stopStrings: stopStringsOf(body.stop_sequences),
   };

@@ -17,9 +17,10 @@ export const cohereRoutes = ({ models }: AppOptions): Route[] => [
     body: CohereBody,
     answer: CohereReply,
     stream: { event: CohereEvent, framing: "named" },
-    async handle(body, { signal }) {
-      const { generator } = findGenerator(models, body.model);
+    async handle(body, { signal, track }) {
+      const { generator, name } = findGenerator(models, body.model);
       const reply = await respelling(spellField, () => generator.chat(chatRequestOf(body), generationOf(body), signal));
+      track(name, reply);
       if (body.stream) return new Streamed(reply, new CohereEncoder(reply));
       const [choice] = (await fold(reply)) as [FoldedChoice];
       return cohereReply(choice, reply.usage);

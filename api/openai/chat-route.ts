@@ -49,7 +49,7 @@ export const chatRoutes = (app: AppOptions): Route[] => [
     body: ChatBody,
     answer: ChatCompletion,
     stream: { event: z.union([ChatChunk, ErrorEnvelope]), framing: "data" },
-    async handle(body, { signal }) {
+    async handle(body, { signal, track }) {
       const { generator, name } = findGenerator(app.models, body.model);
       const constraint = constraintOf(body);
       const request = { ...chatRequestOf(body), format: constraint?.format };
@@ -59,6 +59,7 @@ export const chatRoutes = (app: AppOptions): Route[] => [
         (field) => spellField(field, constraint?.path),
         () => generator.chat(request, generation, signal),
       );
+      track(name, reply);
 
       const style: ChatStyle = {
         reasoningField: body.include_reasoning === false ? "none" : app.reasoningField,

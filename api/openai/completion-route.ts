@@ -92,7 +92,7 @@ export const completionRoutes = (app: AppOptions): Route[] => [
     body: CompletionBody,
     answer: Completion,
     stream: { event: z.union([CompletionChunk, ErrorEnvelope]), framing: "data" },
-    async handle(body, { signal }) {
+    async handle(body, { signal, track }) {
       const { generator, name } = findGenerator(app.models, body.model);
       const constraint = constraintOf(body);
       const { echo = false, add_special_tokens: addStart = true, logprobs } = body;
@@ -103,6 +103,7 @@ export const completionRoutes = (app: AppOptions): Route[] => [
         (field) => (field[0] === "messages" ? ["prompt"] : spellField(field, constraint?.path)),
         () => generator.complete(request, generation, signal),
       );
+      track(name, reply);
 
       const head = newHead("cmpl-", "text_completion", name);
       if (body.stream) return new Streamed(reply, chunkEncoder(completionDeltas, { head, reply, body, app }));

@@ -4,7 +4,7 @@ import type { Generation } from "../../engine/reply/generation.ts";
 import { invalid, type Path, quoted } from "../api-error.ts";
 import { jsonObject, list, optional, refused } from "../fields.ts";
 import { LIMITS } from "../limits.ts";
-import { StopString, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
+import { CacheSalt, StopString, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
 import { formatFields } from "./format.ts";
 
 const MOST_BIAS = 100;
@@ -21,8 +21,8 @@ export const DecodingFields = z.object({
   skip_special_tokens: optional(z.boolean()),
   ignore_eos: optional(z.boolean()),
   min_tokens: optional(z.int().min(0)),
+  cache_salt: CacheSalt,
 
-  cache_salt: refused("The prefix cache is shared by all clients."),
   use_beam_search: refused("Use n to sample several choices.", false),
   length_penalty: refused("It applies only to beam search.", 1),
   truncate_prompt_tokens: refused("Shorten the prompt yourself; /tokenize counts it."),
@@ -69,6 +69,7 @@ function logitBiasOf({ logit_bias }: DecodingFields, sequences: number): [number
 export function generationOf(body: DecodingFields & { n?: number }, prompts = 1): Generation {
   return {
     sampling: { ...samplingOf(body), logitBias: logitBiasOf(body, prompts * (body.n ?? 1)) },
+    cacheSalt: body.cache_salt,
     choices: body.n,
     minTokens: body.min_tokens,
     stopStrings: stopStringsOf(body.stop),

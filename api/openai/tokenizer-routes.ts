@@ -60,9 +60,9 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
     dialect: openai,
     body: z.object({ model: optional(z.string()), tokens: tokenIds }),
     answer: z.object({ prompt: z.string() }),
-    async handle({ model, tokens }) {
+    async handle({ model, tokens }, { signal }) {
       const { tokenizer } = findModel(models, model).model;
-      return { prompt: await respelling(spellField, () => tokenizer.decode(tokens)) };
+      return { prompt: await respelling(spellField, () => tokenizer.decode(tokens, signal)) };
     },
   }),
 ];

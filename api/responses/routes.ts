@@ -67,7 +67,7 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
       body: ResponsesBody,
       answer: ResponseObject,
       stream: { event: ResponseEvent, framing: "named" },
-      async handle(body, { signal }) {
+      async handle(body, { signal, track }) {
         const { generator, name } = findGenerator(models, body.model);
         const { include = [], top_logprobs: top = 0 } = body;
         const toolbox = new Toolbox(body.tools ?? []);
@@ -78,6 +78,7 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
           (field) => spell(field, toolbox),
           () => generator.chat(chatRequestOf(body, history, toolbox), generation, signal),
         );
+        track(name, reply);
 
         const response = newResponse(body, name);
         const style = { toolbox, sealsThoughts: include.includes("reasoning.encrypted_content") };

@@ -1,17 +1,21 @@
 import type { ChatFormat, PreparedChat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
+import { createPoolingTasks, type PoolingTasks } from "../pooling/tasks.ts";
+import { detokenize } from "../reply/detokenize.ts";
+import { checkTokens } from "../reply/generation.ts";
 import type { Span, Vocabulary } from "../text/vocabulary.ts";
 import { PromptTooLong } from "./too-long.ts";
 
 export type TokenizedChat = Omit<PreparedChat, "prompt"> & { readonly prompt: readonly number[] };
 
 /** The work that can take long enough to stall streams. Arguments and results are plain data. */
-export interface PromptTasks {
+export interface PromptTasks extends PoolingTasks {
   prepareChat(request: ChatRequest, contextLength: number): TokenizedChat;
   /** Counts for clients, so it has no limit on length. */
   tokenizeChat(request: ChatRequest): number[];
   /** Raw prompts, in which markers are parsed. */
   tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number): number[][];
+  detokenize(tokens: readonly number[]): string;
   /** The grammar for a completion, which has no thought and no calls around its answer. */
   rawGrammar(format: NonNullable<ChatRequest["format"]>): string;
 }
@@ -52,6 +56,7 @@ export function createPromptTasks(vocabulary: Vocabulary, format: ChatFormat): P
     return vocabulary.encode(spans);
   };
   return {
+    ...createPoolingTasks(vocabulary),
     prepareChat(request, contextLength) {
       const prepared = format.prepare(request);
       return { ...prepared, prompt: encode(prepared.prompt, contextLength) };
@@ -63,6 +68,10 @@ export function createPromptTasks(vocabulary: Vocabulary, format: ChatFormat): P
         const { bos, addsBos } = vocabulary;
         return addStart && addsBos && bos !== undefined && tokens[0] !== bos ? [bos, ...tokens] : tokens;
       }),
+    detokenize(tokens) {
+      checkTokens(tokens, vocabulary.size, ["tokens"]);
+      return detokenize(vocabulary, tokens);
+    },
     rawGrammar: (answer) => format.rawGrammar(answer),
   };
 }

@@ -30,7 +30,9 @@ export class ChoiceReader {
   finished = false;
   outputTokens = 0;
   cachedTokens = 0;
-  private started = false;
+  started = false;
+  /** Whether a limit, and not the model or a stop, finished it. */
+  cut = false;
   private called = false;
   private writer: BlockWriter | undefined;
   /** By position, until a piece of text claims them. */
@@ -111,6 +113,7 @@ export class ChoiceReader {
     this.finished = true;
     // A client's stop token can end a turn inside a call, which must not then look ready to run.
     const cut = atLimit || this.writer?.isUnfinishedCall() === true;
+    this.cut = cut;
     this.writer?.close(events, { cut, allTokens: this.plan.scoresAllTokens });
     const reason = cut ? "length" : this.called ? "calls" : "end";
     events.push({ type: "finish", choice: this.choice, reason, stop });

@@ -19,6 +19,7 @@ export interface Generation {
   readonly showsControlTokens?: boolean;
   /** Asks for logprobs, with this many alternatives. */
   readonly logprobs?: number;
+  readonly cacheSalt?: string;
 }
 
 export interface ModelLimits {
@@ -77,5 +78,6 @@ export function planJobs(
     minTokens: Math.min(minTokens, maxTokens),
     endTokens,
     logprobs: generation.logprobs,
+    cacheSalt: generation.cacheSalt,
   }));
 }

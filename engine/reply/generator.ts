@@ -8,6 +8,7 @@ import type { ChoicePlan } from "./choice-reader.ts";
 import { detokenize } from "./detokenize.ts";
 import type { Reply } from "./event.ts";
 import { checkTokens, type Generation, planJobs } from "./generation.ts";
+import type { Meter } from "./meter.ts";
 import { createRawParser } from "./raw-parser.ts";
 import { RunningReply } from "./running-reply.ts";
 
@@ -31,12 +32,13 @@ export interface GeneratorParts {
   readonly vocabulary: Vocabulary;
   readonly runner: Runner;
   readonly preparer: Preparer;
+  readonly meter: Meter;
 }
 
 const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
   typeof prompts[0] === "string";
 
-export function createGenerator({ file, vocabulary, runner, preparer }: GeneratorParts): TextGenerator {
+export function createGenerator({ file, vocabulary, runner, preparer, meter }: GeneratorParts): TextGenerator {
   const { contextLength } = runner;
   const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
   // Native code trusts every id in a job, and a generation config may name one that the weights lack.
@@ -54,6 +56,7 @@ export function createGenerator({ file, vocabulary, runner, preparer }: Generato
 
   return {
     async chat(request, generation, signal) {
+      const arrived = performance.now();
       const { parser, ...prepared } = await preparer.run("prepareChat", [request, contextLength], signal);
       // A grammar and a parser know their family's end tokens. The generation config may add to those.
       const endTokens = [...prepared.endTokens, ...configuredEnds];
@@ -64,10 +67,11 @@ export function createGenerator({ file, vocabulary, runner, preparer }: Generato
         showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
         scoresAllTokens: false,
       }));
-      return new RunningReply(runner, plans, signal);
+      return new RunningReply({ runner, meter, arrived }, plans, signal);
     },
 
     async complete({ prompts, addStart, echo, format }, generation, signal) {
+      const arrived = performance.now();
       const grammar = format && (await preparer.run("rawGrammar", [format], signal));
       const tokenized = areTexts(prompts)
         ? await preparer.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
@@ -87,7 +91,7 @@ export function createGenerator({ file, vocabulary, runner, preparer }: Generato
           echo: echoed,
         }));
       });
-      return new RunningReply(runner, plans, signal);
+      return new RunningReply({ runner, meter, arrived }, plans, signal);
     },
   };
 }

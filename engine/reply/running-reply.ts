@@ -1,10 +1,12 @@
 import type { Progress, Runner, Sequence } from "../runner/job.ts";
 import { type ChoicePlan, ChoiceReader } from "./choice-reader.ts";
 import type { Reply, ReplyEvent, Usage } from "./event.ts";
+import type { Meter, Stopwatch } from "./meter.ts";
 
 interface Lane {
   readonly sequence: Sequence;
   readonly reader: ChoiceReader;
+  readonly stopwatch: Stopwatch;
 }
 
 /**
@@ -21,15 +23,16 @@ export class RunningReply implements Reply {
   private wake: (() => void) | undefined;
 
   constructor(
-    runner: Runner,
+    { runner, meter, arrived }: { runner: Runner; meter: Meter; arrived: number },
     plans: readonly ChoicePlan[],
     private readonly signal: AbortSignal,
   ) {
     signal.throwIfAborted();
-    this.lanes = plans.map((plan, choice) => ({
-      sequence: runner.submit(plan.job),
-      reader: new ChoiceReader(choice, plan),
-    }));
+    this.lanes = plans.map((plan, choice) => {
+      const reader = new ChoiceReader(choice, plan);
+      const stopwatch = meter.watch(reader, plan.job.prompt.length, arrived);
+      return { sequence: runner.submit(plan.job), reader, stopwatch };
+    });
     this.idle = [...this.lanes];
     this.unfinished = plans.length;
     signal.addEventListener("abort", this.cancel);
@@ -66,7 +69,7 @@ export class RunningReply implements Reply {
     return events;
   }
 
-  readonly cancel = (): void => this.fail(new DOMException("The request was cancelled.", "AbortError"));
+  readonly cancel = (): void => this.fail(new DOMException("The request was cancelled.", "AbortError"), "abort");
 
   private read(lane: Lane): void {
     lane.sequence.next().then(
@@ -79,6 +82,7 @@ export class RunningReply implements Reply {
     if (this.failure) return;
     try {
       if (!progress) throw new Error("The engine dropped the request before it finished.");
+      if (!lane.reader.started) lane.stopwatch.firstToken(progress);
       lane.reader.read(progress, this.events);
     } catch (error) {
       this.fail(error);
@@ -87,6 +91,7 @@ export class RunningReply implements Reply {
     if (lane.reader.finished) {
       // After a stop string the engine is still generating.
       lane.sequence.cancel();
+      lane.stopwatch.finish(lane.reader.cut ? "length" : "stop");
       if (--this.unfinished === 0) this.signal.removeEventListener("abort", this.cancel);
     } else {
       this.idle.push(lane);
@@ -94,10 +99,13 @@ export class RunningReply implements Reply {
     this.wake?.();
   }
 
-  private fail(error: unknown): void {
+  private fail(error: unknown, outcome: "abort" | "error" = "error"): void {
     this.failure ??= { error };
     this.signal.removeEventListener("abort", this.cancel);
-    for (const { sequence } of this.lanes) sequence.cancel();
+    for (const { sequence, stopwatch } of this.lanes) {
+      sequence.cancel();
+      stopwatch.finish(outcome);
+    }
     this.wake?.();
   }
 }

@@ -129,7 +129,7 @@ test("docs/api.md lists every refused field", async () => {
     for (const [name, field] of fields) if (/^Refused/.test((field.anyOf?.[0] ?? field).description)) refused.add(name);
     return node;
   });
-  assert.ok(refused.has("cache_salt"));
+  assert.ok(refused.has("bad_words"));
   assert.deepEqual(
     [...refused].filter((name) => !section.includes(`\`${name}\``)),
     [],

@@ -14,7 +14,7 @@ const never = new Promise(() => {});
 async function overHttp(server, body) {
   const listener = await listen(server.app, { host: "127.0.0.1", port: 0 });
   try {
-    await body({ port: listener.port, fetch: (path, init) => fetch(`http://127.0.0.1:${listener.port}${path}`, init) });
+    await body({ port: Number(new URL(listener.url).port), fetch: (path, init) => fetch(listener.url + path, init) });
   } finally {
     await listener.close();
   }

@@ -14,6 +14,18 @@ export function fakeRunner(script, { groups = [1], contextLength = 4096, cachedT
   const runner = {
     contextLength,
     healthy: true,
+    stats: {
+      running: 0,
+      waiting: 0,
+      cacheUsage: 0,
+      prefixQueries: 0,
+      prefixHits: 0,
+      preemptions: 0,
+      drafts: 0,
+      draftTokens: 0,
+      acceptedTokens: 0,
+      restarts: 0,
+    },
     /** Every job so far, with how many tokens were read and whether it was cancelled or ran to its finish. */
     sequences: [],
     close: async () => {},

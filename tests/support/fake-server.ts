@@ -40,6 +40,6 @@ export function fakeServer(says = "Fine.", options = {}) {
     requests,
     fetch: (path, init) => app(new Request(new URL(path, "http://127.0.0.1"), init)),
     lastJob: () => runner.sequences.at(-1).job,
-    lastPrompt: () => model.tokenizer.decode(runner.sequences.at(-1).job.prompt),
+    lastPrompt: () => tasks.detokenize(runner.sequences.at(-1).job.prompt),
   };
 }

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { ApiError } from "../api-error.ts";
 import { type AppOptions, type Route, route } from "../route.ts";
 import { findModel, type Served, servedModels } from "../served-models.ts";
 import { unixSeconds } from "../stamps.ts";
@@ -15,7 +14,7 @@ const ModelCard = z
   })
   .meta({ id: "Model" });
 
-export function serverRoutes({ models, version }: AppOptions): Route[] {
+export function modelRoutes({ models }: AppOptions): Route[] {
   const created = unixSeconds();
   const card = ({ model, name }: Served): z.output<typeof ModelCard> => ({
     id: name,
@@ -40,26 +39,6 @@ export function serverRoutes({ models, version }: AppOptions): Route[] {
       dialect: openai,
       answer: ModelCard,
       handle: async (_, { parameter }) => card(findModel(models, parameter)),
-    }),
-    route({
-      method: "GET",
-      path: "/health",
-      summary: "200 while every model's engine is up, and otherwise 503",
-      dialect: openai,
-      answer: z.object({ status: z.literal("ok") }),
-      async handle() {
-        const down = models.find((model) => !model.healthy);
-        if (down) throw new ApiError(503, `The engine for ${down.names[0]} is down. The server's log says why.`);
-        return { status: "ok" as const };
-      },
-    }),
-    route({
-      method: "GET",
-      path: "/version",
-      summary: "The server's version",
-      dialect: openai,
-      answer: z.object({ version: z.string() }),
-      handle: async () => ({ version }),
     }),
   ];
 }
