@@ -101,7 +101,8 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
         ? cache.get(JSON.stringify(demands), () => buildConstraints(model, syntax, demands))
         : undefined;
     const { tools: callable = [], bindsDrafts = false } = constraints ?? {};
-    const parser: ParserSetup = { syntax, start, tools: callable, bindsDrafts, formatted: format !== undefined };
+    const formatted = format !== undefined && toolChoice.mode !== "required";
+    const parser: ParserSetup = { syntax, start, tools: callable, bindsDrafts, formatted };
     const thinking = budget === undefined ? undefined : thinkingBudget(budget, parser, vocabulary);
     return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser };
   }

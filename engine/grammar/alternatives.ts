@@ -1,9 +1,11 @@
 import type { Json } from "../chat/request.ts";
 import { ConstraintError } from "./constraint-error.ts";
-import { assertionsOf, expectation, isEnforceable, isVacuous, type Schema } from "./keywords.ts";
+import { assertionsOf, expectation, isEnforceable, isVacuous, type Schema, TYPES } from "./keywords.ts";
 import { LIMITS } from "./limits.ts";
 import type { SchemaContext } from "./schema-context.ts";
 import { isObject, type SchemaDocument } from "./schema-document.ts";
+import { canonical } from "./shape.ts";
+import type { Work } from "./work.ts";
 
 /** One way to meet some schemas: meet the plain keywords of all of `schemas`. */
 export interface Alternative {
@@ -68,7 +70,7 @@ export function alternativesOf(
 }
 
 /** Refuses a schema with a malformed keyword, or a strict one with a keyword that cannot be enforced. */
-export function checked(context: SchemaContext, schema: Schema): Schema {
+function checked(context: SchemaContext, schema: Schema): Schema {
   for (const keyword of assertionsOf(schema)) {
     const expected = expectation(schema, keyword);
     if (expected) {
@@ -78,4 +80,29 @@ export function checked(context: SchemaContext, schema: Schema): Schema {
     if (!isEnforceable(schema, keyword)) context.cannotEnforce([schema], keyword);
   }
   return schema;
+}
+
+/** The values that every `enum` and `const` of an alternative allows, if it has either. */
+export function constantsOf(schemas: readonly Schema[], work: Work): Json[] | undefined {
+  const lists = schemas.flatMap((schema) => [
+    ...(schema.enum ? [schema.enum] : []),
+    ...(schema.const === undefined ? [] : [[schema.const]]),
+  ]);
+  const [first, ...others] = lists;
+  work.spend(lists.reduce((total, list) => total + list.length, 0));
+  const sets = others.map((list) => new Set(list.map(canonical)));
+  return first?.filter((value) => sets.every((set) => set.has(canonical(value))));
+}
+
+/** The types that every schema of an alternative allows. */
+export function typesOf(schemas: readonly Schema[], hasConstants: boolean): string[] {
+  const lists = schemas
+    .filter(({ type }) => type)
+    .map(({ type }) => [type].flat().map((name) => String(name).toLowerCase()));
+  // Whoever lists properties and no type means an object, though the standard would let a number pass.
+  if (lists.length === 0 && !hasConstants && schemas.some(({ properties }) => properties)) return ["object"];
+  if (lists.length === 0 && !hasConstants && schemas.some(({ items }) => items)) return ["array"];
+  const allows = (type: string): boolean =>
+    lists.every((list) => list.includes(type) || (type === "integer" && list.includes("number")));
+  return TYPES.filter((type) => allows(type) && !(type === "integer" && allows("number")));
 }

@@ -54,7 +54,7 @@ export function membersRule(
   return { rule: ordered(lark, members, syntax.separator), mayBeEmpty };
 }
 
-/** The undeclared keys that match the pattern `own` and no other, as the body of a terminal, unless that is all keys. */
+/** The undeclared keys that match the pattern `own` and no other, as a terminal's body, unless that is all keys. */
 export function otherKeys(option: ObjectOption, own: string | undefined, encoding: Encoding): string | undefined {
   const declared = [...option.properties.keys()].map((name) => constantBody(name, encoding));
   const conditions = [

@@ -1,5 +1,5 @@
 import type { FreeText } from "./free-text.ts";
-import { literal, oneOf, optional, sequence } from "./lark.ts";
+import { ANY_TEXT, literal, oneOf, optional, sequence } from "./lark.ts";
 import type { Encoding } from "./pattern.ts";
 import { ANY_JSON_CHARACTER, constantBody } from "./scalars.ts";
 
@@ -18,7 +18,7 @@ export interface Notation {
   otherKey(body?: string): string;
 }
 
-/** A space, or a line break and an indent. Bounded, because a model that may write whitespace for ever sometimes does. */
+/** A space, or a line break and an indent. A model that may write whitespace for ever sometimes does. */
 export const SPACE = String.raw`/[ \t]{1,2}|[ \t]?(?:\r?\n){1,2}[ \t]{0,20}/`;
 
 type Spacing = Pick<Notation, "space" | "comma" | "colon">;
@@ -34,19 +34,21 @@ function spacing({ lark }: FreeText, space: string | null): Spacing {
 const needsNoEscape = (spelling: Uint8Array): boolean =>
   spelling.every((byte) => byte >= 0x20 && byte !== 0x22 && byte !== 0x5c);
 
-/** JSON, where a free string may also hold any stray marker but those of `except`. */
-export function jsonNotation(free: FreeText, space: string | null = SPACE, except: readonly string[] = []): Notation {
+/** JSON, where a free string may also hold stray markers. No string holds the tag `except`, as a token or as text. */
+export function jsonNotation(free: FreeText, space: string | null = SPACE, except?: string): Notation {
   const { lark } = free;
-  const stray = free.stray(except, needsNoEscape);
+  const stray = free.stray(except ? [except] : [], needsNoEscape);
+  const barred = except && !free.isMarker(except) ? ` & ~(${ANY_TEXT} ${literal(except)} ${ANY_TEXT})` : "";
+  const lexeme = (body: string): string => lark.terminal(`(${body})${barred}`);
 
   function string(body?: string): string {
-    if (body) return lark.terminal(`"\\"" ${body} "\\""`);
-    const whole = lark.terminal(`/"${ANY_JSON_CHARACTER}*"/`);
+    if (body) return lexeme(`"\\"" ${body} "\\""`);
+    const whole = lexeme(`/"${ANY_JSON_CHARACTER}*"/`);
     if (!stray) return whole;
     // A lexeme cannot hold a marker, so such a string is several.
-    const first = lark.terminal(`/"${ANY_JSON_CHARACTER}*/`);
-    const middle = lark.terminal(`/${ANY_JSON_CHARACTER}+/`);
-    const last = lark.terminal(`/${ANY_JSON_CHARACTER}*"/`);
+    const first = lexeme(`/"${ANY_JSON_CHARACTER}*/`);
+    const middle = lexeme(`/${ANY_JSON_CHARACTER}+/`);
+    const last = lexeme(`/${ANY_JSON_CHARACTER}*"/`);
     return lark.rule(`${whole} | ${first} ${stray} (${middle}? ${stray})* ${last}`);
   }
 

@@ -12,7 +12,7 @@ export const CHARACTER: Readonly<Record<Encoding, string>> = {
 
 const JSON_ESCAPES = Object.entries({ '"': '"', "\\": "\\", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t" });
 
-/** What a sequence may assume about one of its ends: inside the pattern, or at its edge with any text or none beyond. */
+/** Where one end of a sequence is: inside the pattern, or at its edge with any text or none beyond. */
 type Edge = "inner" | "open" | "closed";
 
 /**

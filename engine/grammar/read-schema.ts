@@ -1,8 +1,8 @@
 import type { Json } from "../chat/request.ts";
-import { type Alternative, alternativesOf } from "./alternatives.ts";
+import { type Alternative, alternativesOf, constantsOf, typesOf } from "./alternatives.ts";
 import { ConstraintError } from "./constraint-error.ts";
 import { arrayOption, closeOffKeys, objectOption } from "./container-options.ts";
-import { assertionsOf, type Schema, TYPES } from "./keywords.ts";
+import { assertionsOf, type Schema } from "./keywords.ts";
 import { LIMITS } from "./limits.ts";
 import { areDisjoint, prune } from "./prune.ts";
 import { numberOption, stringOption } from "./scalar-options.ts";
@@ -23,10 +23,13 @@ interface Draft {
 
 interface Part {
   readonly alternative: Alternative;
-  options: Option[];
+  readonly options: Option[];
   /** The values of `enum` and `const`, which are held against `options` once all shapes are known. */
-  readonly constants?: readonly Json[];
+  constants?: readonly Json[];
 }
+
+const optionsOfPart = ({ options, constants }: Part): Option[] =>
+  constants?.map((value) => ({ kind: "constant", value })) ?? options;
 
 /** Works out what a JSON Schema allows, among the values that `within` allows. Throws a ConstraintError. */
 export function readSchema(schema: Json, rigor: Rigor, work: Work, within: Json = true): Shape {
@@ -56,7 +59,10 @@ class SchemaReader implements SchemaContext {
     // A Map's iterator also visits what is added on the way, so this goes breadth first with no recursion.
     for (const draft of this.#drafts.values()) this.#fill(draft);
     const drafts = [...this.#drafts.values()];
-    for (const draft of drafts.toReversed()) this.#settleConstants(draft);
+    // Whether one constant fits can depend on whether another, inside it, does.
+    const enums = drafts.filter(({ parts }) => parts.some(({ constants }) => constants));
+    let hasChanged = true;
+    while (hasChanged) hasChanged = enums.map((draft) => this.#narrowConstants(draft)).includes(true);
     for (const draft of drafts) this.#settleKeys(draft);
     const shapes = drafts.map(({ shape }) => shape);
     const cause = prune(root, shapes, this.work).at(-1);
@@ -114,13 +120,13 @@ class SchemaReader implements SchemaContext {
       if (types.length === 0) conflicts.push(`${this.cite(schemas, "type")} leaves no type that the value may have`);
       const found = types.flatMap((type) => this.#optionsOf(schemas, type));
       conflicts.push(...found.flatMap((option) => (option.kind === "conflict" ? option.reason : [])));
-      if (constants)
-        conflicts.push(`no value of ${this.cite(schemas, schemas.some((one) => one.enum) ? "enum" : "const")} fits`);
+      const listing = schemas.some((schema) => schema.enum) ? "enum" : "const";
+      if (constants) conflicts.push(`no value of ${this.cite(schemas, listing)} fits`);
       draft.parts.push({ alternative, constants, options: found.filter((option) => option.kind !== "conflict") });
     }
     if (draft.parts.length === 0) conflicts.push('a value is "required" where the schema is false or "anyOf" is empty');
     draft.reason = conflicts[0];
-    draft.shape.options = draft.parts.flatMap(({ options }) => options);
+    draft.shape.options = draft.parts.flatMap(optionsOfPart);
   }
 
   #optionsOf(schemas: readonly Schema[], type: string): (Option | Conflict)[] {
@@ -131,12 +137,15 @@ class SchemaReader implements SchemaContext {
     return [type === "array" ? arrayOption(this, schemas) : objectOption(this, schemas)];
   }
 
-  #settleConstants(draft: Draft): void {
+  /** Drops the constants that break the keywords beside them, and says whether there were any. */
+  #narrowConstants(draft: Draft): boolean {
+    const before = draft.shape.options.length;
     for (const part of draft.parts) {
-      const fitting = part.constants?.filter((value) => accepts(part, value, this.work.matches));
-      if (fitting) part.options = fitting.map((value) => ({ kind: "constant", value }));
+      this.work.spend(part.constants?.length ?? 0);
+      part.constants = part.constants?.filter((value) => accepts(part, value, this.work.matches));
     }
-    draft.shape.options = draft.parts.flatMap(({ options }) => options);
+    draft.shape.options = draft.parts.flatMap(optionsOfPart);
+    return draft.shape.options.length < before;
   }
 
   #settleKeys(draft: Draft): void {
@@ -150,7 +159,9 @@ class SchemaReader implements SchemaContext {
 
   /** A grammar can only take `oneOf` for `anyOf`, which is the same if no value fits two branches. */
   #checkOneOf({ parts }: Draft): void {
-    const branching = parts.filter(({ alternative }) => alternative.branches.length > 0);
+    const branching = parts
+      .filter(({ alternative }) => alternative.branches.length > 0)
+      .map((part) => ({ ...part, options: optionsOfPart(part) }));
     const options = branching.flatMap((part) => part.options);
     // An enum with titles is written so, and can be too long to compare pair by pair.
     const constants = new Set(options.flatMap((option) => (option.kind === "constant" ? canonical(option.value) : [])));
@@ -167,27 +178,4 @@ class SchemaReader implements SchemaContext {
       }
     }
   }
-}
-
-function constantsOf(schemas: readonly Schema[], work: Work): Json[] | undefined {
-  const lists = schemas.flatMap((schema) => [
-    ...(schema.enum ? [schema.enum] : []),
-    ...(schema.const === undefined ? [] : [[schema.const]]),
-  ]);
-  const [first, ...others] = lists;
-  work.spend(lists.reduce((total, list) => total + list.length, 0));
-  const sets = others.map((list) => new Set(list.map(canonical)));
-  return first?.filter((value) => sets.every((set) => set.has(canonical(value))));
-}
-
-function typesOf(schemas: readonly Schema[], hasConstants: boolean): string[] {
-  const lists = schemas
-    .filter(({ type }) => type)
-    .map(({ type }) => [type].flat().map((name) => String(name).toLowerCase()));
-  // Whoever lists properties and no type means an object, though the standard would let a number pass.
-  if (lists.length === 0 && !hasConstants && schemas.some(({ properties }) => properties)) return ["object"];
-  if (lists.length === 0 && !hasConstants && schemas.some(({ items }) => items)) return ["array"];
-  const allows = (type: string): boolean =>
-    lists.every((list) => list.includes(type) || (type === "integer" && list.includes("number")));
-  return TYPES.filter((type) => allows(type) && !(type === "integer" && allows("number")));
 }

@@ -62,11 +62,9 @@ export const CONVERSATIONS = {
 
 /** What a client of Transformers would pass for a request. */
 export function transformersVariables({ messages, tools, templateArguments }) {
-  const names = new Map(messages.flatMap(({ calls = [] }) => calls.map(({ id, name }) => [id, name])));
   const convert = ({ role, text, reasoning, calls, callId }) => ({
     role,
     content: text,
-    name: names.get(callId),
     reasoning_content: reasoning,
     thinking: reasoning,
     tool_calls: calls?.length ? calls.map(({ id, ...rest }) => ({ id, type: "function", function: rest })) : undefined,

@@ -81,6 +81,7 @@ const EXACT = {
     ["null", "1.5", '"q\\"\\n"', '[1, {"a": true}]'],
     ["[1]", "true"],
   ],
+  "an enum that holds itself": [{ enum: [[0], [null], null], items: { $ref: "#" } }, ["[null]"], ["[0]"]],
   "a map": [
     {
       type: "object",

@@ -7,6 +7,7 @@ import { MAX_GAP, match } from "./match.ts";
 import { Output } from "./output.ts";
 import type { CallableTool, ParserSetup } from "./setup.ts";
 
+/** In bytes. Text that runs longer with no body tag is no header. */
 const MAX_HEADER = 256;
 
 /** Reads a turn in any family's syntax. Every input gives a reply: what is not markup is text. */

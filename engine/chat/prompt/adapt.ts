@@ -2,6 +2,7 @@ import type { Family } from "../family.ts";
 import { concat, join, plain, type Text } from "../jinja/text.ts";
 import type { Message, Tool } from "../request.ts";
 import type { Abilities } from "./abilities.ts";
+import { type Exchange, exchangesOf } from "./exchanges.ts";
 import type { Turn } from "./turns.ts";
 import { describeTools, writeCalls, writeResult } from "./written-tools.ts";
 
@@ -10,7 +11,7 @@ import { describeTools, writeCalls, writeResult } from "./written-tools.ts";
  * message and its neighbours, so that earlier turns render the same as the conversation grows.
  */
 export function adapt(messages: readonly Message[], tools: readonly Tool[], family: Family, can: Abilities): Turn[] {
-  let turns = exchanges(messages, family).flatMap((exchange) => adaptExchange(exchange, family, can));
+  let turns = exchangesOf(messages, family).flatMap((exchange) => adaptExchange(exchange, family, can));
   turns = placeInstructions(turns, can);
   if (tools.length > 0 && !can.toolsVariable) turns = addInstructions(turns, describeTools(family.calls, tools));
   if (!can.system && turns[0] && isInstruction(turns[0])) turns[0] = { ...turns[0], role: "user" };
@@ -21,62 +22,16 @@ export function adapt(messages: readonly Message[], tools: readonly Tool[], fami
   return can.twoUsers && can.system ? turns : merge(turns, ({ role }) => role === "user");
 }
 
-/** A message, and if it has calls, the results that follow it. */
-interface Exchange {
-  readonly turn: Turn;
-  /** `answers` is the index of a result's call. */
-  readonly results: (Turn & { readonly answers?: number })[];
-}
-
 const isInstruction = ({ role }: Turn): boolean => role === "system" || role === "developer";
 const paragraphs = (...texts: Text[]): Text => join(texts.filter(plain), "\n\n");
 
-/** Pairs results with their calls, and puts them in the calls' order: most templates show nothing else that links them. */
-function exchanges(messages: readonly Message[], family: Family): Exchange[] {
-  const groups: Exchange[] = [];
-  for (const message of messages) {
-    const last = groups.at(-1);
-    if (message.role === "tool" && last?.turn.calls?.length) last.results.push(message);
-    else groups.push({ turn: message, results: [] });
-  }
-  let count = 0;
-  const idFor = (id: string, name: string): string => family.callId?.(id, name, count++) ?? id;
-  return groups.map(({ turn, results }) => {
-    if (turn.role === "tool") return { turn: { ...turn, callId: idFor(turn.callId ?? "", turn.name ?? "") }, results };
-    if (!turn.calls?.length) return { turn, results };
-    const calls = turn.calls.map((call) => ({ ...call, id: idFor(call.id, call.name) }));
-    const places = new Map(turn.calls.map(({ id }, index) => [id, index]));
-    // Some clients give every call the same id, or none. Then the order that they sent is all there is to go by.
-    const isLinked = places.size === calls.length && results.every(({ callId = "" }) => places.has(callId));
-    const linked = results
-      .map((result, index) => ({
-        result,
-        at: (isLinked ? places.get(result.callId ?? "") : undefined) ?? Math.min(index, calls.length - 1),
-      }))
-      .sort((a, b) => a.at - b.at)
-      .map(({ result, at }) => ({
-        ...result,
-        callId: calls[at]?.id,
-        name: result.name ?? calls[at]?.name,
-        answers: at,
-      }));
-    return { turn: { ...turn, calls }, results: linked };
-  });
+/** Results as one message of the user's. */
+function asUser(results: readonly Turn[]): Turn[] {
+  const texts = results.map(({ text }) => writeResult(text));
+  return texts.length > 0 ? [{ role: "user", text: join(texts, "\n") }] : [];
 }
 
 function adaptExchange({ turn, results }: Exchange, family: Family, can: Abilities): Turn[] {
-  const asUser = (all: readonly Turn[]): Turn[] =>
-    all.length === 0
-      ? []
-      : [
-          {
-            role: "user",
-            text: join(
-              all.map(({ text }) => writeResult(text)),
-              "\n",
-            ),
-          },
-        ];
   if (turn.role === "tool") return can.calls && can.loneResults ? [turn] : asUser([turn]);
   const { calls = [] } = turn;
   if (calls.length === 0) return [turn];
@@ -128,9 +83,8 @@ function merge(turns: readonly Turn[], test: (turn: Turn) => boolean): Turn[] {
   const merged: Turn[] = [];
   for (const turn of turns) {
     const last = merged.at(-1);
-    if (last && test(last) && test(turn))
-      merged[merged.length - 1] = { ...last, text: paragraphs(last.text, turn.text) };
-    else merged.push(turn);
+    if (!last || !test(last) || !test(turn)) merged.push(turn);
+    else merged[merged.length - 1] = { ...last, text: paragraphs(last.text, turn.text) };
   }
   return merged;
 }

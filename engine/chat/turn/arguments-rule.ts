@@ -33,7 +33,9 @@ function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): Argume
   const { lark } = free;
   const { valueEnd } = syntax;
   const [keyEnd, ...beforeValue] = syntax.afterKey;
-  const json = new ValueRules(lark, jsonNotation(free, SPACE, [valueEnd.tag]), ANY_ORDER);
+  // A JSON string has no line break, so it cannot hold a delimiter that stands on its own line.
+  const notation = jsonNotation(free, SPACE, valueEnd.ownLine ? undefined : valueEnd.tag);
+  const json = new ValueRules(lark, notation, ANY_ORDER);
 
   function value({ options }: Shape): string {
     // Any text is a string, and the parser picks a better type where there is one.

@@ -131,7 +131,8 @@ class Turn {
   #boundAnswer(): string {
     const { format, mustCall, syntax } = this.plan;
     return [
-      ...this.#openedCalls(({ tag }) => this.free.tag(tag)),
+      // The whitespace before this need not end a line.
+      ...this.#openedCalls(({ tag, ownLine }) => (ownLine ? undefined : this.free.tag(tag))),
       ...(this.#run && syntax.calls.bare ? [this.#run] : []),
       ...(format && !mustCall ? [format.rule] : []),
     ].join(" | ");
