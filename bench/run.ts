@@ -6,6 +6,7 @@ import { resolveModel } from "../engine/models/resolve-model.ts";
 import { root } from "../ffi/build/steps.ts";
 import { compare, type Result, tableHead, tableRow } from "./compare.ts";
 import { cpuWorkloads } from "./cpu-workloads.ts";
+import { embeddingsLine } from "./embeddings.ts";
 import { kernelLimitLine, memoryLine, nextTurnLine } from "./overheads.ts";
 import { peerPrograms } from "./peer.ts";
 import { perTokenTable } from "./per-token.ts";
@@ -31,6 +32,7 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   memory: () => memoryLine(contestants, prose),
   limit: () => kernelLimitLine(ours, [programs.bench, "-m", path], prose),
   turn: () => nextTurnLine(ours, prose),
+  embeddings: () => embeddingsLine(join(root, "dist/plumbline"), programs.server, prose, Number(values.runs)),
   sampling: () => samplingTable(threads),
   "per-token": () => perTokenTable(path, chatTemplate),
 };

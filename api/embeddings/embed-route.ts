@@ -5,13 +5,22 @@ import { openai } from "../openai/dialect.ts";
 import { type AppOptions, type Route, route } from "../route.ts";
 import { findModel } from "../served-models.ts";
 import { randomId, unixSeconds } from "../stamps.ts";
-import { inputOptionsOf, MOST_INPUTS, PoolingFields, speller, Usage, usageOf } from "./fields.ts";
+import { inputOptionsOf, MOST_INPUTS, PoolingFields, speller, trackedUsage, Usage, usageOf } from "./fields.ts";
+
+const Input = z.preprocess(
+  // Inside the union, a list that is too long would be blamed for not being one of token ids.
+  (input, context) => {
+    if (isBatch(input) && input.length > MOST_INPUTS) context.addIssue(`Expected at most ${MOST_INPUTS} items.`);
+    return input;
+  },
+  z.union([z.string(), list(z.string(), MOST_INPUTS, 1), tokenIds, list(tokenIds, MOST_INPUTS, 1)]),
+);
 
 const EmbeddingBody = z
   .object({
     ...PoolingFields.shape,
     messages: refused("Send the text as input."),
-    input: z.union([z.string(), list(z.string(), MOST_INPUTS, 1), tokenIds, list(tokenIds, MOST_INPUTS, 1)]),
+    input: Input,
     encoding_format: optional(z.enum(["float", "base64"])),
     dimensions: optional(z.int().min(1)),
     add_special_tokens: optional(z.boolean()),
@@ -38,8 +47,8 @@ const EmbeddingReply = z
   })
   .meta({ id: "EmbeddingList" });
 
-function isBatch(input: z.output<typeof EmbeddingBody>["input"]): input is string[] | number[][] {
-  return typeof input !== "string" && input.length > 0 && typeof input[0] !== "number";
+function isBatch(input: unknown): input is string[] | number[][] {
+  return Array.isArray(input) && input.length > 0 && typeof input[0] !== "number";
 }
 
 function base64({ buffer, byteOffset, byteLength }: Float32Array): string {
@@ -54,7 +63,7 @@ export const embedRoute = ({ models }: AppOptions): Route =>
     dialect: openai,
     body: EmbeddingBody,
     answer: EmbeddingReply,
-    async handle(body, { signal }) {
+    async handle(body, { signal, track }) {
       const { model, name } = findModel(models, body.model);
       const embed = model.pooler?.embed;
       if (!embed) {
@@ -67,6 +76,7 @@ export const embedRoute = ({ models }: AppOptions): Route =>
       const { values, tokens } = await respelling(speller("input", isBatch(input)), () =>
         embed(isBatch(input) ? input : [input], options, signal),
       );
+      track(name, trackedUsage(tokens));
       const data = values.map((vector, index) => ({
         object: "embedding" as const,
         index,

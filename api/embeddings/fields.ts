@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Refusal } from "../../engine/errors.ts";
 import type { InputOptions } from "../../engine/pooling/pooler.ts";
+import type { Reply } from "../../engine/reply/event.ts";
 import type { Path } from "../api-error.ts";
 import { optional } from "../fields.ts";
 
@@ -28,6 +29,10 @@ export function inputOptionsOf(body: z.output<typeof PoolingFields>): InputOptio
 export const Usage = z.object({ prompt_tokens: z.int(), total_tokens: z.int() }).meta({ id: "PoolingUsage" });
 
 export const usageOf = (tokens: number): z.output<typeof Usage> => ({ prompt_tokens: tokens, total_tokens: tokens });
+
+export const trackedUsage = (tokens: number): Pick<Reply, "usage"> => ({
+  usage: { promptTokens: tokens, cachedTokens: 0, outputTokens: 0, reasoningTokens: 0 },
+});
 
 /** Spells a Refusal's field. `inputs` names the field that holds the inputs, and `listed` says if it is a list. */
 export function speller(inputs: string, listed: boolean): (field: Refusal["field"]) => Path {

@@ -38,12 +38,12 @@ export const rerankRoute = ({ models }: AppOptions, path: string, dialect: Diale
     dialect,
     body: RerankBody,
     answer: RerankReply,
-    async handle(body, { signal }) {
+    async handle(body, call) {
       const { query, documents } = body;
       const texts = [documents].flat().map((document) => (typeof document === "string" ? document : document.text));
       const pairs = texts.map((document) => ({ query, document }));
       const field = ["documents", Array.isArray(documents)] as const;
-      const { name, values, tokens } = await score(models, { body, pairs, field }, signal);
+      const { name, values, tokens } = await score(models, { body, pairs, field }, call);
       const results = texts
         .map((text, index) => ({
           index,

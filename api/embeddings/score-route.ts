@@ -58,8 +58,8 @@ export const scoreRoute = ({ models }: AppOptions, path: string): Route =>
     dialect: openai,
     body: ScoreBody,
     answer: ScoreReply,
-    async handle(body, { signal }) {
-      const { name, values, tokens } = await score(models, scoringOf(body), signal);
+    async handle(body, call) {
+      const { name, values, tokens } = await score(models, scoringOf(body), call);
       const data = values.map((value, index) => ({ object: "score" as const, index, score: value }));
       const head = { id: randomId("score-"), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data, usage: usageOf(tokens) };

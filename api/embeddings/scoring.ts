@@ -4,8 +4,9 @@ import type { Pooled, TextPair } from "../../engine/pooling/pooler.ts";
 import { invalid, quoted, respelling } from "../api-error.ts";
 import { jsonObject, optional } from "../fields.ts";
 import { LIMITS } from "../limits.ts";
+import type { Call } from "../route.ts";
 import { findModel } from "../served-models.ts";
-import { inputOptionsOf, PoolingFields, speller } from "./fields.ts";
+import { inputOptionsOf, PoolingFields, speller, trackedUsage } from "./fields.ts";
 
 /** The fields that the rerank and score routes share. */
 export const ScoringFields = z.object({
@@ -26,7 +27,7 @@ export interface Scoring {
 export async function score(
   models: readonly Model[],
   { body, pairs, field }: Scoring,
-  signal: AbortSignal,
+  { signal, track }: Call,
 ): Promise<Pooled<number> & { name: string }> {
   const { model, name } = findModel(models, body.model);
   const { pooler } = model;
@@ -44,5 +45,7 @@ export async function score(
     documentTokens: body.max_tokens_per_doc || undefined,
     templateArguments: { ...(instruction === undefined ? {} : { instruction }), ...variables },
   };
-  return { name, ...(await respelling(speller(...field), () => pooler.score(pairs, options, signal))) };
+  const scored = await respelling(speller(...field), () => pooler.score(pairs, options, signal));
+  track(name, trackedUsage(scored.tokens));
+  return { name, ...scored };
 }

@@ -1,5 +1,6 @@
 import { Refusal } from "../errors.ts";
 import type { Preparer } from "../prompt/pool.ts";
+import type { Meter } from "../reply/meter.ts";
 import type { InputFormat } from "./input-writer.ts";
 import type { PoolingInput, PoolingRunner } from "./job.ts";
 import type { Pooled, Pooler } from "./pooler.ts";
@@ -8,6 +9,7 @@ export interface PoolerParts {
   readonly format: InputFormat;
   readonly runner: PoolingRunner;
   readonly preparer: Preparer;
+  readonly meter: Meter;
 }
 
 function dot(a: Float32Array, b: Float32Array): number {
@@ -21,12 +23,20 @@ function normalised(vector: Float32Array): Float32Array {
   return vector.map((value) => value / length);
 }
 
-async function run(runner: PoolingRunner, inputs: PoolingInput[], signal: AbortSignal): Promise<Pooled<Float32Array>> {
-  const values = await runner.pool(inputs, signal);
+/** The meter counts a request as one sequence, whose first token is its whole answer. */
+async function run(parts: PoolerParts, inputs: PoolingInput[], signal: AbortSignal): Promise<Pooled<Float32Array>> {
+  const tokens = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
+  const watch = parts.meter.watch({ outputTokens: 0 }, tokens, performance.now());
+  const values = await parts.runner.pool(inputs, signal).catch((error: unknown) => {
+    watch.finish(signal.aborted ? "abort" : "error");
+    throw error;
+  });
+  watch.firstToken({});
+  watch.finish("stop");
   // JSON would turn these into nulls.
   const broken = values.findIndex((vector) => !Number.isFinite(dot(vector, vector)));
   if (broken >= 0) throw new Error(`The model overflowed on input ${broken}. Try it at a higher precision.`);
-  return { values, tokens: inputs.reduce((sum, { tokens }) => sum + tokens.length, 0) };
+  return { values, tokens };
 }
 
 function refuseIdleArguments({ pooling, template }: InputFormat, templateArguments: object = {}): void {
@@ -37,26 +47,28 @@ function refuseIdleArguments({ pooling, template }: InputFormat, templateArgumen
   throw new Refusal(`This model has no prompt with a place for it. ${advice}`, ["templateArguments", idle]);
 }
 
-function reranker({ format, runner, preparer }: PoolerParts): Pooler {
+function reranker(parts: PoolerParts): Pooler {
+  const { format, preparer } = parts;
   return {
     async score(pairs, options, signal) {
       refuseIdleArguments(format, options.templateArguments);
       const inputs = await preparer.run("writePairs", [format, pairs, options], signal);
-      const { values, tokens } = await run(runner, inputs, signal);
+      const { values, tokens } = await run(parts, inputs, signal);
       const squashes = format.pooling.activates && options.activates !== false;
       return { values: values.map(([logit = 0]) => (squashes ? 1 / (1 + Math.exp(-logit)) : logit)), tokens };
     },
   };
 }
 
-function embedder({ format, runner, preparer }: PoolerParts): Pooler {
+function embedder(parts: PoolerParts): Pooler {
+  const { format, preparer } = parts;
   const { width } = format.pooling;
   return {
     async embed(texts, options, signal) {
       const { dimensions = width, activates = format.pooling.activates } = options;
       if (dimensions > width) throw new Refusal(`This model's vectors have only ${width} dimensions.`, ["dimensions"]);
       const inputs = await preparer.run("writeInputs", [format, texts, options], signal);
-      const { values, tokens } = await run(runner, inputs, signal);
+      const { values, tokens } = await run(parts, inputs, signal);
       const shortened = values.map((vector) => vector.subarray(0, dimensions));
       return { values: activates ? shortened.map(normalised) : shortened, tokens };
     },
@@ -66,7 +78,7 @@ function embedder({ format, runner, preparer }: PoolerParts): Pooler {
       // One query for many documents is embedded once.
       const shared = pairs.every(({ query }) => query === pairs[0]?.query);
       const inputs = halves.filter((_, at) => !shared || at === 0 || at % 2 === 1);
-      const { values, tokens } = await run(runner, inputs, signal);
+      const { values, tokens } = await run(parts, inputs, signal);
       const units = values.map(normalised);
       const cosine = (first: number, second: number): number =>
         dot(units[first] as Float32Array, units[second] as Float32Array);

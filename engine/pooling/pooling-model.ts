@@ -49,12 +49,15 @@ export function createPoolingModel(options: PoolingModelOptions): Model {
     get healthy(): boolean {
       return runner.healthy;
     },
+    get stats(): Runner["stats"] {
+      return runner.stats;
+    },
     tokenizer: {
       ...base.tokenizer,
       // The tokens that the text would be embedded as, so that they can be counted, or sent in its place.
       encode: (text, framed, signal) => preparer.run("tokenizeInput", [pooling, text, framed], signal),
     },
     generator: undefined,
-    pooler: createPooler({ format, runner, preparer }),
+    pooler: createPooler({ format, runner, preparer, meter: base.meter }),
   };
 }

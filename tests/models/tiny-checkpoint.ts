@@ -35,7 +35,7 @@ export function tinyTokenizer() {
 }
 
 /** Makes F32 tensors from a seeded generator. */
-function tensorMaker(seed) {
+export function tensorMaker(seed) {
   let state = seed;
   const uniform = () => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
