@@ -1,0 +1,28 @@
+/** @param {string} word */
+const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+
+/**
+ * A terminal might obey these when they are pasted, or hide them. Inside a JSON string an escape means the same.
+ * @param {string} json
+ */
+function visible(json) {
+  return json.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) =>
+    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
+}
+
+/**
+ * A command for a POSIX shell. It names a variable in place of the key, so that it is safe to share.
+ * @param {string} url
+ * @param {object} body
+ * @param {boolean} needsKey
+ * @returns {string}
+ */
+export function curlCommand(url, body, needsKey) {
+  return [
+    `curl --no-buffer --globoff ${quoted(url)}`,
+    "-H 'Content-Type: application/json'",
+    ...(needsKey ? ['-H "Authorization: Bearer $PLUMBLINE_API_KEY"'] : []),
+    `--data-binary ${quoted(visible(JSON.stringify(body)))}`,
+  ].join(" \\\n  ");
+}

@@ -1,0 +1,100 @@
+import { ask } from "./client.js";
+import { byId, make, messageOf } from "./dom.js";
+
+/** @import { Message } from "./transcript.js" */
+
+const model = byId("model", HTMLSelectElement);
+const system = byId("system", HTMLTextAreaElement);
+const temperature = byId("temperature", HTMLInputElement);
+const maxTokens = byId("max-tokens", HTMLInputElement);
+const thinking = byId("thinking", HTMLSelectElement);
+const toolChoice = byId("tool-choice", HTMLSelectElement);
+const tools = byId("tools", HTMLTextAreaElement);
+const schema = byId("schema", HTMLTextAreaElement);
+
+/** @param {Record<string, object>} properties */
+const objectOf = (properties) => ({
+  type: "object",
+  properties,
+  required: Object.keys(properties),
+  additionalProperties: false,
+});
+
+/**
+ * @param {HTMLTextAreaElement} editor
+ * @param {object} example
+ */
+function offerExample(editor, example) {
+  const button = byId(`${editor.id}-example`, HTMLButtonElement);
+  button.addEventListener("click", () => {
+    editor.value = JSON.stringify(example, null, 2);
+    editor.setSelectionRange(0, 0);
+    editor.focus();
+    editor.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  // An example must not replace what someone has typed.
+  editor.addEventListener("input", () => {
+    button.disabled = editor.value.trim() !== "";
+  });
+}
+
+const weather = { name: "get_weather", description: "The weather in a city." };
+offerExample(tools, [
+  { type: "function", function: { ...weather, parameters: objectOf({ city: { type: "string" } }) } },
+]);
+offerExample(schema, objectOf({ answer: { type: "string" }, certain: { type: "boolean" } }));
+
+/**
+ * Undefined if the editor is blank.
+ * @param {HTMLTextAreaElement} editor
+ * @returns {unknown}
+ */
+function jsonIn(editor) {
+  const text = editor.value.trim();
+  try {
+    return text === "" ? undefined : JSON.parse(text);
+  } catch (error) {
+    throw new Error(`${editor.labels[0]?.textContent} is not valid JSON: ${messageOf(error)}`);
+  }
+}
+
+/**
+ * @param {HTMLInputElement} field
+ * @returns {number | undefined}
+ */
+function numberIn(field) {
+  if (!field.validity.valid) throw new Error(`${field.labels?.[0]?.textContent.trim()}: ${field.validationMessage}`);
+  return field.value === "" ? undefined : field.valueAsNumber;
+}
+
+/**
+ * The chat request for `messages` under the settings. Throws if one of them cannot be read.
+ * @param {readonly Message[]} messages
+ * @returns {Record<string, unknown>}
+ */
+export function requestFor(messages) {
+  const [toolList, answer] = [jsonIn(tools), jsonIn(schema)];
+  return {
+    model: model.value || undefined,
+    messages: system.value.trim() === "" ? messages : [{ role: "system", content: system.value }, ...messages],
+    tools: toolList,
+    tool_choice: toolList === undefined ? undefined : toolChoice.value,
+    response_format:
+      answer === undefined
+        ? undefined
+        : { type: "json_schema", json_schema: { name: "answer", strict: true, schema: answer } },
+    chat_template_kwargs: thinking.value === "" ? undefined : { enable_thinking: thinking.value === "true" },
+    temperature: numberIn(temperature),
+    max_tokens: numberIn(maxTokens),
+    stream: true,
+    stream_options: { include_usage: true },
+  };
+}
+
+/** @returns {Promise<void>} */
+export async function listModels() {
+  /** @type {{ data: { id: string }[] }} */
+  const { data } = await (await ask("v1/models")).json();
+  const chosen = model.value;
+  model.replaceChildren(...data.map(({ id }) => make("option", { value: id, selected: id === chosen }, id)));
+}
