@@ -1,6 +1,7 @@
 import type { Flags } from "./flags.ts";
+import { generationConfig } from "./generation-config.ts";
 import { speculativeConfig } from "./speculative-config.ts";
-import { decimal, integer, jsonObject, oneOf, template, text } from "./values.ts";
+import { decimal, integer, jsonObject, oneOf, path, template, text } from "./values.ts";
 import { ignoredFlags, refusedFlags } from "./vllm-flags.ts";
 
 /** vLLM's `auto` and `-1` ask for what we do by default. */
@@ -40,6 +41,20 @@ export const sourceFlags = {
     value: "JSON",
     read: jsonObject,
     help: "Values to merge into config.json, such as rope_scaling for YaRN",
+  },
+  "hf-token": { kind: "value", value: "TOKEN", read: text, help: "Another way to give HF_TOKEN" },
+  "download-dir": { kind: "value", value: "FOLDER", read: path, help: "Another way to give HF_HUB_CACHE" },
+  "generation-config": {
+    kind: "value",
+    value: "SOURCE",
+    read: oneOf("auto", "vllm"),
+    help: "vllm leaves out the model's own sampling defaults. Default: auto",
+  },
+  "override-generation-config": {
+    kind: "value",
+    value: "JSON",
+    read: generationConfig,
+    help: `Sampling defaults, such as '{"temperature": 0.6}'`,
   },
 } as const satisfies Flags;
 
@@ -146,8 +161,6 @@ export const engineFlags = {
   },
   threads: { kind: "value", value: "N", read: integer(1, 512), help: "Compute threads. Default: one for each core" },
 } as const satisfies Flags;
-
-export { ignoredFlags };
 
 /** The flags of every command that runs a model. */
 export const modelFlags = { ...sourceFlags, ...chatFlags, ...engineFlags, ...ignoredFlags, ...refusedFlags } as const;

@@ -1,55 +1,15 @@
+import { statSync } from "node:fs";
 import { SetupError } from "../engine/errors.ts";
 import type { Model } from "../engine/model.ts";
+import { partsOf } from "../engine/models/gguf/choose.ts";
 import type { ModelFile } from "../engine/models/model-file.ts";
 import { resolveModel } from "../engine/models/resolve-model.ts";
-import type { EngineSettings } from "../engine/runner/protocol.ts";
 import { Supervisor } from "../engine/runner/supervisor.ts";
-import type { Values } from "./flags.ts";
+import { engineSettings } from "./engine-settings.ts";
 import { log } from "./log.ts";
-import { chatFlags, ignoredFlags, type modelFlags } from "./model-flags.ts";
-
-type ModelValues = Values<typeof modelFlags>;
-
-const cacheTypes = {
-  auto: "f16",
-  f16: "f16",
-  float16: "f16",
-  bf16: "bf16",
-  bfloat16: "bf16",
-  f32: "f32",
-  fp8: "q8_0",
-  fp8_e4m3: "q8_0",
-  fp8_e5m2: "q8_0",
-  q8_0: "q8_0",
-  q4_0: "q4_0",
-} as const;
-
-function engineSettings({ path, pooling }: ModelFile, values: ModelValues): EngineSettings {
-  const swapSpace = values["swap-space"];
-  return {
-    path,
-    pooling,
-    device: values.device ?? "auto",
-    gpus: values["tensor-parallel-size"] ?? 1,
-    gpuMemoryShare: values["gpu-memory-utilization"],
-    threads: values.threads,
-    contextLength: values["max-model-len"],
-    cacheTokens: values["kv-cache-tokens"],
-    cacheType: cacheTypes[values["kv-cache-dtype"] ?? "auto"],
-    hostCacheBytes: swapSpace === undefined ? undefined : swapSpace * 2 ** 30,
-    sequences: values["max-num-seqs"],
-    batchTokens: values["max-num-batched-tokens"],
-    prefixCaching: values["enable-prefix-caching"] ?? true,
-    speculation: values["speculative-config"]?.speculation,
-  };
-}
-
-function modelName(operands: readonly string[], values: ModelValues): string {
-  const [name, ...others] = [...operands, ...(values.model === undefined ? [] : [values.model])];
-  if (name === undefined) throw new SetupError("Name a model, such as Qwen/Qwen3-0.6B, before the flags. See --help.");
-  if (others.length > 0) throw new SetupError(`Expected one model, but got ${[name, ...others].join(" and ")}.`);
-  return name.trim();
-}
+import { chatFlags } from "./model-flags.ts";
+import { gpuShares, type ModelPlan, type ModelValues } from "./model-plan.ts";
+import { ignoredFlags } from "./vllm-flags.ts";
 
 function warnings(values: ModelValues): string[] {
   const ignored = Object.keys(values).filter((name) => name in ignoredFlags);
@@ -63,17 +23,26 @@ function idleFlags({ pooling }: ModelFile): string[] {
   return [
     ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling.mode !== "rank"),
     ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
+    ...["generation-config", "override-generation-config"],
     ...(pooling.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
   ];
 }
 
-/** Fetches and loads the model that a command line names. */
-export async function openModel(operands: readonly string[], values: ModelValues): Promise<Model> {
-  const name = modelName(operands, values);
-  for (const warning of warnings(values)) log(`Warning: ${warning}`);
-  const { revision, quantization, "hf-overrides": hfOverrides } = values;
-  const file = await resolveModel(name, { revision, quantization, hfOverrides, log });
-  for (const flag of idleFlags(file)) if (flag in values) log(`Warning: --${flag} has no effect on this model`);
+async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
+  if (values["hf-token"] !== undefined) process.env.HF_TOKEN = values["hf-token"];
+  if (values["download-dir"] !== undefined) process.env.HF_HUB_CACHE = values["download-dir"];
+  const { revision, quantization, "hf-overrides": hfOverrides, runner } = values;
+  const file = await resolveModel(source, { revision, quantization, hfOverrides, log });
+  if (runner === (file.pooling ? "generate" : "pooling")) {
+    const nature = file.pooling ? "embeds or reranks" : "generates text and declares no pooling";
+    throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
+  }
+  for (const flag of idleFlags(file)) if (flag in values) log(`Warning: --${flag} has no effect on ${source}`);
+  const own = values["generation-config"] === "vllm" ? {} : file.samplingDefaults;
+  return { ...file, samplingDefaults: { ...own, ...values["override-generation-config"] } };
+}
+
+async function loadModel({ names, values }: ModelPlan, file: ModelFile): Promise<Model> {
   const runner = new Supervisor(engineSettings(file, values), { markers: () => vocabulary.markers, log });
 
   // The rest is loaded only now, so that it overlaps with the engine's own start.
@@ -86,7 +55,6 @@ export async function openModel(operands: readonly string[], values: ModelValues
   const chatTemplate = values["chat-template"] ?? file.chatTemplate;
   const vocabulary = openVocabulary(file.path, (spelling) => isMarkerSpelling(spelling, chatTemplate));
   for (const note of (await runner.start()).notes) log(note);
-  const names = values["served-model-name"] ?? [name];
   const { pooling } = file;
   if (pooling) {
     const { createPoolingModel } = await import("../engine/pooling/pooling-model.ts");
@@ -105,4 +73,23 @@ export async function openModel(operands: readonly string[], values: ModelValues
       toolStrictLevel: values["tool-strict-level"] ?? "auto",
     },
   });
+}
+
+/** Fetches every model, and then loads them in turn, so that each sees how much memory the ones before it left. */
+export async function openModels(plans: readonly ModelPlan[]): Promise<Model[]> {
+  for (const warning of new Set(plans.flatMap(({ values }) => warnings(values)))) log(`Warning: ${warning}`);
+  const fetched = [];
+  for (const plan of plans) {
+    const file = await fetchModel(plan);
+    fetched.push({ plan, file, bytes: partsOf(file.path).reduce((sum, part) => sum + statSync(part).size, 0) });
+  }
+  fetched.sort((a, b) => b.bytes - a.bytes);
+  const shares = gpuShares(fetched.map(({ bytes }) => bytes));
+  const models: Model[] = [];
+  for (const [turn, { plan, file }] of fetched.entries()) {
+    if (plans.length > 1) log(`Loading ${plan.source}`);
+    const values = { "gpu-memory-utilization": shares[turn], ...plan.values };
+    models[plans.indexOf(plan)] = await loadModel({ ...plan, values }, file);
+  }
+  return models;
 }

@@ -3,16 +3,14 @@ import { type BatchLine, readBatch } from "../api/batch/input.ts";
 import { BatchOutput } from "../api/batch/output.ts";
 import { runBatch } from "../api/batch/run.ts";
 import { SetupError } from "../engine/errors.ts";
-import { expandHome } from "../engine/models/disk.ts";
 import type { Command } from "./command.ts";
 import { describeFlags, type Flags, parseFlags, type Values } from "./flags.ts";
 import { log } from "./log.ts";
 import { modelFlags } from "./model-flags.ts";
-import { openModel } from "./open-model.ts";
+import { planModels } from "./model-plan.ts";
+import { openModels } from "./open-model.ts";
 import { appOf, replyFlags } from "./reply-flags.ts";
-import { text } from "./values.ts";
-
-const path = (value: string): string => expandHome(text(value));
+import { path } from "./values.ts";
 
 const batchFlags = {
   "input-file": {
@@ -57,18 +55,18 @@ function readLines(file: string, model: string): BatchLine[] {
 }
 
 async function run(input: string, outputFile: string, operands: string[], values: Values<typeof flags>): Promise<void> {
-  const lines = readLines(input, operands[0] ?? values.model ?? "");
+  const lines = readLines(input, [...operands, values.model ?? []].flat().join(" "));
   const output = new BatchOutput(outputFile, lines);
   if (output.done > 0) log(`Carrying on: ${outputFile} has ${output.done} of ${lines.length} results`);
   const progress = (): string => `${output.done} of ${lines.length} requests done, ${output.failed} failed`;
 
-  const model = await openModel(operands, values);
+  const models = await openModels(planModels(operands, values));
   const interrupt = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interrupt.abort());
   const timer = setInterval(() => log(progress()), PROGRESS_MS);
   try {
     await runBatch({
-      app: await appOf([model], values),
+      app: await appOf(models, values),
       lines,
       output,
       concurrency: CONCURRENCY,
@@ -76,7 +74,7 @@ async function run(input: string, outputFile: string, operands: string[], values
     });
   } finally {
     clearInterval(timer);
-    await model.close();
+    await Promise.all(models.map((model) => model.close()));
   }
   if (interrupt.signal.aborted) throw new SetupError(`Interrupted with ${progress()}. The same command carries on.`);
   log(

@@ -7,7 +7,8 @@ import { parseConfig } from "./config-file.ts";
 import { parseFlags, type Values } from "./flags.ts";
 import { log, logAsJson, logRequest } from "./log.ts";
 import { modelFlags } from "./model-flags.ts";
-import { openModel } from "./open-model.ts";
+import { planModels } from "./model-plan.ts";
+import { openModels } from "./open-model.ts";
 import { appOf, replyFlags } from "./reply-flags.ts";
 import { accessFlags, serverFlags } from "./server-flags.ts";
 import { notifyReady } from "./systemd.ts";
@@ -52,12 +53,13 @@ async function serve(operands: readonly string[], values: ServeValues): Promise<
   if (values["log-format"] === "json") logAsJson();
   // A log reader that goes away must not take the server with it.
   process.stderr.on("error", () => {});
+  const plans = planModels(operands, values, values["per-model"]);
   const { address, keys, browsers, exposed } = accessOf(values, process.env);
   // A busy port should be found before a long download, not after it.
   await (await listen(async () => new Response(null, { status: 503 }), address)).close();
   if (exposed) log("Warning: anyone who can reach this machine can use the server. --api-key keeps them out");
 
-  const models = [await openModel(operands, values)];
+  const models = await openModels(plans);
   const traffic = new Traffic(values["max-num-queued-reqs"] ?? MOST_REQUESTS);
   const request = values["disable-uvicorn-access-log"] ? () => {} : logRequest;
   const app = await appOf(models, values, { keys, browsers, traffic, log: { request, fault: log } });

@@ -1,6 +1,5 @@
-import { expandHome } from "../engine/models/disk.ts";
 import type { Flags } from "./flags.ts";
-import { decimal, fileText, integer, jsonObject, oneOf, text } from "./values.ts";
+import { decimal, fileText, integer, jsonObject, oneOf, path, text } from "./values.ts";
 
 /** No message repeats the key. */
 export function apiKey(value: string): string {
@@ -8,10 +7,10 @@ export function apiKey(value: string): string {
   throw new Error("holds a character that is not printable ASCII, which clients cannot send in a header");
 }
 
-function apiKeyFile(path: string): string[] {
-  const lines = fileText(path).split("\n");
+function apiKeyFile(file: string): string[] {
+  const lines = fileText(file).split("\n");
   const keys = lines.filter((line) => !/^\s*(#|$)/.test(line)).map(apiKey);
-  if (keys.length === 0) throw new Error(`${path} holds no key. Write one a line`);
+  if (keys.length === 0) throw new Error(`${file} holds no key. Write one a line`);
   return keys;
 }
 
@@ -56,7 +55,7 @@ export const serverFlags = {
   uds: {
     kind: "value",
     value: "PATH",
-    read: (value: string): string => expandHome(text(value)),
+    read: path,
     help: "Listen on this Unix socket, in place of a host and port",
   },
   "max-num-queued-reqs": {

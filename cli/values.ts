@@ -10,6 +10,10 @@ export function text(value: string): string {
   return value.trim();
 }
 
+export function path(value: string): string {
+  return expandHome(text(value));
+}
+
 export function oneOf<const T extends string>(...choices: T[]): Reader<T> {
   return (value) => {
     const choice = choices.find((candidate) => candidate === value.trim().toLowerCase());
@@ -51,9 +55,9 @@ export function jsonObject(value: string): JsonObject {
 }
 
 /** The text of the file at a path, without any BOM. */
-export function fileText(path: string): string {
+export function fileText(value: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(expandHome(path.trim())));
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path(value)));
   } catch (error) {
     throw new Error(`must name a UTF-8 file that can be read: ${(error as Error).message}`);
   }

@@ -17,7 +17,10 @@ export function plumblineCommand() {
 /** Starts a command. `log()` is its stderr so far, and `exited` gives its status. */
 export function startPlumbline(words, env = {}) {
   const [program, ...rest] = [...plumblineCommand(), ...words];
-  const child = spawn(program, rest, { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn(program, rest, {
+    env: { ...process.env, VLLM_API_KEY: "", NOTIFY_SOCKET: "", ...env },
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   let log = "";
   child.stderr.setEncoding("utf8").on("data", (text) => {
     log += text;
@@ -28,10 +31,14 @@ export function startPlumbline(words, env = {}) {
 /** Serves `model` under the name "test" on a free port, with one compute thread. Rejects if the server exits instead. */
 export async function startServer(model, flags = [], env = {}) {
   const words = ["serve", model, "--port", "0", "--threads", "1", "--served-model-name", "test", ...flags];
-  const { child, log, exited } = startPlumbline(words, env);
+  return whenServing(startPlumbline(words, env));
+}
+
+/** Waits for a started `serve` command to say where it listens. */
+export async function whenServing({ child, log, exited }) {
   const url = await new Promise((resolve, reject) => {
     child.stderr.on("data", () => {
-      const found = log().match(/(http:\/\/127\.0\.0\.1:\d+)\D/);
+      const found = log().match(/Serving .* at ([^\s"]+)["\n]/);
       if (found) resolve(found[1]);
     });
     exited.then((status) => reject(new Error(`the server exited with status ${status}:\n${log()}`)), reject);
@@ -40,6 +47,7 @@ export async function startServer(model, flags = [], env = {}) {
     url,
     pid: child.pid,
     log,
+    exited,
     fetch: (path, init) => fetch(url + path, init),
     async stop() {
       child.kill("SIGTERM");

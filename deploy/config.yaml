@@ -1,0 +1,4 @@
+# Each key is a flag of "plumbline serve": see docs/flags.md.
+model: Qwen/Qwen3-0.6B
+host: 127.0.0.1
+port: 8000
