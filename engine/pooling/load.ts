@@ -18,14 +18,14 @@ export interface LoadedPooler {
 interface Placed {
   readonly model: Model;
   readonly contextLength: number;
-  readonly shape: Omit<PoolerShape, "mode" | "streams" | "slots">;
+  readonly shape: Pick<PoolerShape, "cells" | "batch">;
   /** How many tokens to gather for a pass. */
   readonly tokens: number;
   readonly offloaded?: string;
 }
 
 /** An encoder's pass attends over all of its inputs at once, so on the CPU a small pass does the least work. */
-const cpuPass = { tokens: Number(process.env.PT ?? 256), inputs: 64 };
+const cpuPass = { tokens: 256, inputs: 64 };
 const gpuPass = { tokens: 2048, inputs: 256 };
 /** An input that cannot be fed in parts needs buffers for all of it, so by default it is no longer than this. */
 const longestWhole = 8192;
@@ -34,10 +34,10 @@ const longestWhole = 8192;
 function placeDecoder(settings: EngineSettings, machine: Machine, { usualLength }: Pooling): Placed {
   const place = machine.gpus.length > 0 ? placeOnGpus : placeOnCpu;
   const { model, context, offloaded } = place({ ...settings, cacheType: "f16", speculation: undefined }, machine);
-  const { cells, batch, fusedAttention } = context.shape;
+  const { cells, batch } = context.shape;
   context.free();
   const contextLength = settings.contextLength ?? Math.min(usualLength ?? cells, model.trainedContext, cells);
-  const shape = { cells: Math.min(cells, roundCells(contextLength + batch)), batch, fusedAttention };
+  const shape = { cells: Math.min(cells, roundCells(contextLength + batch)), batch };
   return { model, contextLength, shape, tokens: batch, offloaded };
 }
 
@@ -51,7 +51,7 @@ function placeEncoder(settings: EngineSettings, { gpus }: Machine, { usualLength
   }
   const tokens = Math.min(settings.batchTokens ?? Number.POSITIVE_INFINITY, (onGpu ? gpuPass : cpuPass).tokens);
   const batch = roundCells(Math.max(tokens, contextLength));
-  return { model, contextLength, shape: { cells: batch, batch, fusedAttention: process.env.FA !== "0" }, tokens };
+  return { model, contextLength, shape: { cells: batch, batch }, tokens };
 }
 
 export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPooler {
@@ -62,7 +62,7 @@ export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPo
   const { model, contextLength, shape, tokens, offloaded } = place(settings, machine, pooling);
   const threads = new Threads(settings.threads ?? (onGpu && !offloaded ? 1 : machine.cores));
   const slots = Math.min((onGpu ? gpuPass : cpuPass).inputs, shape.batch);
-  const pooler = new Pooler(model, { ...shape, mode, streams, slots }, threads);
+  const pooler = new Pooler(model, { ...shape, mode, streams, slots, onCpu: !onGpu }, threads);
   // Pages the weights in, loads a GPU's kernels, and shows before the first request that the model runs.
   for (const size of onGpu ? [512, 16, 2] : [2]) {
     const end = Math.min(size, contextLength, shape.batch);

@@ -1,5 +1,5 @@
 // Forward passes that give one vector, or one score, for each input.
-#include "plumbline.h"
+#include "dense.h"
 
 #include <algorithm>
 #include <cstring>
@@ -20,17 +20,9 @@ const ggml_tensor *find_tensor(const llama_model *model, std::string_view name) 
     return nullptr;
 }
 
-void read_row(const ggml_tensor *tensor, int64_t row, float *out) {
-    const size_t size = tensor->nb[1];
-    if (tensor->type == GGML_TYPE_F32) return ggml_backend_tensor_get(tensor, out, row * size, size);
-    std::vector<uint8_t> bytes(size);
-    ggml_backend_tensor_get(tensor, bytes.data(), row * size, size);
-    ggml_get_type_traits(tensor->type)->to_float(bytes.data(), out, tensor->ne[0]);
-}
-
 std::vector<float> row_of(const ggml_tensor *tensor, int64_t row) {
     std::vector<float> values(tensor->ne[0]);
-    read_row(tensor, row, values.data());
+    pl::read_row(tensor, row, values.data());
     return values;
 }
 
@@ -52,6 +44,7 @@ struct Pooler {
     // libllama adds the first segment's embedding to every token. Adding this as well makes it the second's.
     std::vector<float> segment_shift;
     const ggml_tensor *token_embeddings;
+    pl::DenseLayers dense_layers;
 
     // Asked for embeddings, libllama runs a decoder's whole language-model head on every token. So a decoder is
     // asked for its last tokens' logits, and the pass is stopped at the node before that head.
@@ -67,7 +60,7 @@ struct Pooler {
         std::vector<float> rows(static_cast<size_t>(count) * hidden);
         for (int32_t i = 0; i < count; i++) {
             float *row = &rows[static_cast<size_t>(i) * hidden];
-            read_row(token_embeddings, tokens[i], row);
+            pl::read_row(token_embeddings, tokens[i], row);
             if (segments[i]) std::transform(row, row + hidden, segment_shift.begin(), row, std::plus());
         }
         return rows;
@@ -84,7 +77,7 @@ struct Pooler {
 
 // `pooling` is a llama_pooling_type. A pooler that `streams` takes an input over several passes, through a cache.
 PL_EXPORT Pooler *pl_pooler_new(llama_model *model, int32_t pooling, bool streams, int32_t cells, int32_t slots,
-                                int32_t batch, bool fused_attention) {
+                                int32_t batch, bool on_cpu) {
     return pl::guarded<Pooler *>(nullptr, [&] {
         auto pooler = std::make_unique<Pooler>();
         const bool scores = pooling == LLAMA_POOLING_TYPE_RANK;
@@ -106,7 +99,6 @@ PL_EXPORT Pooler *pl_pooler_new(llama_model *model, int32_t pooling, bool stream
         parameters.n_ctx = cells;
         parameters.n_seq_max = slots;
         parameters.n_batch = parameters.n_ubatch = batch;
-        parameters.flash_attn_type = fused_attention ? LLAMA_FLASH_ATTN_TYPE_AUTO : LLAMA_FLASH_ATTN_TYPE_DISABLED;
         parameters.kv_unified = parameters.no_perf = true;
         parameters.swa_full = false;
         parameters.embeddings = !streams;
@@ -115,6 +107,9 @@ PL_EXPORT Pooler *pl_pooler_new(llama_model *model, int32_t pooling, bool stream
             parameters.n_outputs_max = slots;
             parameters.cb_eval = Pooler::tap;
             parameters.cb_eval_user_data = pooler.get();
+        } else if (on_cpu) {
+            parameters.cb_eval = pl::DenseLayers::take_over;
+            parameters.cb_eval_user_data = &pooler->dense_layers;
         }
         pooler->context.reset(llama_init_from_model(model, parameters));
         return pooler->context ? pooler.release() : nullptr;
