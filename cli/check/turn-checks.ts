@@ -44,12 +44,11 @@ function callFaults({ turn, parts, streamed }: Answered): (string | false)[] {
 }
 
 function callsAreWhole({ answered }: Evidence): Verdict {
-  // A call that the limit cut is rightly left as it is.
-  const tried = answered.filter(
-    ({ request, turn }) =>
-      turn.finish !== "length" &&
-      (turn.calls.length > 0 || (request.tool_choice !== "none" && CALL_MARKUP.test(turn.content))),
-  );
+  // A call that the limit cut is rightly left as it is, and so is markup where no call was on offer.
+  const tried = answered.filter(({ request, turn }) => {
+    const offered = request.tools !== undefined && request.tool_choice !== "none";
+    return offered && turn.finish !== "length" && (turn.calls.length > 0 || CALL_MARKUP.test(turn.content));
+  });
   return judge(tried, "the model finished no call", callFaults);
 }
 

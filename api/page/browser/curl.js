@@ -22,7 +22,7 @@ export function curlCommand(url, body, needsKey) {
   return [
     `curl --no-buffer --globoff ${quoted(url)}`,
     "-H 'Content-Type: application/json'",
-    ...(needsKey ? ['-H "Authorization: Bearer $PLUMBLINE_API_KEY"'] : []),
+    ...(needsKey ? ['-H "Authorization: Bearer $VLLM_API_KEY"'] : []),
     `--data-binary ${quoted(visible(JSON.stringify(body)))}`,
   ].join(" \\\n  ");
 }

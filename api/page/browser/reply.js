@@ -1,4 +1,5 @@
 import { eventsOf } from "./client.js";
+import { make } from "./dom.js";
 import { rawEvents } from "./inspector.js";
 
 /**
@@ -20,7 +21,8 @@ export async function readReply(response, reply, sentAt) {
   let [finish, counts] = ["", ""];
   rawEvents.replaceChildren();
   for await (const event of eventsOf(response)) {
-    rawEvents.append(`${event}\n\n`);
+    // A block each, so that a long stream is not laid out again for every event.
+    rawEvents.append(make("div", {}, `${event}\n\n`));
     if (event === "data: [DONE]") {
       reply.end(`${finish} · ${counts} · ${((performance.now() - sentAt) / 1000).toFixed(1)} s`);
       return finish;
