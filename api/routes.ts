@@ -4,6 +4,7 @@ import { embeddingRoutes } from "./embeddings/routes.ts";
 import { chatRoutes } from "./openai/chat-route.ts";
 import { completionRoutes } from "./openai/completion-route.ts";
 import { modelRoutes } from "./openai/model-routes.ts";
+import { renderRoutes } from "./openai/render-routes.ts";
 import { tokenizerRoutes } from "./openai/tokenizer-routes.ts";
 import { openapiRoute } from "./openapi.ts";
 import { responsesRoutes } from "./responses/routes.ts";
@@ -17,6 +18,7 @@ const GROUPS: readonly ((options: AppOptions) => Route[])[] = [
   modelRoutes,
   serviceRoutes,
   tokenizerRoutes,
+  renderRoutes,
   responsesRoutes,
   anthropicRoutes,
   cohereRoutes,

@@ -36,7 +36,14 @@ export async function parseConfig<F extends Flags>(
   const [fault] = document.errors;
   // The parser's own message quotes the line, which may hold a key.
   if (fault) throw new SetupError(`--config is not valid YAML: ${fault.code} on line ${fault.linePos?.[0].line}.`);
-  const models = [document.toJS()?.model ?? []].flat().map(String);
+  const read = (): { model?: unknown } => {
+    try {
+      return document.toJS() ?? {};
+    } catch {
+      throw new SetupError("--config is not valid YAML: an alias has no anchor. Quote a value that starts with *.");
+    }
+  };
+  const models = [read().model ?? []].flat().map(String);
   if (models.length > 0) document.delete("model");
-  return { values: flagsOfObject(flags, document.toJS() ?? {}, "--config"), models };
+  return { values: flagsOfObject(flags, read(), "--config"), models };
 }

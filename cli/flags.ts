@@ -41,8 +41,9 @@ function editDistance(a: string, b: string): number {
 
 /** " Did you mean X?", if one of the names is near. */
 export function suggestion(word: string, names: readonly string[]): string {
-  const [nearest] = names.toSorted((a, b) => editDistance(word, a) - editDistance(word, b));
-  return nearest !== undefined && editDistance(word, nearest) <= word.length / 2 ? ` Did you mean ${nearest}?` : "";
+  const distances = names.map((name) => editDistance(word, name));
+  const least = Math.min(...distances);
+  return least <= word.length / 2 ? ` Did you mean ${names[distances.indexOf(least)]}?` : "";
 }
 
 function spellingsOf(flags: Flags): Map<string, [name: string, flag: Flag]> {

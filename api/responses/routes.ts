@@ -5,6 +5,7 @@ import { ApiError, invalid, type Path, quoted, respelling } from "../api-error.t
 import { LIMITS } from "../limits.ts";
 import { openai } from "../openai/dialect.ts";
 import { generationOf, spellField } from "../openai/generation.ts";
+import { RenderedPrompt } from "../openai/render-routes.ts";
 import { type AppOptions, type Route, route } from "../route.ts";
 import { findGenerator } from "../served-models.ts";
 import { Streamed } from "../sse.ts";
@@ -90,6 +91,23 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
           for (const event of events) writer.encode(event);
         }
         return response;
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/v1/responses/render",
+      summary: "The tokens of a Responses request's prompt (vLLM)",
+      dialect: openai,
+      body: ResponsesBody,
+      answer: RenderedPrompt,
+      async handle(body, { signal }) {
+        const { tokenizer } = findGenerator(models, body.model).model;
+        const toolbox = new Toolbox(body.tools ?? []);
+        const tokens = await respelling(
+          (field) => spell(field, toolbox),
+          () => tokenizer.encodeChat(chatRequestOf(body, historyOf(body, toolbox, store), toolbox), signal),
+        );
+        return { token_ids: tokens };
       },
     }),
     route({

@@ -68,3 +68,15 @@ test("/tokenize gives a conversation's prompt, even one too long to run", async 
   assert.equal((await postJson(server, "/tokenize", { messages: [user("x".repeat(100_000))] })).count, 100_019);
   await postJson(server, "/tokenize", {}, 400);
 });
+
+test("a render route gives the prompt that its request would run", async () => {
+  for (const [path, request] of [
+    [CHAT, { messages: [user("Hi")], tools: [tool("ping")], temperature: 0 }],
+    ["/v1/responses", { input: "Hi", instructions: "Be brief.", tools: [{ type: "function", name: "ping" }] }],
+    ["/v1/completions", { prompt: ["a", "<think>b"] }],
+  ]) {
+    await postJson(server, path, request);
+    const rendered = [await postJson(server, `${path}/render`, request)].flat();
+    assert.deepEqual(rendered.at(-1), { token_ids: server.lastJob().prompt });
+  }
+});

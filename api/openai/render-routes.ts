@@ -1,0 +1,45 @@
+import * as z from "zod";
+import { respelling } from "../api-error.ts";
+import { list, optional } from "../fields.ts";
+import { LIMITS } from "../limits.ts";
+import { type AppOptions, type Route, route } from "../route.ts";
+import { findGenerator } from "../served-models.ts";
+import { Conversation, chatRequestOf } from "./conversation.ts";
+import { openai } from "./dialect.ts";
+import { spellField } from "./generation.ts";
+
+export const RenderedPrompt = z.object({ token_ids: z.array(z.int()).readonly() }).meta({ id: "RenderedPrompt" });
+
+/** vllm-router's cache-aware policy sends each request here first. Without an answer it routes by load alone. */
+export const renderRoutes = ({ models }: AppOptions): Route[] => [
+  route({
+    method: "POST",
+    path: "/v1/chat/completions/render",
+    summary: "The tokens of a chat request's prompt (vLLM)",
+    dialect: openai,
+    body: z.object({ model: optional(z.string()), ...Conversation.shape }),
+    answer: RenderedPrompt,
+    async handle(body, { signal }) {
+      const { tokenizer } = findGenerator(models, body.model).model;
+      return { token_ids: await respelling(spellField, () => tokenizer.encodeChat(chatRequestOf(body), signal)) };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/completions/render",
+    summary: "The tokens of each text prompt of a completion request (vLLM)",
+    dialect: openai,
+    body: z.object({
+      model: optional(z.string()),
+      prompt: z.union([z.string(), list(z.string(), LIMITS.sequences)]),
+      add_special_tokens: optional(z.boolean()),
+    }),
+    answer: z.array(RenderedPrompt),
+    async handle({ model, prompt, add_special_tokens: addStart = true }, { signal }) {
+      const { tokenizer } = findGenerator(models, model).model;
+      const rendered = [];
+      for (const text of [prompt].flat()) rendered.push({ token_ids: await tokenizer.encode(text, addStart, signal) });
+      return rendered;
+    },
+  }),
+];
