@@ -1,8 +1,9 @@
 import { SetupError } from "../engine/errors.ts";
 import { baseUrl, type Endpoint } from "./check/endpoint.ts";
+import { errorChecks } from "./check/error-checks.ts";
 import { firstModel, gatherEvidence } from "./check/evidence.ts";
 import { printable, report } from "./check/report.ts";
-import { errorChecks, shapeChecks } from "./check/shape-checks.ts";
+import { shapeChecks } from "./check/shape-checks.ts";
 import { streamChecks } from "./check/stream-checks.ts";
 import { turnChecks } from "./check/turn-checks.ts";
 import type { Command } from "./command.ts";
