@@ -38,9 +38,10 @@ export async function embeddingsLine(plumbline: string, peer: string, prose: Pro
   }
   const [ours = 0, ...peers] = rates.map(median);
   const best = Math.max(...peers);
-  const flags = TUNINGS[peers.indexOf(best)]?.join(" ") || "its defaults";
+  const flags = TUNINGS[peers.indexOf(best)]?.join(" ");
+  const tuned = flags ? ` and ${best.toFixed(0)} with \`${flags}\`` : ", which no tuning beat";
   return (
-    `Embeddings, ${MODEL}: ${ours.toFixed(0)} texts a second, against the peer's ${best.toFixed(0)} with ${flags} ` +
-    `and ${peers[0]?.toFixed(0)} by default: ${(ours / best).toFixed(2)}x (goal 1x${ours < best ? ", missed" : ""}).`
+    `Embeddings, ${MODEL}: ${ours.toFixed(0)} texts a second, against the peer's ${peers[0]?.toFixed(0)} ` +
+    `by default${tuned}: ${(ours / best).toFixed(2)}x (goal 1x${ours < best ? ", missed" : ""}).`
   );
 }

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../chat/request.ts";
 import { Refusal } from "../errors.ts";
 import type { Preparer } from "../prompt/pool.ts";
 import type { Meter } from "../reply/meter.ts";
@@ -39,7 +40,9 @@ async function run(parts: PoolerParts, inputs: PoolingInput[], signal: AbortSign
   return { values, tokens };
 }
 
-function refuseIdleArguments({ pooling, template }: InputFormat, templateArguments: object = {}): void {
+function checkArguments({ pooling, template }: InputFormat, templateArguments: JsonObject = {}): void {
+  const { instruction = "" } = templateArguments;
+  if (typeof instruction !== "string") throw new Refusal("Expected a string.", ["templateArguments", "instruction"]);
   const takes = (name: string): boolean => name === "instruction" && !!pooling.prompt?.includes("{instruction}");
   const idle = template === undefined ? Object.keys(templateArguments).find((name) => !takes(name)) : undefined;
   if (idle === undefined) return;
@@ -51,7 +54,7 @@ function reranker(parts: PoolerParts): Pooler {
   const { format, preparer } = parts;
   return {
     async score(pairs, options, signal) {
-      refuseIdleArguments(format, options.templateArguments);
+      checkArguments(format, options.templateArguments);
       const inputs = await preparer.run("writePairs", [format, pairs, options], signal);
       const { values, tokens } = await run(parts, inputs, signal);
       const squashes = format.pooling.activates && options.activates !== false;
@@ -73,7 +76,7 @@ function embedder(parts: PoolerParts): Pooler {
       return { values: activates ? shortened.map(normalised) : shortened, tokens };
     },
     async score(pairs, options, signal) {
-      refuseIdleArguments(format, options.templateArguments);
+      checkArguments(format, options.templateArguments);
       const halves = await preparer.run("writeHalves", [format, pairs, options], signal);
       // One query for many documents is embedded once.
       const shared = pairs.every(({ query }) => query === pairs[0]?.query);

@@ -6,7 +6,17 @@ import fc from "fast-check";
 import OpenAI from "openai";
 import { SLOW, suiteServer } from "../support/server.ts";
 import { assertClose, cosine, dot, embed, post, refusal, scores, send, serveWritten } from "./support.ts";
-import { CLS, END_OF_TEXT, POSITIONS, SEP, UNK, WIDTH, writeTinyBert, writeTinyQwen3Embedder } from "./tiny-models.ts";
+import {
+  CLS,
+  declarePooling,
+  END_OF_TEXT,
+  POSITIONS,
+  SEP,
+  UNK,
+  WIDTH,
+  writeTinyBert,
+  writeTinyQwen3Embedder,
+} from "./tiny-models.ts";
 
 const PATH = "/v1/embeddings";
 const tokensOf = async (server, prompt) => (await post(server, "/tokenize", { prompt })).tokens;
@@ -150,5 +160,22 @@ describe("a Qwen3 embedder, whose inputs span passes", () => {
   test("a text ends with the tokenizer's closing token, which it cannot spell itself", SLOW, async () => {
     assert.deepEqual(await tokensOf(server, "<|endoftext|>"), [...Buffer.from("<|endoftext|>"), END_OF_TEXT]);
     assertClose(await embed(server, "abcdef", { truncate_prompt_tokens: 3 }), await embed(server, "ab"));
+  });
+});
+
+describe("a Qwen3 embedder that pools by mean", () => {
+  const declaring = (mode) => (folder) => declarePooling(writeTinyQwen3Embedder(folder), { pooling_mode: mode }, []);
+  const flags = ["--max-model-len", "64"];
+  const mean = suiteServer(() => serveWritten(declaring("mean"), flags));
+  const last = suiteServer(() => serveWritten(declaring("lasttoken"), flags));
+
+  test("a decoder's mean is that of its prefixes' last states", SLOW, async () => {
+    const tokens = [...Buffer.from("the mean")];
+    const states = await embed(
+      last,
+      tokens.map((_, at) => tokens.slice(0, at + 1)),
+    );
+    const expected = states[0].map((_, at) => states.reduce((sum, state) => sum + state[at], 0) / states.length);
+    for (const vector of await embed(mean, new Array(80).fill(tokens))) assertClose(vector, expected, 0.02);
   });
 });

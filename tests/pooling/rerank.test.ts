@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { describe, test } from "node:test";
 import Ajv from "ajv/dist/2020.js";
+import { convert, planConversion } from "../../engine/models/checkpoint/convert.ts";
 import { QWEN3_RERANKER } from "../../engine/models/pooling.ts";
+import { pickRows } from "../../engine/models/tensors/rearrange.ts";
 import { writeTinyCheckpoint } from "../models/tiny-checkpoint.ts";
 import { SLOW, suiteServer } from "../support/server.ts";
 import { assertClose, post, refusal, scores, serveWritten } from "./support.ts";
@@ -65,6 +68,7 @@ describe("a BERT reranker", () => {
     const mistakes = [
       ["/rerank", { query, documents: [] }, "documents"],
       ["/rerank", { query, documents, instruction: "Rank" }, "instruction"],
+      ["/rerank", { query, documents, chat_template_kwargs: { instruction: { toString: 1 } } }, "instruction"],
       ["/rerank", { query, documents, rank_fields: ["title"] }, "rank_fields"],
       ["/rerank", { query: "q".repeat(20_000), documents: new Array(2000).fill("d") }, "documents"],
       ["/score", { text_1: ["a", "b"], text_2: ["a", "b", "c"] }, "text_1"],
@@ -129,6 +133,37 @@ describe("Qwen3-Reranker, by way of --hf-overrides", () => {
       await scores(server, query, "abcdabcdabcd", LOGITS),
     );
   });
+
+  test(
+    "llama.cpp's form of it, with a row for each answer and its own key for the prompt, scores alike",
+    SLOW,
+    async () => {
+      const writeGguf = async (folder) => {
+        writeQwen3(folder);
+        const plan = planConversion(folder, {});
+        const metadata = {
+          ...plan.metadata,
+          "qwen3.pooling_type": { u32: 4 },
+          "qwen3.classifier.output_labels": ["yes", "no"],
+          "tokenizer.chat_template.rerank": QWEN3_RERANKER.prompt.replace("{instruction}", QWEN3_RERANKER.instruction),
+        };
+        const tensors = (weights) => ({
+          ...plan.model.tensors(weights),
+          "cls.output.weight": pickRows(weights.get("lm_head.weight"), [...Buffer.from("yn")]),
+        });
+        const path = join(folder, "reranker.gguf");
+        await convert({ ...plan, metadata, model: { ...plan.model, tensors } }, ["model.safetensors"], path, () => {});
+        return path;
+      };
+      const gguf = await serveWritten(writeGguf, flags);
+      try {
+        const more = { instruction: "Find the way", ...LOGITS };
+        assertClose(await scores(gguf, query, documents, more), await scores(server, query, documents, more));
+      } finally {
+        await gguf.stop();
+      }
+    },
+  );
 
   test("a chat model says that it cannot embed or score", SLOW, async () => {
     assert.match((await refusal(chat, "/v1/embeddings", { input: "a" })).message, /cannot make embeddings/);
