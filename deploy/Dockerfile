@@ -5,7 +5,7 @@ ARG BASE=nvidia/cuda:13.0.0-runtime-ubuntu24.04
 FROM ${BASE}
 
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl libgomp1 \
+    && apt-get install -y --no-install-recommends ca-certificates curl \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /cache plumbline \
     && install -d -o plumbline -g plumbline /cache

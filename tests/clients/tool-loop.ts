@@ -44,8 +44,8 @@ export async function startHaltingWeatherModel() {
     return [...tokensOf(text), END].flatMap((token, index) => (index % 8 ? [token] : [sleep(10 + index), token]));
   };
   const { app } = fakeServer(script, { groups: [8], app: { heartbeatMs: 1 } });
-  const { port, close } = await listen(app, { host: "127.0.0.1", port: 0 });
-  return { url: `http://127.0.0.1:${port}`, stop: close };
+  const { url, close } = await listen(app, { host: "127.0.0.1", port: 0 });
+  return { url, stop: close };
 }
 
 /** Gives `loop` a tool to run, and asserts that it ran it once and then returned the model's answer. */
