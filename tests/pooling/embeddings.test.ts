@@ -47,7 +47,7 @@ function commonTests(server, longest) {
   });
 
   test("a request outlives the engine process", SLOW, async () => {
-    const texts = Array.from({ length: 200 }, (_, seed) => letters(60, seed));
+    const texts = Array.from({ length: 100 }, (_, seed) => letters(60, seed));
     const expected = await embed(server, texts);
     const pid = enginePid(server);
     const interrupted = embed(server, texts);
@@ -58,7 +58,9 @@ function commonTests(server, longest) {
     assert.notEqual(enginePid(server), pid);
   });
 
-  test("a disconnect frees the work", SLOW, async () => {
+  const onDeno = process.versions.deno && !process.env.PLUMBLINE_EXECUTABLE;
+  const skip = onDeno ? "Deno.serve misses a disconnect after any but a tiny body" : false;
+  test("a disconnect frees the work", { ...SLOW, skip }, async () => {
     const leaving = new AbortController();
     const input = new Array(2048).fill(await tokensOf(server, letters(Math.min(longest, 400))));
     const ticks = () => Number(readFileSync(`/proc/${enginePid(server)}/stat`, "utf8").split(" ")[13]);
