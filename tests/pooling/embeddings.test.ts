@@ -19,6 +19,8 @@ import {
 } from "./tiny-models.ts";
 
 const PATH = "/v1/embeddings";
+/** Attention sums in F16, in an order that depends on the pass. A typical value is ten times this. */
+const ROUNDING = 0.012;
 const tokensOf = async (server, prompt) => (await post(server, "/tokenize", { prompt })).tokens;
 const letters = (count, seed = 0) =>
   Array.from({ length: count }, (_, at) => String.fromCharCode(97 + ((at * at + at * seed + seed) % 26))).join(" ");
@@ -31,10 +33,10 @@ function commonTests(server, longest) {
     const texts = [...lengths, longest].map((length, seed) => letters(length, seed));
     const alone = [];
     for (const text of texts) alone.push(...(await embed(server, text)));
-    assert.ok(cosine(alone[0], alone[1]) < 0.9999);
+    assert.ok(cosine(alone[0], alone[1]) < 0.99);
     const [batch, ...singles] = await Promise.all([texts, ...texts].map((input) => embed(server, input)));
-    assertClose(batch, alone);
-    assertClose(singles.flat(), alone);
+    assertClose(batch, alone, ROUNDING);
+    assertClose(singles.flat(), alone, ROUNDING);
   });
 
   test("token arrays are read as they are", SLOW, async () => {
@@ -53,8 +55,8 @@ function commonTests(server, longest) {
     const interrupted = embed(server, texts);
     await sleep(60);
     process.kill(pid, "SIGKILL");
-    assertClose(await interrupted, expected);
-    assertClose(await embed(server, texts[0]), expected[0]);
+    assertClose(await interrupted, expected, ROUNDING);
+    assertClose(await embed(server, texts[0]), expected[0], ROUNDING);
     assert.notEqual(enginePid(server), pid);
   });
 
