@@ -6,6 +6,7 @@ import { load } from "../engine/runner/load/load.ts";
 import { Profile } from "../engine/runner/profile.ts";
 import type { Update } from "../engine/runner/protocol.ts";
 import { RemoteSequence } from "../engine/runner/remote-sequence.ts";
+import { idleStats } from "../engine/runner/stats.ts";
 import { openVocabulary } from "../engine/text/gguf-vocabulary.ts";
 import { addressOf } from "../ffi/sampler.ts";
 import { seconds } from "./workload.ts";
@@ -34,6 +35,7 @@ function hollowRunner(path: string, logits: Float32Array): Runner {
   return {
     contextLength: 65_536,
     healthy: true,
+    stats: { ...idleStats, waiting: 0, restarts: 0 },
     close: async () => {},
     submit(job) {
       const id = sequences.size;

@@ -52,9 +52,9 @@ const testing = ["test", "--allow-all", "--no-check", "--reporter=dot", "tests/e
 const tests = spawnSync(process.execPath, testing, { cwd: root, stdio: "inherit", env: { ...process.env, CI: "" } });
 verdict("the end-to-end tests", tests.status === 0);
 
-// The peer loads the very same CUDA back end.
+// The peer gets the very same CUDA back end. It loads it only when --device names one.
 const backend = values.cpu ? [] : [`GGML_BACKEND_PATH=${join(libraries, "cuda/libggml-cuda.so")}`];
-const peer = ["env", ...backend, peerPrograms().server];
+const peer = ["env", ...backend, peerPrograms().server, "--device", values.cpu ? "none" : "CUDA0"];
 for (const shape of chosen) {
   const path = await modelOf(shape);
   console.log(`\nQwen3 shape ${shape.name}, Q8_0, on ${device}\n\n${tableHead}`);

@@ -7,13 +7,20 @@ import { Engine } from "./engine.ts";
 import { load } from "./load/load.ts";
 import { Profile } from "./profile.ts";
 import type { EngineSettings, FromEngine, ToEngine, Update } from "./protocol.ts";
+import { idleStats } from "./stats.ts";
+
+const pulseMs = 500;
 
 function send(message: FromEngine): void {
   process.send?.(message);
 }
 
-function sendUpdates(updates: readonly Update[]): void {
-  send({ type: "step", updates });
+function report(engine: Engine | PoolingEngine, updates: readonly Update[] = []): void {
+  send({
+    type: "step",
+    updates,
+    stats: engine instanceof Engine ? engine.stats : { ...idleStats, running: engine.busy ? 1 : 0 },
+  });
 }
 
 function start(settings: EngineSettings): Engine | PoolingEngine | undefined {
@@ -22,6 +29,8 @@ function start(settings: EngineSettings): Engine | PoolingEngine | undefined {
     const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : load(settings);
     const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new Engine(loaded);
     send({ type: "ready", facts: loaded.facts });
+    // The parent takes a long silence for a hang.
+    setInterval(report, pulseMs, engine);
     return engine;
   } catch (error) {
     if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
@@ -37,7 +46,7 @@ function obey(engine: Engine | PoolingEngine, message: Exclude<ToEngine, { type:
     return;
   }
   // The next step may be a long one, or there may be none.
-  if (message.type === "submit" || message.type === "pause") engine.flush(sendUpdates);
+  if (message.type === "submit" || message.type === "pause") engine.flush((updates) => report(engine, updates));
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
   else if (message.type === "cancel") engine.cancel(message.id);
@@ -50,14 +59,15 @@ export function runEngineProcess(): void {
   let stepping = false;
 
   // Each step is a macrotask of its own, so that messages are read between steps.
-  const step = (profile: Profile): void => {
-    if (engine?.busy) {
-      const outcome = engine.step(profile, sendUpdates);
-      if (outcome === "worked") setImmediate(step, profile);
-      else setTimeout(step, 1, profile);
+  const step = (running: Engine | PoolingEngine, profile: Profile): void => {
+    if (running.busy) {
+      const outcome = running.step(profile, (updates) => report(running, updates));
+      if (outcome === "worked") setImmediate(step, running, profile);
+      else setTimeout(step, 1, running, profile);
       return;
     }
     stepping = false;
+    report(running);
     if (process.env.PLUMBLINE_LOG === "steps") process.stderr.write(`${profile}\n`);
   };
 
@@ -66,7 +76,7 @@ export function runEngineProcess(): void {
     else if (engine !== undefined) obey(engine, message);
     if (stepping || !engine?.busy) return;
     stepping = true;
-    setImmediate(step, new Profile());
+    setImmediate(step, engine, new Profile());
   });
   process.on("disconnect", () => process.exit(0));
   // A terminal or a service manager signals the whole group. The parent decides when its engine stops.

@@ -10,6 +10,8 @@ import {
   type ToEngine,
   type Update,
 } from "./protocol.ts";
+import { type EngineStats, idleStats } from "./stats.ts";
+import { Watchdog, workDone } from "./watchdog.ts";
 
 function commandLine(): string[] {
   if (embedded !== undefined) return [engineCommand];
@@ -22,19 +24,27 @@ export class EngineProcess {
   readonly ready: Promise<EngineFacts>;
   /** Says how it ended. */
   readonly exited: Promise<string>;
+  stats: EngineStats = idleStats;
   private readonly child: ChildProcess;
+  private readonly watchdog = new Watchdog();
+  private hung = false;
 
   constructor(settings: EngineSettings, onUpdates: (updates: readonly Update[]) => void) {
     // Whatever native code prints goes to stderr. Messages have a channel of their own.
     this.child = spawn(process.execPath, commandLine(), { stdio: ["ignore", 2, 2, "ipc"] });
     this.exited = new Promise((resolve) => {
       this.child.on("error", (error) => resolve(error.message));
-      this.child.on("exit", (code, signal) => resolve(signal === null ? `exit code ${code}` : `signal ${signal}`));
+      this.child.on("exit", (code, signal) => {
+        resolve(this.hung ? "no sign of progress" : signal === null ? `exit code ${code}` : `signal ${signal}`);
+      });
     });
     this.ready = new Promise((resolve, reject) => {
       this.child.on("message", (message: FromEngine) => {
-        if (message.type === "step") onUpdates(message.updates);
-        else if (message.type === "ready") resolve(message.facts);
+        if (message.type === "step") {
+          this.watchdog.heard();
+          this.stats = message.stats;
+          onUpdates(message.updates);
+        } else if (message.type === "ready") resolve(message.facts);
         else reject(new SetupError(message.reason));
       });
       void this.exited.then((how) => {
@@ -43,7 +53,10 @@ export class EngineProcess {
         reject(new SetupError(`The engine stopped with ${how} while loading ${settings.path}. ${advice}`));
       });
     });
-    this.ready.catch(() => this.kill());
+    this.ready.then(
+      () => this.watch(),
+      () => this.kill(),
+    );
     this.send({ type: "load", settings });
   }
 
@@ -56,5 +69,13 @@ export class EngineProcess {
   async kill(): Promise<void> {
     this.child.kill("SIGKILL");
     await this.exited;
+  }
+
+  private watch(): void {
+    const timer = setInterval(() => {
+      this.hung ||= this.watchdog.isHung(workDone(this.child.pid));
+      if (this.hung) this.child.kill("SIGKILL");
+    }, 1000);
+    void this.exited.then(() => clearInterval(timer));
   }
 }

@@ -12,7 +12,9 @@ import type { Update } from "./protocol.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Grammars } from "./sequence/grammars.ts";
 import { LiveSequence } from "./sequence/live-sequence.ts";
+import { Tenants } from "./sequence/tenants.ts";
 import { turnBoundaries } from "./sequence/turn-boundaries.ts";
+import type { EngineStats } from "./stats.ts";
 
 /** A feed, and where its first token is in the forward pass. */
 interface Fed {
@@ -38,12 +40,13 @@ export class Engine {
   private readonly scheduler: Scheduler<LiveSequence>;
   private readonly attributes: Uint16Array;
   private readonly failures = new Map<LiveSequence, string>();
+  private readonly tenants = new Tenants();
   private grammars: Grammars | undefined;
   private lastFlush = 0;
 
   constructor(
     private readonly loaded: Loaded,
-    private readonly pace: Pace = new Pace(),
+    private readonly pace: Pace = new Pace(loaded.reshapeCost),
   ) {
     this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
     this.attributes = tokenTable(loaded.model).attributes;
@@ -52,6 +55,10 @@ export class Engine {
   /** Whether a step has anything to do. */
   get busy(): boolean {
     return this.sequences.values().some((sequence) => !sequence.paused);
+  }
+
+  get stats(): EngineStats {
+    return this.scheduler.stats;
   }
 
   useMarkers(tokens: readonly number[]): void {
@@ -66,6 +73,7 @@ export class Engine {
       boundaries: this.loaded.policy.stateful ? turnBoundaries(job.prompt, isControl) : [],
       grammar: job.grammar === undefined ? undefined : this.grammars?.lease(job.grammar),
       lookup: this.loaded.lookup,
+      alias: job.cacheSalt === undefined ? undefined : this.tenants.alias(job.cacheSalt, job.prompt[0]),
     });
     this.sequences.set(id, sequence);
     this.scheduler.add(sequence);
@@ -126,7 +134,7 @@ export class Engine {
       const { firstLogits } = sequence;
       const fed = { feed, offset: context.fed };
       let position = start;
-      for (const token of [...sequence.tokens.slice(start, end), ...draft]) {
+      for (const token of [...sequence.slice(start, end), ...draft]) {
         context.feed(token, slot, position, position++ >= firstLogits);
       }
       return fed;

@@ -1,3 +1,5 @@
+import type { RunnerStats } from "./stats.ts";
+
 export interface Sampling {
   /** 0 picks the most likely token. */
   readonly temperature: number;
@@ -43,6 +45,8 @@ export interface Job {
   /** A Lark grammar for llguidance. Where it may end, any of `endTokens` is allowed. */
   readonly grammar?: string;
   readonly thinking?: ThinkingBudget;
+  /** Only jobs with the same salt share cached prefixes. */
+  readonly cacheSalt?: string;
 }
 
 export interface TokenLogprobs {
@@ -60,6 +64,8 @@ export interface Progress {
   readonly logprobs?: readonly TokenLogprobs[];
   /** In the first progress only: how many prompt tokens came from the prefix cache. */
   readonly cachedTokens?: number;
+  /** In the first progress only: how long it waited in the engine for a place. */
+  readonly queuedMs?: number;
   /** In the first progress only, if the job asked. */
   readonly promptLogprobs?: readonly TokenLogprobs[];
   readonly finish?: Finish;
@@ -81,6 +87,8 @@ export interface Runner {
   readonly contextLength: number;
   /** False while the engine process is down. */
   readonly healthy: boolean;
+  /** As of the last message from the engine. Never waits for a step. */
+  readonly stats: RunnerStats;
   submit(job: Job): Sequence;
   close(): Promise<void>;
 }

@@ -22,6 +22,8 @@ export class Pace implements Costs {
   /** What leaving the plain shape adds by itself, in plain steps: for one decoder, and for several. */
   private readonly surcharge = { alone: 0.5, together: 0 };
 
+  constructor(private readonly leastStepCost = 0) {}
+
   get prefill(): number {
     const { plainMs = 0, tokenMs = Number.POSITIVE_INFINITY } = this;
     return Math.max(smallestChunk, Math.floor(Math.max(unnoticedMs, (stretch - 1) * plainMs) / tokenMs));
@@ -29,7 +31,8 @@ export class Pace implements Costs {
 
   extra(decoders: number): { step: number; token: number } {
     const share = this.tokenMs === undefined || this.plainMs === undefined ? 0.25 : this.tokenMs / this.plainMs;
-    const step = Math.min(mostStepCost, this.surcharge[decoders > 1 ? "together" : "alone"]) * decoders;
+    const surcharge = this.surcharge[decoders > 1 ? "together" : "alone"];
+    const step = Math.min(mostStepCost, Math.max(this.leastStepCost, surcharge)) * decoders;
     return { step, token: Math.min(mostTokenCost, Math.max(0.1, share * decoders)) };
   }
 

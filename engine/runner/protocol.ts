@@ -2,6 +2,7 @@ import type { CacheType } from "../../ffi/context.ts";
 import type { Pooling } from "../models/pooling.ts";
 import type { PoolingInput } from "../pooling/job.ts";
 import type { Job, Progress } from "./job.ts";
+import type { EngineStats } from "./stats.ts";
 
 export interface Speculation {
   /** The longest draft. */
@@ -54,7 +55,7 @@ export type Update = { readonly id: number } & (
 export type FromEngine =
   | { readonly type: "ready"; readonly facts: EngineFacts }
   | { readonly type: "refused"; readonly reason: string }
-  | { readonly type: "step"; readonly updates: readonly Update[] };
+  | { readonly type: "step"; readonly updates: readonly Update[]; readonly stats: EngineStats };
 
 /** The first word with which the executable starts itself as an engine process. */
 export const engineCommand = "__engine";

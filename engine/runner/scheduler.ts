@@ -1,6 +1,7 @@
 import { type Costs, type Feed, type Feedable, fillBatch, type Limits, type Running } from "./batch.ts";
 import { commonPrefix } from "./cache/common-prefix.ts";
 import type { PrefixCache } from "./cache/prefix-cache.ts";
+import { type Counters, type EngineStats, idleStats } from "./stats.ts";
 
 /** A sequence, as the scheduler sees it. */
 export interface Schedulable extends Feedable {
@@ -10,8 +11,8 @@ export interface Schedulable extends Feedable {
   readonly paused: boolean;
   /** It has its logits and waits for a mask. It keeps its place. */
   readonly blocked: boolean;
-  /** Tells it how many of its tokens came from the cache. */
-  admitted(cached: number): void;
+  /** Tells it how many of its tokens came from the cache. False if it had run before. */
+  admitted(cached: number): boolean;
 }
 
 /** Waiting a step for fewer shared tokens than this gains nothing. */
@@ -27,10 +28,20 @@ export class Scheduler<S extends Schedulable> {
   /** A waiting sequence lets a running one compute the prefix that they share. */
   private readonly following = new Map<S, { leader: S; length: number }>();
 
+  private readonly counters: Counters = { ...idleStats };
+
   constructor(
     private readonly cache: PrefixCache,
     private readonly limits: Limits,
   ) {}
+
+  get stats(): EngineStats {
+    return {
+      ...this.counters,
+      running: this.running.size,
+      cacheUsage: 1 - this.cache.available / this.cache.policy.cells,
+    };
+  }
 
   add(sequence: S): void {
     this.queue.add(sequence);
@@ -52,6 +63,7 @@ export class Scheduler<S extends Schedulable> {
       if (feeds.length === 0 || this.cache.prepare(cells)) return feeds;
       const youngest = [...this.queue].findLast((sequence) => this.running.has(sequence));
       if (youngest === undefined || this.running.size === 1) throw new Error("A sequence is longer than the cache");
+      this.counters.preemptions++;
       this.preempt(youngest);
     }
   }
@@ -63,6 +75,9 @@ export class Scheduler<S extends Schedulable> {
       if (state === undefined) continue;
       const kept = end + commonPrefix(draft, sequence.tokens, end);
       this.cache.commit(state.entry, sequence.tokens.slice(start, kept), end - start + draft.length);
+      this.counters.drafts += Math.sign(draft.length);
+      this.counters.draftTokens += draft.length;
+      this.counters.acceptedTokens += kept - end;
       if (state.stops.delete(kept)) this.cache.checkpoint(state.entry);
       state.decoding ||= kept >= sequence.tokens.length - 1;
     }
@@ -91,7 +106,9 @@ export class Scheduler<S extends Schedulable> {
       const stops = this.cache.policy.stateful && this.cache.policy.reuses ? [seen, ...boundaries] : [];
       const worthAStop = (stop: number): boolean => stop >= this.cache.policy.shortestCheckpoint;
       this.running.set(sequence, { sequence, entry, stops: new Set(stops.filter(worthAStop)), decoding: false });
-      sequence.admitted(entry.tokens.length);
+      if (!sequence.admitted(entry.tokens.length) || !this.cache.policy.reuses) continue;
+      this.counters.prefixQueries += tokens.length;
+      this.counters.prefixHits += entry.tokens.length;
     }
   }
 

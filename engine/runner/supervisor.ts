@@ -5,6 +5,7 @@ import { EngineProcess } from "./engine-process.ts";
 import type { Job, Runner, Sequence } from "./job.ts";
 import type { EngineFacts, EngineSettings, Update } from "./protocol.ts";
 import { RemoteSequence } from "./remote-sequence.ts";
+import { addCounters, type Counters, idleStats, type RunnerStats } from "./stats.ts";
 
 export interface SupervisorOptions {
   /** The vocabulary's marker tokens. Asked for when a job first has a grammar. */
@@ -12,10 +13,18 @@ export interface SupervisorOptions {
   log(line: string): void;
 }
 
+type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "send" | "kill">;
+type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
 type RemoteJob = RemoteSequence | RemotePooling;
 
-/** A job fails when this many engine processes in a row have died without advancing it. */
-const mostCrashes = 3;
+/**
+ * A job is a suspect when this many engine processes in a row have died without advancing it. Suspects are tried one
+ * at a time, so only the one that is to blame goes on to the count at which it fails.
+ */
+const suspectCrashes = 2;
+const mostCrashes = 4;
+/** Waiting jobs fail when the model has failed to load again this many times. The attempts go on. */
+const mostFailedLoads = 3;
 const slowStartMs = 20_000;
 const retryMs = 1000;
 
@@ -24,7 +33,12 @@ export class Supervisor implements Runner, PoolingRunner {
   contextLength = 0;
   healthy = false;
   private readonly jobs = new Map<number, RemoteJob>();
-  private process: EngineProcess;
+  /** The jobs that the present process has been given. */
+  private readonly dispatched = new Set<RemoteJob>();
+  private onTrial: RemoteJob | undefined;
+  private process: Process;
+  private earlier: Counters = idleStats;
+  private restarts = 0;
   private hasMarkers = false;
   private closed = false;
   private lastId = 0;
@@ -33,6 +47,7 @@ export class Supervisor implements Runner, PoolingRunner {
   constructor(
     private readonly settings: EngineSettings,
     private readonly options: SupervisorOptions,
+    private readonly launch: Launch = (...args) => new EngineProcess(...args),
   ) {
     this.process = this.spawn(settings);
   }
@@ -46,6 +61,13 @@ export class Supervisor implements Runner, PoolingRunner {
     this.healthy = true;
     void this.supervise();
     return facts;
+  }
+
+  get stats(): RunnerStats {
+    const { stats } = this.process;
+    const running = this.healthy ? Math.min(stats.running, this.jobs.size) : 0;
+    const load = { running, waiting: this.jobs.size - running, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
+    return { ...addCounters(this.earlier, stats), ...load, restarts: this.restarts };
   }
 
   submit(job: Job): Sequence {
@@ -67,7 +89,7 @@ export class Supervisor implements Runner, PoolingRunner {
     this.add(id, pooling);
     return await pooling.done.finally(() => {
       signal.removeEventListener("abort", abort);
-      this.jobs.delete(id);
+      this.forget(id);
     });
   }
 
@@ -78,9 +100,9 @@ export class Supervisor implements Runner, PoolingRunner {
     await this.process.kill();
   }
 
-  private spawn(settings: EngineSettings): EngineProcess {
+  private spawn(settings: EngineSettings): Process {
     this.hasMarkers = false;
-    const process: EngineProcess = new EngineProcess(settings, (updates) => {
+    const process: Process = this.launch(settings, (updates) => {
       // A dead process's last words may arrive after its sequences were handed to the next.
       if (process === this.process) for (const update of updates) this.deliver(update);
     });
@@ -94,11 +116,12 @@ export class Supervisor implements Runner, PoolingRunner {
   }
 
   private tell(id: number, type: "pause" | "resume" | "cancel"): void {
-    if (type === "cancel") this.jobs.delete(id);
     if (this.healthy) this.process.send({ type, id });
+    if (type === "cancel") this.forget(id);
   }
 
   private dispatch(id: number, remote: RemoteJob): void {
+    this.dispatched.add(remote);
     if (remote instanceof RemotePooling) {
       this.process.send({ type: "pool", id, inputs: remote.remaining });
       return;
@@ -118,34 +141,67 @@ export class Supervisor implements Runner, PoolingRunner {
     else if ("pooled" in update && job instanceof RemotePooling) job.receive(update.pooled);
     else if ("progress" in update && job instanceof RemoteSequence) {
       job.receive(update.progress);
-      if (update.progress.finish !== undefined) this.jobs.delete(update.id);
+      if (update.progress.finish !== undefined) this.forget(update.id);
     }
+    if (job !== undefined && job === this.onTrial) this.dispatchWaiting();
   }
 
   private fail(id: number, reason: string): void {
     this.jobs.get(id)?.fail(reason);
+    this.forget(id);
+  }
+
+  private forget(id: number): void {
+    const job = this.jobs.get(id);
+    if (job === undefined) return;
     this.jobs.delete(id);
+    this.dispatched.delete(job);
+    if (job === this.onTrial) this.dispatchWaiting();
+  }
+
+  /** Hands over every job that the process lacks, but only one suspect. */
+  private dispatchWaiting(): void {
+    this.onTrial = undefined;
+    for (const [id, job] of this.healthy ? this.jobs : []) {
+      if (this.dispatched.has(job)) continue;
+      if (job.crashes >= suspectCrashes) this.onTrial ??= job;
+      if (job.crashes < suspectCrashes || job === this.onTrial) this.dispatch(id, job);
+    }
   }
 
   private async supervise(): Promise<void> {
-    for (;;) {
+    while (!this.closed) {
       const how = await this.process.exited;
       if (this.closed) return;
       this.healthy = false;
+      this.restarts++;
       this.options.log(`The engine stopped with ${how}. Starting another.`);
       for (const [id, job] of this.jobs) {
-        if (++job.crashes >= mostCrashes) this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
+        // A paused job was not running, and could not show progress on trial.
+        const ran = this.dispatched.delete(job) && !(job instanceof RemoteSequence && job.paused);
+        if (ran && ++job.crashes >= mostCrashes)
+          this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
       }
+      await this.reload();
+      this.dispatchWaiting();
+    }
+  }
+
+  private async reload(): Promise<void> {
+    for (let attempt = 1; !this.closed; attempt++) {
+      this.earlier = addCounters(this.earlier, this.process.stats);
       // Running jobs were admitted against this context length.
       this.process = this.spawn({ ...this.settings, contextLength: this.contextLength });
       try {
         await this.process.ready;
-        this.healthy = true;
-        for (const [id, job] of this.jobs) this.dispatch(id, job);
+        this.healthy = !this.closed;
+        return;
       } catch (error) {
         if (this.closed) return;
         this.options.log((error as Error).message);
-        await sleep(retryMs);
+        if (attempt >= mostFailedLoads)
+          for (const id of this.jobs.keys()) this.fail(id, "The engine cannot be started");
+        await sleep(retryMs * Math.min(attempt, 10));
       }
     }
   }

@@ -20,6 +20,7 @@ function sequenceOf(prompt, output, foresight = 0) {
     },
     admitted(cached) {
       this.cached ??= cached;
+      return true;
     },
     draft(limit) {
       const length = foresight === 0 ? 0 : Math.max(0, Math.min(limit, this.goal - this.tokens.length - 1));

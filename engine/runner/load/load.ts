@@ -21,6 +21,7 @@ export interface Loaded {
   readonly lookup: Lookup | undefined;
   /** How long tokens may gather before they are sent. A first or last token never waits. */
   readonly reportEveryMs: number;
+  readonly reshapeCost: number;
   readonly facts: EngineFacts;
 }
 
@@ -50,6 +51,7 @@ export function load(settings: EngineSettings): Loaded {
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
   const { cells, slots, batch, rows } = context.shape;
+  const { cache, reshapeCost } = onGpu ? gpuTuning : cpuTuning;
   const { speculation, prefixCaching } = settings;
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
@@ -73,7 +75,7 @@ export function load(settings: EngineSettings): Loaded {
     context,
     threads,
     policy: {
-      ...(onGpu ? gpuTuning : cpuTuning).cache,
+      ...cache,
       cells,
       slots,
       reuses: prefixCaching,
@@ -83,6 +85,7 @@ export function load(settings: EngineSettings): Loaded {
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     lookup: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
+    reshapeCost,
     facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
   };
 }

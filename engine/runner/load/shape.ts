@@ -47,13 +47,6 @@ export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning,
   const rollback = model.recurrent && settings.speculation ? (settings.speculation.tokens ?? recurrentDraft) : 0;
   const batch = Math.max(step, slots, rollback + 2);
   const { cacheType } = settings;
-  return {
-    cells,
-    slots,
-    batch,
-    rows: Math.min(batch, 256),
-    rollback,
-    cacheType,
-    fusedAttention: cacheType !== "f32" && process.env.FA !== "0",
-  };
+  // The fused kernel would round an f32 cache to f16.
+  return { cells, slots, batch, rows: Math.min(batch, 256), rollback, cacheType, fusedAttention: cacheType !== "f32" };
 }

@@ -8,6 +8,8 @@ export interface Tuning {
   readonly batch: number;
   /** The default cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
   readonly cells: number;
+  /** The least that a step of another shape costs, in plain steps. CUDA then has to capture its graph again. */
+  readonly reshapeCost: number;
   readonly cache: Pick<
     CachePolicy,
     "idleCells" | "patience" | "shortestParked" | "shortestCheckpoint" | "copyAdvantage"
@@ -19,6 +21,7 @@ export const cpuTuning: Tuning = {
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
+  reshapeCost: 0,
   cache: { idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
 };
 
@@ -27,5 +30,6 @@ export const gpuTuning: Tuning = {
   statefulSequences: 32,
   batch: 2048,
   cells: 131_072,
+  reshapeCost: 0.5,
   cache: { idleCells: 4096, patience: 256, shortestParked: 4096, shortestCheckpoint: 256, copyAdvantage: 8 },
 };

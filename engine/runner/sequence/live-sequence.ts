@@ -13,6 +13,8 @@ export interface Surroundings {
   readonly boundaries: readonly number[];
   readonly grammar: Lease | undefined;
   readonly lookup: Lookup | undefined;
+  /** What stands for the first token in `tokens`, if the job has a cache salt. */
+  readonly alias: number | undefined;
 }
 
 /** Bounds the time that one sequence takes in a step. The rest are forced in the next. */
@@ -37,16 +39,18 @@ export class LiveSequence implements Schedulable {
   private reported: number;
   private logprobs: TokenLogprobs[] = [];
   private promptLogprobs: TokenLogprobs[] | undefined;
-  private cachedTokens: number | undefined;
+  private readonly submitted = performance.now();
+  private admission: { cachedTokens: number; queuedMs: number } | undefined;
 
   /** `generated` is what the job had written before an earlier engine process died. */
   constructor(
     readonly id: number,
     private readonly job: Job,
     generated: readonly number[],
-    { vocabularySize, boundaries, grammar, lookup }: Surroundings,
+    { vocabularySize, boundaries, grammar, lookup, alias }: Surroundings,
   ) {
     this.tokens = [...job.prompt];
+    if (alias !== undefined) this.tokens[0] = alias;
     this.boundaries = boundaries;
     this.grammar = grammar;
     this.ends = Int32Array.from(job.endTokens);
@@ -72,12 +76,19 @@ export class LiveSequence implements Schedulable {
     return this.reported === this.job.prompt.length;
   }
 
-  admitted(cached: number): void {
-    this.cachedTokens ??= cached;
+  admitted(cachedTokens: number): boolean {
+    if (this.admission !== undefined) return false;
+    this.admission = { cachedTokens, queuedMs: performance.now() - this.submitted };
+    return true;
   }
 
   draft(limit: number, odds: number): Draft {
     return this.drafter?.draft(Math.min(limit, this.job.maxTokens - this.generated - 1), odds) ?? noDraft;
+  }
+
+  /** The tokens to feed the model. */
+  slice(start: number, end: number): number[] {
+    return [...this.job.prompt.slice(start, end), ...this.tokens.slice(Math.max(start, this.job.prompt.length), end)];
   }
 
   /** Scores the prompt token after `position`. */
@@ -129,7 +140,7 @@ export class LiveSequence implements Schedulable {
     const progress: Progress = {
       tokens: this.tokens.slice(this.reported),
       logprobs: this.job.logprobs === undefined ? undefined : this.logprobs,
-      cachedTokens: this.unheard ? this.cachedTokens : undefined,
+      ...(this.unheard && this.admission),
       promptLogprobs: this.promptLogprobs,
       finish: this.finish,
     };
