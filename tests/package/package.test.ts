@@ -62,7 +62,8 @@ describe("packaging", { skip }, () => {
       assert.match(await (await fetch(url)).text(), /<title>Plumbline/);
       assert.ok(!existsSync(steps));
     } finally {
-      child.kill("SIGTERM");
+      // After child.kill, Deno reports the signal, and not the status with which the server ended.
+      if (child.exitCode === null) process.kill(child.pid, "SIGTERM");
       model.remove();
     }
     assert.deepEqual(await exited, [0, null]);
