@@ -47,8 +47,8 @@ const model = await modelOf(first);
 const gap = await logprobGap(serving(model, "cpu"), serving(model, device));
 verdict(`logprobs on ${device} differ from the CPU's by a median of ${gap.toFixed(4)}`, gap < largestGap);
 
-// The servers in these tests take the GPU if there is one. Those that need a download say that they skip.
-const testing = ["test", "--allow-all", "--no-check", "--reporter=dot", "tests/e2e"];
+// The device tests take the GPU if there is one. Tests that need a download say that they skip.
+const testing = ["test", "--allow-all", "--no-check", "tests/e2e", "tests/runner/device.test.ts"];
 const tests = spawnSync(process.execPath, testing, { cwd: root, stdio: "inherit", env: { ...process.env, CI: "" } });
 verdict("the end-to-end tests", tests.status === 0);
 

@@ -26,7 +26,7 @@ export function randomPrompt(between: (least: number, most: number) => number, l
 
 /** `shrink` divides the numbers of clients and requests, for a rehearsal. */
 export function gpuWorkloads(shrink: number): Workload[] {
-  return traffic.map(([name, goal, { shared, prompt, output, ...counts }]) => {
+  return traffic.map(([name, goal, { shared, prompt, output, ...counts }], index) => {
     const [clients, requests] = [Math.ceil(counts.clients / shrink), Math.ceil(counts.requests / shrink)];
     const cells = clients * Math.ceil((shared + prompt[1] + output[1] + 1) / 256) * 256;
     const noHostCache = ["--cache-ram", "0"];
@@ -36,7 +36,7 @@ export function gpuWorkloads(shrink: number): Workload[] {
       peerNeeds: ["-np", `${clients}`, "-c", `${cells}`],
       tunings: [noHostCache, [...noHostCache, "-bs"], ...(clients > 1 ? [[...noHostCache, "-bs", "-kvu"]] : [])],
       async run(server) {
-        const between = seededIntegers(1);
+        const between = seededIntegers(index + 1);
         const prefix = randomPrompt(between, shared);
         const jobs = Array.from({ length: requests }, (_, seed) => {
           const body = { prompt: [...prefix, ...randomPrompt(between, between(...prompt))], seed };
