@@ -11,7 +11,8 @@ test("an interrupted batch keeps its results, and the same command carries on", 
   const [input, output] = ["in.jsonl", "out.jsonl"].map((name) => join(dirname(model.path), name));
   const line = (custom_id, body) => `${JSON.stringify({ custom_id, method: "POST", url: CHAT, body })}\r\n`;
   const write = (slow) => writeFileSync(input, `\ufeff${line("a", { messages: [user("Hi")] })}${line("b", slow)}{\r\n`);
-  const start = (from = input) => startPlumbline(["run-batch", model.path, "-i", from, "-o", output, "--threads", "1"]);
+  const start = (from = input) =>
+    startPlumbline(["run-batch", model.path, "-i", from, "-o", output, "--threads", "1", "--device", "cpu"]);
   const results = () =>
     readFileSync(output, { encoding: "utf8", flag: "a+" })
       .split("\n")

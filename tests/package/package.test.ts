@@ -44,7 +44,10 @@ describe("packaging", { skip }, () => {
       cpSync(join(buildFolder, step), join(steps, step), { recursive: true });
     }
     const model = await scriptedModel({ greet: "Hello." });
-    const child = spawn(command, ["serve", model.path, "--port", "0", "--threads", "1"], { env, cwd: folder });
+    const child = spawn(command, ["serve", model.path, "--port", "0", "--threads", "1", "--device", "cpu"], {
+      env,
+      cwd: folder,
+    });
     const exited = once(child, "exit");
     try {
       let log = "";

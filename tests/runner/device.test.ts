@@ -20,7 +20,10 @@ for (const [architecture, ...flags] of [
     const path = await tiny(architecture);
     const crowded = ["--kv-cache-tokens", "768", "--speculative-config", '{"num_speculative_tokens": 3}', ...flags];
     const cold = ["--device", "cpu", "--kv-cache-dtype", "f32", "--no-enable-prefix-caching"];
-    const [server, reference] = await Promise.all([startServer(path, crowded), startServer(path, cold)]);
+    const [server, reference] = await Promise.all([
+      startServer(path, [...crowded, "--device", "auto"]),
+      startServer(path, cold),
+    ]);
     context.after(() => Promise.all([server.stop(), reference.stop()]));
 
     const shared = "All of these requests begin with the same words. ".repeat(6);

@@ -59,7 +59,7 @@ describe("the server as a process", () => {
   );
 
   test("a config file, a key from the environment and a JSON log that holds no key and no prompt", SLOW, () => {
-    const config = `\ufeffmodel: ${model.path}\r\nport: 0\r\nthreads: 1\r\nlog_format: json\r\nenforce-eager: true\r\n`;
+    const config = `\ufeffmodel: ${model.path}\r\nport: 0\r\nthreads: 1\r\ndevice: cpu\r\nlog_format: json\r\nenforce-eager: true\r\n`;
     const started = startPlumbline(["serve", "--config", file("c.yaml", config)], { VLLM_API_KEY: "secret-key\n" });
     return using(whenServing(started), async (server) => {
       const send = (key) => post(server, CHAT, { messages: [user("secret")] }, { headers: { "x-api-key": key } });
@@ -129,17 +129,20 @@ describe("the server as a process", () => {
     const other = await scriptedModel({ greet: "Good day." }, { contextLength: 65_536 });
     const perModel = JSON.stringify({ [other.path]: { "max-model-len": 512 } });
     const words = [model.path, other.path, "--served-model-name", "a", "b", "--per-model", perModel];
-    await using(whenServing(startPlumbline(["serve", ...words, "--port=0", "--threads=1"])), async (server) => {
-      const { data } = await (await server.fetch("/v1/models")).json();
-      assert.deepEqual(
-        data.map(({ id, max_model_len }) => `${id} ${max_model_len}`),
-        ["a 32768", "b 512"],
-      );
-      const say = async (name) =>
-        (await postJson(server, CHAT, { ...greeting, model: name })).choices[0].message.content;
-      assert.deepEqual(await Promise.all(["a", "b", undefined].map(say)), ["Hello.", "Good day.", "Hello."]);
-      assert.equal((await scrape(server))("vllm:generation_tokens_total", 'model_name="b"'), 10);
-    }).finally(other.remove);
+    await using(
+      whenServing(startPlumbline(["serve", ...words, "--port=0", "--threads=1", "--device=cpu"])),
+      async (server) => {
+        const { data } = await (await server.fetch("/v1/models")).json();
+        assert.deepEqual(
+          data.map(({ id, max_model_len }) => `${id} ${max_model_len}`),
+          ["a 32768", "b 512"],
+        );
+        const say = async (name) =>
+          (await postJson(server, CHAT, { ...greeting, model: name })).choices[0].message.content;
+        assert.deepEqual(await Promise.all(["a", "b", undefined].map(say)), ["Hello.", "Good day.", "Hello."]);
+        assert.equal((await scrape(server))("vllm:generation_tokens_total", 'model_name="b"'), 10);
+      },
+    ).finally(other.remove);
   });
 
   test("systemd hears READY=1", { ...SLOW, skip: needsPython() || needsTool("systemd-notify") }, async () => {

@@ -7,6 +7,9 @@ import { scriptedModel } from "./scripted-model.ts";
 /** Options for a test that uses a server. Bun's own limit is 5 s, and a suite's is not inherited. */
 export const SLOW = { timeout: 120_000 };
 
+/** Scripted models need exact arithmetic, which a GPU does not give, and spinning threads starve parallel tests. */
+export const ONE_CPU_THREAD = ["--device", "cpu", "--threads", "1"];
+
 /** The executable named by PLUMBLINE_EXECUTABLE, or else the source under the runtime that runs the tests. */
 export function plumblineCommand() {
   if (process.env.PLUMBLINE_EXECUTABLE) return [process.env.PLUMBLINE_EXECUTABLE];
@@ -30,7 +33,7 @@ export function startPlumbline(words, env = {}) {
 
 /** Serves `model` under the name "test" on a free port, with one compute thread. Rejects if the server exits instead. */
 export async function startServer(model, flags = [], env = {}) {
-  const words = ["serve", model, "--port", "0", "--threads", "1", "--served-model-name", "test", ...flags];
+  const words = ["serve", model, "--port", "0", ...ONE_CPU_THREAD, "--served-model-name", "test", ...flags];
   return whenServing(startPlumbline(words, env));
 }
 
