@@ -27,10 +27,9 @@ function openCudaLibrary(name: string): boolean {
   );
 }
 
-/** The GPUs, or why none can be used and what to do about it. */
-export function loadCudaBackend(): Gpu[] | string {
-  const library = native();
-  if (!library.pl_library_open(cString("libcuda.so.1"))) {
+/** Says why the executable's own CUDA back end cannot be loaded, if it cannot. */
+function loadOwnCuda(): string | undefined {
+  if (!native().pl_library_open(cString("libcuda.so.1"))) {
     return existsSync("/proc/driver/nvidia")
       ? "the NVIDIA driver's libcuda.so.1 is missing; in a container, pass --gpus all"
       : "no NVIDIA driver (libcuda.so.1); with an NVIDIA GPU, install driver 580 or later";
@@ -39,12 +38,19 @@ export function loadCudaBackend(): Gpu[] | string {
   if (folder === undefined) return "this build has no CUDA back end; build it again without --no-cuda";
   // A back end that was compiled from source may link another version, so only a failed load makes these a fault.
   const missing = ["libcudart.so.13", "libcublas.so.13"].filter((name) => !openCudaLibrary(name));
-  const count = library.pl_backend_load(cString(join(folder, "libggml-cuda.so")));
-  if (count < 0 && missing.length > 0) {
-    return `${missing.join(" and ")} not found; install the CUDA 13 runtime (package cuda-libraries-13-0), or add its folder to LD_LIBRARY_PATH`;
-  }
-  if (count < 0) return failure("the CUDA back end did not load").message;
-  if (count === 0) {
+  if (native().pl_backend_load(cString(join(folder, "libggml-cuda.so")))) return undefined;
+  if (missing.length === 0) return failure("the CUDA back end did not load").message;
+  return `${missing.join(" and ")} not found; install the CUDA 13 runtime (package cuda-libraries-13-0), or add its folder to LD_LIBRARY_PATH`;
+}
+
+/** The GPUs, or why none can be used and what to do about it. Call it after `loadCpuBackend`. */
+export function loadCudaBackend(): Gpu[] | string {
+  const library = native();
+  // ggml has already loaded any back end that GGML_BACKEND_PATH names.
+  const obstacle = library.pl_gpu_count() < 0 ? loadOwnCuda() : undefined;
+  if (obstacle !== undefined) return obstacle;
+  const count = library.pl_gpu_count();
+  if (count <= 0) {
     return `${failure("CUDA found no device").message}; check nvidia-smi (driver 580 or later) and CUDA_VISIBLE_DEVICES`;
   }
   return Array.from({ length: count }, (_, index) => {

@@ -22,11 +22,18 @@ export class Model {
   /** Whether it is a plain decoder, which writes a token at a time. */
   readonly generates: boolean;
 
-  /** A `dry` model holds no weights. It serves to measure what a context would take. */
-  static load(path: string, { gpus, gpuLayers, cpuExperts }: Placement, dry = false): Model {
+  /** The weights are `mapped` from the file or `copied`. A `dry` model has none, and serves to measure contexts. */
+  static load(path: string, { gpus, gpuLayers, cpuExperts }: Placement, how: "mapped" | "copied" | "dry"): Model {
     const devices = BigUint64Array.of(...gpus.map((gpu) => gpu.handle), 0n);
     const onCpu = cpuExperts.length > 0 ? `^blk\\.(${cpuExperts.join("|")})\\.ffn_\\w+_exps\\.` : "";
-    const handle = native().pl_model_load(cString(path), devices, gpuLayers, cString(onCpu), dry);
+    const handle = native().pl_model_load(
+      cString(path),
+      devices,
+      gpuLayers,
+      cString(onCpu),
+      how === "mapped",
+      how === "dry",
+    );
     return new Model(required(handle, `Cannot load ${path}`));
   }
 

@@ -44,7 +44,7 @@ function placeDecoder(settings: EngineSettings, machine: Machine, { usualLength 
 /** Encoders are small, so the whole of one goes on the GPU. */
 function placeEncoder(settings: EngineSettings, { gpus }: Machine, { usualLength = longestWhole }: Pooling): Placed {
   const onGpu = gpus.length > 0;
-  const model = Model.load(settings.path, { gpus, gpuLayers: onGpu ? -1 : 0, cpuExperts: [] });
+  const model = Model.load(settings.path, { gpus, gpuLayers: onGpu ? -1 : 0, cpuExperts: [] }, "mapped");
   const contextLength = settings.contextLength ?? Math.min(usualLength, model.trainedContext);
   if (contextLength > model.trainedContext) {
     throw new SetupError(`--max-model-len ${contextLength} is more than the model's ${model.trainedContext} tokens.`);

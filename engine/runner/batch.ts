@@ -46,8 +46,8 @@ export interface Limits {
 
 /** What measured step times say. A cost is in units of one sequence's share of a plain step, which a kept token saves. */
 export interface Costs {
-  /** The prompt tokens that a step may take while somebody is decoding. */
-  readonly prefill: number;
+  /** The prompt tokens that a step with so many decoding sequences may take. */
+  prefill(decoders: number): number;
   /** The cost of feeding more than a token for each sequence: once for the step, and for each extra token. */
   extra(decoders: number): { readonly step: number; readonly token: number };
 }
@@ -124,7 +124,7 @@ export function fillBatch<S extends Feedable>(
 
   const [oldest, ...others] = ready.filter(({ decoding }) => !decoding);
   if (oldest !== undefined) {
-    addPrompts(batch, oldest, others, decoders.length > 0 ? Math.min(batch.tokens, costs.prefill) : batch.tokens);
+    addPrompts(batch, oldest, others, Math.min(batch.tokens, costs.prefill(decoders.length)));
     return batch.feeds;
   }
 

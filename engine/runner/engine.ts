@@ -46,7 +46,7 @@ export class Engine {
 
   constructor(
     private readonly loaded: Loaded,
-    private readonly pace: Pace = new Pace(loaded.reshapeCost),
+    private readonly pace: Pace = new Pace(loaded.kernels),
   ) {
     this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
     this.attributes = tokenTable(loaded.model).attributes;

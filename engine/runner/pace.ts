@@ -1,9 +1,19 @@
 import type { Costs, Feed } from "./batch.ts";
 
+/** What measuring cannot tell about a device. */
+export interface Kernels {
+  /** A step with prompt tokens should have a multiple of this many tokens in all. */
+  readonly tile: number;
+  /** The least that a step of another shape costs, in plain steps. */
+  readonly reshapeCost: number;
+}
+
 /** A step with prompt tokens may take this many times as long as one without. */
 const stretch = 8;
 /** Nobody notices a pause this short, so a fast device need not cut prompts finer. */
 const unnoticedMs = 50;
+/** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
+const longestStepMs = 3000;
 const smallestChunk = 16;
 /** Sure drafts pass even at these costs, and so correct an estimate that is too high. */
 const mostTokenCost = 0.8;
@@ -22,17 +32,21 @@ export class Pace implements Costs {
   /** What leaving the plain shape adds by itself, in plain steps: for one decoder, and for several. */
   private readonly surcharge = { alone: 0.5, together: 0 };
 
-  constructor(private readonly leastStepCost = 0) {}
+  constructor(private readonly kernels: Kernels) {}
 
-  get prefill(): number {
-    const { plainMs = 0, tokenMs = Number.POSITIVE_INFINITY } = this;
-    return Math.max(smallestChunk, Math.floor(Math.max(unnoticedMs, (stretch - 1) * plainMs) / tokenMs));
+  prefill(decoders: number): number {
+    const { plainMs = 0, tokenMs, kernels } = this;
+    if (tokenMs === undefined)
+      return decoders > 0 ? Math.max(smallestChunk, kernels.tile - decoders) : Number.POSITIVE_INFINITY;
+    const milliseconds = decoders > 0 ? Math.max(unnoticedMs, (stretch - 1) * plainMs) : longestStepMs;
+    const tiles = Math.floor((milliseconds / tokenMs + decoders) / kernels.tile);
+    return Math.max(tiles, Math.ceil((smallestChunk + decoders) / kernels.tile)) * kernels.tile - decoders;
   }
 
   extra(decoders: number): { step: number; token: number } {
     const share = this.tokenMs === undefined || this.plainMs === undefined ? 0.25 : this.tokenMs / this.plainMs;
     const surcharge = this.surcharge[decoders > 1 ? "together" : "alone"];
-    const step = Math.min(mostStepCost, Math.max(this.leastStepCost, surcharge)) * decoders;
+    const step = Math.min(mostStepCost, Math.max(this.kernels.reshapeCost, surcharge)) * decoders;
     return { step, token: Math.min(mostTokenCost, Math.max(0.1, share * decoders)) };
   }
 

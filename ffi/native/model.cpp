@@ -20,14 +20,14 @@ llama_model *load(const char *path, llama_model_params parameters) {
 // `gpus` ends with a null. Tensors whose names match `on_cpu` stay in host memory.
 // A `dry` model allocates nothing, and serves to measure contexts.
 PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus, int32_t gpu_layers, const char *on_cpu,
-                                     bool dry) {
+                                     bool maps, bool dry) {
     const llama_model_tensor_buft_override placements[] = {{on_cpu, ggml_backend_cpu_buffer_type()}, {}};
     auto parameters = llama_model_default_params();
     parameters.devices = gpus;
     parameters.n_gpu_layers = gpu_layers;
     if (*on_cpu) parameters.tensor_buft_overrides = placements;
     parameters.no_alloc = dry;
-    if (dry) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
+    if (!maps) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
     return load(path, parameters);
 }
 

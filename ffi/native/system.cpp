@@ -23,23 +23,34 @@ void on_log(ggml_log_level level, const char *text, void *) {
     if (level == GGML_LOG_LEVEL_ERROR && errors.size() < 4096) errors += text;
 }
 
+// Gives the kernel advice on the whole pages inside a buffer, and returns them if it was taken.
+std::pair<char *, char *> advise(ggml_backend_buffer_t buffer, int advice) {
+    const uintptr_t page = getpagesize(), begin = reinterpret_cast<uintptr_t>(ggml_backend_buffer_get_base(buffer));
+    auto *first = reinterpret_cast<char *>((begin + page - 1) & -page);
+    auto *last = reinterpret_cast<char *>((begin + buffer->size) & -page);
+    if (first < last && madvise(first, last - first, advice) == 0) return {first, last};
+    return {};
+}
+
 // libllama zeroes the whole cache at start, which would make all of it resident. Giving the pages back to the
 // kernel zeroes them too, and then only the cells that are used cost memory or time.
 void clear_lazily(ggml_backend_buffer_t buffer, uint8_t value) {
-    const uintptr_t page = getpagesize();
     auto *begin = static_cast<char *>(ggml_backend_buffer_get_base(buffer)), *end = begin + buffer->size;
-    auto *first = reinterpret_cast<char *>((reinterpret_cast<uintptr_t>(begin) + page - 1) & -page);
-    auto *last = reinterpret_cast<char *>(reinterpret_cast<uintptr_t>(end) & -page);
-    if (value != 0 || first >= last || madvise(first, last - first, MADV_DONTNEED) != 0) first = last = end;
+    advise(buffer, MADV_NOHUGEPAGE);
+    auto [first, last] = advise(buffer, MADV_DONTNEED);
+    if (value != 0 || !first) first = last = end;
     memset(begin, value, first - begin);
     memset(last, value, end - last);
 }
 
-void make_host_buffers_lazy() {
+// Every step reads all the weights, and with huge pages it misses the TLB less.
+void tune_host_buffers() {
     static const auto allocate = ggml_backend_cpu_buffer_type()->iface.alloc_buffer;
     ggml_backend_cpu_buffer_type()->iface.alloc_buffer = [](ggml_backend_buffer_type_t type, size_t size) {
         ggml_backend_buffer_t buffer = allocate(type, size);
-        if (buffer) buffer->iface.clear = clear_lazily;
+        if (!buffer) return buffer;
+        advise(buffer, MADV_HUGEPAGE);
+        buffer->iface.clear = clear_lazily;
         return buffer;
     };
 }
@@ -113,17 +124,19 @@ PL_EXPORT bool pl_backend_load_cpu(const char *folder) {
     return pl::guarded(false, [&] {
         ggml_backend_load_all_from_path(folder);
         llama_backend_init();
-        make_host_buffers_lazy();
+        tune_host_buffers();
         return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) != nullptr;
     });
 }
 
-// Returns the number of devices that the back end found, or -1.
-PL_EXPORT int32_t pl_backend_load(const char *path) {
-    return pl::guarded(-1, [&] {
-        ggml_backend_reg_t backend = ggml_backend_load(path);
-        return backend ? static_cast<int32_t>(ggml_backend_reg_dev_count(backend)) : -1;
-    });
+PL_EXPORT bool pl_backend_load(const char *path) {
+    return pl::guarded(false, [&] { return ggml_backend_load(path) != nullptr; });
+}
+
+// -1 if no CUDA back end is loaded.
+PL_EXPORT int32_t pl_gpu_count() {
+    ggml_backend_reg_t backend = ggml_backend_reg_by_name("CUDA");
+    return backend ? static_cast<int32_t>(ggml_backend_reg_dev_count(backend)) : -1;
 }
 
 PL_EXPORT ggml_backend_dev_t pl_gpu(int32_t index) {

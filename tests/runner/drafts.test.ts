@@ -33,18 +33,17 @@ const feed = (tokens, decoding) => ({ start: 0, end: tokens, draft: [], decoding
 
 test("the prompt budget follows the measured cost of a prompt token", () => {
   const budgetAt = (tokenMs) => {
-    const pace = new Pace();
+    const pace = new Pace({ tile: 16, reshapeCost: 0 });
     pace.observe([feed(1, true)], 20);
     pace.observe([feed(1, true), feed(100, false)], 20 + 100 * tokenMs);
-    return pace.prefill;
+    return pace.prefill(1);
   };
-  assert.ok(budgetAt(0.25) > 100);
-  assert.equal(budgetAt(0.5), budgetAt(0.25) / 2);
-  assert.equal(budgetAt(1000), 16);
+  // Seven plain steps of 20 ms, in whole tiles that also hold the decoder's token.
+  assert.deepEqual([0.25, 0.5, 1000].map(budgetAt), [559, 271, 31]);
 });
 
 test("forced tokens go in one step only where that is quicker than one at a time", () => {
-  const pace = new Pace();
+  const pace = new Pace({ tile: 16, reshapeCost: 0 });
   pace.observe([feed(1, true)], 7);
   pace.observe([feed(100, false)], 150);
   for (let step = 0; step < 20; step++) pace.observe([feed(2, true)], 18);

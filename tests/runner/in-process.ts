@@ -32,7 +32,11 @@ export const jobOf = (prompt, fields = {}) => ({
 export const plain = { prefixCaching: false, sequences: 1, speculation: { tokens: 0 } };
 
 /** Costs at which every draft is tried, however unlikely. Real ones would soon stop drafting on a random model. */
-const reckless = { prefill: 24, extra: () => ({ step: 0, token: 0 }), observe() {} };
+const reckless = {
+  prefill: (decoders) => (decoders > 0 ? 24 : 512),
+  extra: () => ({ step: 0, token: 0 }),
+  observe() {},
+};
 
 /** An engine in this process. `run` serves jobs together, and gives what each one got and the size of each step. */
 export function engineFor(path, settings = {}, markers = []) {

@@ -50,7 +50,10 @@ function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = 
     return sequence;
   };
   function step() {
-    const feeds = scheduler.plan({ prefill, extra: () => ({ step: 0, token: 0 }) });
+    const feeds = scheduler.plan({
+      prefill: (decoders) => (decoders > 0 ? prefill : tokens),
+      extra: () => ({ step: 0, token: 0 }),
+    });
     const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
     assert.ok(sum(({ start, end }) => end - start) <= limits.tokens);
     assert.ok(sum(({ sequence, end }) => (end === sequence.tokens.length ? 1 : 0)) <= limits.rows);

@@ -4,6 +4,7 @@ import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
 import type { Limits } from "../batch.ts";
 import type { CachePolicy } from "../cache/memory.ts";
+import type { Kernels } from "../pace.ts";
 import type { EngineFacts, EngineSettings } from "../protocol.ts";
 import type { Lookup } from "../sequence/drafter.ts";
 import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
@@ -21,7 +22,7 @@ export interface Loaded {
   readonly lookup: Lookup | undefined;
   /** How long tokens may gather before they are sent. A first or last token never waits. */
   readonly reportEveryMs: number;
-  readonly reshapeCost: number;
+  readonly kernels: Kernels;
   readonly facts: EngineFacts;
 }
 
@@ -51,7 +52,7 @@ export function load(settings: EngineSettings): Loaded {
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
   const { cells, slots, batch, rows } = context.shape;
-  const { cache, reshapeCost } = onGpu ? gpuTuning : cpuTuning;
+  const { cache, kernels } = onGpu ? gpuTuning : cpuTuning;
   const { speculation, prefixCaching } = settings;
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
@@ -85,7 +86,7 @@ export function load(settings: EngineSettings): Loaded {
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     lookup: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
-    reshapeCost,
+    kernels,
     facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
   };
 }

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { Context } from "../../../ffi/context.ts";
 import { Model, type Placement } from "../../../ffi/model.ts";
 import { NativeError } from "../../../ffi/native-error.ts";
@@ -19,6 +20,13 @@ export interface Placed {
 const gpuReserve = 768 * 2 ** 20;
 /** The rest is for the host cache and for other programs. */
 const hostShare = 0.7;
+/** A copy gets huge pages and decodes a tenth faster than a mapped file, but making it slows the start. */
+const largestCopied = 2 * 2 ** 30;
+
+/** A split model is a large one. */
+function weightBytes(path: string): number {
+  return /-\d{5}-of-\d{5}\.gguf$/.test(path) ? Number.POSITIVE_INFINITY : statSync(path).size;
+}
 
 export function gibibytes(bytes: number): string {
   return `${(bytes / 2 ** 30).toFixed(1)} GiB`;
@@ -26,7 +34,8 @@ export function gibibytes(bytes: number): string {
 
 /** Host buffers cost nothing until they are used, so real contexts serve to measure. */
 export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Placed {
-  const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] });
+  const copies = weightBytes(settings.path) <= Math.min(largestCopied, freeBytes / 4);
+  const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, copies ? "copied" : "mapped");
   const { least, most } = cellRange(model, settings, cpuTuning);
   let context: Context | undefined;
   const open = (cells: number): Context => {
@@ -44,7 +53,7 @@ export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Pl
       throw error;
     }
   };
-  // The weights are mapped, so even a model that is larger than memory runs, slowly, with the least cache.
+  // Large weights are mapped, so even a model that is larger than memory runs, slowly, with the least cache.
   return { model, context: open(largestCache(measure, least, most) ?? least) };
 }
 
@@ -66,7 +75,7 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
     return spare;
   };
   const trying = <T>(placement: Placement, work: (dry: Model) => T): T => {
-    const dry = Model.load(path, placement, true);
+    const dry = Model.load(path, placement, "dry");
     const result = work(dry);
     dry.free();
     return result;
@@ -100,6 +109,6 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
     const whole = level > expertLayers ? [`${level - expertLayers} of ${layers} layers`] : [];
     offloaded = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
   }
-  const model = Model.load(path, placement);
+  const model = Model.load(path, placement, "mapped");
   return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), offloaded };
 }

@@ -1,4 +1,5 @@
 import type { CachePolicy } from "../cache/memory.ts";
+import type { Kernels } from "../pace.ts";
 
 /** The defaults that differ between devices. docs/architecture.md gives the reasons. */
 export interface Tuning {
@@ -8,8 +9,7 @@ export interface Tuning {
   readonly batch: number;
   /** The default cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
   readonly cells: number;
-  /** The least that a step of another shape costs, in plain steps. CUDA then has to capture its graph again. */
-  readonly reshapeCost: number;
+  readonly kernels: Kernels;
   readonly cache: Pick<
     CachePolicy,
     "idleCells" | "patience" | "shortestParked" | "shortestCheckpoint" | "copyAdvantage"
@@ -21,7 +21,8 @@ export const cpuTuning: Tuning = {
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
-  reshapeCost: 0,
+  // The fused attention kernel is four times as fast on whole tiles of 64 tokens as on fewer.
+  kernels: { tile: 64, reshapeCost: 0 },
   cache: { idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
 };
 
@@ -30,6 +31,7 @@ export const gpuTuning: Tuning = {
   statefulSequences: 32,
   batch: 2048,
   cells: 131_072,
-  reshapeCost: 0.5,
+  // After a step of another shape, CUDA has to capture its graph again.
+  kernels: { tile: 16, reshapeCost: 0.5 },
   cache: { idleCells: 4096, patience: 256, shortestParked: 4096, shortestCheckpoint: 256, copyAdvantage: 8 },
 };
