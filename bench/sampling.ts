@@ -10,7 +10,7 @@ import { seededIntegers } from "./random.ts";
 
 const [rows, size] = [64, 151_936];
 
-export const neutralSampling: SamplerSettings = {
+const neutral: SamplerSettings = {
   ...{ temperature: 1, topK: 0, topP: 1, minP: 0, seed: 1 },
   ...{ repetitionPenalty: 1, presencePenalty: 0, frequencyPenalty: 0, logitBias: [] },
 };
@@ -39,31 +39,55 @@ function plainRead(threads: number): number {
   return Number(execFileSync(join(folder, "plain-read"), [threads, rows, size].map(String), { encoding: "utf8" }));
 }
 
-/** Rows in which the token of rank r has a probability near r^-1.3, which is a flat one for a language model. */
-function zipfLogits(): Float32Array {
+/**
+ * Rows in which the token of rank r has a probability near r^-s. At s = 3 the likeliest has 83%, as in most of a
+ * model's steps. At 1.3 it has 26%, and a tenth of the mass is past rank 500.
+ */
+function zipfLogits(steepest: number): Float32Array {
   const between = seededIntegers(1);
-  return Float32Array.from({ length: rows * size }, () => 20 - 1.3 * Math.log(between(1, size)));
+  const exponent = (row: number): number => 1.3 + ((steepest - 1.3) * row) / rows;
+  return Float32Array.from(
+    { length: rows * size },
+    (_, at) => 20 - exponent(Math.floor(at / size)) * Math.log(between(1, size)),
+  );
 }
 
 /** A step's sampling alone, against one plain read of the same logits by as many threads. */
 export function samplingTable(threadCount: number): string {
   loadCpuBackend();
   const threads = new Threads(threadCount);
-  const logits = zipfLogits();
-  const lines = Object.entries(cases).map(([name, settings]) => {
-    const read = plainRead(threadCount);
-    const picks = Array.from({ length: rows }, (_, row) => ({
-      sampler: new Sampler(size, { ...neutralSampling, ...settings }, row, new Int32Array()),
-      logits: addressOf(logits.subarray(row * size)),
-    }));
+  const reads: number[] = [];
+  const time = (logits: Float32Array, settings: Partial<SamplerSettings>): number => {
+    reads.push(plainRead(threadCount));
+    const samplers = Array.from(
+      { length: rows },
+      (_, row) => new Sampler(size, { ...neutral, ...settings }, row, new Int32Array()),
+    );
     const times = Array.from({ length: 301 }, (_, position) => {
-      const step = picks.map(({ sampler, logits }) => ({ sampler, logits, position }));
+      const step = samplers.map((sampler, row) => ({
+        sampler,
+        logits: addressOf(logits.subarray(row * size)),
+        position,
+      }));
       const began = performance.now();
       sample(threads, step);
       return performance.now() - began;
     });
-    return `| ${name} | ${median(times).toFixed(2)} | ${read.toFixed(2)} | ${(median(times) / read).toFixed(2)}x |`;
-  });
-  const head = `| ${rows} rows of ${logits.length / rows} logits, ${threadCount} threads | Sampling, ms | Plain read, ms | Ratio (goal: 1.5x or less) |`;
-  return [head, "|---|---:|---:|---:|", ...lines].join("\n");
+    return median(times);
+  };
+  const [mixed, flat] = [zipfLogits(3), zipfLogits(1.3)];
+  const results = Object.entries(cases).map(([name, settings]) => ({
+    name,
+    times: [time(mixed, settings), time(flat, settings)],
+  }));
+  const read = Math.min(...reads);
+  return [
+    `Sampling ${rows} rows of ${size} logits on ${threadCount} threads. The quickest plain read took ${read.toFixed(2)} ms.\n`,
+    "| Settings | Rows from flat to peaked | All rows flat |",
+    "|---|---:|---:|",
+    ...results.map(
+      ({ name, times }) =>
+        `| ${name} | ${times.map((ms) => `${ms.toFixed(2)} ms, ${(ms / read).toFixed(2)}x`).join(" | ")} |`,
+    ),
+  ].join("\n");
 }

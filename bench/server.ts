@@ -80,7 +80,7 @@ async function startServer([program = "", ...words]: readonly string[]): Promise
   const exited = once(child, "exit");
   let log = "";
   child.stderr.on("data", (data) => {
-    log = `${log}${data}`.slice(-2000);
+    log = `${log}${data}`.slice(-20_000);
   });
   const healthy = async (): Promise<boolean> => (await fetch(`${url}/health`).catch(() => undefined))?.ok ?? false;
   while (!(await healthy())) {

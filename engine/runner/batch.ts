@@ -44,10 +44,18 @@ export interface Limits {
   readonly draft: number;
 }
 
+export interface PromptStep {
+  readonly decoders: number;
+  /** The prompt tokens that are still to be computed. */
+  readonly waiting: number;
+  /** The share of the cells in use that the oldest prompt attends to. */
+  readonly reach: number;
+}
+
 /** What measured step times say. A cost is in units of one sequence's share of a plain step, which a kept token saves. */
 export interface Costs {
-  /** The prompt tokens that a step with so many decoding sequences may take. */
-  prefill(decoders: number): number;
+  /** How many prompt tokens the step may take. */
+  prefill(step: PromptStep): number;
   /** The cost of feeding more than a token for each sequence: once for the step, and for each extra token. */
   extra(decoders: number): { readonly step: number; readonly token: number };
 }
@@ -110,12 +118,12 @@ function addDrafts<S extends Feedable>(batch: Batch<S>, longest: number, room: n
   return [extra, expected];
 }
 
-/** Lays out one forward pass: decoding sequences first, then prompts, or else drafts. Drafts use only free `cells`. */
+/** Lays out one forward pass: decoding sequences first, then prompts, or else drafts. Drafts use only free cells. */
 export function fillBatch<S extends Feedable>(
   ready: Running<S>[],
   limits: Limits,
   costs: Costs,
-  cells: number,
+  cells: { readonly used: number; readonly free: number },
 ): Feed<S>[] {
   const batch = new Batch<S>(limits);
   const decoders = ready.filter(({ decoding }) => decoding);
@@ -124,13 +132,20 @@ export function fillBatch<S extends Feedable>(
 
   const [oldest, ...others] = ready.filter(({ decoding }) => !decoding);
   if (oldest !== undefined) {
-    addPrompts(batch, oldest, others, Math.min(batch.tokens, costs.prefill(decoders.length)));
+    const waiting = others.reduce((sum, other) => sum + left(other), left(oldest));
+    const reach = oldest.entry.tokens.length / Math.max(1, cells.used);
+    addPrompts(
+      batch,
+      oldest,
+      others,
+      Math.min(batch.tokens, costs.prefill({ decoders: decoders.length, waiting, reach })),
+    );
     return batch.feeds;
   }
 
   // Kernels can be much slower on a few tokens than on one, so a little extra is worse than none.
   const cost = costs.extra(decoders.length);
-  const [extra, expected] = addDrafts(batch, limits.draft, cells - (limits.tokens - batch.tokens), cost.token);
+  const [extra, expected] = addDrafts(batch, limits.draft, cells.free - (limits.tokens - batch.tokens), cost.token);
   if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.feeds;
   return batch.feeds.map((feed) => ({ ...feed, end: feed.start + 1, draft: noDraft.tokens }));
 }

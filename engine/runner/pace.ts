@@ -1,4 +1,4 @@
-import type { Costs, Feed } from "./batch.ts";
+import type { Costs, Feed, PromptStep } from "./batch.ts";
 
 /** What measuring cannot tell about a device. */
 export interface Kernels {
@@ -15,6 +15,8 @@ const unnoticedMs = 50;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;
+/** Below this share of the cells, a prompt loses more by attending to others' than a tile gains. */
+const leastReach = 0.4;
 /** Sure drafts pass even at these costs, and so correct an estimate that is too high. */
 const mostTokenCost = 0.8;
 const mostStepCost = 2;
@@ -34,13 +36,18 @@ export class Pace implements Costs {
 
   constructor(private readonly kernels: Kernels) {}
 
-  prefill(decoders: number): number {
-    const { plainMs = 0, tokenMs, kernels } = this;
-    if (tokenMs === undefined)
-      return decoders > 0 ? Math.max(smallestChunk, kernels.tile - decoders) : Number.POSITIVE_INFINITY;
-    const milliseconds = decoders > 0 ? Math.max(unnoticedMs, (stretch - 1) * plainMs) : longestStepMs;
-    const tiles = Math.floor((milliseconds / tokenMs + decoders) / kernels.tile);
-    return Math.max(tiles, Math.ceil((smallestChunk + decoders) / kernels.tile)) * kernels.tile - decoders;
+  prefill({ decoders, waiting, reach }: PromptStep): number {
+    const { plainMs = 0, tokenMs } = this;
+    const { tile } = this.kernels;
+    if (decoders === 0) return Math.max(2, Math.floor(longestStepMs / (tokenMs ?? 0) / tile)) * tile;
+    const affordable = tokenMs === undefined ? 0 : Math.max(unnoticedMs, (stretch - 1) * plainMs) / tokenMs;
+    const tokens = decoders + Math.max(smallestChunk, Math.floor(affordable));
+    // A tile attends to the cells of all its sequences at once. Fewer tokens go one by one, each over its own cells.
+    if (reach < leastReach && decoders + smallestChunk < tile && tokens < 4 * tile)
+      return Math.min(tokens, tile - 1) - decoders;
+    // One by one, most of a tile would take longer than a whole one.
+    if (decoders + waiting < tile) return smallestChunk;
+    return Math.max(Math.floor(tokens / tile), Math.ceil((decoders + smallestChunk) / tile)) * tile - decoders;
   }
 
   extra(decoders: number): { step: number; token: number } {

@@ -79,6 +79,10 @@ template <class Each> inline void for_blocks(const float *logits, int32_t size, 
 
 void maxima(const float *logits, int32_t size, float *maxima) {
     for_blocks(logits, size, [=](int32_t index, const Floats *block) {
+        // The hardware's prefetcher stops at the end of each page.
+        for (int line = 0; line < pl::block_size * 4; line += 64) {
+            __builtin_prefetch(reinterpret_cast<const char *>(block) + 4096 + line);
+        }
         maxima[index] = reduce<larger>(block, [](Floats v) { return v; });
     });
 }

@@ -51,7 +51,7 @@ function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = 
   };
   function step() {
     const feeds = scheduler.plan({
-      prefill: (decoders) => (decoders > 0 ? prefill : tokens),
+      prefill: ({ decoders }) => (decoders > 0 ? prefill : tokens),
       extra: () => ({ step: 0, token: 0 }),
     });
     const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);

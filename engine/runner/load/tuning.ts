@@ -21,7 +21,7 @@ export const cpuTuning: Tuning = {
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
-  // The fused attention kernel is four times as fast on whole tiles of 64 tokens as on fewer.
+  // The fused attention kernel takes 64 tokens at once, or fewer one by one at 2.4 times the cost.
   kernels: { tile: 64, reshapeCost: 0 },
   cache: { idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
 };

@@ -57,7 +57,9 @@ export class Drafter {
 
   private trust(length: number): number {
     const { hits = 0, tries = 0 } = this.records.get(Math.clz32(length)) ?? {};
-    return (hits + (2 * length) / (length + 4)) / (tries + 2);
+    // Before there is a record, a match of 2 tokens is right a third of the time, and one of 32 nearly always.
+    const prior = Math.max(0.2, 1 - 1.3 / length);
+    return (hits + 2 * prior) / (tries + 2);
   }
 
   private search(): void {
