@@ -1,4 +1,4 @@
-import type { Entry } from "./cache/prefix-cache.ts";
+import type { Entry } from "./cache/memory.ts";
 
 /** Guesses at a sequence's next tokens, and how many of them are expected to be kept. */
 export interface Draft {

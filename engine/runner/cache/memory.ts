@@ -10,6 +10,13 @@ export interface Memory {
   snapshot(slot: number, part: "all" | "state", limit: number): Snapshot | undefined;
 }
 
+/** A slot, and the tokens that have been computed in it. */
+export interface Entry {
+  readonly slot: number;
+  readonly tokens: number[];
+  readonly cells: number[];
+}
+
 export interface CachePolicy {
   readonly cells: number;
   /** At least one more than the sequences that run at once. */
@@ -29,4 +36,6 @@ export interface CachePolicy {
   readonly shortestCheckpoint: number;
   /** About how many cells can be copied in the time that one takes to compute. */
   readonly copyAdvantage: number;
+  /** Sequences that run together interleave their cells. The cache is compacted when this share of it is so. */
+  readonly mostScattered: number;
 }

@@ -10,10 +10,7 @@ export interface Tuning {
   /** The default cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
   readonly cells: number;
   readonly kernels: Kernels;
-  readonly cache: Pick<
-    CachePolicy,
-    "idleCells" | "patience" | "shortestParked" | "shortestCheckpoint" | "copyAdvantage"
-  >;
+  readonly cache: Omit<CachePolicy, "cells" | "slots" | "reuses" | "stateful" | "hostBytes">;
 }
 
 export const cpuTuning: Tuning = {
@@ -23,7 +20,14 @@ export const cpuTuning: Tuning = {
   cells: 32_768,
   // The fused attention kernel takes 64 tokens at once, or fewer one by one at 2.4 times the cost.
   kernels: { tile: 64, reshapeCost: 0 },
-  cache: { idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
+  cache: {
+    idleCells: 0,
+    patience: 0,
+    shortestParked: 8,
+    shortestCheckpoint: 8,
+    copyAdvantage: 64,
+    mostScattered: 0.12,
+  },
 };
 
 export const gpuTuning: Tuning = {
@@ -33,5 +37,12 @@ export const gpuTuning: Tuning = {
   cells: 131_072,
   // After a step of another shape, CUDA has to capture its graph again.
   kernels: { tile: 16, reshapeCost: 0.5 },
-  cache: { idleCells: 4096, patience: 256, shortestParked: 4096, shortestCheckpoint: 256, copyAdvantage: 8 },
+  cache: {
+    idleCells: 4096,
+    patience: 256,
+    shortestParked: 4096,
+    shortestCheckpoint: 256,
+    copyAdvantage: 8,
+    mostScattered: Number.POSITIVE_INFINITY,
+  },
 };
