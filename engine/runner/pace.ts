@@ -11,7 +11,7 @@ export interface Kernels {
 /** A step with prompt tokens may take this many times as long as one without. */
 const stretch = 8;
 /** Nobody notices a pause this short, so a fast device need not cut prompts finer. */
-const unnoticedMs = 50;
+const unnoticedMs = 100;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;

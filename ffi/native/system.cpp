@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <ggml-backend-impl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -116,6 +117,9 @@ PL_EXPORT void pl_become_engine() {
     // An abort should show its cause. ggml's handler would start a debugger, and Bun's would blame Bun.
     ggml_set_abort_callback([](const char *message) { fprintf(stderr, "%s%s\n", errors.c_str(), message); });
     signal(SIGABRT, SIG_DFL);
+    // Snapshots come and go by the megabyte, and fresh pages cost more than the copy into them.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 PL_EXPORT bool pl_library_open(const char *name) { return dlopen(name, RTLD_NOW) != nullptr; }
