@@ -37,7 +37,11 @@ export async function kernelLimitLine(
       limits.push((result?.avg_ns ?? Number.NaN) / 1e9);
       times.push(await seconds(() => generate(server, completions, { prompt: prose(round * 100, 100) }, 129)));
       await sleep(50);
-      const profile = server.log().trim().split("ms:").at(-1) ?? "";
+      const profile =
+        server
+          .log()
+          .match(/between=.*/g)
+          ?.at(-1) ?? "";
       const total = (profile.match(/[\d.]+/g) ?? []).reduce((sum, part) => sum + Number(part), 0);
       shares.push(1 - Number(/forward=([\d.]+)/.exec(profile)?.[1]) / total);
     }

@@ -21,7 +21,7 @@ interface Placed {
   readonly shape: Pick<PoolerShape, "cells" | "batch">;
   /** How many tokens to gather for a pass. */
   readonly tokens: number;
-  readonly offloaded?: string;
+  readonly shortfall?: string;
 }
 
 /** An encoder's pass attends over all of its inputs at once, so on the CPU a small pass does the least work. */
@@ -33,12 +33,12 @@ const longestWhole = 8192;
 /** A decoder is placed as for generation, which fits its cache to the memory. */
 function placeDecoder(settings: EngineSettings, machine: Machine, { usualLength }: Pooling): Placed {
   const place = machine.gpus.length > 0 ? placeOnGpus : placeOnCpu;
-  const { model, context, offloaded } = place({ ...settings, cacheType: "f16", speculation: undefined }, machine);
+  const { model, context, shortfall } = place({ ...settings, cacheType: "f16", speculation: undefined }, machine);
   const { cells, batch } = context.shape;
   context.free();
   const contextLength = settings.contextLength ?? Math.min(usualLength ?? cells, model.trainedContext, cells);
   const shape = { cells: Math.min(cells, roundCells(contextLength + batch)), batch };
-  return { model, contextLength, shape, tokens: batch, offloaded };
+  return { model, contextLength, shape, tokens: batch, shortfall };
 }
 
 /** Encoders are small, so the whole of one goes on the GPU. */
@@ -59,8 +59,8 @@ export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPo
   const onGpu = machine.gpus.length > 0;
   const { mode, streams } = pooling;
   const place = streams ? placeDecoder : placeEncoder;
-  const { model, contextLength, shape, tokens, offloaded } = place(settings, machine, pooling);
-  const threads = new Threads(settings.threads ?? (onGpu && !offloaded ? 1 : machine.cores));
+  const { model, contextLength, shape, tokens, shortfall } = place(settings, machine, pooling);
+  const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? 1 : machine.cores));
   const slots = Math.min((onGpu ? gpuPass : cpuPass).inputs, shape.batch);
   const pooler = new Pooler(model, { ...shape, mode, streams, slots, onCpu: !onGpu }, threads);
   // Pages the weights in, loads a GPU's kernels, and shows before the first request that the model runs.
@@ -70,7 +70,7 @@ export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPo
     pooler.clear(0);
   }
   const inputs = Math.min(settings.sequences ?? slots, slots);
-  const notes = [describeMachine(machine, threads.count), offloaded, `Inputs of up to ${contextLength} tokens`];
+  const notes = [describeMachine(machine, threads.count), shortfall, `Inputs of up to ${contextLength} tokens`];
   return {
     pooler,
     limits: { tokens, inputs, cells: shape.cells, streams },

@@ -79,5 +79,6 @@ export function planJobs(
     endTokens,
     logprobs: generation.logprobs,
     cacheSalt: generation.cacheSalt,
+    repeatable: generation.sampling.seed !== undefined || sampling.temperature === 0,
   }));
 }

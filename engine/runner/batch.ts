@@ -13,6 +13,8 @@ export interface Feedable {
   readonly tokens: readonly number[];
   /** The first position whose logits are still wanted: the last, unless the prompt is being scored. */
   readonly firstLogits: number;
+  /** Rounding depends on the shapes of its steps, so while it runs alone they depend on nothing but its tokens. */
+  readonly repeatable: boolean;
   /** Up to `limit` guesses, each at least `odds` likely to be kept. */
   draft(limit: number, odds: number): Draft;
 }
@@ -52,12 +54,19 @@ export interface PromptStep {
   readonly reach: number;
 }
 
+export interface ExtraCost {
+  readonly step: number;
+  readonly token: number;
+}
+
 /** What measured step times say. A cost is in units of one sequence's share of a plain step, which a kept token saves. */
 export interface Costs {
   /** How many prompt tokens the step may take. */
   prefill(step: PromptStep): number;
   /** The cost of feeding more than a token for each sequence: once for the step, and for each extra token. */
-  extra(decoders: number): { readonly step: number; readonly token: number };
+  extra(decoders: number): ExtraCost;
+  /** A stand-in for `extra(1)` that does not depend on measuring. */
+  readonly usual: ExtraCost;
 }
 
 /** A forward pass being filled. */
@@ -144,7 +153,7 @@ export function fillBatch<S extends Feedable>(
   }
 
   // Kernels can be much slower on a few tokens than on one, so a little extra is worse than none.
-  const cost = costs.extra(decoders.length);
+  const cost = decoders.length === 1 && decoders[0]?.sequence.repeatable ? costs.usual : costs.extra(decoders.length);
   const [extra, expected] = addDrafts(batch, limits.draft, cells.free - (limits.tokens - batch.tokens), cost.token);
   if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.feeds;
   return batch.feeds.map((feed) => ({ ...feed, end: feed.start + 1, draft: noDraft.tokens }));

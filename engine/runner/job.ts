@@ -45,6 +45,8 @@ export interface Job {
   /** A Lark grammar for llguidance. Where it may end, any of `endTokens` is allowed. */
   readonly grammar?: string;
   readonly thinking?: ThinkingBudget;
+  /** The client expects the same tokens if it asks again: it gave a seed, or asked for no randomness. */
+  readonly repeatable?: boolean;
   /** Only jobs with the same salt share cached prefixes. */
   readonly cacheSalt?: string;
 }

@@ -1,4 +1,4 @@
-import type { Costs, Feed, PromptStep } from "./batch.ts";
+import type { Costs, ExtraCost, Feed, PromptStep } from "./batch.ts";
 
 /** What measuring cannot tell about a device. */
 export interface Kernels {
@@ -6,6 +6,8 @@ export interface Kernels {
   readonly tile: number;
   /** The least that a step of another shape costs, in plain steps. */
   readonly reshapeCost: number;
+  /** What extra tokens typically cost beside one decoder. */
+  readonly usual: ExtraCost;
 }
 
 /** A step with prompt tokens may take this many times as long as one without. */
@@ -36,6 +38,10 @@ export class Pace implements Costs {
 
   constructor(private readonly kernels: Kernels) {}
 
+  get usual(): ExtraCost {
+    return this.kernels.usual;
+  }
+
   prefill({ decoders, waiting, reach }: PromptStep): number {
     const { plainMs = 0, tokenMs } = this;
     const { tile } = this.kernels;
@@ -50,7 +56,7 @@ export class Pace implements Costs {
     return Math.max(Math.floor(tokens / tile), Math.ceil((decoders + smallestChunk) / tile)) * tile - decoders;
   }
 
-  extra(decoders: number): { step: number; token: number } {
+  extra(decoders: number): ExtraCost {
     const share = this.tokenMs === undefined || this.plainMs === undefined ? 0.25 : this.tokenMs / this.plainMs;
     const surcharge = this.surcharge[decoders > 1 ? "together" : "alone"];
     const step = Math.min(mostStepCost, Math.max(this.kernels.reshapeCost, surcharge)) * decoders;

@@ -104,10 +104,12 @@ export class Scheduler<S extends Schedulable> {
       // Those behind wait too, or a stream of short prompts would keep a long one out for ever.
       if (tokens.length - shared + promised > this.cache.available) return;
       const { entry, seen } = this.cache.acquire(tokens, firstLogits);
-      const stops = this.cache.policy.stateful && this.cache.policy.reuses ? [seen, ...boundaries] : [];
-      const worthAStop = (stop: number): boolean => stop >= this.cache.policy.shortestCheckpoint;
-      this.running.set(sequence, { sequence, entry, stops: new Set(stops.filter(worthAStop)), decoding: false });
-      if (!sequence.admitted(entry.tokens.length) || !this.cache.policy.reuses) continue;
+      const { stateful, reuses, shortestCheckpoint } = this.cache.policy;
+      const stops = new Set(stateful && reuses ? [seen, ...boundaries].filter((at) => at >= shortestCheckpoint) : []);
+      // When it is asked again, all but its last token will be cached. So that one gets a step of its own now too.
+      if (sequence.repeatable && reuses && this.queue.size === 1) stops.add(tokens.length - 1);
+      this.running.set(sequence, { sequence, entry, stops, decoding: false });
+      if (!sequence.admitted(entry.tokens.length) || !reuses) continue;
       this.counters.prefixQueries += tokens.length;
       this.counters.prefixHits += entry.tokens.length;
     }

@@ -34,12 +34,28 @@ describe("the real SmolLM2, through the OpenAI SDK", { skip }, () => {
       );
       return choices.map(({ message }) => message.content);
     };
-    // The first run fills the prefix cache, so that the next two compute alike.
+    // Two choices share their steps. The first run fills the prefix cache, so that the next two compute alike.
     await sample();
     const [first, second] = [await sample(), await sample()];
     assert.deepEqual(first, second);
     assert.notEqual(first[0], first[1]);
   });
+
+  test(
+    "alone, a seeded or greedy request repeats exactly, though only the second finds its prompt cached",
+    SLOW,
+    async () => {
+      for (const sampling of [{ temperature: 0 }, { temperature: 1, seed: 3 }]) {
+        const body = asking(`Count from ${sampling.temperature}, twice over.`, {
+          ...sampling,
+          max_tokens: 24,
+          logprobs: true,
+        });
+        const ask = async () => (await client().chat.completions.create(body)).choices;
+        assert.deepEqual(await ask(), await ask());
+      }
+    },
+  );
 
   test("makes a forced call, though its template knows no tools", SLOW, async () => {
     const tools = [tool("weather", { city: { enum: ["Paris", "Oslo"] } })];

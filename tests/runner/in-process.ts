@@ -35,6 +35,7 @@ export const plain = { prefixCaching: false, sequences: 1, speculation: { tokens
 const reckless = {
   prefill: ({ decoders }) => (decoders > 0 ? 24 : 512),
   extra: () => ({ step: 0, token: 0 }),
+  usual: { step: 0, token: 0 },
   observe() {},
 };
 

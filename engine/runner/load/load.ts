@@ -47,8 +47,8 @@ function warmUp(context: Context, sizes: readonly number[]): void {
 export function load(settings: EngineSettings): Loaded {
   const machine = inspectMachine(settings);
   const onGpu = machine.gpus.length > 0;
-  const { model, context, offloaded } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
-  const threads = new Threads(settings.threads ?? (onGpu && !offloaded ? samplingThreads(machine) : machine.cores));
+  const { model, context, shortfall } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
@@ -60,7 +60,7 @@ export function load(settings: EngineSettings): Loaded {
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
   const notes = [
     describeMachine(machine, threads.count),
-    offloaded,
+    shortfall,
     !onGpu && settings.gpuMemoryShare !== undefined
       ? "Warning: --gpu-memory-utilization has no effect on the CPU"
       : undefined,

@@ -3,6 +3,7 @@ import { Context } from "../../../ffi/context.ts";
 import { Model, type Placement } from "../../../ffi/model.ts";
 import { NativeError } from "../../../ffi/native-error.ts";
 import { SetupError } from "../../errors.ts";
+import { partsOf } from "../../models/gguf/choose.ts";
 import type { EngineSettings } from "../protocol.ts";
 import { fits, largestCache, lowestLevel } from "./fit.ts";
 import type { Machine } from "./machine.ts";
@@ -12,8 +13,8 @@ import { cpuTuning, gpuTuning } from "./tuning.ts";
 export interface Placed {
   readonly model: Model;
   readonly context: Context;
-  /** Says what did not fit on the GPU. */
-  readonly offloaded?: string;
+  /** Says what did not fit. On a GPU, that part runs on the CPU. */
+  readonly shortfall?: string;
 }
 
 /** For CUDA's own pools and graphs, which libllama does not count. */
@@ -23,18 +24,14 @@ const hostShare = 0.7;
 /** A copy gets huge pages and decodes a tenth faster than a mapped file, but making it slows the start. */
 const largestCopied = 2 * 2 ** 30;
 
-/** A split model is a large one. */
-function weightBytes(path: string): number {
-  return /-\d{5}-of-\d{5}\.gguf$/.test(path) ? Number.POSITIVE_INFINITY : statSync(path).size;
-}
-
-export function gibibytes(bytes: number): string {
+function gibibytes(bytes: number): string {
   return `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 }
 
 /** Host buffers cost nothing until they are used, so real contexts serve to measure. */
 export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Placed {
-  const copies = weightBytes(settings.path) <= Math.min(largestCopied, freeBytes / 4);
+  const weightBytes = partsOf(settings.path).reduce((sum, part) => sum + statSync(part).size, 0);
+  const copies = weightBytes <= Math.min(largestCopied, freeBytes / 4);
   const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, copies ? "copied" : "mapped");
   const { least, most } = cellRange(model, settings, cpuTuning);
   let context: Context | undefined;
@@ -53,8 +50,12 @@ export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Pl
       throw error;
     }
   };
-  // Large weights are mapped, so even a model that is larger than memory runs, slowly, with the least cache.
-  return { model, context: open(largestCache(measure, least, most) ?? least) };
+  const cells = largestCache(measure, least, most);
+  if (cells !== undefined) return { model, context: open(cells) };
+  // Large weights are mapped, so even a model that is larger than memory runs, slowly.
+  const needed = gibibytes(open(least).bytesOn(undefined));
+  const shortfall = `Warning: the model and a full cache of ${least} tokens take ${needed}, and ${gibibytes(freeBytes)} is free. If memory runs short, lower --max-model-len or use --quantization`;
+  return { model, context: open(least), shortfall };
 }
 
 /** Level 0 is all on the GPUs. The next levels move experts off, a layer at a time, and the last ones whole layers. */
@@ -92,7 +93,7 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
       fitting: largestCache((cells) => measure(dry, cells), least, most),
     };
   });
-  let offloaded: string | undefined;
+  let shortfall: string | undefined;
   if (fitting === undefined) {
     const expertLayers = hasExperts ? layers : 0;
     const at = (level: number): Placement => placementAt(level, layers, expertLayers, machine);
@@ -107,8 +108,8 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
     const experts =
       level > 0 && hasExperts ? [`the experts of ${placement.cpuExperts.length} of ${layers} layers`] : [];
     const whole = level > expertLayers ? [`${level - expertLayers} of ${layers} layers`] : [];
-    offloaded = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
+    shortfall = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
   }
   const model = Model.load(path, placement, "mapped");
-  return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), offloaded };
+  return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), shortfall };
 }

@@ -19,7 +19,7 @@ export const cpuTuning: Tuning = {
   batch: 512,
   cells: 32_768,
   // The fused attention kernel takes 64 tokens at once, or fewer one by one at 2.4 times the cost.
-  kernels: { tile: 64, reshapeCost: 0 },
+  kernels: { tile: 64, reshapeCost: 0, usual: { step: 1.3, token: 0.25 } },
   cache: {
     idleCells: 0,
     patience: 0,
@@ -36,7 +36,7 @@ export const gpuTuning: Tuning = {
   batch: 2048,
   cells: 131_072,
   // After a step of another shape, CUDA has to capture its graph again.
-  kernels: { tile: 16, reshapeCost: 0.5 },
+  kernels: { tile: 16, reshapeCost: 0.5, usual: { step: 1, token: 0.1 } },
   cache: {
     idleCells: 4096,
     patience: 256,

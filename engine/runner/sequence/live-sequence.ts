@@ -67,6 +67,10 @@ export class LiveSequence implements Schedulable {
     return this.generated === 0 && this.promptLogprobs ? this.promptLogprobs.length : this.tokens.length - 1;
   }
 
+  get repeatable(): boolean {
+    return this.job.repeatable ?? false;
+  }
+
   get blocked(): boolean {
     return this.held !== undefined;
   }
