@@ -3,7 +3,9 @@ import type { Handle } from "./symbols.ts";
 import type { Threads } from "./threads.ts";
 
 export interface SamplerSettings {
+  /** 0 picks the most likely token. */
   readonly temperature: number;
+  /** 0 is no limit. */
   readonly topK: number;
   readonly topP: number;
   readonly minP: number;
@@ -11,6 +13,7 @@ export interface SamplerSettings {
   readonly presencePenalty: number;
   readonly frequencyPenalty: number;
   readonly logitBias: readonly (readonly [token: number, bias: number])[];
+  /** A safe integer. A token's randomness depends only on this, on the choice and on the token's position. */
   readonly seed: number;
 }
 

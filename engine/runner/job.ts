@@ -1,19 +1,7 @@
+import type { SamplerSettings } from "../../ffi/sampler.ts";
 import type { RunnerStats } from "./stats.ts";
 
-export interface Sampling {
-  /** 0 picks the most likely token. */
-  readonly temperature: number;
-  /** 0 is no limit. */
-  readonly topK: number;
-  readonly topP: number;
-  readonly minP: number;
-  readonly repetitionPenalty: number;
-  readonly presencePenalty: number;
-  readonly frequencyPenalty: number;
-  readonly logitBias: readonly (readonly [token: number, bias: number])[];
-  /** A safe integer. A token's randomness depends only on this, on `Job.choice` and on the token's position. */
-  readonly seed: number;
-}
+export type Sampling = SamplerSettings;
 
 /** Ends a thought that has run for `tokens` tokens, by writing `closing` in the model's place. */
 export interface ThinkingBudget {

@@ -30,7 +30,7 @@ def render(template, text):
             call["function"]["arguments"] = json.loads(call["function"]["arguments"])
     try:
         return compiled(template).render(variables)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (a template may raise anything, and that is its result)
         return {"error": repr(error)}
 
 
