@@ -29,7 +29,7 @@ export interface Loaded {
 /** With the sequence's own token, one whole tile of the CPU's attention kernel. */
 const longestDraft = 63;
 /** With no spare core, waking the parent stops the kernels for 0.3 ms, which is 5% of a small model's step. */
-const crowdedReportMs = 30;
+const crowdedReportMs = 60;
 const mostHostBytes = 8 * 2 ** 30;
 
 /**
