@@ -1,7 +1,6 @@
-import { statSync } from "node:fs";
 import { SetupError } from "../engine/errors.ts";
 import type { Model } from "../engine/model.ts";
-import { partsOf } from "../engine/models/gguf/choose.ts";
+import { ggufBytes } from "../engine/models/gguf/size.ts";
 import type { ModelFile } from "../engine/models/model-file.ts";
 import { resolveModel } from "../engine/models/resolve-model.ts";
 import { Supervisor } from "../engine/runner/supervisor.ts";
@@ -81,7 +80,7 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<Model[]> 
   const fetched = [];
   for (const plan of plans) {
     const file = await fetchModel(plan);
-    fetched.push({ plan, file, bytes: partsOf(file.path).reduce((sum, part) => sum + statSync(part).size, 0) });
+    fetched.push({ plan, file, bytes: ggufBytes(file.path) });
   }
   fetched.sort((a, b) => b.bytes - a.bytes);
   const shares = gpuShares(fetched.map(({ bytes }) => bytes));

@@ -1,9 +1,8 @@
-import { statSync } from "node:fs";
 import { Context } from "../../../ffi/context.ts";
 import { Model, type Placement } from "../../../ffi/model.ts";
 import { NativeError } from "../../../ffi/native-error.ts";
 import { SetupError } from "../../errors.ts";
-import { partsOf } from "../../models/gguf/choose.ts";
+import { ggufBytes } from "../../models/gguf/size.ts";
 import type { EngineSettings } from "../protocol.ts";
 import { fits, largestCache, lowestLevel } from "./fit.ts";
 import type { Machine } from "./machine.ts";
@@ -30,8 +29,7 @@ function gibibytes(bytes: number): string {
 
 /** Host buffers cost nothing until they are used, so real contexts serve to measure. */
 export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Placed {
-  const weightBytes = partsOf(settings.path).reduce((sum, part) => sum + statSync(part).size, 0);
-  const copies = weightBytes <= Math.min(largestCopied, freeBytes / 4);
+  const copies = ggufBytes(settings.path) <= Math.min(largestCopied, freeBytes / 4);
   const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, copies ? "copied" : "mapped");
   const { least, most } = cellRange(model, settings, cpuTuning);
   let context: Context | undefined;

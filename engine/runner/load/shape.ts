@@ -39,7 +39,7 @@ export function cellRange(model: Model, settings: EngineSettings, tuning: Tuning
 }
 
 export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning, cells: number): ContextShape {
-  const usual = isStateful(model) ? tuning.statefulSequences : tuning.sequences;
+  const usual = isStateful(model) ? tuning.statefulSequences : mostSequences;
   const roomiest = Math.max(512, Math.min(tuning.batch, 2 ** Math.floor(Math.log2(largestMask / cells))));
   const step = Math.min(settings.batchTokens ?? roomiest, roomiest, cells);
   const slots = Math.min(settings.sequences ?? usual, mostSequences, step) + 1;

@@ -3,8 +3,7 @@ import type { Kernels } from "../pace.ts";
 
 /** The defaults that differ between devices. docs/architecture.md gives the reasons. */
 export interface Tuning {
-  readonly sequences: number;
-  /** For a model whose every slot has a state of its own, allocated at start. */
+  /** How many run at once on a model whose every slot has a state of its own, allocated at start. */
   readonly statefulSequences: number;
   readonly batch: number;
   /** The default cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
@@ -14,7 +13,6 @@ export interface Tuning {
 }
 
 export const cpuTuning: Tuning = {
-  sequences: 255,
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
@@ -31,7 +29,6 @@ export const cpuTuning: Tuning = {
 };
 
 export const gpuTuning: Tuning = {
-  sequences: 255,
   statefulSequences: 32,
   batch: 2048,
   cells: 131_072,
