@@ -24,6 +24,12 @@ export function guidanceLibrary(): string {
 const instructionSets: Readonly<Record<string, readonly string[]>> =
   process.arch === "x64" ? { plain: [], avx2: ["-mavx2", "-mfma"], avx512: ["-mavx512f", "-mfma"] } : { plain: [] };
 
+const linkFlags = [
+  ...["-shared", "-s", "-pthread", "-Wl,-rpath,$ORIGIN,--gc-sections,--exclude-libs,ALL,--no-undefined"],
+  // ggml never unloads, and holds pointers to our hooks. Deno closes a library when the isolate that opened it ends.
+  "-Wl,-z,nodelete",
+];
+
 function compileLayer(libraries: string): string {
   const folder = join(root, "ffi/native");
   const files = readdirSync(folder).sort();
@@ -41,6 +47,7 @@ function compileLayer(libraries: string): string {
     basename(libraries),
     basename(guidance),
     ...flags,
+    ...linkFlags,
     ...files.map((name) => readFileSync(join(folder, name))),
   ];
   return step("layer", inputs, (draft) => {
@@ -60,7 +67,7 @@ function compileLayer(libraries: string): string {
         ...objects,
         ...linked.map((name) => join(libraries, name)),
         join(guidance, "libplumbline_llguidance.a"),
-        ...["-shared", "-s", "-pthread", "-Wl,-rpath,$ORIGIN,--gc-sections,--exclude-libs,ALL,--no-undefined"],
+        ...linkFlags,
         ...["-o", join(draft, "libplumbline.so")],
       ],
       folder,
