@@ -46,14 +46,6 @@ export interface Limits {
   readonly draft: number;
 }
 
-export interface PromptStep {
-  readonly decoders: number;
-  /** The prompt tokens that are still to be computed. */
-  readonly waiting: number;
-  /** The share of the cells in use that the oldest prompt attends to. */
-  readonly reach: number;
-}
-
 export interface ExtraCost {
   readonly step: number;
   readonly token: number;
@@ -61,8 +53,8 @@ export interface ExtraCost {
 
 /** What measured step times say. A cost is in units of one sequence's share of a plain step, which a kept token saves. */
 export interface Costs {
-  /** How many prompt tokens the step may take. */
-  prefill(step: PromptStep): number;
+  /** How many prompt tokens a step may take beside this many decoding sequences. */
+  prefill(decoders: number): number;
   /** The cost of feeding more than a token for each sequence: once for the step, and for each extra token. */
   extra(decoders: number): ExtraCost;
   /** A stand-in for `extra(1)` that does not depend on measuring. */
@@ -132,7 +124,7 @@ export function fillBatch<S extends Feedable>(
   ready: Running<S>[],
   limits: Limits,
   costs: Costs,
-  cells: { readonly used: number; readonly free: number },
+  freeCells: number,
 ): Feed<S>[] {
   const batch = new Batch<S>(limits);
   const decoders = ready.filter(({ decoding }) => decoding);
@@ -141,20 +133,13 @@ export function fillBatch<S extends Feedable>(
 
   const [oldest, ...others] = ready.filter(({ decoding }) => !decoding);
   if (oldest !== undefined) {
-    const waiting = others.reduce((sum, other) => sum + left(other), left(oldest));
-    const reach = oldest.entry.tokens.length / Math.max(1, cells.used);
-    addPrompts(
-      batch,
-      oldest,
-      others,
-      Math.min(batch.tokens, costs.prefill({ decoders: decoders.length, waiting, reach })),
-    );
+    addPrompts(batch, oldest, others, Math.min(batch.tokens, costs.prefill(decoders.length)));
     return batch.feeds;
   }
 
   // Kernels can be much slower on a few tokens than on one, so a little extra is worse than none.
   const cost = decoders.length === 1 && decoders[0]?.sequence.repeatable ? costs.usual : costs.extra(decoders.length);
-  const [extra, expected] = addDrafts(batch, limits.draft, cells.free - (limits.tokens - batch.tokens), cost.token);
+  const [extra, expected] = addDrafts(batch, limits.draft, freeCells - (limits.tokens - batch.tokens), cost.token);
   if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.feeds;
   return batch.feeds.map((feed) => ({ ...feed, end: feed.start + 1, draft: noDraft.tokens }));
 }

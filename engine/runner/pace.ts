@@ -1,4 +1,4 @@
-import type { Costs, ExtraCost, Feed, PromptStep } from "./batch.ts";
+import type { Costs, ExtraCost, Feed } from "./batch.ts";
 
 /** What measuring cannot tell about a device. */
 export interface Kernels {
@@ -17,8 +17,6 @@ const unnoticedMs = 100;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;
-/** Below this share of the cells, a prompt loses more by attending to others' than a tile gains. */
-const leastReach = 0.4;
 /** Sure drafts pass even at these costs, and so correct an estimate that is too high. */
 const mostTokenCost = 0.8;
 const mostStepCost = 2;
@@ -42,17 +40,12 @@ export class Pace implements Costs {
     return this.kernels.usual;
   }
 
-  prefill({ decoders, waiting, reach }: PromptStep): number {
+  prefill(decoders: number): number {
     const { plainMs = 0, tokenMs } = this;
     const { tile } = this.kernels;
     if (decoders === 0) return Math.max(2, Math.floor(longestStepMs / (tokenMs ?? 0) / tile)) * tile;
     const affordable = tokenMs === undefined ? 0 : Math.max(unnoticedMs, (stretch - 1) * plainMs) / tokenMs;
     const tokens = decoders + Math.max(smallestChunk, Math.floor(affordable));
-    // A tile attends to the cells of all its sequences at once. Fewer tokens go one by one, each over its own cells.
-    if (reach < leastReach && decoders + smallestChunk < tile && tokens < 4 * tile)
-      return Math.min(tokens, tile - 1) - decoders;
-    // One by one, most of a tile would take longer than a whole one.
-    if (decoders + waiting < tile) return smallestChunk;
     return Math.max(Math.floor(tokens / tile), Math.ceil((decoders + smallestChunk) / tile)) * tile - decoders;
   }
 

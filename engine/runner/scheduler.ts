@@ -58,8 +58,7 @@ export class Scheduler<S extends Schedulable> {
     this.admit();
     for (;;) {
       const ready = [...this.running.values()].filter(({ sequence }) => !sequence.blocked);
-      const free = this.cache.available;
-      const feeds = fillBatch(ready, this.limits, costs, { used: this.cache.policy.cells - free, free });
+      const feeds = fillBatch(ready, this.limits, costs, this.cache.available);
       const cells = feeds.reduce((sum, { start, end, draft }) => sum + end - start + draft.length, 0);
       if (feeds.length === 0 || this.cache.prepare(cells)) return feeds;
       const youngest = [...this.queue].findLast((sequence) => this.running.has(sequence));

@@ -1,5 +1,5 @@
 import { copyFileSync, linkSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { compiledLibraries, llamaSource, prebuiltLibraries } from "./llama-cpp.ts";
 import { buildFolder, root, run, step } from "./steps.ts";
 
@@ -21,8 +21,11 @@ export function guidanceLibrary(): string {
   });
 }
 
-const instructionSets: Readonly<Record<string, readonly string[]>> =
-  process.arch === "x64" ? { plain: [], avx2: ["-mavx2", "-mfma"], avx512: ["-mavx512f", "-mfma"] } : { plain: [] };
+/** The compiler's options for each copy of the files in `native/simd`. */
+export const instructionSets: Readonly<Record<string, readonly string[]>> = {
+  plain: [],
+  ...(process.arch === "x64" && { avx2: ["-mavx2", "-mfma", "-mf16c"], avx512: ["-mavx512f", "-mfma"] }),
+};
 
 const linkFlags = [
   ...["-shared", "-s", "-pthread", "-Wl,-rpath,$ORIGIN,--gc-sections,--exclude-libs,ALL,--no-undefined"],
@@ -32,7 +35,10 @@ const linkFlags = [
 
 function compileLayer(libraries: string): string {
   const folder = join(root, "ffi/native");
-  const files = readdirSync(folder).sort();
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((path) => /\.(cpp|h)$/.test(path))
+    .sort();
+  const sourcesIn = (part: string): string[] => files.filter((path) => path.endsWith(".cpp") && dirname(path) === part);
   const guidance = guidanceLibrary();
   const flags = [
     "-std=c++17",
@@ -51,11 +57,13 @@ function compileLayer(libraries: string): string {
     ...files.map((name) => readFileSync(join(folder, name))),
   ];
   return step("layer", inputs, (draft) => {
-    const objects = Object.entries(instructionSets).map(([name, options]) => {
-      const object = join(draft, `${name}.o`);
-      run("c++", [...flags, ...options, `-DPL_SCANS=scans_${name}`, "-c", "scan.cpp", "-o", object], folder);
-      return object;
-    });
+    const objects = Object.entries(instructionSets).flatMap(([set, options]) =>
+      sourcesIn("simd").map((source) => {
+        const object = join(draft, `${basename(source)}.${set}.o`);
+        run("c++", [...flags, ...options, `-DPL_SET=${set}`, "-c", source, "-o", object], folder);
+        return object;
+      }),
+    );
     const headers = ["include", "src", "ggml/include", "ggml/src"].map((path) => join(llamaSource(), path));
     const linked = readdirSync(libraries).filter((name) => /^lib(llama|ggml|ggml-base)\./.test(name));
     run(
@@ -63,7 +71,7 @@ function compileLayer(libraries: string): string {
       [
         ...flags,
         ...[...headers, guidance].flatMap((path) => ["-isystem", path]),
-        ...files.filter((name) => name.endsWith(".cpp") && name !== "scan.cpp"),
+        ...sourcesIn("."),
         ...objects,
         ...linked.map((name) => join(libraries, name)),
         join(guidance, "libplumbline_llguidance.a"),

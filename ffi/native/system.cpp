@@ -128,8 +128,11 @@ PL_EXPORT bool pl_backend_load_cpu(const char *folder) {
     return pl::guarded(false, [&] {
         ggml_backend_load_all_from_path(folder);
         llama_backend_init();
+        ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+        if (!cpu) return false;
         tune_host_buffers();
-        return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) != nullptr;
+        pl::tune_graphs(cpu);
+        return true;
     });
 }
 

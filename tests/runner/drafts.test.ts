@@ -36,18 +36,10 @@ test("the prompt budget follows the measured cost of a prompt token", () => {
     const pace = new Pace({ tile: 16, reshapeCost: 0 });
     pace.observe([feed(1, true)], 20);
     pace.observe([feed(1, true), feed(100, false)], 20 + 100 * tokenMs);
-    return pace.prefill({ decoders: 1, waiting: 5000, reach: 0.9 });
+    return pace.prefill(1);
   };
   // Seven plain steps of 20 ms, in whole tiles that also hold the decoder's token.
   assert.deepEqual([0.25, 0.5, 1000].map(budgetAt), [559, 271, 31]);
-});
-
-test("beside decoding, a long prompt goes in whole tiles, and its tail or a short prompt in less than one", () => {
-  const pace = new Pace({ tile: 64, reshapeCost: 0 });
-  pace.observe([feed(1, true)], 30);
-  pace.observe([feed(100, false)], 200);
-  const budget = (waiting, reach) => pace.prefill({ decoders: 4, waiting, reach });
-  assert.deepEqual([budget(2000, 0.9), budget(50, 0.9), budget(200, 0.1)], [60, 16, 59]);
 });
 
 test("forced tokens go in one step only where that is quicker than one at a time", () => {
@@ -62,7 +54,7 @@ test("forced tokens go in one step only where that is quicker than one at a time
       draft: () => ({ tokens: [], expected: 0 }),
     };
     const running = { sequence, entry: { slot: 0, tokens: [] }, stops: new Set(), decoding: true };
-    return fillBatch([running], { sequences: 1, tokens: 64, rows: 8, draft: 0 }, pace, { used: 0, free: 100 })[0].end;
+    return fillBatch([running], { sequences: 1, tokens: 64, rows: 8, draft: 0 }, pace, 100)[0].end;
   };
   assert.deepEqual([2, 6].map(fed), [1, 6]);
 });

@@ -33,7 +33,7 @@ export const plain = { prefixCaching: false, sequences: 1, speculation: { tokens
 
 /** Costs at which every draft is tried, however unlikely. Real ones would soon stop drafting on a random model. */
 const reckless = {
-  prefill: ({ decoders }) => (decoders > 0 ? 24 : 512),
+  prefill: (decoders) => (decoders > 0 ? 24 : 512),
   extra: () => ({ step: 0, token: 0 }),
   usual: { step: 0, token: 0 },
   observe() {},

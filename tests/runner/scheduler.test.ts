@@ -35,7 +35,7 @@ function sequenceOf(prompt, output, foresight = 0) {
 function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = {}) {
   const policy = {
     ...{ cells: 1024, slots: sequences + 1, reuses: true, stateful: false, hostBytes: 1e9 },
-    ...{ idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64, mostScattered: 0.2 },
+    ...{ idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
     ...settings,
   };
   const memory = new FakeMemory(policy);
@@ -51,7 +51,7 @@ function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = 
   };
   function step() {
     const feeds = scheduler.plan({
-      prefill: ({ decoders }) => (decoders > 0 ? prefill : tokens),
+      prefill: (decoders) => (decoders > 0 ? prefill : tokens),
       extra: () => ({ step: 0, token: 0 }),
     });
     const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
@@ -87,7 +87,6 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     hostBytes: fc.constantFrom(0, 12_000, 1e9),
     idleCells: fc.constantFrom(0, 50, 1000),
     patience: fc.constantFrom(0, 5),
-    mostScattered: fc.constantFrom(0.05, Infinity),
     copyAdvantage: fc.constantFrom(2, 64),
   });
   // Prompts are made of a few runs, so that they share prefixes and branch off inside them.

@@ -36,6 +36,4 @@ export interface CachePolicy {
   readonly shortestCheckpoint: number;
   /** About how many cells can be copied in the time that one takes to compute. */
   readonly copyAdvantage: number;
-  /** Sequences that run together interleave their cells. The cache is compacted when this share of it is so. */
-  readonly mostScattered: number;
 }

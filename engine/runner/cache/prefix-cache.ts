@@ -1,6 +1,5 @@
 import { CellLedger } from "./cell-ledger.ts";
 import { commonPrefix } from "./common-prefix.ts";
-import { compact } from "./compact.ts";
 import { chainOf, HostStore } from "./host-store.ts";
 import type { CachePolicy, Entry, Memory } from "./memory.ts";
 
@@ -12,10 +11,6 @@ export interface Acquired {
 
 /** Bringing back fewer tokens than this from the host is not worth a copy. */
 const smallestGain = 8;
-/** libllama rounds the span of attention up to a multiple of this. */
-const smallSpan = 256;
-/** A run of cells this long is enough for the processor to read ahead. */
-const shortRun = 16;
 
 /**
  * Every computed prefix, of running and of finished sequences. A new sequence shares the cells of the longest one.
@@ -29,8 +24,6 @@ export class PrefixCache {
   private readonly ledger: CellLedger;
   private readonly host: HostStore;
   private steps = 0;
-  /** The cells that were written among other sequences' since the cache was last compacted. */
-  private scattered = 0;
 
   constructor(
     private readonly memory: Memory,
@@ -84,14 +77,12 @@ export class PrefixCache {
   prepare(cells: number): boolean {
     this.steps++;
     this.shed();
-    this.gather();
     return this.makeRoom(cells);
   }
 
   /** Records a forward pass that fed `fed` tokens, of which the sequence keeps those in `kept`. */
   commit(entry: Entry, kept: readonly number[], fed: number): void {
     this.extend(entry, kept);
-    if (this.running.size > 1 && kept.length < shortRun) this.scattered += kept.length;
     if (kept.length < fed && !this.memory.remove(entry.slot, entry.tokens.length)) {
       throw new Error(`The model's state could not take back ${fed - kept.length} drafted tokens`);
     }
@@ -173,15 +164,6 @@ export class PrefixCache {
       if (this.ledger.used - this.ledger.busy <= idleCells) break;
       if (entry.tokens.length < shortestParked || this.steps - lastUse >= patience) this.evict(entry);
     }
-  }
-
-  private gather(): void {
-    const { mostScattered, stateful, hostBytes } = this.policy;
-    if (stateful || this.scattered < mostScattered * Math.max(this.ledger.used, smallSpan)) return;
-    this.scattered = 0;
-    const spare = this.takeSlot();
-    compact(this.memory, [...this.running, ...this.idle.keys()], spare, hostBytes);
-    this.freeSlots.push(spare);
   }
 
   private makeRoom(cells: number): boolean {

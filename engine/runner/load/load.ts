@@ -26,7 +26,7 @@ export interface Loaded {
   readonly facts: EngineFacts;
 }
 
-/** With the sequence's own token, one whole tile of the CPU's attention kernel. */
+/** With the sequence's own token, a whole number of tiles on any device. */
 const longestDraft = 63;
 /** With no spare core, waking the parent stops the kernels for 0.3 ms, which is 5% of a small model's step. */
 const crowdedReportMs = 60;

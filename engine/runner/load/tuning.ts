@@ -16,15 +16,13 @@ export const cpuTuning: Tuning = {
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
-  // The fused attention kernel takes 64 tokens at once, or fewer one by one at 2.4 times the cost.
-  kernels: { tile: 64, reshapeCost: 0, usual: { step: 1.3, token: 0.25 } },
+  kernels: { tile: 8, reshapeCost: 0, usual: { step: 1.3, token: 0.25 } },
   cache: {
     idleCells: 0,
     patience: 0,
     shortestParked: 8,
     shortestCheckpoint: 8,
     copyAdvantage: 64,
-    mostScattered: 0.12,
   },
 };
 
@@ -40,6 +38,5 @@ export const gpuTuning: Tuning = {
     shortestParked: 4096,
     shortestCheckpoint: 256,
     copyAdvantage: 8,
-    mostScattered: Number.POSITIVE_INFINITY,
   },
 };

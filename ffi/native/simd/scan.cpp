@@ -1,47 +1,9 @@
-// No standard templates here: the linker would keep one copy of each, built for any of the instruction sets.
 #include "scan.h"
-
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
+#include "vectors.h"
 
 namespace {
 
-#if defined(__AVX512F__)
-constexpr int lanes = 16;
-#elif defined(__AVX2__)
-constexpr int lanes = 8;
-#else
-constexpr int lanes = 4;
-#endif
-
-using Floats = float __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
-using Ints = int32_t __attribute__((vector_size(lanes * 4)));
 constexpr int vectors = pl::block_size / lanes;
-constexpr float nothing = -__builtin_inff(), log2e = 1.44269504f;
-
-inline Floats larger(Floats a, Floats b) { return a > b ? a : b; }
-inline Floats add(Floats a, Floats b) { return a + b; }
-
-inline Ints lane_numbers() {
-    Ints numbers;
-    for (int lane = 0; lane < lanes; lane++) numbers[lane] = lane;
-    return numbers;
-}
-
-template <Floats (*combine)(Floats, Floats), int distance = lanes / 2> inline float across(Floats v) {
-    if constexpr (distance == 0) return v[0];
-    else return across<combine, distance / 2>(combine(v, __builtin_shuffle(v, lane_numbers() ^ distance)));
-}
-
-// 2^x for x <= 0, within 4e-6. Anything below -100, and NaN, counts as -100.
-inline Floats exp2(Floats x) {
-    constexpr float round = 0x1.8p23f;
-    x = larger(x, Floats{} - 100.0f);
-    const Floats whole = x + round, f = x - (whole - round);
-    const Floats power = 1.0f + f * (0.69312420f + f * (0.24022349f + f * (0.05590643f + f * 0.00966637f)));
-    return (Floats)((Ints)power + ((Ints)whole << 23));
-}
 
 template <Floats (*combine)(Floats, Floats), class Map> inline float reduce(const Floats *block, Map map) {
     Floats a = map(block[0]), b = map(block[1]), c = map(block[2]), d = map(block[3]);
@@ -119,11 +81,10 @@ int32_t find(const float *values, int32_t count, float floor, int32_t *indices) 
 }
 
 void mask(float *logits, int32_t size, const uint32_t *bits) {
-    const Ints lane_bits = 1 << lane_numbers();
     int32_t i = 0;
     for (; i + lanes <= size; i += lanes) {
         auto &v = *reinterpret_cast<Floats *>(logits + i);
-        v = (static_cast<int32_t>(bits[i / 32] >> i % 32) & lane_bits) != 0 ? v : Floats{} + nothing;
+        v = where(bits[i / 32] >> i % 32, v);
     }
     for (; i < size; i++) {
         if (!(bits[i / 32] >> i % 32 & 1)) logits[i] = nothing;
@@ -132,4 +93,4 @@ void mask(float *logits, int32_t size, const uint32_t *bits) {
 
 }  // namespace
 
-const pl::Scans pl::PL_SCANS = {maxima, sums_above, weigh, find, mask};
+const pl::Scans pl::PL_OWN(scans) = {maxima, sums_above, weigh, find, mask};

@@ -1,5 +1,7 @@
-// The vector passes over a row of logits. scan.cpp is compiled once for each instruction set.
+// The vector passes over a row of logits.
 #pragma once
+
+#include "sets.h"
 
 #include <cstdint>
 
@@ -24,12 +26,6 @@ struct Scans {
 
 extern const Scans scans_plain, scans_avx2, scans_avx512;
 
-inline const Scans &best_scans() {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f")) return scans_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return scans_avx2;
-#endif
-    return scans_plain;
-}
+inline const Scans &best_scans() { return PL_BEST(scans); }
 
 }  // namespace pl

@@ -1,0 +1,52 @@
+// Arithmetic on the widest vectors of the instruction set that a file is compiled for.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int lanes = 16;
+#elif defined(__AVX2__)
+constexpr int lanes = 8;
+#else
+constexpr int lanes = 4;
+#endif
+
+using Floats = float __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
+using Ints = int32_t __attribute__((vector_size(lanes * 4)));
+constexpr float nothing = -__builtin_inff(), log2e = 1.44269504f;
+
+inline Floats larger(Floats a, Floats b) { return a > b ? a : b; }
+inline Floats add(Floats a, Floats b) { return a + b; }
+
+inline Ints lane_numbers() {
+    Ints numbers;
+    for (int lane = 0; lane < lanes; lane++) numbers[lane] = lane;
+    return numbers;
+}
+
+// -infinity in every lane whose bit is clear.
+inline Floats where(uint32_t bits, Floats v) {
+    return (static_cast<int32_t>(bits) & 1 << lane_numbers()) != 0 ? v : Floats{} + nothing;
+}
+
+template <Floats (*combine)(Floats, Floats), int distance = lanes / 2> inline float across(Floats v) {
+    if constexpr (distance == 0) return v[0];
+    else return across<combine, distance / 2>(combine(v, __builtin_shuffle(v, lane_numbers() ^ distance)));
+}
+
+// 2^x for x <= 0, within 4e-6. Anything below -100, and NaN, counts as -100.
+inline Floats exp2(Floats x) {
+    constexpr float round = 0x1.8p23f;
+    x = larger(x, Floats{} - 100.0f);
+    const Floats whole = x + round, f = x - (whole - round);
+    const Floats power = 1.0f + f * (0.69312420f + f * (0.24022349f + f * (0.05590643f + f * 0.00966637f)));
+    return (Floats)((Ints)power + ((Ints)whole << 23));
+}
+
+}  // namespace
