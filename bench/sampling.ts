@@ -9,6 +9,7 @@ import { median } from "./compare.ts";
 import { seededIntegers } from "./random.ts";
 
 const [rows, size] = [64, 151_936];
+const [rounds, stepsInRound] = [9, 101];
 
 const neutral: SamplerSettings = {
   ...{ temperature: 1, topK: 0, topP: 1, minP: 0, seed: 1 },
@@ -52,42 +53,49 @@ function zipfLogits(steepest: number): Float32Array {
   );
 }
 
-/** A step's sampling alone, against one plain read of the same logits by as many threads. */
+/** The median milliseconds of a step's sampling. */
+function samplingTime(threads: Threads, logits: Float32Array, samplers: readonly Sampler[], round: number): number {
+  const times = Array.from({ length: stepsInRound }, (_, index) => {
+    const position = round * stepsInRound + index;
+    const step = samplers.map((sampler, row) => ({
+      sampler,
+      logits: addressOf(logits.subarray(row * size)),
+      position,
+    }));
+    const began = performance.now();
+    sample(threads, step);
+    return performance.now() - began;
+  });
+  return median(times);
+}
+
+/** Sampling takes turns with a plain read of as many logits by as many threads, so that a drift falls on both. */
 export function samplingTable(threadCount: number): string {
   loadCpuBackend();
   const threads = new Threads(threadCount);
   const reads: number[] = [];
-  const time = (logits: Float32Array, settings: Partial<SamplerSettings>): number => {
-    reads.push(plainRead(threadCount));
+  const ratio = (logits: Float32Array, settings: Partial<SamplerSettings>): string => {
     const samplers = Array.from(
       { length: rows },
       (_, row) => new Sampler(size, { ...neutral, ...settings }, row, new Int32Array()),
     );
-    const times = Array.from({ length: 301 }, (_, position) => {
-      const step = samplers.map((sampler, row) => ({
-        sampler,
-        logits: addressOf(logits.subarray(row * size)),
-        position,
-      }));
-      const began = performance.now();
-      sample(threads, step);
-      return performance.now() - began;
+    const ratios = Array.from({ length: rounds }, (_, round) => {
+      // ggml's threads spin for a while after their work, and would slow the read.
+      Bun.sleepSync(600);
+      const read = plainRead(threadCount);
+      reads.push(read);
+      return samplingTime(threads, logits, samplers, round) / read;
     });
-    return median(times);
+    return `${median(ratios).toFixed(2)}x`;
   };
   const [mixed, flat] = [zipfLogits(3), zipfLogits(1.3)];
-  const results = Object.entries(cases).map(([name, settings]) => ({
-    name,
-    times: [time(mixed, settings), time(flat, settings)],
-  }));
-  const read = Math.min(...reads);
+  const lines = Object.entries(cases).map(
+    ([name, settings]) => `| ${name} | ${ratio(mixed, settings)} | ${ratio(flat, settings)} |`,
+  );
   return [
-    `Sampling ${rows} rows of ${size} logits on ${threadCount} threads. The quickest plain read took ${read.toFixed(2)} ms.\n`,
+    `Sampling ${rows} rows of ${size} logits on ${threadCount} threads, against a plain read of ${median(reads).toFixed(2)} ms.\n`,
     "| Settings | Rows from flat to peaked | All rows flat |",
     "|---|---:|---:|",
-    ...results.map(
-      ({ name, times }) =>
-        `| ${name} | ${times.map((ms) => `${ms.toFixed(2)} ms, ${(ms / read).toFixed(2)}x`).join(" | ")} |`,
-    ),
+    ...lines,
   ].join("\n");
 }

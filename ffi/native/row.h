@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <numeric>
 #include <vector>
 
 namespace pl {
@@ -30,45 +30,49 @@ struct Race {
     int32_t winner = -1;
     double best = INFINITY;
 
-    // `weigh` is called only if the entrant could win with a weight of `bound`.
-    template <class Weigh> void enter(int32_t id, float bound, Weigh weigh) {
+    void enter(int32_t id, float weight) {
         const double uniform = (static_cast<int64_t>(mix(key, id) >> 11) + 0.5) * 0x1p-53;
-        if (!(uniform < best * bound)) return;  // The time is at least `uniform`, so most need no logarithm.
-        const float weight = weigh();
-        if (!(uniform < best * weight)) return;
+        if (!(uniform < best * weight)) return;  // The time is at least `uniform`, so most need no logarithm.
         const double time = -std::log1p(-uniform) / weight;
         if (time < best) best = time, winner = id;
     }
-
-    void enter(int32_t id, float weight) {
-        enter(id, weight, [=] { return weight; });
-    }
 };
+
+// An index in proportion to its weight, or -1 if none has any. Teams race first, so that few times are drawn.
+inline int32_t race_in_teams(const float *weights, int32_t count, uint64_t key) {
+    constexpr int32_t team = 24;
+    Race teams{mix(key, 0)}, members{mix(key, 1)};
+    for (int32_t first = 0; first < count; first += team) {
+        teams.enter(first, std::reduce(weights + first, weights + std::min(first + team, count)));
+    }
+    if (teams.winner < 0) return -1;
+    for (int32_t i = teams.winner; i < std::min(teams.winner + team, count); i++) members.enter(i, weights[i]);
+    return members.winner;
+}
 
 // A token's weight is exp(scale * (logit - top)).
 class Row {
   public:
-    // The one pass over all the logits.
-    void read(const float *row, int32_t count, float inverse_temperature) {
+    // The one pass over all the logits. `draw` needs it to weigh them.
+    void read(const float *row, int32_t count, float inverse_temperature, bool weighs) {
         logits = row, size = count, scale = inverse_temperature;
         blocks = (size + block_size - 1) / block_size;
         maxima.assign(blocks + block_size, -INFINITY);
-        weights.resize(maxima.size());
+        peaks.resize(maxima.size());
+        bounds.resize(blocks);
         found_blocks.resize(blocks);
-        scans.maxima(logits, size, maxima.data());
+        if (weighs) scans.maxima_and_bounds(logits, size, scale, maxima.data(), bounds.data());
+        else scans.maxima(logits, size, maxima.data());
         // The same pass over the maxima gives their own.
-        scans.maxima(maxima.data(), blocks, weights.data());
+        scans.maxima(maxima.data(), blocks, peaks.data());
         top = -INFINITY;
-        for (int32_t i = 0; i * block_size < blocks; i++) top = std::max(top, weights[i]);
+        for (int32_t i = 0; i * block_size < blocks; i++) top = std::max(top, peaks[i]);
     }
 
     float top;
 
-    // The weight of all tokens. A second pass, but over a row that is in the processor's cache by now.
-    float mass() {
-        spare.resize(blocks);
-        return scans.sums_above(logits, size, maxima.data(), scale, top, -INFINITY, spare.data());
-    }
+    // The exact weight of the tokens above `floor`. A second pass, but the row is in the processor's cache by now.
+    float mass(float floor = -INFINITY) const { return scans.sum_above(logits, size, scale, top, floor); }
 
     // The `count` likeliest tokens that reach `floor`, in no order.
     std::vector<Candidate> &likeliest(int32_t count, float floor) {
@@ -92,19 +96,24 @@ class Row {
     // the likelier ones fall short. After a miss only likelier tokens can be in it, so each round narrows the field.
     int32_t draw(float top_p, uint64_t key) {
         if (!std::isfinite(top)) return -1;
-        // A lower bound of the total mass settles most draws. The first that it does not pays for the exact one.
-        float total = 0;
-        int32_t token = draw_within(race_lazily(key, total), -INFINITY, key);
-        for (bool exact = false; token >= 0 && top_p < 1 && logits[token] < top; key = mix(key, 0)) {
-            const float floor = logits[token];
-            const float likelier = scans.sums_above(logits, size, maxima.data(), scale, top, floor, weights.data());
-            if (likelier >= top_p * total && !std::exchange(exact, true)) total = mass();
-            if (likelier < top_p * total) break;
-            Race among_blocks{mix(key, 3)};
-            for (int32_t block = 0; block < blocks; block++) among_blocks.enter(block, weights[block]);
-            token = draw_within(among_blocks.winner, floor, among_blocks.key);
+        scans.weigh(maxima.data(), blocks, scale, top, peaks.data());
+        const float all = rescale_bounds();
+        // Bounds settle nearly every draw. Their ratio of the likelier tokens to the rest is taken `doubt` times.
+        auto falls_short = [=](float likelier, float doubt) {
+            return doubt * likelier * (1 - top_p) < (all - likelier) * top_p;
+        };
+        for (float floor = -INFINITY;; key = mix(key, 0)) {
+            const int32_t block = race_in_teams(bounds.data(), blocks, mix(key, 1));
+            if (block < 0) return -1;
+            const int32_t token = draw_within(block, floor, mix(key, 2));
+            if (token < 0) continue;
+            floor = logits[token];
+            if (top_p >= 1 || floor == top || falls_short(bound_of_blocks_above(floor), looseness)) return token;
+            scans.bounds_above(logits, size, scale, maxima.data(), floor, bounds.data());
+            const float likelier = rescale_bounds();
+            if (falls_short(likelier, looseness)) return token;
+            if (falls_short(likelier, 1 / looseness) && mass(floor) < top_p * mass()) return token;
         }
-        return token;
     }
 
   private:
@@ -112,7 +121,9 @@ class Row {
     const float *logits;
     int32_t size, blocks;
     float scale;
-    std::vector<float> maxima, weights, spare;
+    // For each block: its largest logit, that token's weight, and at least the weight of all its tokens.
+    std::vector<float> maxima, peaks, bounds;
+    std::vector<float> spare;
     std::vector<int32_t> found_blocks;
     std::vector<Candidate> candidates;
 
@@ -127,39 +138,30 @@ class Row {
         return spare[n - 1];
     }
 
-    // Picks a block. None weighs more than `block_size` times its best token, so few have to be weighed at all.
-    int32_t race_lazily(uint64_t key, float &least_total) {
-        least_total = scans.weigh(maxima.data(), blocks, scale, top, weights.data());
-        Race race{mix(key, 1)};
-        auto enter = [&](int32_t block) {
-            race.enter(block, block_size * weights[block], [&] {
-                const int32_t start = block * block_size;
-                float sum;
-                scans.sums_above(logits + start, std::min(block_size, size - start), &maxima[block], scale, top, -INFINITY, &sum);
-                least_total += sum - std::exchange(weights[block], 0);
-                return sum;
-            });
-        };
-        // The heavy blocks go first, and set a time that rules most of the others out.
-        const int32_t heavy = scans.find(weights.data(), blocks, 0.05f, found_blocks.data());
-        for (int32_t i = 0; i < heavy; i++) enter(found_blocks[i]);
-        for (int32_t block = 0; block < blocks; block++) {
-            if (weights[block] < 0.05f) enter(block);
-        }
-        return race.winner;
+    // A scan measures each block against its own peak. Gives the total.
+    float rescale_bounds() {
+        for (int32_t block = 0; block < blocks; block++) bounds[block] *= peaks[block];
+        return std::reduce(bounds.begin(), bounds.end());
     }
 
+    float bound_of_blocks_above(float floor) {
+        float total = 0;
+        const int32_t found = scans.find(maxima.data(), blocks, std::nextafter(floor, INFINITY), found_blocks.data());
+        for (int32_t i = 0; i < found; i++) total += bounds[found_blocks[i]];
+        return total;
+    }
+
+    // What the block's bound has beyond its tokens' weight stands for no token, and gives -1.
     int32_t draw_within(int32_t block, float floor, uint64_t key) const {
-        if (block < 0) return -1;
         const int32_t start = block * block_size;
-        float values[block_size], token_weights[block_size];
+        float values[block_size], token_weights[block_size + 1];
         for (int32_t i = 0; i < block_size; i++) {
             values[i] = start + i < size && logits[start + i] > floor ? logits[start + i] : -INFINITY;
         }
-        scans.weigh(values, block_size, scale, maxima[block], token_weights);
-        Race race{mix(key, 2)};
-        for (int32_t i = 0; i < block_size; i++) race.enter(start + i, token_weights[i]);
-        return race.winner;
+        scans.weigh(values, block_size, scale, top, token_weights);
+        token_weights[block_size] = std::max(0.0f, bounds[block] - std::reduce(token_weights, token_weights + block_size));
+        const int32_t winner = race_in_teams(token_weights, block_size + 1, key);
+        return winner >= 0 && winner < block_size ? start + winner : -1;
     }
 };
 

@@ -48,8 +48,9 @@ int32_t draw(const Sampler &sampler, const float *logits, uint64_t key, pl::Row 
     const bool greedy = sampler.temperature < 1e-5f;
     const float scale = greedy ? 1 : 1 / sampler.temperature;
     const int32_t top_k = greedy ? 1 : sampler.top_k > 0 ? std::min(sampler.top_k, sampler.size) : sampler.size;
-    row.read(logits, sampler.size, scale);
-    if (top_k == sampler.size && sampler.min_p == 0) return row.draw(sampler.top_p, key);
+    const bool takes_all = top_k == sampler.size && sampler.min_p == 0;
+    row.read(logits, sampler.size, scale, takes_all);
+    if (takes_all) return row.draw(sampler.top_p, key);
     auto &candidates = row.likeliest(top_k, row.top + std::log(sampler.min_p) / scale);
     auto weight = [&](pl::Candidate candidate) { return std::exp((candidate.logit - row.top) * scale); };
     double room = INFINITY;
@@ -91,7 +92,7 @@ void run(Pick &pick) {
         pick.token = pick.bans_ends ? draw_no_end(sampler, logits, key, row) : draw(sampler, logits, key, row);
     }
     if (pick.token < 0 || pick.alternatives < 0) return;
-    row.read(pick.logits, sampler.size, 1);
+    row.read(pick.logits, sampler.size, 1, false);
     const float normaliser = row.top + std::log(row.mass());
     pick.logprob = pick.logits[pick.token] - normaliser;
     pick.found = 0;

@@ -74,6 +74,25 @@ test("draws follow the distribution that temperature, top_k, top_p and min_p def
   fc.assert(property, { seed: 1, numRuns: 60 });
 });
 
+test("a block whose weight is bounded loosely is drawn no more often for it", SLOW, () => {
+  // The bound is exact at a block's largest logit, and 6% high about half a power of 2 below it.
+  const logits = Float32Array.from({ length: 512 }, (_, token) => (token === 256 ? 0.386 : 0));
+  const draws = picks(logits, { temperature: 1, seed: 1 }, 100_000);
+  assert.ok(Math.abs(draws.filter(({ token }) => token >= 256).length / draws.length - 0.5005) < 0.006);
+});
+
+test("top_p cuts at the exact mass, however near it is to a token's edge", SLOW, () => {
+  const property = fc.property(fc.nat(), fc.integer({ min: 1, max: 12 }), (seed, kept) => {
+    const logits = randomLogits(seed, 700, 1.2);
+    const shares = [...distribution(logits, { temperature: 1, topK: 0, topP: 1, minP: 0 }).values()];
+    fc.pre(shares[kept] > 0.004);
+    const edge = shares.slice(0, kept).reduce((sum, share) => sum + share);
+    const drawn = (topP) => new Set(picks(logits, { temperature: 1, topP, seed }, 3000).map(({ token }) => token)).size;
+    assert.deepEqual([drawn(edge - 1e-4), drawn(edge + 1e-4)], [kept, kept + 1]);
+  });
+  fc.assert(property, { seed: 3, numRuns: 20 });
+});
+
 test(
   "logprobs are the log-softmax of the unfiltered logits, and greedy takes the best that the mask allows",
   SLOW,
@@ -127,6 +146,21 @@ test("a row with nothing to draw gives no token, and a logprob is never below -9
     for (const logit of [Number.NaN, -Infinity]) assert.equal(pick(Array(300).fill(logit), settings), undefined);
   }
   assert.equal(picks(Float32Array.of(0, -Infinity), {}, 1, { given: 1, alternatives: 0 })[0].logprobs.logprob, -9999);
+});
+
+test("a draw is the likeliest token at the lowest temperature, and among huge logits", () => {
+  const logits = randomLogits(4, 1000, 2);
+  const [best] = ranked(logits);
+  for (const topP of [1, 0.5, 1e-9]) {
+    assert.equal(pick(logits, { temperature: 2e-5, topP }), best);
+    assert.equal(
+      pick(
+        logits.map((logit) => logit * 1e36),
+        { temperature: 1, topP },
+      ),
+      best,
+    );
+  }
 });
 
 test("randomness depends on the seed, the choice and the position alone", () => {

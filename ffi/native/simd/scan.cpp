@@ -39,33 +39,57 @@ template <class Each> inline void for_blocks(const float *logits, int32_t size, 
     }
 }
 
+inline float largest(const Floats *block) {
+    // The hardware's prefetcher stops at the end of each page.
+    for (int line = 0; line < pl::block_size * 4; line += 64) {
+        __builtin_prefetch(reinterpret_cast<const char *>(block) + 4096 + line);
+    }
+    return reduce<larger>(block, [](Floats v) { return v; });
+}
+
 void maxima(const float *logits, int32_t size, float *maxima) {
-    for_blocks(logits, size, [=](int32_t index, const Floats *block) {
-        // The hardware's prefetcher stops at the end of each page.
-        for (int line = 0; line < pl::block_size * 4; line += 64) {
-            __builtin_prefetch(reinterpret_cast<const char *>(block) + 4096 + line);
-        }
-        maxima[index] = reduce<larger>(block, [](Floats v) { return v; });
+    for_blocks(logits, size, [=](int32_t index, const Floats *block) { maxima[index] = largest(block); });
+}
+
+// Read as a float, the integer (x + 127) * 2^23 is on the straight line between the powers of 2 around 2^x.
+inline Floats rough_weight(Floats v, float top, float scale) {
+    const Ints bits = __builtin_convertvector((v - top) * (scale * log2e * 0x1p23f) + 127 * 0x1p23f, Ints);
+    return (Floats)(bits > 1 << 23 ? bits : 1 << 23);
+}
+
+void maxima_and_bounds(const float *logits, int32_t size, float scale, float *maxima, float *bounds) {
+    auto bound = [=](int32_t index, const Floats *block) {
+        bounds[index] = reduce<add>(block, [=, top = maxima[index]](Floats v) { return rough_weight(v, top, scale); });
+    };
+    // A block behind, so that it never waits for a maximum.
+    const Floats *previous = nullptr;
+    for_blocks(logits, size, [&](int32_t index, const Floats *block) {
+        maxima[index] = largest(block);
+        if (previous) bound(index - 1, previous);
+        if ((index + 1) * pl::block_size >= size) bound(index, block);
+        previous = block;
     });
 }
 
-float sums_above(const float *logits, int32_t size, const float *maxima, float scale, float top, float floor, float *sums) {
-    float total = 0;
-    scale *= log2e;
-    for_blocks(logits, size, [&](int32_t index, const Floats *block) {
-        auto weight = [=](Floats v) { return v > floor ? exp2((v - top) * scale) : Floats{}; };
-        total += sums[index] = maxima[index] > floor ? reduce<add>(block, weight) : 0;
+void bounds_above(const float *logits, int32_t size, float scale, const float *maxima, float floor, float *bounds) {
+    for_blocks(logits, size, [=](int32_t index, const Floats *block) {
+        auto weight = [=, top = maxima[index]](Floats v) { return v > floor ? rough_weight(v, top, scale) : Floats{}; };
+        bounds[index] = maxima[index] > floor ? reduce<add>(block, weight) : 0;
     });
+}
+
+float sum_above(const float *logits, int32_t size, float scale, float top, float floor) {
+    float total = 0;
+    auto weight = [=](Floats v) { return v > floor ? exp2((v - top) * (scale * log2e)) : Floats{}; };
+    for_blocks(logits, size, [&](int32_t, const Floats *block) { total += reduce<add>(block, weight); });
     return total;
 }
 
-float weigh(const float *values, int32_t count, float scale, float top, float *weights) {
-    Floats total = {};
+void weigh(const float *values, int32_t count, float scale, float top, float *weights) {
     for (int32_t i = 0; i < count; i += lanes) {
         const Floats v = *reinterpret_cast<const Floats *>(values + i);
-        total += *reinterpret_cast<Floats *>(weights + i) = v > nothing ? exp2((v - top) * (scale * log2e)) : Floats{};
+        *reinterpret_cast<Floats *>(weights + i) = v > nothing ? exp2((v - top) * (scale * log2e)) : Floats{};
     }
-    return across<add>(total);
 }
 
 int32_t find(const float *values, int32_t count, float floor, int32_t *indices) {
@@ -93,4 +117,4 @@ void mask(float *logits, int32_t size, const uint32_t *bits) {
 
 }  // namespace
 
-const pl::Scans pl::PL_OWN(scans) = {maxima, sums_above, weigh, find, mask};
+const pl::Scans pl::PL_OWN(scans) = {maxima, maxima_and_bounds, bounds_above, sum_above, weigh, find, mask};

@@ -9,15 +9,20 @@ namespace pl {
 
 // A row is summarised in blocks, so that later work can skip nearly all of it.
 constexpr int32_t block_size = 256;
+constexpr float looseness = 1.062f;
 
 struct Scans {
     // Each block's largest logit.
     void (*maxima)(const float *logits, int32_t size, float *maxima);
-    // Each block's sum of exp(scale * (logit - top)) over the logits above `floor`. Returns their total.
-    float (*sums_above)(const float *logits, int32_t size, const float *maxima, float scale, float top, float floor,
-                        float *sums);
-    // weights[i] = exp(scale * (values[i] - top)), for `count` rounded up to 16. Returns their total.
-    float (*weigh)(const float *values, int32_t count, float scale, float top, float *weights);
+    // Also each block's sum of exp(scale * (logit - its largest)), too high by a factor of up to `looseness`.
+    // That takes so little arithmetic that it is done while memory is awaited.
+    void (*maxima_and_bounds)(const float *logits, int32_t size, float scale, float *maxima, float *bounds);
+    // The same bounds, of only the logits above `floor`.
+    void (*bounds_above)(const float *logits, int32_t size, float scale, const float *maxima, float floor, float *bounds);
+    // The sum of exp(scale * (logit - top)) over the logits above `floor`.
+    float (*sum_above)(const float *logits, int32_t size, float scale, float top, float floor);
+    // weights[i] = exp(scale * (values[i] - top)), for `count` rounded up to 16.
+    void (*weigh)(const float *values, int32_t count, float scale, float top, float *weights);
     // The indices of the values that reach `floor`. Returns how many there are.
     int32_t (*find)(const float *values, int32_t count, float floor, int32_t *indices);
     // Sets to -infinity every logit whose bit is clear.
