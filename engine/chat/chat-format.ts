@@ -1,6 +1,7 @@
 import { Refusal } from "../errors.ts";
 import type { Strays } from "../grammar/free-text.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
+import { Recent } from "../recent.ts";
 import type { ThinkingBudget } from "../runner/job.ts";
 import type { Span, Vocabulary } from "../text/vocabulary.ts";
 import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
@@ -19,7 +20,6 @@ import {
   type Demands,
   type Model,
 } from "./turn/constraints.ts";
-import { Recent } from "./turn/recent.ts";
 import { thinkingBudget } from "./turn/thinking-budget.ts";
 
 export type { ParserSetup };

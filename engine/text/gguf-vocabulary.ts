@@ -3,8 +3,8 @@ import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
 import { readGgufHeader } from "../models/gguf/read.ts";
+import { Recent } from "../recent.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
-import { TextCache } from "./text-cache.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 
 /** What another thread of this process needs in order to use the same vocabulary. */
@@ -32,7 +32,9 @@ export class GgufVocabulary implements Vocabulary {
   readonly tokenizer: Tokenizer;
   private readonly model: Model;
   private readonly pieces = new Map<number, Uint8Array>();
-  private readonly cache: TextCache;
+  /** Recent runs of text, so that a conversation's next turn tokenises only what is new. An entry costs 64 characters. */
+  private readonly runs = new Recent<Int32Array>(cachedCharacters, () => 64);
+  private readonly normalForm: string | undefined;
   /** Hugging Face's Metaspace scheme, if the converter found one. */
   private readonly metaspace: string | undefined;
   private pattern: RegExp | undefined;
@@ -49,8 +51,7 @@ export class GgufVocabulary implements Vocabulary {
     this.metaspace = this.model.metadata("plumbline.tokenizer.space_prefix");
     this.markers = new Set(shared.markers.values());
     this.ends = tokensWith(table, Attribute.ends);
-    const form = this.model.metadata("plumbline.tokenizer.normalizer");
-    this.cache = new TextCache((text) => this.tokenizer.encode(form ? text.normalize(form) : text), cachedCharacters);
+    this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer");
   }
 
   bytes(token: number): Uint8Array {
@@ -83,7 +84,7 @@ export class GgufVocabulary implements Vocabulary {
       let text = parts[index] ?? "";
       if (this.has(tokens.at(-1), Attribute.stripsRight)) text = text.trimStart();
       if (this.has(next, Attribute.stripsLeft)) text = text.trimEnd();
-      if (text !== "") for (const token of this.cache.tokens(this.spaced(text, index === 0))) tokens.push(token);
+      if (text !== "") for (const token of this.encodeRun(this.spaced(text, index === 0))) tokens.push(token);
       if (next !== undefined) tokens.push(next);
     }
     return tokens;
@@ -102,6 +103,10 @@ export class GgufVocabulary implements Vocabulary {
     } finally {
       matcher?.free();
     }
+  }
+
+  private encodeRun(text: string): Int32Array {
+    return this.runs.get(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
   }
 
   private has(token: number | undefined, attribute: number): boolean {

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { openVocabulary } from "../../engine/text/gguf-vocabulary.ts";
-import { TextCache } from "../../engine/text/text-cache.ts";
 import { llamaSource } from "../../ffi/build/llama-cpp.ts";
 
 const SLOW = { timeout: 60_000 };
@@ -51,11 +50,4 @@ test("one very long word does not overflow the stack of a tokenizer that uses st
     tokens.reduce((sum, token) => sum + vocabulary.bytes(token).length, 0),
     150_000,
   );
-});
-
-test("runs of text are tokenised once while they fit, and the least recently used is forgotten", () => {
-  const tokenised = [];
-  const cache = new TextCache((text) => Int32Array.of(tokenised.push(text[0])), 2200);
-  for (const letter of "abacab") cache.tokens(letter.repeat(1000));
-  assert.deepEqual(tokenised, ["a", "b", "c", "b"]);
 });

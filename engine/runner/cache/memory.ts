@@ -27,7 +27,7 @@ export interface CachePolicy {
   readonly stateful: boolean;
   /** The room in host memory for parked cells and checkpoints. */
   readonly hostBytes: number;
-  /** Attention spans idle cells too, so only this many may stay while others run. */
+  /** The attention mask spans idle cells too, so only this many may stay while others run. */
   readonly idleCells: number;
   /** The steps for which an idle entry that is worth parking may stay all the same, in case it is wanted soon. */
   readonly patience: number;
