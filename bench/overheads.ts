@@ -29,14 +29,15 @@ export async function kernelLimitLine(
   const command = ["env", "PLUMBLINE_LOG=steps", ...ours, "--speculative-config", '{"num_speculative_tokens": 0}'];
   const [limits, times, shares]: [number[], number[], number[]] = [[], [], []];
   await withServer(command, async (server) => {
-    for (let round = 0; round < 7; round++) {
+    for (let round = 0; round < 15; round++) {
       const [program = "", ...words] = [...bench, "-p", "0", "-n", "0", "-pg", "100,128", "-r", "1", "-o", "json"];
       const [result] = JSON.parse(execFileSync(program, words, { encoding: "utf8", stdio: "pipe" })) as {
         avg_ns: number;
       }[];
       limits.push((result?.avg_ns ?? Number.NaN) / 1e9);
       times.push(await seconds(() => generate(server, completions, { prompt: prose(round * 100, 100) }, 129)));
-      await sleep(50);
+      // Until the engine's threads have stopped spinning.
+      await sleep(600);
       const profile =
         server
           .log()
@@ -50,7 +51,8 @@ export async function kernelLimitLine(
   return (
     `100 tokens in and 128 out take ${time.toFixed(2)} s over HTTP and ${limit.toFixed(2)} s in llama-bench: ` +
     `${Math.round((100 * limit) / time)}% of the kernels' own speed. ` +
-    `${(100 * median(shares)).toFixed(1)}% of the engine's time is outside the forward pass.`
+    `${(100 * median(shares)).toFixed(1)}% of the engine's time is outside the forward pass ` +
+    `(${(100 * (shares[0] ?? Number.NaN)).toFixed(1)}% in the first request, before its JavaScript is compiled).`
   );
 }
 
