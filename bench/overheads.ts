@@ -5,7 +5,7 @@ import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { type Contestants, median } from "./compare.ts";
 import type { Prose } from "./prose.ts";
 import { type Server, withServer } from "./server.ts";
-import { generate, seconds } from "./workload.ts";
+import { generate, seconds, spinDownMs } from "./workload.ts";
 
 const completions = "/v1/completions";
 
@@ -36,8 +36,7 @@ export async function kernelLimitLine(
       }[];
       limits.push((result?.avg_ns ?? Number.NaN) / 1e9);
       times.push(await seconds(() => generate(server, completions, { prompt: prose(round * 100, 100) }, 129)));
-      // Until the engine's threads have stopped spinning.
-      await sleep(600);
+      await sleep(spinDownMs);
       const profile =
         server
           .log()

@@ -7,6 +7,7 @@ import { addressOf, Sampler, type SamplerSettings, sample } from "../ffi/sampler
 import { Threads } from "../ffi/threads.ts";
 import { median } from "./compare.ts";
 import { seededIntegers } from "./random.ts";
+import { spinDownMs } from "./workload.ts";
 
 const [rows, size] = [64, 151_936];
 const [rounds, stepsInRound] = [9, 101];
@@ -80,8 +81,7 @@ export function samplingTable(threadCount: number): string {
       (_, row) => new Sampler(size, { ...neutral, ...settings }, row, new Int32Array()),
     );
     const ratios = Array.from({ length: rounds }, (_, round) => {
-      // ggml's threads spin for a while after their work, and would slow the read.
-      Bun.sleepSync(600);
+      Bun.sleepSync(spinDownMs);
       const read = plainRead(threadCount);
       reads.push(read);
       return samplingTime(threads, logits, samplers, round) / read;

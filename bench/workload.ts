@@ -17,6 +17,9 @@ export interface Workload {
 /** `min_p` is spelled out because the two servers' defaults differ. */
 export const sampling = { temperature: 0.7, top_k: 20, top_p: 0.8, min_p: 0 } as const;
 
+/** ggml's threads spin for a while after their work, and would slow whatever is timed next. */
+export const spinDownMs = 600;
+
 export async function seconds(work: () => Promise<unknown>): Promise<number> {
   const began = performance.now();
   await work();

@@ -1,4 +1,4 @@
-/** Keeps the most recently used results, up to a total size. A key's length counts too. */
+/** Keeps the most recently used results, up to a total size. */
 export class Recent<Value> {
   /** In order of last use. */
   readonly #entries = new Map<string, { readonly key: string; readonly value: Value; readonly size: number }>();
@@ -6,7 +6,7 @@ export class Recent<Value> {
 
   constructor(
     private readonly capacity: number,
-    private readonly sizeOf: (value: Value) => number,
+    private readonly sizeOf: (key: string, value: Value) => number,
   ) {}
 
   get(key: string, make: () => Value): Value {
@@ -17,7 +17,7 @@ export class Recent<Value> {
       return known.value;
     }
     const value = make();
-    const size = key.length + this.sizeOf(value);
+    const size = this.sizeOf(key, value);
     if (size > this.capacity) return value;
     // A slice would keep alive the whole text that it was cut from.
     const entry = { key: structuredClone(key), value, size };

@@ -36,8 +36,8 @@ test("only listening and binding differ between the runtimes", () => {
 
 test("the symbol table lists exactly the functions that the native layer exports, with their arities", async () => {
   const { symbols } = await import("../ffi/symbols.ts");
-  const native = readdirSync(join(root, "ffi/native"))
-    .filter((name) => name.endsWith(".cpp"))
+  const native = readdirSync(join(root, "ffi/native"), { recursive: true })
+    .filter((name) => /\.(cpp|h)$/.test(name))
     .map((name) => readFileSync(join(root, "ffi/native", name), "utf8"));
   const exported = [...native.join("").matchAll(/^PL_EXPORT [^(]*?(pl_\w+)\(([^)]*)\)/gm)];
   assert.deepEqual(

@@ -4,7 +4,7 @@ import { Recent } from "../engine/recent.ts";
 
 /** The keys whose values had to be made, in a cache with room for two keys of one letter. */
 function made(keys) {
-  const [cache, misses] = [new Recent(9, () => 3), []];
+  const [cache, misses] = [new Recent(9, (key) => key.length + 3), []];
   for (const key of keys) assert.equal(misses[cache.get(key, () => misses.push(key) - 1)], key);
   return misses;
 }

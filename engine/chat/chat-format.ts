@@ -70,7 +70,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const family = findFamily(template ?? "", vocabulary, options);
   const prompter = template && new Prompter(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
-  const cache = new Recent<Constraints>(CACHE_SIZE, ({ grammar }) => grammar.length);
+  const cache = new Recent<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
   let strays: Strays | undefined;
   const model: Model = {
     vocabulary,

@@ -33,7 +33,7 @@ export class GgufVocabulary implements Vocabulary {
   private readonly model: Model;
   private readonly pieces = new Map<number, Uint8Array>();
   /** Recent runs of text, so that a conversation's next turn tokenises only what is new. An entry costs 64 characters. */
-  private readonly runs = new Recent<Int32Array>(cachedCharacters, () => 64);
+  private readonly runs = new Recent<Int32Array>(cachedCharacters, (text) => text.length + 64);
   private readonly normalForm: string | undefined;
   /** Hugging Face's Metaspace scheme, if the converter found one. */
   private readonly metaspace: string | undefined;

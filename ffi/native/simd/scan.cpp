@@ -78,9 +78,13 @@ void bounds_above(const float *logits, int32_t size, float scale, const float *m
     });
 }
 
+inline Floats weight_above(Floats v, float scale, float top, float floor) {
+    return v > floor ? exp2((v - top) * (scale * log2e)) : Floats{};
+}
+
 float sum_above(const float *logits, int32_t size, float scale, float top, float floor) {
     float total = 0;
-    auto weight = [=](Floats v) { return v > floor ? exp2((v - top) * (scale * log2e)) : Floats{}; };
+    auto weight = [=](Floats v) { return weight_above(v, scale, top, floor); };
     for_blocks(logits, size, [&](int32_t, const Floats *block) { total += reduce<add>(block, weight); });
     return total;
 }
@@ -88,7 +92,7 @@ float sum_above(const float *logits, int32_t size, float scale, float top, float
 void weigh(const float *values, int32_t count, float scale, float top, float *weights) {
     for (int32_t i = 0; i < count; i += lanes) {
         const Floats v = *reinterpret_cast<const Floats *>(values + i);
-        *reinterpret_cast<Floats *>(weights + i) = v > nothing ? exp2((v - top) * (scale * log2e)) : Floats{};
+        *reinterpret_cast<Floats *>(weights + i) = weight_above(v, scale, top, nothing);
     }
 }
 
