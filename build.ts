@@ -41,7 +41,7 @@ async function main(): Promise<void> {
   const outfile = resolve(values.out ?? join(root, "dist/plumbline"));
   await Bun.build({
     root,
-    entrypoints: [join(root, "server.ts"), join(root, "engine/prompt/worker.ts")],
+    entrypoints: [join(root, "server.ts"), join(root, "engine/inputs/worker.ts")],
     plugins: [embedLibraries(libraries)],
     format: "esm",
     splitting: true,

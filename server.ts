@@ -1,6 +1,6 @@
-import { engineCommand } from "./engine/runner/protocol.ts";
+import { engineCommand } from "./engine/protocol/messages.ts";
 
 // Each process loads only its own half of the program.
 const words = process.argv.slice(2);
-if (words[0] === engineCommand) (await import("./engine/runner/child.ts")).runEngineProcess();
+if (words[0] === engineCommand) (await import("./engine/core/main.ts")).runEngineProcess();
 else process.exit(await (await import("./cli/main.ts")).main(words));

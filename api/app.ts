@@ -1,15 +1,15 @@
-import { ApiError } from "./api-error.ts";
-import { readJsonBody } from "./json-body.ts";
+import { ApiError } from "./http/api-error.ts";
+import { type BrowserRules, checkHost, corsHeaders } from "./http/browser-guard.ts";
+import { Exchange, type Log } from "./http/exchange.ts";
+import { readJsonBody } from "./http/json-body.ts";
+import { keyCheck } from "./http/key-guard.ts";
+import type { AppOptions, Route } from "./http/route.ts";
+import { type Destination, destinationOf, notFound, parameterOf } from "./http/router.ts";
+import { Streamed, sseResponse } from "./http/sse.ts";
+import { Traffic } from "./http/traffic.ts";
 import { openai } from "./openai/dialect.ts";
 import { pageResponse } from "./page/mount.ts";
-import type { AppOptions, Route } from "./route.ts";
-import { type Destination, destinationOf, notFound, parameterOf } from "./router.ts";
 import { createRoutes } from "./routes.ts";
-import { type BrowserRules, checkHost, corsHeaders } from "./service/browsers.ts";
-import { Exchange, type Log } from "./service/exchange.ts";
-import { keyCheck } from "./service/keys.ts";
-import { Traffic } from "./service/traffic.ts";
-import { Streamed, sseResponse } from "./sse.ts";
 
 export type App = (request: Request) => Promise<Response>;
 

@@ -1,15 +1,15 @@
+import { openapiRoute } from "./admin/openapi.ts";
+import { serviceRoutes } from "./admin/routes.ts";
 import { anthropicRoutes } from "./anthropic/routes.ts";
 import { cohereRoutes } from "./cohere/routes.ts";
 import { embeddingRoutes } from "./embeddings/routes.ts";
+import type { AppOptions, Route } from "./http/route.ts";
 import { chatRoutes } from "./openai/chat-route.ts";
 import { completionRoutes } from "./openai/completion-route.ts";
 import { modelRoutes } from "./openai/model-routes.ts";
 import { renderRoutes } from "./openai/render-routes.ts";
 import { tokenizerRoutes } from "./openai/tokenizer-routes.ts";
-import { openapiRoute } from "./openapi.ts";
 import { responsesRoutes } from "./responses/routes.ts";
-import type { AppOptions, Route } from "./route.ts";
-import { serviceRoutes } from "./service/routes.ts";
 
 /** A new dialect adds its entry here, and nothing else outside its folder. */
 const GROUPS: readonly ((options: AppOptions) => Route[])[] = [

@@ -7,10 +7,10 @@ import { once } from "node:events";
 import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { download } from "../engine/models/hub/download.ts";
-import { listRepository } from "../engine/models/hub/listing.ts";
 import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { root } from "../ffi/build/steps.ts";
+import { download } from "../models/hub/download.ts";
+import { listRepository } from "../models/hub/listing.ts";
 import { type SafetensorsEntry, writeSafetensors } from "../tests/models/write-safetensors.ts";
 
 const [LAYERS, HIDDEN, INNER, HEADS, KEY_HEADS, HEAD, VOCABULARY] = [36, 2560, 9728, 32, 8, 128, 151_936];

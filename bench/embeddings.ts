@@ -1,4 +1,4 @@
-import { resolveModel } from "../engine/models/resolve-model.ts";
+import { resolveModel } from "../models/resolve.ts";
 import { median } from "./compare.ts";
 import type { Prose } from "./prose.ts";
 import { withServer } from "./server.ts";

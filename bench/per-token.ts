@@ -1,13 +1,13 @@
 import { createApp } from "../api/app.ts";
-import { createModel } from "../engine/model.ts";
-import { Engine } from "../engine/runner/engine.ts";
-import type { Runner } from "../engine/runner/job.ts";
-import { load } from "../engine/runner/load/load.ts";
-import { Profile } from "../engine/runner/profile.ts";
-import type { Update } from "../engine/runner/protocol.ts";
-import { RemoteSequence } from "../engine/runner/remote-sequence.ts";
-import { idleStats } from "../engine/runner/stats.ts";
-import { openVocabulary } from "../engine/text/gguf-vocabulary.ts";
+import { RemoteSequence } from "../engine/client/remote-sequence.ts";
+import { Engine } from "../engine/core/engine-core.ts";
+import { load } from "../engine/core/model-loader/load.ts";
+import { Profile } from "../engine/core/profile.ts";
+import { createModel } from "../engine/frontend/served-model.ts";
+import type { Runner } from "../engine/protocol/job.ts";
+import type { Update } from "../engine/protocol/messages.ts";
+import { idleStats } from "../engine/protocol/stats.ts";
+import { openVocabulary } from "../engine/tokenizer/gguf-vocabulary.ts";
 import { addressOf } from "../ffi/sampler.ts";
 import { seconds } from "./workload.ts";
 

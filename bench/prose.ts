@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { openVocabulary } from "../engine/text/gguf-vocabulary.ts";
+import { openVocabulary } from "../engine/tokenizer/gguf-vocabulary.ts";
 import { llamaSource } from "../ffi/build/llama-cpp.ts";
 
 /** Gives `length` tokens' worth of text, from token `start` of a corpus. */

@@ -1,4 +1,4 @@
-import type { RequestRecord } from "../api/service/exchange.ts";
+import type { RequestRecord } from "../api/http/exchange.ts";
 
 let json = false;
 

@@ -1,8 +1,8 @@
-import { SetupError } from "../engine/errors.ts";
+import { SetupError } from "../engine/refusal.ts";
 import { NativeError } from "../ffi/native-error.ts";
 import manifest from "../package.json" with { type: "json" };
-import type { Command } from "./command.ts";
-import { suggestion } from "./flags.ts";
+import type { Command } from "./commands/command.ts";
+import { suggestion } from "./flags/parser.ts";
 import { log } from "./log.ts";
 
 interface Listed {
@@ -12,12 +12,18 @@ interface Listed {
 }
 
 const commands = new Map<string, Listed>([
-  ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./serve.ts") }],
-  ["run-batch", { usage: "run-batch MODEL", summary: "Run a file of requests", load: () => import("./run-batch.ts") }],
-  ["check", { usage: "check URL", summary: "Test a server for wire faults", load: () => import("./check.ts") }],
-  ["pull", { usage: "pull MODEL", summary: "Download and convert a model", load: () => import("./pull.ts") }],
-  ["list", { usage: "list", summary: "Show the cached models", load: () => import("./list.ts") }],
-  ["rm", { usage: "rm MODEL", summary: "Remove a cached model", load: () => import("./rm.ts") }],
+  ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./commands/serve.ts") }],
+  [
+    "run-batch",
+    { usage: "run-batch MODEL", summary: "Run a file of requests", load: () => import("./commands/run-batch.ts") },
+  ],
+  [
+    "check",
+    { usage: "check URL", summary: "Test a server for wire faults", load: () => import("./commands/check.ts") },
+  ],
+  ["pull", { usage: "pull MODEL", summary: "Download and convert a model", load: () => import("./commands/pull.ts") }],
+  ["list", { usage: "list", summary: "Show the cached models", load: () => import("./commands/list.ts") }],
+  ["rm", { usage: "rm MODEL", summary: "Remove a cached model", load: () => import("./commands/rm.ts") }],
 ]);
 
 const help = `Plumbline ${manifest.version}: an LLM inference server in one executable.

@@ -5,14 +5,14 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const layers = ["cli", "api", "engine", "ffi"];
+const layers = ["cli", "api", "engine", "models", "ffi"];
 const sources = layers.flatMap((layer) =>
   readdirSync(join(root, layer), { recursive: true })
     .filter((name) => name.endsWith(".ts"))
     .map((name) => ({ layer, path: join(layer, name), text: readFileSync(join(root, layer, name), "utf8") })),
 );
 
-test("imports run one way: cli, api, engine, ffi", () => {
+test("imports run one way: cli, api, engine, models, ffi", () => {
   const imports = sources.flatMap(({ layer, path, text }) =>
     [...text.matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)].map(([, target]) => ({
       path,
@@ -31,7 +31,7 @@ test("imports run one way: cli, api, engine, ffi", () => {
 
 test("only listening and binding differ between the runtimes", () => {
   const specific = sources.filter(({ text }) => /\b(Bun|Deno)\.[a-z]|"bun:/.test(text)).map(({ path }) => path);
-  assert.deepEqual(specific.sort(), ["api/listen.ts", "ffi/bind.ts"]);
+  assert.deepEqual(specific.sort(), ["api/http/listen.ts", "ffi/bind.ts"]);
 });
 
 test("the symbol table lists exactly the functions that the native layer exports, with their arities", async () => {

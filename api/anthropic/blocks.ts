@@ -1,11 +1,11 @@
 import * as z from "zod";
 import type { Message } from "../../engine/chat/request.ts";
-import { invalid, type Path } from "../api-error.ts";
-import { Content, joinParts, resultText, unreadable } from "../content.ts";
-import { jsonObject, list, optional, tagged } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import { unsealThought } from "../sealed-thought.ts";
-import { assistant } from "../turns.ts";
+import { Content, joinParts, resultText, unreadable } from "../common/content.ts";
+import { jsonObject, list, optional, tagged } from "../common/fields.ts";
+import { unsealThought } from "../common/sealed-thought.ts";
+import { assistant } from "../common/turns.ts";
+import { invalid, type Path } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 
 const InputBlock = tagged([
   z.object({ type: z.literal("text"), text: z.string() }),

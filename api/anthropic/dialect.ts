@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { PromptTooLong } from "../../engine/prompt/too-long.ts";
-import type { ApiError } from "../api-error.ts";
-import type { Dialect } from "../route.ts";
+import { PromptTooLong } from "../../engine/inputs/prompt-too-long.ts";
+import type { ApiError } from "../http/api-error.ts";
+import type { Dialect } from "../http/route.ts";
 
 export const ErrorEnvelope = z
   .object({

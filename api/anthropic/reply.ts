@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { JsonObject } from "../../engine/chat/request.ts";
-import type { Block, Ending, Usage as Ledger } from "../../engine/reply/event.ts";
-import type { FoldedBlock } from "../../engine/reply/fold.ts";
-import { jsonObject } from "../fields.ts";
-import { sealThought } from "../sealed-thought.ts";
-import { randomId } from "../stamps.ts";
+import type { Block, Ending, Usage as Ledger } from "../../engine/outputs/event.ts";
+import type { FoldedBlock } from "../../engine/outputs/fold.ts";
+import { jsonObject } from "../common/fields.ts";
+import { sealThought } from "../common/sealed-thought.ts";
+import { randomId } from "../http/stamps.ts";
 
 // Anthropic's SDK types make most fields required and nullable, so this dialect sends many nulls.
 

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import type { ChatRequest, Message, Tool, ToolChoice } from "../../engine/chat/request.ts";
-import type { Refusal } from "../../engine/errors.ts";
-import { invalid, type Path } from "../api-error.ts";
-import { Content, plainText } from "../content.ts";
-import { jsonObject, list, optional, refused } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import { CacheSalt, StopStrings, samplingFields } from "../sampling.ts";
-import { mergeAssistantRuns } from "../turns.ts";
+import type { Refusal } from "../../engine/refusal.ts";
+import { Content, plainText } from "../common/content.ts";
+import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { CacheSalt, StopStrings, samplingFields } from "../common/sampling-fields.ts";
+import { mergeAssistantRuns } from "../common/turns.ts";
+import { invalid, type Path } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 import { InputMessage, messagesOf } from "./blocks.ts";
 
 const ToolEntry = z.object({

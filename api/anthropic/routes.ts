@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { type FoldedChoice, fold } from "../../engine/reply/fold.ts";
-import { respelling } from "../api-error.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { samplingOf, stopStringsOf } from "../sampling.ts";
-import { findGenerator } from "../served-models.ts";
-import { Streamed } from "../sse.ts";
+import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
+import { findGenerator } from "../common/find-model.ts";
+import { samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
+import { respelling } from "../http/api-error.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { Streamed } from "../http/sse.ts";
 import { anthropic } from "./dialect.ts";
 import { OutputMessage, outputBlock, outputMessage } from "./reply.ts";
 import { chatRequestOf, MessagesBody, PromptBody, spellField } from "./request.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Reply, ReplyEvent } from "../../engine/reply/event.ts";
-import type { ApiError } from "../api-error.ts";
-import type { Encoder } from "../sse.ts";
+import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
+import type { ApiError } from "../http/api-error.ts";
+import type { Encoder } from "../http/sse.ts";
 import { anthropic, ErrorEnvelope } from "./dialect.ts";
 import {
   Counts,

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { ApiError, invalid, quoted } from "../api-error.ts";
-import { isObject, jsonObject, optional } from "../fields.ts";
-import { checkSize, parseJson } from "../json-body.ts";
-import { validate } from "../validate.ts";
+import { isObject, jsonObject, optional } from "../common/fields.ts";
+import { ApiError, invalid, quoted } from "../http/api-error.ts";
+import { checkSize, parseJson } from "../http/json-body.ts";
+import { validate } from "../http/validate.ts";
 
 const BatchRequest = z.object({
   custom_id: z.string().min(1),

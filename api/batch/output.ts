@@ -11,8 +11,8 @@ import {
   rmSync,
 } from "node:fs";
 import * as z from "zod";
-import { SetupError } from "../../engine/errors.ts";
-import { quoted } from "../api-error.ts";
+import { SetupError } from "../../engine/refusal.ts";
+import { quoted } from "../http/api-error.ts";
 import { type BatchLine, splitLines } from "./input.ts";
 
 const BatchResult = z.object({

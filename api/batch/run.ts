@@ -1,5 +1,5 @@
 import type { App } from "../app.ts";
-import { randomId } from "../stamps.ts";
+import { randomId } from "../http/stamps.ts";
 import { type BatchLine, requestOf } from "./input.ts";
 import type { BatchOutput, BatchResult } from "./output.ts";
 

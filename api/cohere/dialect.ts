@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Dialect } from "../route.ts";
+import type { Dialect } from "../http/route.ts";
 
 const ErrorEnvelope = z.object({ id: z.string(), message: z.string() }).meta({ id: "CohereError" });
 

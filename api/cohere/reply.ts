@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Ending, Usage as Ledger } from "../../engine/reply/event.ts";
-import type { FoldedChoice } from "../../engine/reply/fold.ts";
-import { ToolCall, toolCall } from "../function-tool.ts";
+import type { Ending, Usage as Ledger } from "../../engine/outputs/event.ts";
+import type { FoldedChoice } from "../../engine/outputs/fold.ts";
+import { ToolCall, toolCall } from "../common/function-tool.ts";
 
 export const ContentItem = z.union([
   z.object({ type: z.literal("text"), text: z.string() }),

@@ -1,13 +1,13 @@
 import * as z from "zod";
 import type { ChatRequest, Format, Message } from "../../engine/chat/request.ts";
-import type { Refusal } from "../../engine/errors.ts";
-import type { Generation } from "../../engine/reply/generation.ts";
-import type { Path } from "../api-error.ts";
-import { Content, joinParts, plainText, resultText, thoughtAndText } from "../content.ts";
-import { jsonObject, list, optional, refused, tagged } from "../fields.ts";
-import { FunctionTool, PastCall } from "../function-tool.ts";
-import { LIMITS } from "../limits.ts";
-import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
+import type { Generation } from "../../engine/inputs/plan-jobs.ts";
+import type { Refusal } from "../../engine/refusal.ts";
+import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";
+import { jsonObject, list, optional, refused, tagged } from "../common/fields.ts";
+import { FunctionTool, PastCall } from "../common/function-tool.ts";
+import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
+import type { Path } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 
 const ResultPart = tagged([
   z.object({ type: z.literal("text"), text: z.string() }),

@@ -1,8 +1,8 @@
-import { type FoldedChoice, fold } from "../../engine/reply/fold.ts";
-import { respelling } from "../api-error.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findGenerator } from "../served-models.ts";
-import { Streamed } from "../sse.ts";
+import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
+import { findGenerator } from "../common/find-model.ts";
+import { respelling } from "../http/api-error.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { Streamed } from "../http/sse.ts";
 import { cohere } from "./dialect.ts";
 import { CohereReply, cohereReply } from "./reply.ts";
 import { CohereBody, chatRequestOf, generationOf, spellField } from "./request.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { Reply, ReplyEvent } from "../../engine/reply/event.ts";
-import type { ApiError } from "../api-error.ts";
-import { ToolCall, toolCall } from "../function-tool.ts";
-import type { Encoder } from "../sse.ts";
+import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
+import { ToolCall, toolCall } from "../common/function-tool.ts";
+import type { ApiError } from "../http/api-error.ts";
+import type { Encoder } from "../http/sse.ts";
 import { ContentItem, contentItem, Outcome, outcomeOf, usageOf } from "./reply.ts";
 
 const delta = <Shape extends z.ZodRawShape>(message: Shape): z.ZodObject<{ message: z.ZodObject<Shape> }> =>

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { invalid, quoted, respelling } from "../api-error.ts";
-import { list, optional, refused, tokenIds } from "../fields.ts";
+import { list, optional, refused, tokenIds } from "../common/fields.ts";
+import { findModel } from "../common/find-model.ts";
+import { invalid, quoted, respelling } from "../http/api-error.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { randomId, unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findModel } from "../served-models.ts";
-import { randomId, unixSeconds } from "../stamps.ts";
 import { inputOptionsOf, MOST_INPUTS, PoolingFields, speller, trackedUsage, Usage, usageOf } from "./fields.ts";
 
 const Input = z.preprocess(

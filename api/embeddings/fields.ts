@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { Refusal } from "../../engine/errors.ts";
-import type { InputOptions } from "../../engine/pooling/pooler.ts";
-import type { Reply } from "../../engine/reply/event.ts";
-import type { Path } from "../api-error.ts";
-import { optional } from "../fields.ts";
+import type { InputOptions } from "../../engine/inputs/pooling/request.ts";
+import type { Reply } from "../../engine/outputs/event.ts";
+import type { Refusal } from "../../engine/refusal.ts";
+import { optional } from "../common/fields.ts";
+import type { Path } from "../http/api-error.ts";
 
 /** The most texts, or pairs, in one request. It is OpenAI's limit. */
 export const MOST_INPUTS = 2048;

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { list, optional, refused } from "../fields.ts";
-import { type AppOptions, type Dialect, type Route, route } from "../route.ts";
-import { randomId } from "../stamps.ts";
+import { list, optional, refused } from "../common/fields.ts";
+import { type AppOptions, type Dialect, type Route, route } from "../http/route.ts";
+import { randomId } from "../http/stamps.ts";
 import { MOST_INPUTS, Usage, usageOf } from "./fields.ts";
 import { ScoringFields, score } from "./scoring.ts";
 

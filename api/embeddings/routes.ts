@@ -1,6 +1,6 @@
 import { cohere } from "../cohere/dialect.ts";
+import type { AppOptions, Route } from "../http/route.ts";
 import { openai } from "../openai/dialect.ts";
-import type { AppOptions, Route } from "../route.ts";
 import { embedRoute } from "./embed-route.ts";
 import { rerankRoute } from "./rerank-route.ts";
 import { scoreRoute } from "./score-route.ts";

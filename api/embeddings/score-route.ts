@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { invalid } from "../api-error.ts";
-import { list } from "../fields.ts";
+import { list } from "../common/fields.ts";
+import { invalid } from "../http/api-error.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { randomId, unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { randomId, unixSeconds } from "../stamps.ts";
 import { MOST_INPUTS, Usage, usageOf } from "./fields.ts";
 import { type Scoring, ScoringFields, score } from "./scoring.ts";
 

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import type { Model } from "../../engine/model.ts";
-import type { Pooled, TextPair } from "../../engine/pooling/pooler.ts";
-import { invalid, quoted, respelling } from "../api-error.ts";
-import { jsonObject, optional } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import type { Call } from "../route.ts";
-import { findModel } from "../served-models.ts";
+import type { Model } from "../../engine/frontend/served-model.ts";
+import type { Pooled, TextPair } from "../../engine/inputs/pooling/request.ts";
+import { jsonObject, optional } from "../common/fields.ts";
+import { findModel } from "../common/find-model.ts";
+import { invalid, quoted, respelling } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
+import type { Call } from "../http/route.ts";
 import { inputOptionsOf, PoolingFields, speller, trackedUsage } from "./fields.ts";
 
 /** The fields that the rerank and score routes share. */

@@ -1,5 +1,5 @@
-import type { ReplyEvent } from "../../engine/reply/event.ts";
-import { toolCall } from "../function-tool.ts";
+import type { ReplyEvent } from "../../engine/outputs/event.ts";
+import { toolCall } from "../common/function-tool.ts";
 import { type ChatStyle, type ChunkChoice, FINISH_REASONS, logprobsOf, reasoningOf } from "./chat-reply.ts";
 import type { ChoiceEncoder } from "./chunks.ts";
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { Ending, ScoredToken } from "../../engine/reply/event.ts";
-import { type FoldedChoice, textOf } from "../../engine/reply/fold.ts";
-import { ToolCall, toolCall } from "../function-tool.ts";
-import type { AppOptions } from "../route.ts";
+import type { Ending, ScoredToken } from "../../engine/outputs/event.ts";
+import { type FoldedChoice, textOf } from "../../engine/outputs/fold.ts";
+import { ToolCall, toolCall } from "../common/function-tool.ts";
+import type { AppOptions } from "../http/route.ts";
 import { headFields, StopReason } from "./chunks.ts";
 import { ChatLogprob, chatLogprob } from "./logprobs.ts";
 import { Usage } from "./usage.ts";

@@ -1,18 +1,18 @@
 import * as z from "zod";
-import { fold } from "../../engine/reply/fold.ts";
-import { invalid, respelling } from "../api-error.ts";
-import { optional, refused } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findGenerator } from "../served-models.ts";
-import { Streamed } from "../sse.ts";
+import { fold } from "../../engine/outputs/fold.ts";
+import { optional, refused } from "../common/fields.ts";
+import { findGenerator } from "../common/find-model.ts";
+import { invalid, respelling } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { Streamed } from "../http/sse.ts";
 import { ChatDeltas } from "./chat-deltas.ts";
 import { ChatChunk, ChatCompletion, type ChatStyle, chatChoice } from "./chat-reply.ts";
 import { chunkEncoder, newHead } from "./chunks.ts";
 import { Conversation, chatRequestOf } from "./conversation.ts";
 import { ErrorEnvelope, openai } from "./dialect.ts";
 import { constraintOf } from "./format.ts";
-import { GenerationFields, generationOf, spellField } from "./generation.ts";
+import { GenerationFields, generationOf, spellField } from "./generation-fields.ts";
 import { usageOf } from "./usage.ts";
 
 const ChatBody = z

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import type { Reply, ReplyEvent } from "../../engine/reply/event.ts";
-import type { AppOptions } from "../route.ts";
-import type { Encoder } from "../sse.ts";
-import { randomId, unixSeconds } from "../stamps.ts";
+import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
+import type { AppOptions } from "../http/route.ts";
+import type { Encoder } from "../http/sse.ts";
+import { randomId, unixSeconds } from "../http/stamps.ts";
 import { type ErrorEnvelope, openai } from "./dialect.ts";
-import type { GenerationFields } from "./generation.ts";
+import type { GenerationFields } from "./generation-fields.ts";
 import { type Usage, usageOf } from "./usage.ts";
 
 /** What every body and chunk of one reply starts with. */

@@ -1,17 +1,17 @@
 import * as z from "zod";
-import type { Delta, Ending } from "../../engine/reply/event.ts";
-import { fold, textOf } from "../../engine/reply/fold.ts";
-import type { CompletionRequest } from "../../engine/reply/generator.ts";
-import { invalid, respelling } from "../api-error.ts";
-import { list, optional, refused, tokenIds } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findGenerator } from "../served-models.ts";
-import { Streamed } from "../sse.ts";
+import type { CompletionRequest } from "../../engine/frontend/text-generator.ts";
+import type { Delta, Ending } from "../../engine/outputs/event.ts";
+import { fold, textOf } from "../../engine/outputs/fold.ts";
+import { list, optional, refused, tokenIds } from "../common/fields.ts";
+import { findGenerator } from "../common/find-model.ts";
+import { invalid, respelling } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { Streamed } from "../http/sse.ts";
 import { type ChoiceEncoder, chunkEncoder, headFields, newHead, StopReason } from "./chunks.ts";
 import { ErrorEnvelope, openai } from "./dialect.ts";
 import { constraintOf } from "./format.ts";
-import { GenerationFields, generationOf, spellField } from "./generation.ts";
+import { GenerationFields, generationOf, spellField } from "./generation-fields.ts";
 import { CompletionLogprobs, completionLogprobs } from "./logprobs.ts";
 import { Usage, usageOf } from "./usage.ts";
 

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
-import { invalid, type Path } from "../api-error.ts";
-import { Content, joinParts, plainText, resultText, thoughtAndText } from "../content.ts";
-import { jsonObject, list, optional, refused } from "../fields.ts";
-import { FunctionTool, PastCall } from "../function-tool.ts";
-import { LIMITS } from "../limits.ts";
+import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";
+import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { FunctionTool, PastCall } from "../common/function-tool.ts";
+import { invalid, type Path } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 
 const name = optional(z.string());
 

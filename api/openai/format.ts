@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Format, Json, JsonObject } from "../../engine/chat/request.ts";
-import { invalid, type Path } from "../api-error.ts";
-import { jsonObject, list, optional, refused } from "../fields.ts";
-import { parseJson } from "../json-body.ts";
-import { LIMITS } from "../limits.ts";
+import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { invalid, type Path } from "../http/api-error.ts";
+import { parseJson } from "../http/json-body.ts";
+import { LIMITS } from "../http/limits.ts";
 
 const schemaOrText = optional(z.union([jsonObject, z.string()]));
 const options = optional(list(z.string(), LIMITS.options));

@@ -1,6 +1,6 @@
 import { Buffer, isUtf8 } from "node:buffer";
 import * as z from "zod";
-import type { Candidate, ScoredToken } from "../../engine/reply/event.ts";
+import type { Candidate, ScoredToken } from "../../engine/outputs/event.ts";
 
 const Alternative = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
 

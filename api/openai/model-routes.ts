@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findModel, type Served, servedModels } from "../served-models.ts";
-import { unixSeconds } from "../stamps.ts";
+import { findModel, type Served, servedModels } from "../common/find-model.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "./dialect.ts";
 
 const ModelCard = z

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { respelling } from "../api-error.ts";
-import { list, optional } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findGenerator } from "../served-models.ts";
+import { list, optional } from "../common/fields.ts";
+import { findGenerator } from "../common/find-model.ts";
+import { respelling } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Conversation, chatRequestOf } from "./conversation.ts";
 import { openai } from "./dialect.ts";
-import { spellField } from "./generation.ts";
+import { spellField } from "./generation-fields.ts";
 
 export const RenderedPrompt = z.object({ token_ids: z.array(z.int()).readonly() }).meta({ id: "RenderedPrompt" });
 

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import type { Tokenizer } from "../../engine/model.ts";
-import { invalid, respelling } from "../api-error.ts";
-import { optional, tokenIds } from "../fields.ts";
-import { type AppOptions, type Route, route } from "../route.ts";
-import { findModel } from "../served-models.ts";
+import type { Tokenizer } from "../../engine/frontend/served-model.ts";
+import { optional, tokenIds } from "../common/fields.ts";
+import { findModel } from "../common/find-model.ts";
+import { invalid, respelling } from "../http/api-error.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Conversation, chatRequestOf } from "./conversation.ts";
 import { openai } from "./dialect.ts";
-import { spellField } from "./generation.ts";
+import { spellField } from "./generation-fields.ts";
 import { tokenText } from "./logprobs.ts";
 
 const TokenizeBody = z

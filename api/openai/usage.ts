@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Usage as Ledger } from "../../engine/reply/event.ts";
-import type { AppOptions } from "../route.ts";
+import type { Usage as Ledger } from "../../engine/outputs/event.ts";
+import type { AppOptions } from "../http/route.ts";
 
 export const Usage = z
   .object({

@@ -1,11 +1,11 @@
 import * as z from "zod";
 import type { Message } from "../../engine/chat/request.ts";
-import { invalid, type Path, quoted } from "../api-error.ts";
-import { Content, joinParts, plainText, resultText } from "../content.ts";
-import { isObject, list, optional } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
-import { unsealThought } from "../sealed-thought.ts";
-import { assistant } from "../turns.ts";
+import { Content, joinParts, plainText, resultText } from "../common/content.ts";
+import { isObject, list, optional } from "../common/fields.ts";
+import { unsealThought } from "../common/sealed-thought.ts";
+import { assistant } from "../common/turns.ts";
+import { invalid, type Path, quoted } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 import type { Toolbox } from "./tools.ts";
 
 const texts = optional(list(z.object({ text: z.string() }), LIMITS.parts));

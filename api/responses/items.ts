@@ -1,7 +1,7 @@
-import type { Block, Delta } from "../../engine/reply/event.ts";
+import type { Block, Delta } from "../../engine/outputs/event.ts";
+import { sealThought } from "../common/sealed-thought.ts";
+import { randomId } from "../http/stamps.ts";
 import { chatLogprob } from "../openai/logprobs.ts";
-import { sealThought } from "../sealed-thought.ts";
-import { randomId } from "../stamps.ts";
 import { CustomInput } from "./custom-input.ts";
 import type { OutputItem, UnnumberedEvent } from "./shapes.ts";
 import type { Toolbox } from "./tools.ts";

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { Format } from "../../engine/chat/request.ts";
-import { jsonObject, list, optional, refused } from "../fields.ts";
-import { LIMITS } from "../limits.ts";
+import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { LIMITS } from "../http/limits.ts";
 import { ReasoningEffort } from "../openai/conversation.ts";
 import { ANY_OBJECT } from "../openai/format.ts";
-import { DecodingFields } from "../openai/generation.ts";
+import { DecodingFields } from "../openai/generation-fields.ts";
 import { Input } from "./input.ts";
 import { ToolChoiceField, ToolEntry } from "./tools.ts";
 

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { Tool, ToolChoice } from "../../engine/chat/request.ts";
-import { invalid, type Path } from "../api-error.ts";
-import { joinParts } from "../content.ts";
-import { jsonObject, list, optional, tagged } from "../fields.ts";
-import { FunctionTool } from "../function-tool.ts";
-import { LIMITS } from "../limits.ts";
+import { joinParts } from "../common/content.ts";
+import { jsonObject, list, optional, tagged } from "../common/fields.ts";
+import { FunctionTool } from "../common/function-tool.ts";
+import { invalid, type Path } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 
 const named = { name: z.string().min(1), description: optional(z.string()) };
 

@@ -1,7 +1,7 @@
-import type { Reply, ReplyEvent } from "../../engine/reply/event.ts";
-import type { ApiError } from "../api-error.ts";
-import type { Encoder } from "../sse.ts";
-import { randomId, unixSeconds } from "../stamps.ts";
+import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
+import type { ApiError } from "../http/api-error.ts";
+import type { Encoder } from "../http/sse.ts";
+import { randomId, unixSeconds } from "../http/stamps.ts";
 import { type ItemStyle, type OpenItem, openItem } from "./items.ts";
 import type { ResponsesBody } from "./request.ts";
 import type { ResponseEvent, ResponseObject, UnnumberedEvent } from "./shapes.ts";

@@ -1,4 +1,4 @@
-import { type GgufTensor, writeGguf } from "../../engine/models/gguf/write.ts";
+import { type GgufTensor, writeGguf } from "../../models/gguf/write.ts";
 import { seededIntegers } from "../random.ts";
 
 export interface Shape {

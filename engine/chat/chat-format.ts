@@ -1,26 +1,26 @@
-import { Refusal } from "../errors.ts";
-import type { Strays } from "../grammar/free-text.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
+import type { Strays } from "../grammar/rules/free-text.ts";
+import type { ThinkingBudget } from "../protocol/job.ts";
 import { Recent } from "../recent.ts";
-import type { ThinkingBudget } from "../runner/job.ts";
-import type { Span, Vocabulary } from "../text/vocabulary.ts";
-import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
-import type { Family } from "./family.ts";
-import type { ParserSetup } from "./parser/setup.ts";
-import { TurnParser } from "./parser/turn-parser.ts";
-import type { Parser } from "./piece.ts";
-import { type Prompt, Prompter } from "./prompt/prompter.ts";
-import type { ChatRequest, Format, JsonObject } from "./request.ts";
-import { type Syntax, tagsOf } from "./syntax.ts";
-import { checkTools } from "./turn/check-tools.ts";
+import { Refusal } from "../refusal.ts";
+import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
+import { checkTools } from "./constraints/check-tools.ts";
 import {
   buildAnswerGrammar,
   buildConstraints,
   type Constraints,
   type Demands,
   type Model,
-} from "./turn/constraints.ts";
-import { thinkingBudget } from "./turn/thinking-budget.ts";
+} from "./constraints/constraints.ts";
+import { thinkingBudget } from "./constraints/thinking-budget.ts";
+import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
+import type { Family } from "./family.ts";
+import type { ParserSetup } from "./parser/setup.ts";
+import { TurnParser } from "./parser/turn-parser.ts";
+import type { Parser } from "./piece.ts";
+import { type Prompt, Prompter } from "./renderer/renderer.ts";
+import type { ChatRequest, Format, JsonObject } from "./request.ts";
+import { type Syntax, tagsOf } from "./syntax.ts";
 
 export type { ParserSetup };
 

@@ -1,13 +1,13 @@
 import type { Format } from "../chat/request.ts";
 import { clientGrammar } from "./client-grammar.ts";
 import { ConstraintError } from "./constraint-error.ts";
-import type { FreeText } from "./free-text.ts";
 import { type CheckGrammar, literal } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
-import { jsonNotation, SPACE } from "./notation.ts";
-import { patternTerminal } from "./pattern.ts";
-import { readSchema } from "./read-schema.ts";
-import { ValueRules } from "./value-rules.ts";
+import { patternTerminal } from "./regex/pattern.ts";
+import type { FreeText } from "./rules/free-text.ts";
+import { jsonNotation, SPACE } from "./rules/notation.ts";
+import { ValueRules } from "./rules/value-rules.ts";
+import { readSchema } from "./schema/read-schema.ts";
 import type { Work } from "./work.ts";
 
 /** The rule for an answer in a format. Throws a ConstraintError. */

@@ -1,6 +1,6 @@
 import { ConstraintError } from "./constraint-error.ts";
 import { Lark, literal, sequence } from "./lark.ts";
-import { patternTerminal } from "./pattern.ts";
+import { patternTerminal } from "./regex/pattern.ts";
 
 type Choice = Element[][];
 type Element = { readonly suffix: string } & (

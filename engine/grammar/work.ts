@@ -1,7 +1,7 @@
 import { ConstraintError, complaintOf } from "./constraint-error.ts";
 import { type CheckGrammar, Lark, literal } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
-import { patternTerminal } from "./pattern.ts";
+import { patternTerminal } from "./regex/pattern.ts";
 
 /** The patterns and number ranges of a request are too many, or too slow to compile. */
 export class TooManyChecks extends ConstraintError {}

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { PromptPool } from "../../engine/prompt/pool.ts";
-import { PromptTooLong } from "../../engine/prompt/too-long.ts";
-import { openVocabulary } from "../../engine/text/gguf-vocabulary.ts";
+import { PromptPool } from "../../engine/inputs/input-workers.ts";
+import { PromptTooLong } from "../../engine/inputs/prompt-too-long.ts";
+import { openVocabulary } from "../../engine/tokenizer/gguf-vocabulary.ts";
 import { scriptedModel } from "../support/scripted-model.ts";
 import { SLOW } from "../support/server.ts";
 

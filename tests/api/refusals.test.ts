@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { LIMITS } from "../../api/limits.ts";
+import { LIMITS } from "../../api/http/limits.ts";
 import { fakeServer } from "../support/fake-server.ts";
 import { CHAT, COMPLETIONS, post, postJson, tool, user } from "../support/wire.ts";
 

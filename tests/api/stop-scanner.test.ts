@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { StopScanner } from "../../engine/reply/stop-scanner.ts";
+import { StopScanner } from "../../engine/outputs/stop-scanner.ts";
 
 const text = (minLength, maxLength) => fc.string({ unit: fc.constantFrom("a", "b", "🙂"), minLength, maxLength });
 

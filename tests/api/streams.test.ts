@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen } from "../../api/listen.ts";
+import { listen } from "../../api/http/listen.ts";
 import { END, tokensOf } from "../support/byte-vocabulary.ts";
 import { fakeServer } from "../support/fake-server.ts";
 import { CHAT, foldChat, parseEvents, post, postJson, postStream, until, user } from "../support/wire.ts";

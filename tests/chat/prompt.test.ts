@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { createParser, isMarkerSpelling } from "../../engine/chat/chat-format.ts";
 import { gptOss } from "../../engine/chat/families/gpt-oss.ts";
-import { SetupError } from "../../engine/errors.ts";
+import { SetupError } from "../../engine/refusal.ts";
 import { TEMPLATE } from "../support/template.ts";
 import { call, result, system } from "./conversations.ts";
 import {

@@ -4,10 +4,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createChatFormat, createParser } from "../../engine/chat/chat-format.ts";
 import { tagsOf } from "../../engine/chat/syntax.ts";
-import { Refusal } from "../../engine/errors.ts";
-import { writeGguf } from "../../engine/models/gguf/write.ts";
-import { openVocabulary } from "../../engine/text/gguf-vocabulary.ts";
+import { Refusal } from "../../engine/refusal.ts";
+import { openVocabulary } from "../../engine/tokenizer/gguf-vocabulary.ts";
 import { Matcher } from "../../ffi/matcher.ts";
+import { writeGguf } from "../../models/gguf/write.ts";
 
 export const SLOW = { timeout: 120_000 };
 export const SEED = Number(process.env.PLUMBLINE_SEED ?? 20261225);

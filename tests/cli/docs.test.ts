@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { usageOf } from "../../cli/flags.ts";
-import { readSettings } from "../../cli/serve.ts";
-import { flagGroups } from "../../cli/serve-help.ts";
-import { ignoredFlags, refusedFlags } from "../../cli/vllm-flags.ts";
+import { readSettings } from "../../cli/commands/serve.ts";
+import { flagGroups } from "../../cli/commands/serve-help.ts";
+import { usageOf } from "../../cli/flags/parser.ts";
+import { ignoredFlags, refusedFlags } from "../../cli/flags/vllm-flags.ts";
 
 const inProject = (path) => new URL(`../../${path}`, import.meta.url);
 const MARK = "<!-- The rest is written from the flag tables by: UPDATE_DOCS=1 bun test tests/cli/docs.test.ts -->\n";

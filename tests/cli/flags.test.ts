@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
-import { accessOf } from "../../cli/access.ts";
-import { parseFlags } from "../../cli/flags.ts";
-import { gpuShares, planModels } from "../../cli/model-plan.ts";
-import { readSettings, serveFlags } from "../../cli/serve.ts";
-import { SetupError } from "../../engine/errors.ts";
+import { readSettings, serveFlags } from "../../cli/commands/serve.ts";
+import { parseFlags } from "../../cli/flags/parser.ts";
+import { accessOf } from "../../cli/startup/access.ts";
+import { gpuShares, planModels } from "../../cli/startup/model-plan.ts";
+import { SetupError } from "../../engine/refusal.ts";
 import { scratchFiles } from "../support/scratch.ts";
 
 const parse = (line) => parseFlags(serveFlags, line.split(" "));

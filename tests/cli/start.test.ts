@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
-import { flagGroups } from "../../cli/serve-help.ts";
+import { flagGroups } from "../../cli/commands/serve-help.ts";
 import { scratchFiles } from "../support/scratch.ts";
 import { scriptedModel } from "../support/scripted-model.ts";
 import { plumblineCommand, SLOW, startServer, suiteServer } from "../support/server.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen } from "../../api/listen.ts";
+import { listen } from "../../api/http/listen.ts";
 import { END, markerId, tokensOf } from "../support/byte-vocabulary.ts";
 import { fakeServer } from "../support/fake-server.ts";
 import { skipUnless } from "../support/needs.ts";

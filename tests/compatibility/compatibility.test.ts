@@ -6,7 +6,7 @@ import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileS
 import { dirname, join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { convert, planConversion } from "../../engine/models/checkpoint/convert.ts";
+import { convert, planConversion } from "../../models/convert/convert.ts";
 import { ONE_CPU_THREAD, SLOW, suiteServer } from "../support/server.ts";
 import { assertKeeps, observe, observeMetrics, observeStart } from "./observe.ts";
 import { createStage, readLines, sha256, THREE_MODELS } from "./stage.ts";

@@ -1,6 +1,6 @@
 // What record.ts sends to a release. A recording holds its own copy, so additions here affect only later recordings.
 
-import { ignoredFlags } from "../../cli/vllm-flags.ts";
+import { ignoredFlags } from "../../cli/flags/vllm-flags.ts";
 import { CHAT, COMPLETIONS, tool, user } from "../support/wire.ts";
 
 const split = (line) => line.trim().split(/\s+/);

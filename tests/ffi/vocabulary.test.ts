@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
-import { openVocabulary } from "../../engine/text/gguf-vocabulary.ts";
+import { openVocabulary } from "../../engine/tokenizer/gguf-vocabulary.ts";
 import { llamaSource } from "../../ffi/build/llama-cpp.ts";
 
 const SLOW = { timeout: 60_000 };

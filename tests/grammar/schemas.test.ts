@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import fc from "fast-check";
 import { z } from "zod";
-import { Refusal } from "../../engine/errors.ts";
 import { LIMITS } from "../../engine/grammar/limits.ts";
-import { STRING_FORMATS } from "../../engine/grammar/string-formats.ts";
+import { STRING_FORMATS } from "../../engine/grammar/schema/string-formats.ts";
+import { Refusal } from "../../engine/refusal.ts";
 import { refusal, runs, SLOW } from "../chat/support.ts";
 import { allows, grammarOf, json, samples, validatorOf } from "./support.ts";
 

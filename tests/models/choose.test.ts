@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { chooseGguf } from "../../engine/models/gguf/choose.ts";
+import { chooseGguf } from "../../models/gguf/choose.ts";
 
 const CASES = [
   [["gpt-oss-20b-mxfp4.gguf", "README.md"], undefined, 0],

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { existsSync, lutimesSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { lock } from "../../engine/models/cache/lock.ts";
+import { lock } from "../../models/files/lock.ts";
 import { needsPython, python } from "../support/needs.ts";
 import { ggufBytes } from "./gguf-bytes.ts";
 import { plumbline, sandboxTest, tree, until } from "./sandbox.ts";

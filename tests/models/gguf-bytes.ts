@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeGguf } from "../../engine/models/gguf/write.ts";
+import { writeGguf } from "../../models/gguf/write.ts";
 
 /** A GGUF that has a header and one tensor, and is no model. `label` is its chat template, to tell it from others. */
 export async function ggufBytes(folder, label, metadata = {}) {

@@ -12,7 +12,7 @@ import {
 import { homedir } from "node:os";
 import { basename, dirname, join, relative } from "node:path";
 import { Template } from "@huggingface/jinja";
-import { readGgufHeader } from "../../engine/models/gguf/read.ts";
+import { readGgufHeader } from "../../models/gguf/read.ts";
 import { ggufBytes } from "./gguf-bytes.ts";
 import { refuses, sandboxTest, tree } from "./sandbox.ts";
 import { TINY_ARCHITECTURES, tinyTokenizer } from "./tiny-checkpoint.ts";

@@ -5,8 +5,8 @@ import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SetupError } from "../../engine/errors.ts";
-import { resolveModel } from "../../engine/models/resolve-model.ts";
+import { SetupError } from "../../engine/refusal.ts";
+import { resolveModel } from "../../models/resolve.ts";
 import { plumblineCommand } from "../support/server.ts";
 import { filesIn, startMockHub } from "./mock-hub.ts";
 import { writeTinyCheckpoint } from "./tiny-checkpoint.ts";

@@ -3,7 +3,7 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { convert, planConversion } from "../../engine/models/checkpoint/convert.ts";
+import { convert, planConversion } from "../../models/convert/convert.ts";
 import { writeSafetensors } from "./write-safetensors.ts";
 
 const [HIDDEN, HEADS, KEY_HEADS, HEAD, INNER, EXPERTS, VOCABULARY] = [64, 4, 2, 64, 128, 4, 288];

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { convert, planConversion } from "../../engine/models/checkpoint/convert.ts";
-import { describeGguf } from "../../engine/models/gguf/describe.ts";
-import { readPooling } from "../../engine/models/gguf/pooling.ts";
-import { cachedSource } from "../../engine/models/hub/cached-source.ts";
+import { convert, planConversion } from "../../models/convert/convert.ts";
+import { describeGguf } from "../../models/gguf/describe.ts";
+import { readPooling } from "../../models/gguf/pooling.ts";
+import { cachedSource } from "../../models/hub/cached-source.ts";
 import { scratchFolder } from "./support.ts";
 import { declarePooling, writeJson, writeTinyBert } from "./tiny-models.ts";
 

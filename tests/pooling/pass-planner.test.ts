@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { PassPlanner } from "../../engine/pooling/pass-planner.ts";
+import { PassPlanner } from "../../engine/core/pooling/pass-planner.ts";
 
 const inputsOf = (lengths) => lengths.map((length) => ({ tokens: new Array(length).fill(0) }));
 const hasEnded = ({ end, tokens }) => end === tokens.length;

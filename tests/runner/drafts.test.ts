@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { fillBatch } from "../../engine/runner/batch.ts";
-import { Pace } from "../../engine/runner/pace.ts";
-import { Drafter } from "../../engine/runner/sequence/drafter.ts";
+import { fillBatch } from "../../engine/core/scheduler/batch.ts";
+import { Pace } from "../../engine/core/scheduler/cost-model.ts";
+import { Drafter } from "../../engine/core/spec-decode/ngram-drafter.ts";
 
 const range = (start, end) => Array.from({ length: end - start }, (_, index) => start + index);
 

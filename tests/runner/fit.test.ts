@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { cellStep, fits, largestCache, lowestLevel } from "../../engine/runner/load/fit.ts";
+import { cellStep, fits, largestCache, lowestLevel } from "../../engine/core/model-loader/fit.ts";
 
 test("the chosen cache fits on every device, and is nearly the largest that does", () => {
   const device = fc.record({ room: fc.integer({ min: 0, max: 1e9 }), perCell: fc.integer({ min: 1, max: 20_000 }) });

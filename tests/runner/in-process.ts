@@ -2,9 +2,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
-import { Engine } from "../../engine/runner/engine.ts";
-import { load } from "../../engine/runner/load/load.ts";
-import { Profile } from "../../engine/runner/profile.ts";
+import { Engine } from "../../engine/core/engine-core.ts";
+import { load } from "../../engine/core/model-loader/load.ts";
+import { Profile } from "../../engine/core/profile.ts";
 import { writeTinyGguf } from "../models/tiny-checkpoint.ts";
 
 /** Gives a function that writes each tiny model once. Call it at the top of a test file. */

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { PrefixCache } from "../../engine/runner/cache/prefix-cache.ts";
-import { Scheduler } from "../../engine/runner/scheduler.ts";
+import { PrefixCache } from "../../engine/core/kv-cache/prefix-cache.ts";
+import { Scheduler } from "../../engine/core/scheduler/scheduler.ts";
 import { FakeMemory } from "./fake-memory.ts";
 
 const run = (base, length) => Array.from({ length }, (_, index) => base * 1000 + index);

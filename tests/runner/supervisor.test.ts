@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { idleStats } from "../../engine/runner/stats.ts";
-import { Supervisor } from "../../engine/runner/supervisor.ts";
-import { Watchdog } from "../../engine/runner/watchdog.ts";
+import { Supervisor } from "../../engine/client/supervisor.ts";
+import { Watchdog } from "../../engine/client/watchdog.ts";
+import { idleStats } from "../../engine/protocol/stats.ts";
 import { until } from "../support/wire.ts";
 import { jobOf } from "./in-process.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { Traffic } from "../../api/service/traffic.ts";
-import { Meter } from "../../engine/reply/meter.ts";
+import { Traffic } from "../../api/http/traffic.ts";
+import { Meter } from "../../engine/metrics/request-metrics.ts";
 import { END } from "../support/byte-vocabulary.ts";
 import { fakeServer } from "../support/fake-server.ts";
 import { scrape } from "../support/metrics.ts";

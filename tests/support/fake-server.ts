@@ -1,7 +1,7 @@
 import { createApp } from "../../api/app.ts";
 import { createChatFormat } from "../../engine/chat/chat-format.ts";
-import { createModel } from "../../engine/model.ts";
-import { createPromptTasks } from "../../engine/prompt/tasks.ts";
+import { createModel } from "../../engine/frontend/served-model.ts";
+import { createPromptTasks } from "../../engine/inputs/tasks.ts";
 import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
 import { fakeRunner } from "./fake-runner.ts";
 import { TEMPLATE } from "./template.ts";

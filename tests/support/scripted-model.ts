@@ -12,7 +12,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { writeGguf } from "../../engine/models/gguf/write.ts";
+import { writeGguf } from "../../models/gguf/write.ts";
 import { CONTROLS, END, MARKERS, markerId, tokensOf } from "./byte-vocabulary.ts";
 import { TEMPLATE } from "./template.ts";
 

@@ -1,5 +1,5 @@
-import { SetupError } from "../../errors.ts";
-import type { Vocabulary } from "../../text/vocabulary.ts";
+import { SetupError } from "../../refusal.ts";
+import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { Family } from "../family.ts";
 import { tagsOf } from "../syntax.ts";
 import { deepseekR1, deepseekV31 } from "./deepseek.ts";

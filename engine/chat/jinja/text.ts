@@ -1,4 +1,4 @@
-import type { Span } from "../../text/vocabulary.ts";
+import type { Span } from "../../tokenizer/vocabulary.ts";
 
 /**
  * A string that the template wrote, wholly (no `parts`) or in part. A plain string is always untrusted, so an

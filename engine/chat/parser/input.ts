@@ -1,4 +1,4 @@
-import type { Vocabulary } from "../../text/vocabulary.ts";
+import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 
 /**
  * A step of the parser. It yields whenever it needs a token that has not come yet, so the parser reads like one

@@ -1,4 +1,4 @@
-import type { Vocabulary } from "../../text/vocabulary.ts";
+import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { Parser, Piece } from "../piece.ts";
 import { type ChannelSyntax, type ThoughtSyntax, tagsOf } from "../syntax.ts";
 import { readCalls, seeCallStart, seesHead } from "./calls.ts";

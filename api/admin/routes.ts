@@ -1,0 +1,49 @@
+import * as z from "zod";
+import { ApiError } from "../http/api-error.ts";
+import { type AppOptions, type Route, route } from "../http/route.ts";
+import { shuttingDown } from "../http/traffic.ts";
+import { openai } from "../openai/dialect.ts";
+
+export const serviceRoutes = ({ models, traffic, version }: AppOptions): Route[] => [
+  route({
+    method: "GET",
+    path: "/health",
+    summary: "200 while every model's engine is up and the server takes requests, and otherwise 503",
+    dialect: openai,
+    probe: "public",
+    answer: z.object({ status: z.literal("ok") }),
+    async handle() {
+      if (traffic.phase !== "open") throw shuttingDown();
+      const down = models.find((model) => !model.healthy);
+      if (down) throw new ApiError(503, `The engine for ${down.names[0]} is down. The server's log says why.`);
+      return { status: "ok" as const };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/metrics",
+    summary: "Prometheus metrics, under vLLM's names",
+    dialect: openai,
+    probe: "public",
+    answer: z.string(),
+    textType: "text/plain; version=0.0.4; charset=utf-8",
+    handle: async () => (await import("./metrics.ts")).metricsText(models, traffic),
+  }),
+  route({
+    method: "GET",
+    path: "/load",
+    summary: "How many requests are running or waiting",
+    dialect: openai,
+    probe: "keyed",
+    answer: z.object({ server_load: z.int() }),
+    handle: async () => ({ server_load: traffic.inFlight }),
+  }),
+  route({
+    method: "GET",
+    path: "/version",
+    summary: "The server's version",
+    dialect: openai,
+    answer: z.object({ version: z.string() }),
+    handle: async () => ({ version }),
+  }),
+];

@@ -1,0 +1,73 @@
+import * as z from "zod";
+import type { JsonObject } from "../../engine/chat/request.ts";
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** An object that is the client's own, such as a schema. It passes uncopied, so every key and null in it stays. */
+export const jsonObject = z.custom<JsonObject>(isObject, "Expected an object.").meta({ type: "object" });
+
+/** Token ids. One check for the whole array, since a prompt can hold hundreds of thousands. */
+export const tokenIds = z
+  .custom<number[]>()
+  .superRefine((input: unknown, context) => {
+    if (!Array.isArray(input)) return context.addIssue({ code: "invalid_type", expected: "array", input });
+    const stray = input.findIndex((token) => !Number.isSafeInteger(token) || token < 0);
+    if (stray >= 0) context.addIssue({ code: "custom", path: [stray], message: "Expected a token id, from 0 up." });
+  })
+  .meta({ type: "array", items: { type: "integer", minimum: 0 } });
+
+/** An array whose length is checked before its items are, so that a huge one is refused at once. */
+export function list<Item extends z.ZodType>(item: Item, most: number, least = 0): z.ZodType<z.output<Item>[]> {
+  const items = z.array(item).max(most);
+  return z.preprocess(
+    (value, context) => {
+      if (Array.isArray(value) && value.length > most) context.addIssue(`Expected at most ${most} items.`);
+      return value;
+    },
+    least > 0 ? items.min(least) : items,
+  );
+}
+
+type Tagged = z.ZodObject<{ type: z.ZodLiteral<string> }>;
+
+/** A union on `type` that is open, as the APIs' own are: any type not listed becomes `other`, for the caller to judge. */
+export function tagged<const Options extends readonly [Tagged, ...Tagged[]]>(
+  options: Options,
+): z.ZodType<z.output<Options[number]> | { type: "other"; sentType: string }> {
+  const known = options.map((option) => option.shape.type.value);
+  const otherType = z
+    .string()
+    .refine((type) => !known.includes(type), { abort: true })
+    .meta({ not: { enum: known } });
+  const other = z.object({ type: otherType }).transform(({ type }) => ({ type: "other" as const, sentType: type }));
+  return z.union([z.discriminatedUnion("type", options), other]);
+}
+
+function isEmptyFor(schema: z.core.$ZodType, value: unknown): boolean {
+  if (schema instanceof z.ZodUnion) return schema.options.some((option) => isEmptyFor(option, value));
+  if (schema instanceof z.ZodPipe) return isEmptyFor(schema.out, value);
+  if (schema instanceof z.ZodString || schema instanceof z.ZodEnum) return value === "";
+  if (schema instanceof z.ZodArray) return Array.isArray(value) && value.length === 0;
+  return schema instanceof z.ZodObject && isObject(value) && Object.keys(value).length === 0;
+}
+
+/** A field for which absent, null and its own kind of empty (`""`, `[]` or `{}`) all give undefined. */
+export function optional<Schema extends z.ZodType>(
+  schema: Schema,
+): z.ZodOptional<z.ZodType<z.output<Schema> | undefined>> {
+  const unset = (value: unknown): unknown => (value === null || isEmptyFor(schema, value) ? undefined : value);
+  // The null never gets this far. It is declared so that /openapi.json is true.
+  return z.preprocess(unset, schema.nullish()).optional() as z.ZodOptional<z.ZodType<z.output<Schema> | undefined>>;
+}
+
+/** A known field that would change the result, and that this server lacks. `harmless` values ask for nothing. */
+export function refused(advice: string, ...harmless: readonly unknown[]): z.ZodOptional<z.ZodUnknown> {
+  const accepted = [null, "", [], {}, ...harmless];
+  const spellings = accepted.map((value) => JSON.stringify(value));
+  return z
+    .unknown()
+    .refine((value) => spellings.includes(JSON.stringify(value)), `This field is not supported. ${advice}`)
+    .meta({ description: `Refused when set. ${advice}`, enum: accepted })
+    .optional();
+}

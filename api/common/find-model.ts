@@ -1,0 +1,33 @@
+import type { Model } from "../../engine/frontend/served-model.ts";
+import type { TextGenerator } from "../../engine/frontend/text-generator.ts";
+import { ApiError, invalid, quoted } from "../http/api-error.ts";
+
+export interface Served {
+  readonly model: Model;
+  /** The name to reply with. */
+  readonly name: string;
+}
+
+export function servedModels(models: readonly Model[]): Served[] {
+  return models.flatMap((model) => model.names.map((name) => ({ model, name })));
+}
+
+/** A request that names no model gets the first, as in vLLM. */
+export function findModel(models: readonly Model[], name: string | undefined): Served {
+  const served = servedModels(models);
+  const found = served.find((candidate) => name === undefined || candidate.name === name);
+  if (found) return found;
+  const names = served.map((candidate) => JSON.stringify(candidate.name)).join(", ");
+  const message = `The model ${quoted(name)} does not exist. This server has ${names}.`;
+  throw new ApiError(404, message, { path: ["model"], code: "model_not_found" });
+}
+
+export function findGenerator(
+  models: readonly Model[],
+  asked: string | undefined,
+): Served & { generator: TextGenerator } {
+  const { model, name } = findModel(models, asked);
+  if (!model.generator)
+    throw invalid(["model"], `${quoted(name)} cannot generate text. Use a chat or completion model.`);
+  return { model, name, generator: model.generator };
+}

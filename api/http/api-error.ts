@@ -1,0 +1,49 @@
+import { Refusal } from "../../engine/refusal.ts";
+
+export type Path = readonly PropertyKey[];
+
+/** A failure as a client hears of it. Each dialect puts it in its own envelope. */
+export class ApiError extends Error {
+  /** The request field at fault, such as `messages[0].content`. */
+  readonly param: string | undefined;
+  readonly code: string | undefined;
+
+  constructor(
+    readonly status: number,
+    message: string,
+    { path = [], code, cause }: { path?: Path; code?: string; cause?: unknown } = {},
+  ) {
+    const param = spellPath(path);
+    // Clients match the wording of errors that have a code, some from the first word.
+    super(param === "" || code ? message : `${param}: ${message}`, { cause });
+    this.param = param === "" ? undefined : param;
+    this.code = code;
+  }
+}
+
+/** nginx's status for a request whose client went away. It is only ever logged. */
+export const CLIENT_LEFT = 499;
+
+export const invalid = (path: Path, message: string): ApiError => new ApiError(400, message, { path });
+
+/** A client's value in a message, short enough to read. */
+export function quoted(value: unknown): string {
+  const text = JSON.stringify(value) ?? "nothing";
+  return text.length > 80 ? `${text.slice(0, 80).toWellFormed()}…` : text;
+}
+
+function spellPath(path: Path): string {
+  const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step).slice(0, 80)}`));
+  return steps.join("").replace(/^\./, "");
+}
+
+/** Runs engine work, and names the field of any Refusal in a dialect's words. */
+export async function respelling<T>(spell: (field: Refusal["field"]) => Path, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const code = error.code === "invalid" ? undefined : error.code;
+    throw new ApiError(400, error.message, { path: spell(error.field), code, cause: error });
+  }
+}

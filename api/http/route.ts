@@ -1,0 +1,60 @@
+import type * as z from "zod";
+import type { Model } from "../../engine/frontend/served-model.ts";
+import type { Reply } from "../../engine/outputs/event.ts";
+import type { ApiError } from "./api-error.ts";
+import type { Framing, Streamed } from "./sse.ts";
+import type { Traffic } from "./traffic.ts";
+import { validate } from "./validate.ts";
+
+export interface AppOptions {
+  readonly models: readonly Model[];
+  readonly version: string;
+  readonly promptTokensDetails: boolean;
+  readonly reasoningField: "reasoning" | "reasoning_content" | "both";
+  readonly traffic: Traffic;
+}
+
+/** What differs between wire APIs outside their routes' own schemas. */
+export interface Dialect<Envelope extends z.ZodType = z.ZodType> {
+  readonly envelope: Envelope;
+  error(error: ApiError): z.output<Envelope>;
+}
+
+export interface Call {
+  /** The value of the path's `{parameter}`, if it has one. */
+  readonly parameter: string;
+  /** Aborts when the client goes away. */
+  readonly signal: AbortSignal;
+  /** Names the model and the reply, for the request's log line. */
+  track(model: string, reply: Pick<Reply, "usage">): void;
+}
+
+/** The schemas check the request, type the handler's answer and give /openapi.json, so the three agree. */
+interface RouteSpec<Body extends z.ZodType, Answer extends z.ZodType, Event extends z.ZodType> {
+  readonly method: "GET" | "POST" | "DELETE";
+  /** May end in one `{parameter}`, which takes the rest of the path, slashes included. */
+  readonly path: string;
+  readonly summary: string;
+  readonly dialect: Dialect;
+  readonly body?: Body;
+  readonly answer: Answer;
+  /** The media type of an answer that is text and not JSON. */
+  readonly textType?: string;
+  /** Machines poll it, so only its failures are logged. A public one needs no key. */
+  readonly probe?: "public" | "keyed";
+  readonly stream?: { readonly event: Event; readonly framing: Framing };
+  handle(body: z.output<Body>, call: Call): Promise<NoInfer<z.output<Answer> | Streamed<z.output<Event>>>>;
+}
+
+export type Route = RouteSpec<z.ZodType, z.ZodType, z.ZodType>;
+
+/** The route's `handle` takes a body that is still unchecked. */
+export function route<Body extends z.ZodType, Answer extends z.ZodType, Event extends z.ZodType = z.ZodNever>(
+  spec: RouteSpec<Body, Answer, Event>,
+): Route {
+  const { body: schema } = spec;
+  return {
+    ...spec,
+    handle: async (body, call) => spec.handle((schema && validate(schema, body)) as z.output<Body>, call),
+  };
+}

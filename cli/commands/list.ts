@@ -1,0 +1,48 @@
+import { SetupError } from "../../engine/refusal.ts";
+import { formatBytes } from "../../models/files/progress.ts";
+import { isCommit } from "../../models/hub/snapshot.ts";
+import { type Converted, type Holding, listHoldings, totalBytes } from "../../models/store/inventory.ts";
+import { describeFlags, parseFlags } from "../flags/parser.ts";
+import { log } from "../log.ts";
+import type { Command } from "./command.ts";
+
+const flags = { help: { kind: "switch", short: "h", help: "Show this page" } } as const;
+
+const help = `Usage: plumbline list
+
+Lists the models that Plumbline has downloaded or converted, and the disk space that each takes.
+
+${describeFlags(flags)}`;
+
+function describeCopy({ bytes, source, revision, quantization, overrides }: Converted): string {
+  const commit = !source.startsWith("/") && isCommit(revision.slice(0, 40)) && revision.slice(0, 7);
+  const traits = [commit, quantization, Object.keys(overrides).length > 0 && "--hf-overrides"].filter(Boolean);
+  return formatBytes(bytes) + (traits.length > 0 ? ` (${traits.join(" ")})` : "");
+}
+
+function row(model: string, holdings: readonly Holding[]): string[] {
+  const downloads = holdings.filter((each) => each.kind === "download");
+  const copies = holdings.filter((each) => each.kind === "converted").map(describeCopy);
+  const unfinished = downloads.some(({ links }) => links.length === 0) ? " (unfinished)" : "";
+  return [
+    model,
+    downloads.length > 0 ? formatBytes(totalBytes(downloads)) + unfinished : "-",
+    copies.join(", ") || "-",
+  ];
+}
+
+export const command: Command = {
+  async run(words) {
+    const { values, operands } = parseFlags(flags, words);
+    if (values.help) return console.log(help);
+    if (operands.length > 0) throw new SetupError(`list takes no operand, but got ${operands.join(" ")}.`);
+    const models = [...Map.groupBy(listHoldings(), ({ model }) => model)].sort(([a], [b]) => a.localeCompare(b));
+    if (models.length === 0) return log("No models yet. Fetch one with: plumbline pull Qwen/Qwen3-0.6B");
+    const rows = [["MODEL", "DOWNLOADED", "CONVERTED"], ...models.map(([model, holdings]) => row(model, holdings))];
+    const width = (column: number): number => Math.max(...rows.map((cells) => cells[column]?.length ?? 0));
+    for (const cells of rows) {
+      const padded = cells.map((cell, column) => cell.padEnd(width(column)));
+      console.log(padded.join("  ").trimEnd());
+    }
+  },
+};

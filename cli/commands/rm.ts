@@ -1,0 +1,70 @@
+import { SetupError } from "../../engine/refusal.ts";
+import { explainDiskError } from "../../models/files/disk.ts";
+import { formatBytes } from "../../models/files/progress.ts";
+import { parseModelName } from "../../models/model-name.ts";
+import { removeAbandoned } from "../../models/store/conversions.ts";
+import { type Holding, listHoldings, removeHoldings, totalBytes } from "../../models/store/inventory.ts";
+import { describeFlags, parseFlags, suggestion } from "../flags/parser.ts";
+import { oneOf } from "../flags/readers.ts";
+import type { Command } from "./command.ts";
+
+const flags = {
+  only: {
+    kind: "value",
+    value: "PART",
+    read: oneOf("safetensors", "converted"),
+    help: "safetensors: only the downloaded weights, which a converted model can do without. Or: converted",
+  },
+  "dry-run": { kind: "switch", help: "Say what would be removed" },
+  help: { kind: "switch", short: "h", help: "Show this page" },
+} as const;
+
+const help = `Usage: plumbline rm MODEL... [flags]
+
+Removes what Plumbline downloaded and converted for each model, named as in "plumbline list".
+A repository's name covers all its QUANTs. Your own folders and files are never touched, nor is
+anything that another program put in the Hugging Face cache.
+
+${describeFlags(flags)}`;
+
+function holdingsOf(typed: string, all: readonly Holding[]): Holding[] {
+  const name = parseModelName(typed);
+  const source = name.kind === "hub" ? name.repository : name.path;
+  const isNamed = ({ model }: Holding): boolean =>
+    name.quant === undefined
+      ? model === source || (name.kind === "hub" && model.startsWith(`${source}:`))
+      : model.startsWith(`${source}:`) && model.toUpperCase() === `${source}:${name.quant}`.toUpperCase();
+  const found = all.filter(isNamed);
+  if (found.length > 0) return found;
+  const models = all.map(({ model }) => model);
+  throw new SetupError(
+    `Plumbline has downloaded or converted nothing for ${typed}.${suggestion(typed, models)} See plumbline list.`,
+  );
+}
+
+function isPart(holding: Holding, part: "safetensors" | "converted" | undefined): boolean {
+  if (part !== "safetensors") return part === undefined || holding.kind === part;
+  return holding.kind === "download" && holding.links.some((link) => link.endsWith(".safetensors"));
+}
+
+export const command: Command = {
+  async run(words) {
+    const { values, operands } = parseFlags(flags, words);
+    if (values.help) return console.log(help);
+    if (operands.length === 0) throw new SetupError("Name a model to remove. See plumbline list.");
+    try {
+      if (!values["dry-run"]) removeAbandoned();
+      const all = listHoldings();
+      // Every name is checked before anything is removed.
+      const named = new Set(operands.flatMap((typed) => holdingsOf(typed, all)));
+      const chosen = [...named].filter((holding) => isPart(holding, values.only));
+      if (!values["dry-run"]) removeHoldings(chosen);
+      if (chosen.length === 0) console.log(`Nothing to remove with --only ${values.only}.`);
+      for (const [what, holdings] of Map.groupBy(chosen, ({ model, kind }) => `${model} (${kind})`)) {
+        console.log(`${values["dry-run"] ? "Would remove" : "Removed"} ${what}: ${formatBytes(totalBytes(holdings))}`);
+      }
+    } catch (error) {
+      throw explainDiskError(error);
+    }
+  },
+};

@@ -1,0 +1,33 @@
+import { chatFlags, engineFlags, sourceFlags } from "../flags/model-flags.ts";
+import { describeFlags, type Flags } from "../flags/parser.ts";
+import { replyFlags } from "../flags/reply-flags.ts";
+import { accessFlags, serverFlags } from "../flags/server-flags.ts";
+
+/** The flags of `serve` that do something, under the headings of its help and of docs/flags.md. */
+export const flagGroups: Readonly<Record<string, Flags>> = {
+  Server: serverFlags,
+  Access: accessFlags,
+  Model: sourceFlags,
+  Chat: { ...chatFlags, ...replyFlags },
+  Engine: engineFlags,
+};
+
+export const help = `Usage: plumbline serve MODEL... [flags]
+
+Serves one or more models over HTTP. MODEL is one of:
+  Qwen/Qwen3-0.6B                     A safetensors repository on the Hugging Face hub
+  unsloth/Qwen3-0.6B-GGUF:Q4_K_M      A GGUF repository, and the quantisation to take
+  ./checkpoint  ./model.gguf          A folder or a file
+
+${Object.entries(flagGroups)
+  .map(([heading, flags]) => `${heading}:\n${describeFlags(flags)}`)
+  .join("\n\n")}
+
+A flag that only tunes vLLM, such as --enforce-eager or -cc.*, is accepted with a warning. One that would
+change results and that Plumbline lacks, such as --enable-lora, is refused. docs/flags.md lists both kinds.
+
+Environment:
+  VLLM_API_KEY is the API key, unless a flag gives one.
+  HF_TOKEN, HF_HOME, HF_HUB_CACHE, HF_ENDPOINT and HF_HUB_OFFLINE work as in Hugging Face's tools.
+  PLUMBLINE_CACHE holds converted models and unpacked libraries. Default: ~/.cache/plumbline.
+  PLUMBLINE_LOG=debug shows libllama's log.`;

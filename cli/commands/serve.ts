@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { listen } from "../../api/http/listen.ts";
+import { Traffic } from "../../api/http/traffic.ts";
+import { parseConfig } from "../flags/config-file.ts";
+import { modelFlags } from "../flags/model-flags.ts";
+import { parseFlags, type Values } from "../flags/parser.ts";
+import { appOf, replyFlags } from "../flags/reply-flags.ts";
+import { accessFlags, serverFlags } from "../flags/server-flags.ts";
+import { log, logAsJson, logRequest } from "../log.ts";
+import { accessOf } from "../startup/access.ts";
+import { planModels } from "../startup/model-plan.ts";
+import { openModels } from "../startup/open-models.ts";
+import { notifyReady } from "../startup/systemd.ts";
+import type { Command } from "./command.ts";
+
+export const serveFlags = {
+  ...serverFlags,
+  ...accessFlags,
+  ...replyFlags,
+  ...modelFlags,
+  help: { kind: "switch", short: "h", help: "" },
+} as const;
+type ServeValues = Values<typeof serveFlags>;
+
+const MOST_REQUESTS = 4096;
+/** Within the 30 seconds that Kubernetes waits before it kills. */
+const DRAIN_SECONDS = 25;
+
+/** The command line, over the config file that it names. */
+export async function readSettings(words: readonly string[]): Promise<{ values: ServeValues; operands: string[] }> {
+  const { values, operands } = parseFlags(serveFlags, words);
+  if (values.config === undefined) return { values, operands };
+  const config = await parseConfig(serveFlags, values.config);
+  const namesModel = operands.length > 0 || values.model !== undefined;
+  return { values: { ...config.values, ...values }, operands: namesModel ? operands : config.models };
+}
+
+/** The first request to stop, and the second. */
+function stopSignals(): [first: Promise<void>, second: Promise<void>] {
+  const [first, second] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  let firstAt: number | undefined;
+  const onSignal = (): void => {
+    firstAt ??= performance.now();
+    first.resolve();
+    // A wrapper such as npm passes on a signal that its whole group got, so one request can arrive twice.
+    if (performance.now() - firstAt > 200) second.resolve();
+  };
+  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+  return [first.promise, second.promise];
+}
+
+async function serve(operands: readonly string[], values: ServeValues): Promise<void> {
+  if (values["log-format"] === "json") logAsJson();
+  // A log reader that goes away must not take the server with it.
+  process.stderr.on("error", () => {});
+  const plans = planModels(operands, values, values["per-model"]);
+  const { address, keys, browsers, exposed } = accessOf(values, process.env);
+  // A busy port should be found before a long download, not after it.
+  await (await listen(async () => new Response(null, { status: 503 }), address)).close();
+  if (exposed) log("Warning: anyone who can reach this machine can use the server. --api-key keeps them out");
+
+  const models = await openModels(plans);
+  const traffic = new Traffic(values["max-num-queued-reqs"] ?? MOST_REQUESTS);
+  const request = values["disable-uvicorn-access-log"] ? () => {} : logRequest;
+  const app = await appOf(models, values, { keys, browsers, traffic, log: { request, fault: log } });
+  const listener = await listen(app, address);
+  const [stop, stopNow] = stopSignals();
+  const served = models.map(({ names, family }) => `${names.join(", ")} (family: ${family})`);
+  const status = `Serving ${served.join(" and ")} at ${listener.url}`;
+  log(status);
+  notifyReady(status);
+
+  await stop;
+  const seconds = values["shutdown-timeout"] ?? DRAIN_SECONDS;
+  if (traffic.inFlight > 0) {
+    log(`Stopping within ${seconds} s. Requests under way: ${traffic.inFlight}. A second signal ends them now.`);
+  }
+  await traffic.drain(Promise.race([sleep(seconds * 1000), stopNow]));
+  // This fails what is still running, so that each client hears why before its connection closes.
+  await Promise.all(models.map((model) => model.close()));
+  await listener.close();
+}
+
+export const command: Command = {
+  async run(words) {
+    const { values, operands } = await readSettings(words);
+    if (values.help) console.log((await import("./serve-help.ts")).help);
+    else await serve(operands, values);
+  },
+};

@@ -1,0 +1,166 @@
+import { generationConfig } from "./generation-config.ts";
+import type { Flags } from "./parser.ts";
+import { decimal, integer, jsonObject, oneOf, path, template, text } from "./readers.ts";
+import { speculativeConfig } from "./speculative-config.ts";
+import { ignoredFlags, refusedFlags } from "./vllm-flags.ts";
+
+/** vLLM's `auto` and `-1` ask for what we do by default. */
+function contextLength(value: string): number | undefined {
+  return ["auto", "-1"].includes(value.trim()) ? undefined : integer(2)(value);
+}
+
+export const sourceFlags = {
+  model: { kind: "value", value: "MODEL", read: text, help: "Another way to give MODEL" },
+  "served-model-name": {
+    kind: "list",
+    value: "NAME...",
+    read: text,
+    help: "The names that requests use. Default: MODEL as given",
+  },
+  revision: {
+    kind: "value",
+    value: "REF",
+    read: text,
+    help: "A branch, tag or commit of the hub repository. Default: main",
+  },
+  quantization: {
+    kind: "value",
+    short: "q",
+    value: "TYPE",
+    read: text,
+    help: "Quantise the weights once and serve that copy: q8_0, q6_k, q4_k_m and others",
+  },
+  runner: {
+    kind: "value",
+    value: "KIND",
+    read: oneOf("auto", "generate", "pooling"),
+    help: "Insists on a model that generates, or one that embeds or reranks. Default: auto",
+  },
+  "hf-overrides": {
+    kind: "value",
+    value: "JSON",
+    read: jsonObject,
+    help: "Values to merge into config.json, such as rope_scaling for YaRN",
+  },
+  "hf-token": { kind: "value", value: "TOKEN", read: text, help: "Another way to give HF_TOKEN" },
+  "download-dir": { kind: "value", value: "FOLDER", read: path, help: "Another way to give HF_HUB_CACHE" },
+  "generation-config": {
+    kind: "value",
+    value: "SOURCE",
+    read: oneOf("auto", "vllm"),
+    help: "vllm leaves out the model's own sampling defaults. Default: auto",
+  },
+  "override-generation-config": {
+    kind: "value",
+    value: "JSON",
+    read: generationConfig,
+    help: `Sampling defaults, such as '{"temperature": 0.6}'`,
+  },
+} as const satisfies Flags;
+
+export const chatFlags = {
+  "chat-template": {
+    kind: "value",
+    value: "FILE",
+    read: template,
+    help: "A Jinja template, or its path, in place of the model's",
+  },
+  "default-chat-template-kwargs": {
+    kind: "value",
+    value: "JSON",
+    read: jsonObject,
+    help: `Template variables that a request may override, such as '{"enable_thinking": false}'`,
+  },
+  "reasoning-parser": {
+    kind: "value",
+    value: "NAME",
+    read: text,
+    help: "A vLLM parser name. Default: detected from the template",
+  },
+  "tool-call-parser": {
+    kind: "value",
+    value: "NAME",
+    read: text,
+    help: "A vLLM parser name. Default: detected from the template",
+  },
+  "enable-auto-tool-choice": { kind: "switch", help: "Always on; accepted so that vLLM's command lines work" },
+  "tool-strict-level": {
+    kind: "value",
+    value: "LEVEL",
+    read: oneOf("auto", "function", "parameter"),
+    help: "parameter holds every call to its tool's schema. Default: auto, only strict tools and forced calls",
+  },
+} as const satisfies Flags;
+
+export const engineFlags = {
+  device: {
+    kind: "value",
+    value: "DEVICE",
+    read: oneOf("auto", "cpu", "cuda"),
+    help: "cpu or cuda insists. Default: auto, the GPU if there is one",
+  },
+  "max-model-len": {
+    kind: "value",
+    value: "N",
+    read: contextLength,
+    help: "The most tokens in a prompt and its reply. Default: the model's, or what fits in memory",
+  },
+  "max-num-seqs": {
+    kind: "value",
+    value: "N",
+    read: integer(1),
+    help: "How many sequences run at once; more wait. At most, and by default, 255. Hybrid and sliding-window models: 32 on a GPU, 8 on the CPU",
+  },
+  "max-num-batched-tokens": {
+    kind: "value",
+    value: "N",
+    read: integer(1),
+    help: "The most tokens in a step. Steps never exceed 2048 on a GPU or 512 on the CPU",
+  },
+  "gpu-memory-utilization": {
+    kind: "value",
+    value: "SHARE",
+    read: decimal(0.001, 1),
+    help: "The most of each GPU's memory to use. Default: 0.9",
+  },
+  "tensor-parallel-size": {
+    kind: "value",
+    short: "tp",
+    value: "N",
+    read: integer(1, 16),
+    help: "Spread the layers over N GPUs. This adds room, not speed",
+  },
+  "kv-cache-dtype": {
+    kind: "value",
+    value: "TYPE",
+    read: oneOf("auto", "f16", "float16", "bf16", "bfloat16", "f32", "fp8", "fp8_e4m3", "fp8_e5m2", "q8_0", "q4_0"),
+    help: "f16 (default), bf16, f32, q8_0 or q4_0. fp8 means q8_0",
+  },
+  "kv-cache-tokens": {
+    kind: "value",
+    value: "N",
+    read: integer(2),
+    help: "The size of the cache that all sequences share. Default: two contexts or more, as memory allows",
+  },
+  "enable-prefix-caching": {
+    kind: "switch",
+    help: "Reuse what other requests computed. On unless --no-enable-prefix-caching",
+  },
+  "swap-space": {
+    kind: "value",
+    value: "GIB",
+    read: decimal(0, 65_536),
+    help: "Host memory for idle prefixes and checkpoints. Default: a fifth of what is free, up to 8",
+  },
+  "speculative-config": {
+    kind: "value",
+    short: "sc",
+    value: "JSON",
+    read: speculativeConfig,
+    help: `vLLM's settings for ngram speculation, which is on by default. '{"num_speculative_tokens": 0}' turns it off`,
+  },
+  threads: { kind: "value", value: "N", read: integer(1, 512), help: "Compute threads. Default: one for each core" },
+} as const satisfies Flags;
+
+/** The flags of every command that runs a model. */
+export const modelFlags = { ...sourceFlags, ...chatFlags, ...engineFlags, ...ignoredFlags, ...refusedFlags } as const;

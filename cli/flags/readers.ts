@@ -1,0 +1,69 @@
+import { readFileSync } from "node:fs";
+import type { JsonObject } from "../../engine/chat/request.ts";
+import { expandHome } from "../../models/files/disk.ts";
+
+/** Reads a flag's value. Throws an Error whose message completes "--flag ...". */
+export type Reader<T> = (text: string) => T;
+
+export function text(value: string): string {
+  if (value.trim() === "") throw new Error("is empty");
+  return value.trim();
+}
+
+export function path(value: string): string {
+  return expandHome(text(value));
+}
+
+export function oneOf<const T extends string>(...choices: T[]): Reader<T> {
+  return (value) => {
+    const choice = choices.find((candidate) => candidate === value.trim().toLowerCase());
+    if (choice === undefined) throw new Error(`must be one of ${choices.join(", ")}, not ${JSON.stringify(value)}`);
+    return choice;
+  };
+}
+
+/** As in vLLM, `k` and `m` are powers of 1000, and `K` and `M` of 1024. */
+const multipliers: Readonly<Record<string, number>> = { k: 1e3, K: 2 ** 10, m: 1e6, M: 2 ** 20 };
+
+export function integer(least: number, most = 2 ** 30): Reader<number> {
+  return (value) => {
+    const [, digits, suffix = ""] = /^(\d+(?:\.\d+)?)([kKmM]?)$/.exec(value.trim()) ?? [];
+    const number = Number(digits) * (multipliers[suffix] ?? 1);
+    if (Number.isInteger(number) && number >= least && number <= most) return number;
+    throw new Error(`must be a whole number from ${least} to ${most}, not ${JSON.stringify(value)}`);
+  };
+}
+
+export function decimal(least: number, most: number): Reader<number> {
+  return (value) => {
+    const number = value.trim() === "" ? Number.NaN : Number(value);
+    if (number >= least && number <= most) return number;
+    throw new Error(`must be a number from ${least} to ${most}, not ${JSON.stringify(value)}`);
+  };
+}
+
+export function jsonObject(value: string): JsonObject {
+  const example = `'{"key": false}', with single quotes outside and double quotes inside`;
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(value);
+  } catch {
+    throw new Error(`is not JSON: ${value}. Write it like ${example}`);
+  }
+  if (typeof parsed === "object" && parsed !== null && !Array.isArray(parsed)) return parsed as JsonObject;
+  throw new Error(`must be a JSON object, like ${example}`);
+}
+
+/** The text of the file at a path, without any BOM. */
+export function fileText(value: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path(value)));
+  } catch (error) {
+    throw new Error(`must name a UTF-8 file that can be read: ${(error as Error).message}`);
+  }
+}
+
+/** As in vLLM: the path of a template, or the template itself. */
+export function template(value: string): string {
+  return /\{[{%]/.test(value) ? value : fileText(value);
+}

@@ -1,0 +1,69 @@
+import type { Flag, Flags } from "./parser.ts";
+
+const SHORT: Readonly<Record<string, string>> = {
+  "attention-config": "ac",
+  "compilation-config": "cc",
+  "data-parallel-size": "dp",
+  "decode-context-parallel-size": "dcp",
+  "enable-expert-parallel": "ep",
+  "optimization-level": "O",
+  "pipeline-parallel-size": "pp",
+};
+
+function alike(flag: Flag, names: string): Flags {
+  const entries = names.split(/\s+/).map((name) => [name, { ...flag, short: SHORT[name] }]);
+  return Object.fromEntries(entries);
+}
+
+const refused = (help: string, names: string): Flags => alike({ kind: "refused", help }, names);
+
+/** Flags that only tune vLLM's own machinery, or ask for what is always on here. Each is accepted with a warning. */
+export const ignoredFlags: Flags = {
+  ...alike(
+    { kind: "switch", help: "" },
+    `aggregate-engine-logging allow-credentials async-scheduling calculate-kv-scales disable-cascade-attn
+    disable-chunked-mm-input disable-custom-all-reduce disable-fastapi-docs disable-frontend-multiprocessing
+    disable-hybrid-kv-cache-manager disable-log-requests disable-log-stats enable-chunked-prefill enable-dbo
+    enable-ep-weight-filter enable-eplb enable-expert-parallel enable-flashinfer-autotune enable-log-outputs
+    enable-log-requests enable-mfu-metrics enable-reasoning enable-request-id-headers enable-server-load-tracking
+    enable-sleep-mode enforce-eager language-model-only numa-bind skip-mm-profiling trust-remote-code use-tqdm-on-load`,
+  ),
+  ...alike(
+    { kind: "value", value: "VALUE", read: String, help: "" },
+    `all2all-backend allowed-headers allowed-local-media-path allowed-methods api-server-count attention-backend
+    block-size chat-template-content-format config-format cpu-offload-gb data-parallel-size decode-context-parallel-size
+    disable-access-log-for-endpoints distributed-executor-backend dtype gdn-prefill-backend guided-decoding-backend
+    kv-cache-memory-bytes kv-offloading-backend kv-offloading-size linear-backend load-format
+    long-prefill-token-threshold mamba-backend mamba-block-size mamba-cache-dtype mamba-cache-mode mamba-ssm-cache-dtype
+    max-cudagraph-capture-size max-log-len max-logprobs max-seq-len-to-capture mm-encoder-attn-backend
+    mm-encoder-tp-mode mm-processor-cache-gb mm-processor-cache-type model-impl moe-backend num-gpu-blocks-override
+    num-scheduler-steps optimization-level performance-mode pipeline-parallel-size prefix-caching-hash-algo
+    safetensors-load-strategy scheduling-policy seed stream-interval tokenizer-mode uvicorn-log-level`,
+  ),
+  ...alike(
+    { kind: "value", value: "JSON", read: String, help: "" },
+    `additional-config attention-config compilation-config eplb-config kernel-config limit-mm-per-prompt media-io-kwargs
+    mm-processor-kwargs model-loader-extra-config quantization-config structured-outputs-config`,
+  ),
+  ...alike({ kind: "list", value: "N...", read: String, help: "" }, "cuda-graph-sizes cudagraph-capture-sizes"),
+};
+
+/** Flags that would change results, or who is let in, and that Plumbline lacks. */
+export const refusedFlags: Flags = {
+  ...refused(
+    "Merge the adapter into the model, and serve that",
+    "enable-lora lora-modules max-loras max-lora-rank max-cpu-loras lora-dtype fully-sharded-loras",
+  ),
+  ...refused("Put the tokenizer's files in the model's folder", "tokenizer tokenizer-revision skip-tokenizer-init"),
+  ...refused("Set it through --hf-overrides", "rope-scaling rope-theta hf-config-path disable-sliding-window"),
+  ...refused(
+    "Plumbline runs no Python",
+    "logits-processors middleware tool-parser-plugin reasoning-parser-plugin io-processor-plugin",
+  ),
+  ...refused("Run the tools in the client, and list them in the request", "tool-server"),
+  ...refused("Send text or token ids", "enable-prompt-embeds"),
+  ...refused("Logprobs are always the model's own, with tokens as text", "logprobs-mode return-tokens-as-token-ids"),
+  ...refused("Set stream_options.include_usage in the request", "enable-force-include-usage"),
+  ...refused("Run whole replicas behind a router", "kv-transfer-config nnodes node-rank headless data-parallel-rank"),
+  ...refused("Do this in a proxy", "root-path ssl-ca-certs ssl-cert-reqs ssl-ciphers enable-ssl-refresh"),
+};

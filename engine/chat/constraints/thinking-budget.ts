@@ -1,0 +1,20 @@
+import type { ThinkingBudget } from "../../protocol/job.ts";
+import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
+import type { ParserSetup } from "../parser/setup.ts";
+import { spell } from "../syntax.ts";
+
+/** Tells the engine how this turn's thought starts and ends, if it can have one. */
+export function thinkingBudget(tokens: number, setup: ParserSetup, vocabulary: Vocabulary): ThinkingBudget | undefined {
+  const { thought, channels } = setup.syntax;
+  if (!thought || (setup.start !== "fresh" && setup.start !== "thinking")) return undefined;
+  const encode = (text: string): number[] => vocabulary.encode([{ text, trusted: true }]);
+  // Where a tag is plain text, its last character shares a token with whatever follows it.
+  const isText = vocabulary.marker(thought.close) === undefined;
+  const opener = setup.start === "thinking" ? [] : encode(spell(thought.open) + (isText ? thought.padding[0] : ""));
+  const closer = isText ? encode(thought.close).slice(0, -1) : encode(thought.close);
+  // SentencePiece would put a space before the padding, and the space would show.
+  const [, before, after] = vocabulary.addsSpace ? ["", "", ""] : thought.padding;
+  // With no call to make, go on to the answer's header, or the model might only open another thought.
+  const onward = channels ? spell(channels.next) + (setup.tools.length === 0 ? spell(channels.answer) : "") : "";
+  return { tokens, opener, closer, closing: encode(before + thought.close + after + onward) };
+}

@@ -1,0 +1,190 @@
+import { Refusal, SetupError } from "../../refusal.ts";
+import type { Span, Vocabulary } from "../../tokenizer/vocabulary.ts";
+import { generic } from "../families/generic.ts";
+import type { Family } from "../family.ts";
+import { fromJson } from "../jinja/from-json.ts";
+import { compileTemplate, Objection, type Template } from "../jinja/template.ts";
+import { plain, strip, substring, type Text, toSpans, trusted } from "../jinja/text.ts";
+import type { Dict, Value } from "../jinja/value.ts";
+import type { Start } from "../parser/setup.ts";
+import type { ChatRequest, JsonObject, Message } from "../request.ts";
+import { spell } from "../syntax.ts";
+import { type Abilities, findAbilities, type Trial } from "./abilities.ts";
+import { adapt } from "./adapt.ts";
+import { nearestEffort } from "./effort.ts";
+import { toolValue, turnValue } from "./turns.ts";
+
+export interface Prompt {
+  readonly spans: readonly Span[];
+  readonly start: Start;
+}
+
+/** Roles that do not alternate even after adapting, as when a user speaks after a tool, render well enough. */
+const ALTERNATION = /must alternate/;
+const GREETING: readonly Message[] = [{ role: "user", text: "Hello" }];
+
+/** Turns conversations into prompts with one model's template. */
+export class Prompter {
+  readonly #template: Template;
+  readonly #waived: RegExp;
+  readonly #specialTokens: Dict = new Map();
+  #abilities: Abilities | undefined;
+
+  constructor(
+    private readonly source: string,
+    private readonly family: Family,
+    vocabulary: Vocabulary,
+    private readonly defaults: JsonObject,
+  ) {
+    try {
+      this.#template = compileTemplate(source);
+    } catch (error) {
+      throw new SetupError(
+        `The chat template is not valid Jinja (${messageOf(error)}). Give another with --chat-template.`,
+      );
+    }
+    this.#waived = new RegExp([ALTERNATION, family.waived ?? ALTERNATION].map((pattern) => pattern.source).join("|"));
+    for (const name of ["bos", "eos"] as const) {
+      const token = vocabulary[name];
+      if (token !== undefined)
+        this.#specialTokens.set(`${name}_token`, trusted(new TextDecoder().decode(vocabulary.bytes(token))));
+    }
+  }
+
+  prompt(request: ChatRequest): Prompt {
+    if (request.ending === "continue") return this.#continuation(request);
+    const spans = toSpans(this.#render(request));
+    return { spans, start: this.#startAfter(spans) };
+  }
+
+  /** Only the template's own last words count, so no message can pass for an open thought. */
+  #startAfter(spans: readonly Span[]): Start {
+    const { thought, channels } = this.family;
+    const last = spans.at(-1);
+    const suffix = last?.trusted ? last.text.trimEnd() : "";
+    if (thought && suffix.endsWith((spell(thought.open) + thought.padding[0]).trimEnd())) return "thinking";
+    return thought && !channels && suffix.endsWith(thought.close) ? "answering" : "fresh";
+  }
+
+  #continuation(request: ChatRequest): Prompt {
+    const earlier = request.messages.slice(0, -1);
+    const last = request.messages.at(-1);
+    if (!last || (last.role === "assistant" && last.calls.length > 0)) {
+      throw new Refusal("Only a last message of text can be continued, not one with tool calls.", ["ending"]);
+    }
+    const { thought } = this.family;
+    if (last.role === "assistant" && last.text === "") {
+      const opened = this.prompt({ ...request, messages: earlier, ending: "open" });
+      if (!last.reasoning || !thought || opened.start === "answering") return opened;
+      const opener =
+        opened.start === "fresh" ? [{ text: spell(thought.open) + thought.padding[0], trusted: true }] : [];
+      return { spans: [...opened.spans, ...opener, { text: last.reasoning, trusted: false }], start: "thinking" };
+    }
+    // The prompt is cut where this lands. Its space tells whether the template trims, as in Transformers.
+    const mark = crypto.randomUUID();
+    const whole = this.#render({ ...request, messages: [...earlier, { ...last, text: `${last.text}${mark} ` }] });
+    const end = plain(whole).lastIndexOf(mark);
+    if (end < 0)
+      throw new Refusal("The chat template does not show the last message, so it cannot be continued.", ["ending"]);
+    const cut = substring(whole, 0, end);
+    return { spans: toSpans(plain(whole)[end + mark.length] === " " ? cut : strip(cut, "right")), start: "continuing" };
+  }
+
+  #render(original: ChatRequest): Text {
+    const request = this.#withEffortKnown(original);
+    try {
+      return this.#renderOrThrow(request);
+    } catch (error) {
+      // The culprit is the first part of the request without which the template is content.
+      const removals: [field: string, change: Partial<ChatRequest>][] = [
+        ["messages", { tools: request.tools }],
+        ["tools", {}],
+        ["reasoningEffort", { reasoningEffort: undefined }],
+        ["templateArguments", { reasoningEffort: undefined, templateArguments: {} }],
+      ];
+      const [field = "messages"] = removals.find(([, change]) => this.#greets(request, change)) ?? [];
+      throw new Refusal(`The model's chat template rejects this request: ${messageOf(error)}`, [field]);
+    }
+  }
+
+  /** Whether the template can render a greeting with the request's settings. */
+  #greets(request: ChatRequest, change: Partial<ChatRequest>): boolean {
+    try {
+      this.#renderOrThrow({ ...request, messages: GREETING, tools: [], ...change });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  #withEffortKnown(request: ChatRequest): ChatRequest {
+    const { reasoningEffort: wanted, templateArguments } = request;
+    if (wanted === undefined) return request;
+    const takes = (effort: string): boolean =>
+      this.family.efforts?.includes(effort) ?? this.#greets(request, { reasoningEffort: effort });
+    const thinks = templateArguments.enable_thinking ?? wanted !== "none";
+    return {
+      ...request,
+      reasoningEffort: nearestEffort(wanted, takes),
+      templateArguments: { ...templateArguments, enable_thinking: thinks },
+    };
+  }
+
+  #renderOrThrow(request: ChatRequest): Text {
+    this.#abilities ??= this.#findAbilities();
+    try {
+      return this.#renderWith(request, this.#abilities);
+    } catch (error) {
+      if (error instanceof Objection || request.tools.length === 0) throw error;
+      // Templates that translate schemas trip over some, and then the tools are described in our words.
+      return this.#renderWith(request, { ...this.#abilities, toolsVariable: undefined });
+    }
+  }
+
+  #renderWith(request: ChatRequest, can: Abilities): Text {
+    // A prompt of ours should not offer tools that the grammar will withhold.
+    const tools = request.toolChoice.mode === "none" && !can.toolsVariable ? [] : request.tools;
+    const turns = adapt(request.messages, tools, this.family, can);
+    const variables = this.#variables(request);
+    variables.set("add_generation_prompt", request.ending === "open");
+    variables.set(
+      "messages",
+      turns.map((turn) => turnValue(turn, can)),
+    );
+    if (can.toolsVariable && tools.length > 0) variables.set(can.toolsVariable, tools.map(toolValue));
+    return this.#template(variables, this.#waived);
+  }
+
+  /** The request's own arguments overrule its effort, which overrules the server's defaults. */
+  #variables({ templateArguments, reasoningEffort }: Pick<ChatRequest, "templateArguments" | "reasoningEffort">): Dict {
+    const variables: Dict = new Map<string, Value>([["documents", null]]);
+    const { thinkingSwitch = "enable_thinking" } = this.family;
+    const layers: JsonObject[] = [this.defaults, { reasoning_effort: reasoningEffort ?? null }, templateArguments];
+    for (const layer of layers) {
+      const given = Object.entries({ [thinkingSwitch]: layer.enable_thinking ?? null, ...layer });
+      for (const [name, value] of given) if (value !== null) variables.set(name, fromJson(value));
+    }
+    return new Map([...variables, ...this.#specialTokens, ["tools", null]]);
+  }
+
+  #findAbilities(): Abilities {
+    const trial: Trial = (turns, forms, tools) => {
+      const variables = this.#variables({ templateArguments: {} }).set("add_generation_prompt", true);
+      variables.set(
+        "messages",
+        turns.map((turn) => turnValue(turn, forms)),
+      );
+      if (tools) variables.set(tools[0], [toolValue(tools[1])]);
+      try {
+        return plain(this.#template(variables));
+      } catch {
+        return undefined;
+      }
+    };
+    const found = findAbilities(trial, this.source);
+    // The template may know tools in a syntax that we cannot parse, and must not teach the model that one.
+    return this.family.name === generic.name ? { ...found, toolsVariable: undefined, calls: false } : found;
+  }
+}
+
+const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,0 +1,208 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Job, Runner, Sequence } from "../protocol/job.ts";
+import type { EngineFacts, EngineSettings, Update } from "../protocol/messages.ts";
+import type { PoolingInput, PoolingRunner } from "../protocol/pooling-job.ts";
+import { addCounters, type Counters, idleStats, type RunnerStats } from "../protocol/stats.ts";
+import { EngineProcess } from "./engine-process.ts";
+import { RemotePooling } from "./remote-pooling.ts";
+import { RemoteSequence } from "./remote-sequence.ts";
+
+export interface SupervisorOptions {
+  /** The vocabulary's marker tokens. Asked for when a job first has a grammar. */
+  markers(): Iterable<number>;
+  log(line: string): void;
+}
+
+type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "send" | "kill">;
+type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
+type RemoteJob = RemoteSequence | RemotePooling;
+
+/**
+ * A job is a suspect when this many engine processes in a row have died without advancing it. Suspects are tried one
+ * at a time, so only the one that is to blame goes on to the count at which it fails.
+ */
+const suspectCrashes = 2;
+const mostCrashes = 4;
+/** Waiting jobs fail when the model has failed to load again this many times. The attempts go on. */
+const mostFailedLoads = 3;
+const slowStartMs = 20_000;
+const retryMs = 1000;
+
+/** Keeps an engine process running. If one dies, the next carries its jobs on from where they were. */
+export class Supervisor implements Runner, PoolingRunner {
+  contextLength = 0;
+  healthy = false;
+  private readonly jobs = new Map<number, RemoteJob>();
+  /** The jobs that the present process has been given. */
+  private readonly dispatched = new Set<RemoteJob>();
+  private onTrial: RemoteJob | undefined;
+  private process: Process;
+  private earlier: Counters = idleStats;
+  private restarts = 0;
+  private hasMarkers = false;
+  private closed = false;
+  private lastId = 0;
+
+  /** Starts loading at once, so that the caller can do its own start-up meanwhile. */
+  constructor(
+    private readonly settings: EngineSettings,
+    private readonly options: SupervisorOptions,
+    private readonly launch: Launch = (...args) => new EngineProcess(...args),
+  ) {
+    this.process = this.spawn(settings);
+  }
+
+  /** Rejects with a SetupError if the model cannot be served. Call it once, before any job. */
+  async start(): Promise<EngineFacts> {
+    const slow = "Still loading. On a T4, A100 or H100, the first start also compiles the kernels, for a few minutes.";
+    const reassurance = setTimeout(() => this.options.log(slow), slowStartMs);
+    const facts = await this.process.ready.finally(() => clearTimeout(reassurance));
+    this.contextLength = facts.contextLength;
+    this.healthy = true;
+    void this.supervise();
+    return facts;
+  }
+
+  get stats(): RunnerStats {
+    const { stats } = this.process;
+    const running = this.healthy ? Math.min(stats.running, this.jobs.size) : 0;
+    const load = { running, waiting: this.jobs.size - running, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
+    return { ...addCounters(this.earlier, stats), ...load, restarts: this.restarts };
+  }
+
+  submit(job: Job): Sequence {
+    const id = ++this.lastId;
+    const sequence = new RemoteSequence(job, (type) => this.tell(id, type));
+    this.add(id, sequence);
+    return sequence;
+  }
+
+  async pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]> {
+    signal.throwIfAborted();
+    const id = ++this.lastId;
+    const pooling = new RemotePooling(inputs);
+    const abort = (): void => {
+      this.tell(id, "cancel");
+      pooling.abort(signal.reason);
+    };
+    signal.addEventListener("abort", abort);
+    this.add(id, pooling);
+    return await pooling.done.finally(() => {
+      signal.removeEventListener("abort", abort);
+      this.forget(id);
+    });
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.healthy = false;
+    for (const id of this.jobs.keys()) this.fail(id, "The server is shutting down");
+    await this.process.kill();
+  }
+
+  private spawn(settings: EngineSettings): Process {
+    this.hasMarkers = false;
+    const process: Process = this.launch(settings, (updates) => {
+      // A dead process's last words may arrive after its sequences were handed to the next.
+      if (process === this.process) for (const update of updates) this.deliver(update);
+    });
+    return process;
+  }
+
+  private add(id: number, job: RemoteJob): void {
+    this.jobs.set(id, job);
+    if (this.closed) this.fail(id, "The server is shutting down");
+    else if (this.healthy) this.dispatch(id, job);
+  }
+
+  private tell(id: number, type: "pause" | "resume" | "cancel"): void {
+    if (this.healthy) this.process.send({ type, id });
+    if (type === "cancel") this.forget(id);
+  }
+
+  private dispatch(id: number, remote: RemoteJob): void {
+    this.dispatched.add(remote);
+    if (remote instanceof RemotePooling) {
+      this.process.send({ type: "pool", id, inputs: remote.remaining });
+      return;
+    }
+    const { job, generated, paused } = remote;
+    if (job.grammar !== undefined && !this.hasMarkers) {
+      this.process.send({ type: "markers", tokens: [...this.options.markers()] });
+      this.hasMarkers = true;
+    }
+    this.process.send({ type: "submit", id, job, generated });
+    if (paused) this.process.send({ type: "pause", id });
+  }
+
+  private deliver(update: Update): void {
+    const job = this.jobs.get(update.id);
+    if ("failure" in update) this.fail(update.id, update.failure);
+    else if ("pooled" in update && job instanceof RemotePooling) job.receive(update.pooled);
+    else if ("progress" in update && job instanceof RemoteSequence) {
+      job.receive(update.progress);
+      if (update.progress.finish !== undefined) this.forget(update.id);
+    }
+    if (job !== undefined && job === this.onTrial) this.dispatchWaiting();
+  }
+
+  private fail(id: number, reason: string): void {
+    this.jobs.get(id)?.fail(reason);
+    this.forget(id);
+  }
+
+  private forget(id: number): void {
+    const job = this.jobs.get(id);
+    if (job === undefined) return;
+    this.jobs.delete(id);
+    this.dispatched.delete(job);
+    if (job === this.onTrial) this.dispatchWaiting();
+  }
+
+  /** Hands over every job that the process lacks, but only one suspect. */
+  private dispatchWaiting(): void {
+    this.onTrial = undefined;
+    for (const [id, job] of this.healthy ? this.jobs : []) {
+      if (this.dispatched.has(job)) continue;
+      if (job.crashes >= suspectCrashes) this.onTrial ??= job;
+      if (job.crashes < suspectCrashes || job === this.onTrial) this.dispatch(id, job);
+    }
+  }
+
+  private async supervise(): Promise<void> {
+    while (!this.closed) {
+      const how = await this.process.exited;
+      if (this.closed) return;
+      this.healthy = false;
+      this.restarts++;
+      this.options.log(`The engine stopped with ${how}. Starting another.`);
+      for (const [id, job] of this.jobs) {
+        // A paused job was not running, and could not show progress on trial.
+        const ran = this.dispatched.delete(job) && !(job instanceof RemoteSequence && job.paused);
+        if (ran && ++job.crashes >= mostCrashes)
+          this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
+      }
+      await this.reload();
+      this.dispatchWaiting();
+    }
+  }
+
+  private async reload(): Promise<void> {
+    for (let attempt = 1; !this.closed; attempt++) {
+      this.earlier = addCounters(this.earlier, this.process.stats);
+      // Running jobs were admitted against this context length.
+      this.process = this.spawn({ ...this.settings, contextLength: this.contextLength });
+      try {
+        await this.process.ready;
+        this.healthy = !this.closed;
+        return;
+      } catch (error) {
+        if (this.closed) return;
+        this.options.log((error as Error).message);
+        if (attempt >= mostFailedLoads)
+          for (const id of this.jobs.keys()) this.fail(id, "The engine cannot be started");
+        await sleep(retryMs * Math.min(attempt, 10));
+      }
+    }
+  }
+}

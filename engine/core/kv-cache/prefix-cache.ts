@@ -1,0 +1,204 @@
+import { CellLedger } from "./cell-ledger.ts";
+import { commonPrefix } from "./common-prefix.ts";
+import { chainOf, HostStore } from "./host-store.ts";
+import type { CachePolicy, Entry, Memory } from "./kv-memory.ts";
+
+export interface Acquired {
+  readonly entry: Entry;
+  /** How many of the tokens had been seen before. A stateful model may have had to resume earlier than that. */
+  readonly seen: number;
+}
+
+/** Bringing back fewer tokens than this from the host is not worth a copy. */
+const smallestGain = 8;
+
+/**
+ * Every computed prefix, of running and of finished sequences. A new sequence shares the cells of the longest one.
+ * Idle entries move to host memory when their cells are wanted or would slow the running ones.
+ */
+export class PrefixCache {
+  private readonly running = new Set<Entry>();
+  /** In order of last use, with the step of that use. */
+  private readonly idle = new Map<Entry, number>();
+  private readonly freeSlots: number[];
+  private readonly ledger: CellLedger;
+  private readonly host: HostStore;
+  private steps = 0;
+
+  constructor(
+    private readonly memory: Memory,
+    readonly policy: CachePolicy,
+  ) {
+    this.freeSlots = Array.from({ length: policy.slots }, (_, index) => policy.slots - 1 - index);
+    this.ledger = new CellLedger(policy.cells);
+    this.host = new HostStore(policy.hostBytes, policy.copyAdvantage);
+  }
+
+  /** The cells that no running sequence holds. */
+  get available(): number {
+    return this.ledger.capacity - this.ledger.busy;
+  }
+
+  /** How many of the first `limit` tokens would cost no cell, because a running sequence holds them. */
+  sharedWithRunning(tokens: readonly number[], limit: number): number {
+    const { entry, length } = this.longest(tokens, limit);
+    let shared = 0;
+    while (shared < length && this.ledger.isBusy(entry?.cells[shared] ?? 0)) shared++;
+    return shared;
+  }
+
+  /** A running entry that holds as many of the first `limit` tokens as the cache can supply. */
+  acquire(tokens: readonly number[], limit: number): Acquired {
+    const { entry: source, length } = this.longest(tokens, limit);
+    if (source !== undefined && this.idle.delete(source)) this.idle.set(source, this.steps);
+    const entry: Entry = { slot: this.takeSlot(), tokens: [], cells: [] };
+    this.running.add(entry);
+    if (source !== undefined) {
+      this.memory.share(source.slot, entry.slot, 0, length);
+      for (const cell of source.cells.slice(0, length)) {
+        this.ledger.share(cell);
+        entry.cells.push(cell);
+        entry.tokens.push(tokens[entry.tokens.length] ?? 0);
+      }
+      if (this.idle.has(source) && length === source.tokens.length && !this.policy.stateful) this.drop(source);
+    }
+    if (!this.policy.reuses) return { entry, seen: 0 };
+    // Marked as used, so that making room does not push out what is about to be wanted.
+    this.host.touch(this.host.match(tokens).segment);
+    if (this.policy.stateful) this.host.touch(this.host.checkpoint(tokens, limit));
+    this.shed();
+    this.unpark(entry, tokens, limit);
+    const seen = entry.tokens.length;
+    if (this.policy.stateful) this.resume(entry);
+    return { entry, seen };
+  }
+
+  /** Readies the cache for a forward pass that adds `cells`. False if the running sequences leave no room for it. */
+  prepare(cells: number): boolean {
+    this.steps++;
+    this.shed();
+    return this.makeRoom(cells);
+  }
+
+  /** Records a forward pass that fed `fed` tokens, of which the sequence keeps those in `kept`. */
+  commit(entry: Entry, kept: readonly number[], fed: number): void {
+    this.extend(entry, kept);
+    if (kept.length < fed && !this.memory.remove(entry.slot, entry.tokens.length)) {
+      throw new Error(`The model's state could not take back ${fed - kept.length} drafted tokens`);
+    }
+  }
+
+  /** Saves a stateful model's state, so that a later sequence can resume from the entry's present end. */
+  checkpoint({ slot, tokens }: Entry): void {
+    const { stateful, reuses, shortestCheckpoint, hostBytes } = this.policy;
+    if (!stateful || !reuses || tokens.length < shortestCheckpoint) return;
+    if (this.host.checkpoint(tokens, tokens.length)?.tokens.length === tokens.length) return;
+    const snapshot = this.memory.snapshot(slot, "state", hostBytes);
+    if (snapshot !== undefined) this.host.keepCheckpoint(tokens, snapshot);
+  }
+
+  release(entry: Entry): void {
+    this.checkpoint(entry);
+    this.running.delete(entry);
+    for (const cell of entry.cells) this.ledger.rest(cell);
+    const covered = this.longest(entry.tokens, entry.tokens.length).length === entry.tokens.length;
+    if (covered || !this.policy.reuses) this.drop(entry);
+    else this.idle.set(entry, this.steps);
+  }
+
+  /** Of equal matches it takes a running one, whose cells are already paid for. */
+  private longest(tokens: readonly number[], limit: number): { entry?: Entry; length: number } {
+    let best: { entry?: Entry; length: number } = { length: 0 };
+    if (!this.policy.reuses) return best;
+    for (const entry of [...this.running, ...this.idle.keys()]) {
+      if (best.length === limit) break;
+      if (entry.tokens[best.length] !== tokens[best.length]) continue;
+      const length = Math.min(limit, commonPrefix(entry.tokens, tokens));
+      if (length > best.length) best = { entry, length };
+    }
+    return best;
+  }
+
+  private unpark(entry: Entry, tokens: readonly number[], limit: number): void {
+    const match = this.host.match(tokens);
+    if (Math.min(match.length, limit) - entry.tokens.length < smallestGain) return;
+    // Loading clears a slot, so each segment goes through a spare one.
+    const spare = this.takeSlot();
+    for (const { segment, end: segmentEnd } of chainOf(match)) {
+      const [start, end] = [entry.tokens.length, Math.min(segmentEnd, limit)];
+      if (end <= start) continue;
+      if (!this.makeRoom(segment.tokens.length) || !this.host.has(segment) || !segment.snapshot.loadInto(spare)) break;
+      this.memory.share(spare, entry.slot, start, end);
+      this.memory.remove(spare, 0);
+      this.extend(entry, tokens.slice(start, end));
+    }
+    this.freeSlots.push(spare);
+  }
+
+  /**
+   * Goes back to the last checkpoint. The state is loaded even where it could be shared: shared cells of a sliding
+   * window are never overwritten, and would fill its small cache.
+   */
+  private resume(entry: Entry): void {
+    const checkpoint = this.host.checkpoint(entry.tokens, entry.tokens.length);
+    const length = checkpoint?.snapshot.loadInto(entry.slot) ? checkpoint.tokens.length : 0;
+    this.host.touch(checkpoint);
+    this.memory.remove(entry.slot, length);
+    entry.tokens.length = length;
+    for (const cell of entry.cells.splice(length)) {
+      this.ledger.rest(cell);
+      this.ledger.drop(cell);
+    }
+  }
+
+  private extend(entry: Entry, tokens: readonly number[]): void {
+    for (const token of tokens) {
+      entry.tokens.push(token);
+      entry.cells.push(this.ledger.take());
+    }
+  }
+
+  private shed(): void {
+    const { idleCells, patience, shortestParked } = this.policy;
+    for (const [entry, lastUse] of this.idle) {
+      if (this.ledger.used - this.ledger.busy <= idleCells) break;
+      if (entry.tokens.length < shortestParked || this.steps - lastUse >= patience) this.evict(entry);
+    }
+  }
+
+  private makeRoom(cells: number): boolean {
+    if (cells > this.available) return false;
+    for (const entry of this.idle.keys()) {
+      if (this.ledger.used + cells <= this.ledger.capacity) break;
+      this.evict(entry);
+    }
+    return true;
+  }
+
+  private takeSlot(): number {
+    const [oldest] = this.idle.keys();
+    if (this.freeSlots.length === 0 && oldest !== undefined) this.evict(oldest);
+    const slot = this.freeSlots.pop();
+    if (slot === undefined) throw new Error("More sequences are running than the cache has slots");
+    return slot;
+  }
+
+  private evict(entry: Entry): void {
+    const { slot, tokens } = entry;
+    const match = this.host.match(tokens);
+    this.host.touch(match.segment);
+    if (tokens.length >= this.policy.shortestParked && match.length < tokens.length) {
+      if (match.length > 0) this.memory.remove(slot, 0, match.length);
+      const snapshot = this.memory.snapshot(slot, "all", this.policy.hostBytes);
+      if (snapshot !== undefined) this.host.park(tokens, match, snapshot);
+    }
+    this.drop(entry);
+  }
+
+  private drop(entry: Entry): void {
+    this.idle.delete(entry);
+    this.memory.remove(entry.slot, 0);
+    for (const cell of entry.cells) this.ledger.drop(cell);
+    this.freeSlots.push(entry.slot);
+  }
+}

@@ -1,0 +1,84 @@
+import { native } from "../../ffi/library.ts";
+import { NativeError } from "../../ffi/native-error.ts";
+import type { EngineSettings, FromEngine, ToEngine, Update } from "../protocol/messages.ts";
+import { idleStats } from "../protocol/stats.ts";
+import { SetupError } from "../refusal.ts";
+import { Engine } from "./engine-core.ts";
+import { load } from "./model-loader/load.ts";
+import { loadPooler } from "./pooling/load.ts";
+import { PoolingEngine } from "./pooling/pooling-engine.ts";
+import { Profile } from "./profile.ts";
+
+const pulseMs = 500;
+
+function send(message: FromEngine): void {
+  process.send?.(message);
+}
+
+function report(engine: Engine | PoolingEngine, updates: readonly Update[] = []): void {
+  send({
+    type: "step",
+    updates,
+    stats: engine instanceof Engine ? engine.stats : { ...idleStats, running: engine.busy ? 1 : 0 },
+  });
+}
+
+function start(settings: EngineSettings): Engine | PoolingEngine | undefined {
+  try {
+    native().pl_become_engine();
+    const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : load(settings);
+    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new Engine(loaded);
+    send({ type: "ready", facts: loaded.facts });
+    // The parent takes a long silence for a hang.
+    setInterval(report, pulseMs, engine);
+    return engine;
+  } catch (error) {
+    if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
+    send({ type: "refused", reason: error.message });
+    return undefined;
+  }
+}
+
+function obey(engine: Engine | PoolingEngine, message: Exclude<ToEngine, { type: "load" }>): void {
+  if (engine instanceof PoolingEngine) {
+    if (message.type === "pool") engine.submit(message.id, message.inputs);
+    else if (message.type === "cancel") engine.cancel(message.id);
+    return;
+  }
+  // The next step may be a long one, or there may be none.
+  if (message.type === "submit" || message.type === "pause") engine.flush((updates) => report(engine, updates));
+  if (message.type === "markers") engine.useMarkers(message.tokens);
+  else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
+  else if (message.type === "cancel") engine.cancel(message.id);
+  else if (message.type !== "pool") engine.pause(message.id, message.type === "pause");
+}
+
+/** The engine process. An exception or a native abort ends it, and its parent starts another. */
+export function runEngineProcess(): void {
+  let engine: Engine | PoolingEngine | undefined;
+  let stepping = false;
+
+  // Each step is a macrotask of its own, so that messages are read between steps.
+  const step = (running: Engine | PoolingEngine, profile: Profile): void => {
+    if (running.busy) {
+      const outcome = running.step(profile, (updates) => report(running, updates));
+      if (outcome === "worked") setImmediate(step, running, profile);
+      else setTimeout(step, 1, running, profile);
+      return;
+    }
+    stepping = false;
+    report(running);
+    if (process.env.PLUMBLINE_LOG === "steps") process.stderr.write(`${profile}\n`);
+  };
+
+  process.on("message", (message: ToEngine) => {
+    if (message.type === "load") engine = start(message.settings);
+    else if (engine !== undefined) obey(engine, message);
+    if (stepping || !engine?.busy) return;
+    stepping = true;
+    setImmediate(step, engine, new Profile());
+  });
+  process.on("disconnect", () => process.exit(0));
+  // A terminal or a service manager signals the whole group. The parent decides when its engine stops.
+  for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => {});
+}

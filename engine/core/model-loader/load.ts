@@ -1,0 +1,93 @@
+import { availableParallelism } from "node:os";
+import type { Context } from "../../../ffi/context.ts";
+import type { Model } from "../../../ffi/model.ts";
+import { Threads } from "../../../ffi/threads.ts";
+import type { EngineFacts, EngineSettings } from "../../protocol/messages.ts";
+import type { CachePolicy } from "../kv-cache/kv-memory.ts";
+import type { Limits } from "../scheduler/batch.ts";
+import type { Kernels } from "../scheduler/cost-model.ts";
+import type { Lookup } from "../spec-decode/ngram-drafter.ts";
+import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
+import { placeOnCpu, placeOnGpus } from "./place.ts";
+import { isStateful } from "./shape.ts";
+import { cpuTuning, gpuTuning } from "./tuning.ts";
+
+/** A model that is ready to run, and the limits to run it within. */
+export interface Loaded {
+  readonly model: Model;
+  readonly context: Context;
+  readonly threads: Threads;
+  readonly policy: CachePolicy;
+  readonly limits: Limits;
+  readonly lookup: Lookup | undefined;
+  /** How long tokens may gather before they are sent. A first or last token never waits. */
+  readonly reportEveryMs: number;
+  readonly kernels: Kernels;
+  readonly facts: EngineFacts;
+}
+
+/** With the sequence's own token, a whole number of tiles on any device. */
+const longestDraft = 63;
+/** With no spare core, waking the parent stops the kernels for 0.3 ms, which is 5% of a small model's step. */
+const crowdedReportMs = 60;
+const mostHostBytes = 8 * 2 ** 30;
+
+/**
+ * Pages the weights in, and shows before the first request that the model runs. A GPU has other kernels for each
+ * size of batch, and loads or even compiles them on first use.
+ */
+function warmUp(context: Context, sizes: readonly number[]): void {
+  for (const size of sizes.filter((candidate) => candidate <= context.shape.batch)) {
+    for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= size - 32);
+    context.decode();
+    context.remove(0, 0);
+  }
+}
+
+export function load(settings: EngineSettings): Loaded {
+  const machine = inspectMachine(settings);
+  const onGpu = machine.gpus.length > 0;
+  const { model, context, shortfall } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
+  context.useThreads(threads);
+  warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
+
+  const { cells, slots, batch, rows } = context.shape;
+  const { cache, kernels } = onGpu ? gpuTuning : cpuTuning;
+  const { speculation, prefixCaching } = settings;
+  const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
+  const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
+  const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
+  const notes = [
+    describeMachine(machine, threads.count),
+    shortfall,
+    !onGpu && settings.gpuMemoryShare !== undefined
+      ? "Warning: --gpu-memory-utilization has no effect on the CPU"
+      : undefined,
+    `Context of ${contextLength} tokens, cache of ${cells}, up to ${slots - 1} sequences at once`,
+    contextLength < model.trainedContext && settings.contextLength === undefined && settings.cacheTokens === undefined
+      ? `The model's full context of ${model.trainedContext} tokens does not fit in memory; --kv-cache-dtype fp8 makes more room`
+      : undefined,
+    draft === 0 && (speculation?.tokens ?? 1) > 0 && speculation !== undefined
+      ? "Warning: --speculative-config has no effect: this model's state cannot take a draft back"
+      : undefined,
+  ];
+  return {
+    model,
+    context,
+    threads,
+    policy: {
+      ...cache,
+      cells,
+      slots,
+      reuses: prefixCaching,
+      stateful: isStateful(model),
+      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, machine.freeBytes / 5),
+    },
+    limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
+    lookup: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
+    reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
+    kernels,
+    facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
+  };
+}

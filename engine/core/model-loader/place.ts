@@ -1,0 +1,113 @@
+import { Context } from "../../../ffi/context.ts";
+import { Model, type Placement } from "../../../ffi/model.ts";
+import { NativeError } from "../../../ffi/native-error.ts";
+import { ggufBytes } from "../../../models/gguf/size.ts";
+import type { EngineSettings } from "../../protocol/messages.ts";
+import { SetupError } from "../../refusal.ts";
+import { fits, largestCache, lowestLevel } from "./fit.ts";
+import type { Machine } from "./machine.ts";
+import { cellRange, shapeFor } from "./shape.ts";
+import { cpuTuning, gpuTuning } from "./tuning.ts";
+
+export interface Placed {
+  readonly model: Model;
+  readonly context: Context;
+  /** Says what did not fit. On a GPU, that part runs on the CPU. */
+  readonly shortfall?: string;
+}
+
+/** For CUDA's own pools and graphs, which libllama does not count. */
+const gpuReserve = 768 * 2 ** 20;
+/** The rest is for the host cache and for other programs. */
+const hostShare = 0.7;
+/** A copy gets huge pages and decodes a tenth faster than a mapped file, but making it slows the start. */
+const largestCopied = 2 * 2 ** 30;
+
+function gibibytes(bytes: number): string {
+  return `${(bytes / 2 ** 30).toFixed(1)} GiB`;
+}
+
+/** Host buffers cost nothing until they are used, so real contexts serve to measure. */
+export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Placed {
+  const copies = ggufBytes(settings.path) <= Math.min(largestCopied, freeBytes / 4);
+  const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, copies ? "copied" : "mapped");
+  const { least, most } = cellRange(model, settings, cpuTuning);
+  let context: Context | undefined;
+  const open = (cells: number): Context => {
+    if (context?.shape.cells === cells) return context;
+    context?.free();
+    context = undefined;
+    context = new Context(model, shapeFor(model, settings, cpuTuning, cells));
+    return context;
+  };
+  const measure = (cells: number): number[] => {
+    try {
+      return [freeBytes * hostShare - open(cells).bytesOn(undefined)];
+    } catch (error) {
+      if (error instanceof NativeError && cells > least) return [Number.NEGATIVE_INFINITY];
+      throw error;
+    }
+  };
+  const cells = largestCache(measure, least, most);
+  if (cells !== undefined) return { model, context: open(cells) };
+  // Large weights are mapped, so even a model that is larger than memory runs, slowly.
+  const needed = gibibytes(open(least).bytesOn(undefined));
+  const shortfall = `Warning: the model and a full cache of ${least} tokens take ${needed}, and ${gibibytes(freeBytes)} is free. If memory runs short, lower --max-model-len or use --quantization`;
+  return { model, context: open(least), shortfall };
+}
+
+/** Level 0 is all on the GPUs. The next levels move experts off, a layer at a time, and the last ones whole layers. */
+function placementAt(level: number, layers: number, expertLayers: number, { gpus }: Machine): Placement {
+  const moved = Math.min(level, expertLayers);
+  // Evenly spaced, so that each of several GPUs is relieved alike.
+  const cpuExperts = Array.from({ length: moved }, (_, index) => Math.floor((index * layers) / moved));
+  return { gpus, cpuExperts, gpuLayers: level > moved ? layers + 1 - (level - moved) : -1 };
+}
+
+export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed {
+  const { path, gpuMemoryShare = 0.9 } = settings;
+  const budgets = machine.gpus.map((gpu) => Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) - gpuReserve);
+  const measure = (dry: Model, cells: number): number[] => {
+    const context = new Context(dry, shapeFor(dry, settings, gpuTuning, cells));
+    const spare = machine.gpus.map((gpu, index) => (budgets[index] ?? 0) - context.bytesOn(gpu));
+    context.free();
+    return spare;
+  };
+  const trying = <T>(placement: Placement, work: (dry: Model) => T): T => {
+    const dry = Model.load(path, placement, "dry");
+    const result = work(dry);
+    dry.free();
+    return result;
+  };
+
+  let placement = placementAt(0, 0, 0, machine);
+  const { layers, hasExperts, least, fitting } = trying(placement, (dry) => {
+    const { least, most } = cellRange(dry, settings, gpuTuning);
+    const hasExperts = Number(dry.metadata(`${dry.metadata("general.architecture")}.expert_count`)) > 0;
+    return {
+      layers: dry.layers,
+      hasExperts,
+      least,
+      fitting: largestCache((cells) => measure(dry, cells), least, most),
+    };
+  });
+  let shortfall: string | undefined;
+  if (fitting === undefined) {
+    const expertLayers = hasExperts ? layers : 0;
+    const at = (level: number): Placement => placementAt(level, layers, expertLayers, machine);
+    const level = lowestLevel(expertLayers + layers, (level) => trying(at(level), (dry) => fits(measure(dry, least))));
+    const room = gibibytes(Math.max(0, ...budgets));
+    if (level === undefined) {
+      throw new SetupError(
+        `Not even one layer fits in the ${room} of GPU memory that is free. Free some, raise --gpu-memory-utilization, lower --max-model-len, or pass --device cpu.`,
+      );
+    }
+    placement = at(level);
+    const experts =
+      level > 0 && hasExperts ? [`the experts of ${placement.cpuExperts.length} of ${layers} layers`] : [];
+    const whole = level > expertLayers ? [`${level - expertLayers} of ${layers} layers`] : [];
+    shortfall = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
+  }
+  const model = Model.load(path, placement, "mapped");
+  return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), shortfall };
+}

@@ -1,0 +1,52 @@
+import type { ContextShape } from "../../../ffi/context.ts";
+import type { Model } from "../../../ffi/model.ts";
+import type { EngineSettings } from "../../protocol/messages.ts";
+import { SetupError } from "../../refusal.ts";
+import { roundCells } from "./fit.ts";
+import type { Tuning } from "./tuning.ts";
+
+/** libllama tells 256 sequences apart, and the cache keeps one slot spare. */
+const mostSequences = 255;
+/** The attention mask has an element for each cell and token of a step. This keeps it within 512 MB. */
+const largestMask = 2 ** 28;
+/** A shorter default context would serve nobody; part of the model moves off the GPU first. */
+const usefulContext = 8192;
+const recurrentDraft = 4;
+
+export function isStateful(model: Model): boolean {
+  return model.recurrent || model.slidingWindow > 0;
+}
+
+/** The sizes between which the cache may be chosen. */
+export function cellRange(model: Model, settings: EngineSettings, tuning: Tuning): { least: number; most: number } {
+  const { contextLength, cacheTokens, path } = settings;
+  if (!model.generates) throw new SetupError(`${path} is not a model that generates text a token at a time.`);
+  if (contextLength !== undefined && contextLength > model.trainedContext) {
+    throw new SetupError(
+      `--max-model-len ${contextLength} is more than the model's ${model.trainedContext} tokens. Lower it, or extend the model with YaRN through --hf-overrides.`,
+    );
+  }
+  if (cacheTokens !== undefined) {
+    if (cacheTokens < (contextLength ?? 0)) {
+      throw new SetupError(`--kv-cache-tokens ${cacheTokens} cannot hold one context of ${contextLength} tokens.`);
+    }
+    return { least: roundCells(cacheTokens), most: roundCells(cacheTokens) };
+  }
+  return {
+    least: roundCells(contextLength ?? Math.min(usefulContext, model.trainedContext)),
+    most: roundCells(Math.max(2 * (contextLength ?? model.trainedContext), tuning.cells)),
+  };
+}
+
+export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning, cells: number): ContextShape {
+  const usual = isStateful(model) ? tuning.statefulSequences : mostSequences;
+  const roomiest = Math.max(512, Math.min(tuning.batch, 2 ** Math.floor(Math.log2(largestMask / cells))));
+  const step = Math.min(settings.batchTokens ?? roomiest, roomiest, cells);
+  const slots = Math.min(settings.sequences ?? usual, mostSequences, step) + 1;
+  // Rolling a recurrent state back multiplies its size, so that is done only on request.
+  const rollback = model.recurrent && settings.speculation ? (settings.speculation.tokens ?? recurrentDraft) : 0;
+  const batch = Math.max(step, slots, rollback + 2);
+  const { cacheType } = settings;
+  // The fused kernel would round an f32 cache to f16.
+  return { cells, slots, batch, rows: Math.min(batch, 256), rollback, cacheType, fusedAttention: cacheType !== "f32" };
+}

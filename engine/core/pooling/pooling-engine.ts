@@ -1,0 +1,44 @@
+import type { Update } from "../../protocol/messages.ts";
+import type { PoolingInput } from "../../protocol/pooling-job.ts";
+import type { Profile } from "../profile.ts";
+import type { LoadedPooler } from "./load.ts";
+import { PassPlanner } from "./pass-planner.ts";
+
+/** Runs pooling jobs on one model, a pass at a time. */
+export class PoolingEngine {
+  private readonly planner: PassPlanner;
+
+  constructor(private readonly loaded: LoadedPooler) {
+    this.planner = new PassPlanner(loaded.limits, (slot) => loaded.pooler.clear(slot));
+  }
+
+  get busy(): boolean {
+    return this.planner.busy;
+  }
+
+  submit(id: number, inputs: readonly PoolingInput[]): void {
+    this.planner.add(id, inputs);
+  }
+
+  cancel(id: number): void {
+    this.planner.cancel(id);
+  }
+
+  step(profile: Profile, send: (updates: Update[]) => void): "worked" {
+    profile.lap("between");
+    const pass = this.planner.plan();
+    profile.count(pass.reduce((sum, { start, end }) => sum + end - start, 0));
+    profile.lap("plan");
+    const results = this.loaded.pooler.run(pass);
+    profile.lap("forward");
+    const ended = pass.filter(({ end, tokens }) => end === tokens.length);
+    const updates = ended.map(({ id }, index) => {
+      const { buffer, byteOffset, byteLength } = results[index] as Float32Array;
+      return { id, pooled: new Uint8Array(buffer, byteOffset, byteLength).toBase64() };
+    });
+    if (updates.length > 0) send(updates);
+    for (const stretch of ended) this.planner.release(stretch);
+    profile.lap("report");
+    return "worked";
+  }
+}

@@ -1,0 +1,97 @@
+import type { ModelFile } from "../../models/metadata/model-file.ts";
+import { createParser } from "../chat/chat-format.ts";
+import type { ChatRequest, Format } from "../chat/request.ts";
+import type { Preparer } from "../inputs/input-workers.ts";
+import { checkTokens, type Generation, planJobs } from "../inputs/plan-jobs.ts";
+import type { Meter } from "../metrics/request-metrics.ts";
+import type { ChoicePlan } from "../outputs/choice-reader.ts";
+import type { Reply } from "../outputs/event.ts";
+import { createRawParser } from "../outputs/raw-parser.ts";
+import { RunningReply } from "../outputs/running-reply.ts";
+import type { Runner } from "../protocol/job.ts";
+import { detokenize } from "../tokenizer/detokenize.ts";
+import type { Vocabulary } from "../tokenizer/vocabulary.ts";
+
+export interface CompletionRequest {
+  readonly prompts: readonly string[] | readonly (readonly number[])[];
+  /** Whether a text prompt gets the start token that its model expects. */
+  readonly addStart: boolean;
+  readonly echo: boolean;
+  readonly format?: Format;
+}
+
+/** Each method throws its Refusal, if any, before work begins. Aborting `signal` cancels the reply. */
+export interface TextGenerator {
+  chat(request: ChatRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
+  /** The reply's choices are in order of prompt, and then of choice. */
+  complete(request: CompletionRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
+}
+
+export interface GeneratorParts {
+  readonly file: Pick<ModelFile, "samplingDefaults" | "endTokens">;
+  readonly vocabulary: Vocabulary;
+  readonly runner: Runner;
+  readonly preparer: Preparer;
+  readonly meter: Meter;
+}
+
+const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
+  typeof prompts[0] === "string";
+
+export function createGenerator({ file, vocabulary, runner, preparer, meter }: GeneratorParts): TextGenerator {
+  const { contextLength } = runner;
+  const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
+  // Native code trusts every id in a job, and a generation config may name one that the weights lack.
+  const configuredEnds = file.endTokens.filter((token) => token >= 0 && token < vocabulary.size);
+  // Parsers hide the tokens that their vocabulary calls control tokens.
+  const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
+  const shownBy = (generation: Generation): Vocabulary => (generation.showsControlTokens ? revealing : vocabulary);
+  const textOf = (prompt: string | readonly number[]): string =>
+    typeof prompt === "string" ? prompt.toWellFormed() : detokenize(vocabulary, prompt);
+  const reading = (generation: Generation): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
+    vocabulary,
+    stop: { strings: generation.stopStrings ?? [], kept: generation.keepsStop ?? false },
+    stopTokens: generation.stopTokens ?? [],
+  });
+
+  return {
+    async chat(request, generation, signal) {
+      const arrived = performance.now();
+      const { parser, ...prepared } = await preparer.run("prepareChat", [request, contextLength], signal);
+      // A grammar and a parser know their family's end tokens. The generation config may add to those.
+      const endTokens = [...prepared.endTokens, ...configuredEnds];
+      const plans = planJobs({ ...prepared, endTokens }, generation, limits).map((job) => ({
+        ...reading(generation),
+        job,
+        parser: createParser(parser, shownBy(generation)),
+        showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
+        scoresAllTokens: false,
+      }));
+      return new RunningReply({ runner, meter, arrived }, plans, signal);
+    },
+
+    async complete({ prompts, addStart, echo, format }, generation, signal) {
+      const arrived = performance.now();
+      const grammar = format && (await preparer.run("rawGrammar", [format], signal));
+      const tokenized = areTexts(prompts)
+        ? await preparer.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
+        : prompts;
+      const endTokens = [...vocabulary.ends, ...configuredEnds];
+      const scoresPrompt = echo && generation.logprobs !== undefined;
+      const plans = tokenized.flatMap((prompt, index) => {
+        checkTokens(prompt, vocabulary.size, ["messages"]);
+        const jobs = planJobs({ prompt, endTokens, grammar, scoresPrompt }, generation, limits);
+        const echoed = echo ? textOf(prompts[index] ?? prompt) : undefined;
+        return jobs.map((job) => ({
+          ...reading(generation),
+          job,
+          parser: createRawParser(shownBy(generation)),
+          showsEnd: () => generation.keepsStop === true,
+          scoresAllTokens: true,
+          echo: echoed,
+        }));
+      });
+      return new RunningReply({ runner, meter, arrived }, plans, signal);
+    },
+  };
+}

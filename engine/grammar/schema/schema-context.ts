@@ -1,0 +1,30 @@
+import type { Json } from "../../chat/request.ts";
+import type { Shape } from "../shape.ts";
+import type { Work } from "../work.ts";
+import type { Schema } from "./keywords.ts";
+
+/**
+ * `strict` refuses a keyword that it cannot enforce, and `loose` drops it. `types` finds what is broken, but compiles
+ * nothing and so drops every pattern: it is for a schema that is not enforced, or a loose one with too many.
+ */
+export type Rigor = "strict" | "loose" | "types";
+
+/** What the parts of the schema reader share. */
+export interface SchemaContext {
+  readonly rigor: Rigor;
+  readonly work: Work;
+  /** The shape of the values that fit all of these schemas. It may not be filled in yet. */
+  shapeOf(schemas: readonly (Json | undefined)[]): Shape;
+  /** A keyword and its place in the first of `schemas` that has it. */
+  cite(schemas: readonly Schema[], keyword: string): string;
+  /** Throws if strict. Otherwise the caller goes on without the keyword. */
+  cannotEnforce(schemas: readonly Schema[], keyword: string, reason?: string): void;
+}
+
+/** Why no value of some type fits. */
+export interface Conflict {
+  readonly kind: "conflict";
+  readonly reason: string;
+}
+
+export const conflict = (reason: string): Conflict => ({ kind: "conflict", reason });

@@ -1,0 +1,84 @@
+import type { ModelFile } from "../../models/metadata/model-file.ts";
+import type { Job, Sampling } from "../protocol/job.ts";
+import { Refusal } from "../refusal.ts";
+import { PromptTooLong } from "./prompt-too-long.ts";
+
+/** How a client wants its tokens chosen and shown. What it leaves out comes from the model. */
+export interface Generation {
+  readonly sampling: Partial<Sampling>;
+  readonly choices?: number;
+  /** Clamped to the room that the prompt leaves, which is also the default. */
+  readonly maxTokens?: number;
+  readonly minTokens?: number;
+  readonly stopStrings?: readonly string[];
+  readonly stopTokens?: readonly number[];
+  /** Keeps a stop string or stop token in the text. */
+  readonly keepsStop?: boolean;
+  /** Carries on past the model's own end tokens. */
+  readonly ignoresEnd?: boolean;
+  readonly showsControlTokens?: boolean;
+  /** Asks for logprobs, with this many alternatives. */
+  readonly logprobs?: number;
+  readonly cacheSalt?: string;
+}
+
+export interface ModelLimits {
+  readonly contextLength: number;
+  readonly vocabularySize: number;
+  readonly samplingDefaults: ModelFile["samplingDefaults"];
+}
+
+export function checkTokens(tokens: readonly number[], vocabularySize: number, field: Refusal["field"]): void {
+  const stray = tokens.find((token) => token >= vocabularySize);
+  if (stray === undefined) return;
+  throw new Refusal(`Token ${stray} is outside this model's vocabulary, which is 0 to ${vocabularySize - 1}.`, field);
+}
+
+function samplingOf(asked: Partial<Sampling>, defaults: ModelLimits["samplingDefaults"]): Sampling {
+  return {
+    temperature: asked.temperature ?? defaults.temperature ?? 1,
+    topK: asked.topK ?? defaults.topK ?? 0,
+    topP: asked.topP ?? defaults.topP ?? 1,
+    minP: asked.minP ?? defaults.minP ?? 0,
+    repetitionPenalty: asked.repetitionPenalty ?? defaults.repetitionPenalty ?? 1,
+    presencePenalty: asked.presencePenalty ?? defaults.presencePenalty ?? 0,
+    frequencyPenalty: asked.frequencyPenalty ?? defaults.frequencyPenalty ?? 0,
+    logitBias: asked.logitBias ?? [],
+    seed: asked.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER),
+  };
+}
+
+/** One job for each choice of a prompt. Refuses whatever the engine could not run. */
+export function planJobs(
+  base: Pick<Job, "prompt" | "endTokens" | "grammar" | "thinking" | "scoresPrompt">,
+  generation: Generation,
+  { contextLength, vocabularySize, samplingDefaults }: ModelLimits,
+): Job[] {
+  const { choices = 1, maxTokens: asked = Number.POSITIVE_INFINITY, minTokens = 0, stopTokens = [] } = generation;
+  const sampling = samplingOf(generation.sampling, samplingDefaults);
+  const biased = sampling.logitBias.map(([token]) => token);
+  checkTokens(biased, vocabularySize, ["logitBias"]);
+  checkTokens(stopTokens, vocabularySize, ["stopTokens"]);
+  if (base.prompt.length === 0) throw new Refusal("The prompt is empty. Send at least one token.", ["messages"]);
+  if (minTokens > asked) {
+    throw new Refusal(`The least number of tokens, ${minTokens}, is above the output limit of ${asked}.`, [
+      "minTokens",
+    ]);
+  }
+  const room = contextLength - base.prompt.length;
+  if (room < Math.min(asked, 1)) throw new PromptTooLong(base.prompt.length, contextLength, false);
+
+  const maxTokens = Math.min(asked, room);
+  const endTokens = [...new Set([...(generation.ignoresEnd ? [] : base.endTokens), ...stopTokens])];
+  return Array.from({ length: choices }, (_, choice) => ({
+    ...base,
+    sampling: { ...sampling, topK: Math.min(sampling.topK, vocabularySize) },
+    choice,
+    maxTokens,
+    minTokens: Math.min(minTokens, maxTokens),
+    endTokens,
+    logprobs: generation.logprobs,
+    cacheSalt: generation.cacheSalt,
+    repeatable: generation.sampling.seed !== undefined || sampling.temperature === 0,
+  }));
+}

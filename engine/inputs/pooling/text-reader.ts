@@ -1,0 +1,35 @@
+import type { Pooling } from "../../../models/metadata/pooling.ts";
+import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
+
+/** A text, or one end of it, with its tokens. */
+export interface Reading {
+  readonly text: string;
+  readonly tokens: readonly number[];
+  /** False if reading stopped at a part that already has too many tokens. */
+  readonly whole: boolean;
+}
+
+/** Far more than the tokens that cutting a text can change. */
+const CUT_ERROR_TOKENS = 128;
+const FIRST_LOOK_CHARACTERS = 16_384;
+/** WordPiece gives up on a word of over 100 characters, and libllama does not. Ideographs are words by themselves. */
+const WORD = String.raw`[^\s\p{P}!-/:-@\[-\x60{-~\p{Ideographic}]`;
+const LONG_WORD = new RegExp(`(?<!${WORD})${WORD}{101,}`, "u");
+
+/** The tokens of a client's text, none of which is a marker that it spells. */
+export function tokenize(vocabulary: Vocabulary, { wordPiece }: Pooling, text: string): number[] {
+  const encode = (part: string): number[] => vocabulary.encode([{ text: part, trusted: false }]);
+  if (!wordPiece) return encode(text);
+  const parts = (wordPiece.stripsMarks ? text.normalize("NFD").replace(/\p{Mn}/gu, "") : text).split(LONG_WORD);
+  return parts.flatMap((part, index) => (index === 0 ? encode(part) : [wordPiece.unknown, ...encode(part)]));
+}
+
+/** Tokenises a text only as far as it takes to get past `most` tokens, so that a huge one costs little. */
+export function read(encode: (text: string) => number[], text: string, most: number, fromEnd: boolean): Reading {
+  for (let length = FIRST_LOOK_CHARACTERS + 8 * most; ; length *= 4) {
+    const part = fromEnd ? text.slice(-length) : text.slice(0, length);
+    const tokens = encode(part);
+    const whole = part.length === text.length;
+    if (whole || tokens.length > most + CUT_ERROR_TOKENS) return { text: part, tokens, whole };
+  }
+}

@@ -1,0 +1,47 @@
+import type { ChatOptions } from "../chat/chat-format.ts";
+import { Refusal } from "../refusal.ts";
+import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
+import { PromptTooLong } from "./prompt-too-long.ts";
+import type { PromptTasks } from "./tasks.ts";
+
+export interface WorkerSetup {
+  readonly vocabulary: GgufVocabulary["shared"];
+  readonly chat: Omit<ChatOptions, "vocabulary" | "checkGrammar">;
+}
+
+export interface Assignment {
+  readonly task: keyof PromptTasks;
+  readonly inputs: readonly unknown[];
+}
+
+/** Errors lose their class between threads, so they cross as their constructor's arguments. */
+export type Outcome =
+  | { readonly kind: "done"; readonly value: unknown }
+  | { readonly kind: "too-long"; readonly parts: ConstructorParameters<typeof PromptTooLong> }
+  | { readonly kind: "refused"; readonly parts: ConstructorParameters<typeof Refusal> }
+  | { readonly kind: "failed"; readonly report: string };
+
+export function outcomeOf(work: () => unknown): Outcome {
+  try {
+    return { kind: "done", value: work() };
+  } catch (error) {
+    if (error instanceof PromptTooLong) {
+      return { kind: "too-long", parts: [error.tokens, error.contextLength, error.atLeast] };
+    }
+    if (error instanceof Refusal) return { kind: "refused", parts: [error.message, error.field, error.code] };
+    return { kind: "failed", report: (error instanceof Error && error.stack) || String(error) };
+  }
+}
+
+export function resultOf(outcome: Outcome): unknown {
+  switch (outcome.kind) {
+    case "done":
+      return outcome.value;
+    case "too-long":
+      throw new PromptTooLong(...outcome.parts);
+    case "refused":
+      throw new Refusal(...outcome.parts);
+    case "failed":
+      throw new Error("Preparing the prompt failed.", { cause: outcome.report });
+  }
+}

@@ -1,0 +1,27 @@
+import type { TokenLogprobs } from "../protocol/job.ts";
+import type { Vocabulary } from "../tokenizer/vocabulary.ts";
+import { codePoints } from "./block-writer.ts";
+import type { ScoredToken } from "./event.ts";
+import { scoredToken } from "./scored-token.ts";
+
+/** Scores a prompt that is repeated, as `text`, before its completion. `logprobs` starts at the prompt's second token. */
+export function echoedTokens(
+  vocabulary: Vocabulary,
+  prompt: readonly number[],
+  text: string,
+  logprobs: readonly TokenLogprobs[],
+): ScoredToken[] {
+  const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+  let length = 0;
+  const starts = prompt.map((token) => {
+    const start = length;
+    length += codePoints(decoder.decode(vocabulary.bytes(token), { stream: true }));
+    return start;
+  });
+  // Encoding may have put a start token or a space in front of the client's text.
+  const added = length + codePoints(decoder.decode()) - codePoints(text);
+  return prompt.map((token, index) => ({
+    ...scoredToken(vocabulary, token, logprobs[index - 1]),
+    offset: Math.max(0, (starts[index] as number) - added),
+  }));
+}

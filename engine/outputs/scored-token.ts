@@ -1,0 +1,21 @@
+import type { TokenLogprobs } from "../protocol/job.ts";
+import type { Vocabulary } from "../tokenizer/vocabulary.ts";
+import type { ScoredToken } from "./event.ts";
+
+/** JSON has no -Infinity, and this is the value that OpenAI sends for an impossible token. */
+const LOWEST_LOGPROB = -9999;
+
+const floored = (logprob: number): number =>
+  Number.isNaN(logprob) ? LOWEST_LOGPROB : Math.max(logprob, LOWEST_LOGPROB);
+
+export function scoredToken(
+  vocabulary: Vocabulary,
+  token: number,
+  logprobs: TokenLogprobs | undefined,
+): Omit<ScoredToken, "offset"> {
+  return {
+    bytes: vocabulary.bytes(token),
+    logprob: logprobs && floored(logprobs.logprob),
+    top: (logprobs?.top ?? []).map(([id, logprob]) => ({ bytes: vocabulary.bytes(id), logprob: floored(logprob) })),
+  };
+}

@@ -1,0 +1,167 @@
+import { GrammarError, Matcher } from "../../ffi/matcher.ts";
+import { Model } from "../../ffi/model.ts";
+import type { Handle } from "../../ffi/symbols.ts";
+import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
+import { readGgufHeader } from "../../models/gguf/read.ts";
+import { Recent } from "../recent.ts";
+import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
+import type { Span, Vocabulary } from "./vocabulary.ts";
+
+/** What another thread of this process needs in order to use the same vocabulary. */
+export interface SharedVocabulary {
+  readonly model: Handle;
+  readonly tokenizer: Handle;
+  readonly table: TokenTable;
+  readonly markers: ReadonlyMap<string, number>;
+}
+
+const control = Attribute.control | Attribute.unknown;
+/** `llama_token_type` of an ordinary token. */
+const normalType = 1;
+const cachedCharacters = 8_000_000;
+
+/** A GGUF model's vocabulary, with libllama's tokenizer. */
+export class GgufVocabulary implements Vocabulary {
+  readonly size: number;
+  readonly bos: number | undefined;
+  readonly eos: number | undefined;
+  readonly addsBos: boolean;
+  readonly addsSpace: boolean;
+  readonly ends: readonly number[];
+  readonly markers: ReadonlySet<number>;
+  readonly tokenizer: Tokenizer;
+  private readonly model: Model;
+  private readonly pieces = new Map<number, Uint8Array>();
+  /** Recent runs of text, so that a conversation's next turn tokenises only what is new. An entry costs 64 characters. */
+  private readonly runs = new Recent<Int32Array>(cachedCharacters, (text) => text.length + 64);
+  private readonly normalForm: string | undefined;
+  /** Hugging Face's Metaspace scheme, if the converter found one. */
+  private readonly metaspace: string | undefined;
+  private pattern: RegExp | undefined;
+
+  constructor(readonly shared: SharedVocabulary) {
+    const { table } = shared;
+    this.model = new Model(shared.model);
+    this.tokenizer = new Tokenizer(shared.tokenizer);
+    this.size = table.attributes.length;
+    this.bos = table.bos;
+    this.eos = table.eos;
+    this.addsBos = table.addsBos;
+    this.addsSpace = table.sentencePiece && this.model.metadata("tokenizer.ggml.add_space_prefix") !== "false";
+    this.metaspace = this.model.metadata("plumbline.tokenizer.space_prefix");
+    this.markers = new Set(shared.markers.values());
+    this.ends = tokensWith(table, Attribute.ends);
+    this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer");
+  }
+
+  bytes(token: number): Uint8Array {
+    let bytes = this.pieces.get(token);
+    if (bytes === undefined) {
+      bytes = tokenBytes(this.model, token);
+      this.pieces.set(token, bytes);
+    }
+    return bytes;
+  }
+
+  marker(spelling: string): number | undefined {
+    return this.shared.markers.get(spelling);
+  }
+
+  isMarker(token: number): boolean {
+    return this.markers.has(token);
+  }
+
+  isControl(token: number): boolean {
+    return this.has(token, control);
+  }
+
+  encode(spans: readonly Span[]): number[] {
+    this.pattern ??= markerPattern([...this.shared.markers.keys()]);
+    const parts = splitAtMarkers(spans, this.pattern);
+    const tokens: number[] = [];
+    for (let index = 0; index < parts.length; index += 2) {
+      const next = this.marker(parts[index + 1] ?? "");
+      let text = parts[index] ?? "";
+      if (this.has(tokens.at(-1), Attribute.stripsRight)) text = text.trimStart();
+      if (this.has(next, Attribute.stripsLeft)) text = text.trimEnd();
+      if (text !== "") for (const token of this.encodeRun(this.spaced(text, index === 0))) tokens.push(token);
+      if (next !== undefined) tokens.push(next);
+    }
+    return tokens;
+  }
+
+  /** Why llguidance cannot compile a Lark grammar or take its first mask. Blocks while it tries. */
+  checkGrammar(lark: string): string | undefined {
+    let matcher: Matcher | undefined;
+    try {
+      matcher = Matcher.compile(this.tokenizer, lark, true);
+      matcher.wait();
+      return undefined;
+    } catch (error) {
+      if (error instanceof GrammarError) return error.message;
+      throw error;
+    } finally {
+      matcher?.free();
+    }
+  }
+
+  private encodeRun(text: string): Int32Array {
+    return this.runs.get(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
+  }
+
+  private has(token: number | undefined, attribute: number): boolean {
+    return token !== undefined && ((this.shared.table.attributes[token] ?? 0) & attribute) !== 0;
+  }
+
+  /** SentencePiece puts a space before every run. Metaspace spares one that has a space, and may do only the first. */
+  private spaced(text: string, first: boolean): string {
+    const spared = this.metaspace !== undefined && (/^[ ▁]/.test(text) || (this.metaspace === "first" && !first));
+    return this.addsSpace && !spared ? ` ${text}` : text;
+  }
+}
+
+function tokensWith({ attributes }: TokenTable, attribute: number): number[] {
+  const tokens: number[] = [];
+  attributes.forEach((bits, token) => {
+    if (bits & attribute) tokens.push(token);
+  });
+  return tokens;
+}
+
+/**
+ * libllama turns some ordinary tokens into end markers for their spelling alone, such as Qwen's `</s>`, which is HTML.
+ * That is right only where the file itself, or its template, gives the token such a part.
+ */
+function undoGuesses(path: string, model: Model, table: TokenTable): void {
+  const { metadata } = readGgufHeader(path, (key) => key === "tokenizer.ggml.token_type");
+  const types = (metadata.get("tokenizer.ggml.token_type") ?? []) as readonly number[];
+  const template = String(metadata.get("tokenizer.chat_template") ?? "");
+  const named = [...metadata].flatMap(([key, value]) => (key.endsWith("_token_id") ? [value] : []));
+  for (const token of tokensWith(table, Attribute.control)) {
+    const guessed = types[token] === normalType && !named.includes(token);
+    if (guessed && !template.includes(spellingOf(model, token))) table.attributes[token] = 0;
+  }
+}
+
+function spellingOf(model: Model, token: number): string {
+  return Buffer.from(tokenBytes(model, token)).toString();
+}
+
+/** Control tokens are always markers. `isMarker` picks among the other added tokens. */
+export function openVocabulary(path: string, isMarker: (spelling: string) => boolean): GgufVocabulary {
+  const model = Model.loadVocabulary(path);
+  const table = tokenTable(model);
+  undoGuesses(path, model, table);
+  const controls = new Set(tokensWith(table, control));
+  const markers = new Map<string, number>();
+  for (const token of tokensWith(table, control | Attribute.userDefined)) {
+    const spelling = spellingOf(model, token);
+    if (spelling !== "" && (controls.has(token) || isMarker(spelling))) markers.set(spelling, token);
+  }
+  const tokenizer = Tokenizer.create(model, [...markers.values()]);
+  return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers });
+}
+
+export function attachVocabulary(shared: SharedVocabulary): GgufVocabulary {
+  return new GgufVocabulary(shared);
+}

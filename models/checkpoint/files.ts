@@ -1,0 +1,52 @@
+import { join } from "node:path";
+import { SetupError } from "../../engine/refusal.ts";
+import { readSettings } from "../files/json-fields.ts";
+import { Unsupported } from "./unsupported.ts";
+
+const INDEX = "model.safetensors.index.json";
+const SINGLE = "model.safetensors";
+export const POOLING_FILE = "1_Pooling/config.json";
+
+/** The small files that a conversion depends on. */
+export const CONVERTED_FILES: readonly string[] = [
+  "config.json",
+  "hf_quant_config.json",
+  "tokenizer.json",
+  "tokenizer_config.json",
+  "special_tokens_map.json",
+  INDEX,
+  "modules.json",
+  POOLING_FILE,
+  "sentence_bert_config.json",
+  "config_sentence_transformers.json",
+];
+
+/** The small files that are read at each start, so that editing one needs no new conversion. */
+export const DEFAULTS_FILES: readonly string[] = [
+  "generation_config.json",
+  "chat_template.jinja",
+  "chat_template.json",
+  "additional_chat_templates/tool_use.jinja",
+];
+
+/**
+ * A tensor's name inside the text model, such as `layers.0.mlp.up_proj.weight`, whichever wrapper holds it.
+ * Undefined for the parts that are not served: vision towers, and heads for multi-token or masked prediction.
+ */
+export function textName(name: string): string | undefined {
+  const inner = name.replace(/^(model\.|language_model\.|bert\.)+/, "");
+  return /^(visual|vision_tower|vision_model|multi_modal_projector|mtp|cls)\./.test(inner) ? undefined : inner;
+}
+
+/** The files that hold the text model's weights. `has` tells which files the checkpoint has, fetched or not. */
+export function weightFiles(folder: string, has: (file: string) => boolean): string[] {
+  const index = readSettings(join(folder, INDEX)).section("weight_map").json;
+  const listed = new Set<string>();
+  for (const name in index) if (textName(name)) listed.add(String(index[name]));
+  const missing = [...listed].find((file) => !has(file));
+  if (listed.size > 0 && missing === undefined) return [...listed].sort();
+  // An index can outlive its shards, when a checkpoint is saved again as one file.
+  if (has(SINGLE)) return [SINGLE];
+  if (missing === undefined) throw new Unsupported(`it has neither ${SINGLE} nor ${INDEX}`);
+  throw new SetupError(`${join(folder, missing)} is missing, though ${INDEX} lists it. Download it into that folder.`);
+}

@@ -1,0 +1,40 @@
+import type { JsonObject } from "../../../engine/chat/request.ts";
+import type { Settings } from "../../files/json-fields.ts";
+import type { Metadata } from "../../gguf/write.ts";
+import type { Tensor } from "../tensors/tensor.ts";
+import type { Weights } from "../weights/weights.ts";
+
+/** Tensors by their GGUF names. An optional one that the checkpoint lacks is undefined. */
+export type Tensors = Readonly<Record<string, Tensor | undefined>>;
+
+/** One config's model, as libllama wants it. */
+export interface Model {
+  readonly layerCount: number;
+  /** GGUF keys, less the architecture's prefix. */
+  readonly metadata: Metadata;
+  readonly notes?: readonly string[];
+  tensors(weights: Weights): Tensors;
+}
+
+/** What a checkpoint is served for. With `answers`, a language model scores by the logits of two of its tokens. */
+export type Role =
+  | { readonly kind: "generate" | "embed" }
+  | { readonly kind: "score"; readonly answers?: readonly [no: number, yes: number] };
+
+/** How one kind of Transformers checkpoint maps onto one of libllama's graphs. */
+export interface Architecture {
+  readonly title: string;
+  /** The values of `architectures` in config.json that this covers. */
+  readonly classes: readonly string[];
+  /** The `model_type` of its text model, where one wrapper class holds several. */
+  readonly modelType?: string;
+  readonly ggufName: string;
+  /** What the config class in Transformers assumes for keys that config.json omits. */
+  readonly defaults: JsonObject;
+  /** The tensors on which libllama's graph does not apply NVFP4's outer scale. They are widened to BF16. */
+  readonly dropsScale?: RegExp;
+  /** Set if it can embed and score: how it pools when its checkpoint does not say. */
+  readonly usualPooling?: "cls" | "last";
+  /** Throws Unsupported for any setting that the graph would silently compute differently. */
+  describe(config: Settings, role: Role): Model;
+}

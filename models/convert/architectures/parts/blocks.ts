@@ -1,0 +1,40 @@
+import type { Weights } from "../../weights/weights.ts";
+import type { Tensors } from "../architecture.ts";
+import type { Norm } from "./decoder.ts";
+
+/** A linear layer's weight, and its bias if it has one. */
+export function linear(name: string, weights: Weights): Tensors {
+  return { [`${name}.weight`]: weights.get("weight"), [`${name}.bias`]: weights.find("bias") };
+}
+
+/** Norms, each given as its GGUF name and its name in the checkpoint. */
+export function norms(
+  layer: Weights,
+  names: Readonly<Record<string, string>>,
+  norm: Norm = (weight) => weight,
+): Tensors {
+  const entries = Object.entries(names).map(([to, from]) => [`${to}.weight`, norm(layer.get(`${from}.weight`))]);
+  return Object.fromEntries(entries);
+}
+
+export const LLAMA_NORMS = { attn_norm: "input_layernorm", ffn_norm: "post_attention_layernorm" } as const;
+/** The same two norms, as libllama's newer graphs name them. */
+export const POST_NORMS = { attn_norm: "input_layernorm", post_attention_norm: "post_attention_layernorm" } as const;
+export const HEAD_NORMS = { attn_q_norm: "self_attn.q_norm", attn_k_norm: "self_attn.k_norm" } as const;
+
+export function attention(layer: Weights): Tensors {
+  return {
+    ...linear("attn_q", layer.under("self_attn.q_proj")),
+    ...linear("attn_k", layer.under("self_attn.k_proj")),
+    ...linear("attn_v", layer.under("self_attn.v_proj")),
+    ...linear("attn_output", layer.under("self_attn.o_proj")),
+  };
+}
+
+export function feedForward(mlp: Weights, suffix: string = ""): Tensors {
+  return {
+    ...linear(`ffn_gate${suffix}`, mlp.under("gate_proj")),
+    ...linear(`ffn_up${suffix}`, mlp.under("up_proj")),
+    ...linear(`ffn_down${suffix}`, mlp.under("down_proj")),
+  };
+}

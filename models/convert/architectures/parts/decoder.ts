@@ -1,0 +1,111 @@
+import type { Json } from "../../../../engine/chat/request.ts";
+import { SetupError } from "../../../../engine/refusal.ts";
+import { Unsupported } from "../../../checkpoint/unsupported.ts";
+import type { Settings } from "../../../files/json-fields.ts";
+import type { Metadata } from "../../../gguf/write.ts";
+import { asF32 } from "../../tensors/floats.ts";
+import { range, rowCount, type Tensor } from "../../tensors/tensor.ts";
+import type { Weights } from "../../weights/weights.ts";
+import type { Model, Tensors } from "../architecture.ts";
+import { describeRope } from "./rope.ts";
+
+/** What sets one decoder-only transformer apart from the rest. */
+export interface Decoder {
+  readonly metadata?: Metadata;
+  /** Applied to the final norm's weight. */
+  readonly norm?: Norm;
+  /** Whether the graph reads `rope_freqs`, which Llama 3's rope scaling needs. */
+  readonly takesRopeFactors?: boolean;
+  /** For a model that does not generate: the tensors that take the place of its language-model head. */
+  readonly head?: (weights: Weights) => Tensors;
+  /** A layer's tensors, named as in GGUF after `blk.N.`. */
+  layer(weights: Weights, index: number): Tensors;
+}
+
+export type Norm = (weight: Tensor) => Tensor;
+
+/** For norms that multiply by 1 + weight. ggml's multiply by the weight. */
+export const zeroCentred: Norm = (weight) => asF32(weight, (value) => value + 1);
+
+export function headSize(config: Settings): number {
+  return config.size("head_dim", Math.floor(config.size("hidden_size") / config.size("num_attention_heads")));
+}
+
+export function keyHeadCount(config: Settings): number {
+  return config.size("num_key_value_heads", config.size("num_attention_heads"));
+}
+
+/** Refuses a config whose setting differs from the one value that libllama's graph has built in. */
+export function requireSetting(config: Settings, key: string, only: Json): void {
+  const [found, wanted] = [config.get(key) ?? only, only].map((value) => JSON.stringify(value));
+  if (found !== wanted) throw new Unsupported(`its config sets ${key} to ${found}, and the engine only has ${wanted}`);
+}
+
+/** Marks the layers of kind `kind` with 1. Without `layer_types`, all are but every `period`th, which attends fully. */
+export function layersOfKind(config: Settings, kind: string, period: number): Int32Array {
+  const types = config.list("layer_types");
+  return Int32Array.from(range(config.size("num_hidden_layers")), (index) => {
+    const type = types ? types[index] : (index + 1) % period === 0 ? "full_attention" : kind;
+    if (type !== kind && type !== "full_attention") throw config.fault("layer_types", `${kind} or full_attention`);
+    return Number(type === kind);
+  });
+}
+
+export function describeDecoder(config: Settings, decoder: Decoder): Model {
+  requireSetting(config, "hidden_act", "silu");
+  requireSetting(config, "use_sliding_window", false);
+  const layerCount = config.size("num_hidden_layers");
+  const rope = describeRope(config, headSize(config));
+  if (rope.factors && !decoder.takesRopeFactors) {
+    throw new Unsupported("only Llama and Mistral take llama3 rope scaling");
+  }
+  const isTied = config.flag("tie_word_embeddings");
+  return {
+    layerCount,
+    metadata: {
+      block_count: { u32: layerCount },
+      embedding_length: { u32: config.size("hidden_size") },
+      feed_forward_length: { u32: config.size("intermediate_size", config.number("moe_intermediate_size")) },
+      "attention.head_count": { u32: config.size("num_attention_heads") },
+      "attention.head_count_kv": { u32: keyHeadCount(config) },
+      "attention.key_length": { u32: headSize(config) },
+      "attention.value_length": { u32: headSize(config) },
+      "attention.layer_norm_rms_epsilon": { f32: config.number("rms_norm_eps") ?? 1e-6 },
+      ...rope.metadata,
+      ...decoder.metadata,
+    },
+    tensors(weights) {
+      const embedding = weights.get("embed_tokens.weight");
+      checkEmbedding(embedding, config);
+      const head = isTied === false && !decoder.head ? weights.get("lm_head.weight") : weights.find("lm_head.weight");
+      const norm = weights.get("norm.weight");
+      const layers = range(layerCount).flatMap((index) => {
+        const tensors = Object.entries(decoder.layer(weights.under(`layers.${index}`), index));
+        return tensors.map(([name, tensor]) => [`blk.${index}.${name}`, tensor]);
+      });
+      return {
+        "token_embd.weight": embedding,
+        "rope_freqs.weight": rope.factors,
+        ...Object.fromEntries(layers),
+        "output_norm.weight": decoder.norm?.(norm) ?? norm,
+        "output.weight": isTied && head && isCopy(head, embedding) ? undefined : head,
+        ...(decoder.head && { "output.weight": undefined, ...decoder.head(weights) }),
+      };
+    },
+  };
+}
+
+export function checkEmbedding({ shape }: Tensor, config: Settings): void {
+  const due = [config.size("vocab_size"), config.size("hidden_size")];
+  if (`${shape}` === `${due}`) return;
+  throw new SetupError(
+    `vocab_size and hidden_size in ${config.origin} are [${due}], but the embeddings are [${shape}].`,
+  );
+}
+
+/** Some tied checkpoints store the head as well, and some that claim to be tied are not. A few rows tell which. */
+function isCopy(head: Tensor, embedding: Tensor): boolean {
+  if (head.type !== embedding.type || `${head.shape}` !== `${embedding.shape}`) return false;
+  const sample = range(16, (step) => Math.floor((step * rowCount(head.shape)) / 16));
+  return Buffer.compare(head.rows(sample), embedding.rows(sample)) === 0;
+}

@@ -1,0 +1,63 @@
+import type { Settings } from "../../../files/json-fields.ts";
+import type { Metadata } from "../../../gguf/write.ts";
+import { asF32 } from "../../tensors/floats.ts";
+import { pickRows, squeeze, stack } from "../../tensors/rearrange.ts";
+import { range, type Tensor } from "../../tensors/tensor.ts";
+import type { Weights } from "../../weights/weights.ts";
+import type { Tensors } from "../architecture.ts";
+import { feedForward } from "./blocks.ts";
+import { requireSetting } from "./decoder.ts";
+
+/** What follows attention in a layer. */
+export interface Mlp {
+  readonly metadata: Metadata;
+  tensors(mlp: Weights): Tensors;
+}
+
+export const denseMlp: Mlp = { metadata: {}, tensors: feedForward };
+
+/** Qwen's mixture of experts. libllama has one in every layer, and normalises the chosen experts' weights. */
+export function routedExperts(config: Settings): Mlp {
+  requireSetting(config, "norm_topk_prob", true);
+  requireSetting(config, "decoder_sparse_step", 1);
+  requireSetting(config, "mlp_only_layers", []);
+  const count = config.size("num_experts", config.number("num_local_experts"));
+  const size = config.size("moe_intermediate_size");
+  return {
+    metadata: {
+      expert_count: { u32: count },
+      expert_used_count: { u32: config.size("num_experts_per_tok") },
+      expert_feed_forward_length: { u32: size },
+    },
+    tensors(mlp) {
+      // Experts come one by one, or stacked, with each one's gate rows above its up rows.
+      const fused = mlp.find("experts.gate_up_proj");
+      const half = (stacked: Tensor, first: number): Tensor =>
+        pickRows(
+          stacked,
+          range(size, (row) => first + row),
+        );
+      const each = (name: string): Tensor => stack(count, (at) => mlp.get(`experts.${at}.${name}.weight`));
+      return {
+        "ffn_gate_inp.weight": asF32(mlp.get("gate.weight")),
+        "ffn_gate_exps.weight": fused ? half(fused, 0) : each("gate_proj"),
+        "ffn_up_exps.weight": fused ? half(fused, size) : each("up_proj"),
+        "ffn_down_exps.weight": fused ? mlp.get("experts.down_proj") : each("down_proj"),
+      };
+    },
+  };
+}
+
+/** Routed experts, and a gated one that sees every token. */
+export function routedAndSharedExperts(config: Settings): Mlp {
+  const routed = routedExperts(config);
+  const size = config.size("shared_expert_intermediate_size");
+  return {
+    metadata: { ...routed.metadata, expert_shared_feed_forward_length: { u32: size } },
+    tensors: (mlp) => ({
+      ...routed.tensors(mlp),
+      ...feedForward(mlp.under("shared_expert"), "_shexp"),
+      "ffn_gate_inp_shexp.weight": squeeze(mlp.get("shared_expert_gate.weight")),
+    }),
+  };
+}

@@ -1,0 +1,68 @@
+import { Unsupported } from "../../../checkpoint/unsupported.ts";
+import type { Settings } from "../../../files/json-fields.ts";
+import type { Metadata } from "../../../gguf/write.ts";
+import { vector } from "../../tensors/floats.ts";
+import { range, type Tensor } from "../../tensors/tensor.ts";
+
+export interface Rope {
+  /** The context length is among these keys, since scaling extends it. */
+  readonly metadata: Metadata;
+  /** A divisor for each frequency. */
+  readonly factors?: Tensor;
+}
+
+export function describeRope(config: Settings, headSize: number): Rope {
+  const rope = config.section("rope_parameters");
+  const base = rope.number("rope_theta") ?? 10_000;
+  const dimensions = Math.floor(headSize * (rope.number("partial_rotary_factor") ?? 1));
+  const context = config.size("max_position_embeddings");
+  const original = rope.size("original_max_position_embeddings", context);
+  const plain: Metadata = {
+    context_length: { u32: context },
+    "rope.freq_base": { f32: base },
+    "rope.dimension_count": { u32: dimensions },
+  };
+  const type = rope.string("rope_type") ?? "default";
+  if (type === "default") return { metadata: plain };
+  if (!["llama3", "linear", "yarn"].includes(type)) {
+    throw new Unsupported(`its rope scaling is ${type}, and the engine has linear, llama3 and yarn`);
+  }
+  const factor = rope.number("factor") ?? (type === "yarn" ? context / original : 0);
+  if (factor < 1) throw rope.fault("factor", "at least 1");
+  if (type === "llama3") {
+    const wavelengths = range(dimensions / 2, (pair) => 2 * Math.PI * base ** ((2 * pair) / dimensions));
+    return {
+      metadata: plain,
+      factors: vector(wavelengths.map((each) => llama3Divisor(rope, original / each, factor))),
+    };
+  }
+  const metadata: Metadata = {
+    ...plain,
+    context_length: { u32: Math.max(context, Math.floor(original * factor)) },
+    "rope.scaling.type": type,
+    "rope.scaling.factor": { f32: factor },
+  };
+  return { metadata: type === "yarn" ? { ...metadata, ...yarnMetadata(rope, original, factor) } : metadata };
+}
+
+/** Llama 3 slows frequencies that made few `turns` in the original context, keeps fast ones, and blends between. */
+function llama3Divisor(rope: Settings, turns: number, factor: number): number {
+  const few = rope.number("low_freq_factor") ?? 1;
+  const many = rope.number("high_freq_factor") ?? 4;
+  const kept = turns >= many ? 1 : turns <= few ? 0 : (turns - few) / (many - few);
+  return 1 / (kept + (1 - kept) / factor);
+}
+
+function yarnMetadata(rope: Settings, original: number, factor: number): Metadata {
+  if ((rope.number("beta_fast") || 32) !== 32 || (rope.number("beta_slow") || 1) !== 1) {
+    throw new Unsupported("its YaRN changes beta_fast or beta_slow, which the engine fixes at 32 and 1");
+  }
+  const magnitude = (strength: number): number => 1 + 0.1 * strength * Math.log(factor);
+  const [scale, scaleAll] = [rope.number("mscale"), rope.number("mscale_all_dim")];
+  const implied = scale && scaleAll ? magnitude(scale) / magnitude(scaleAll) : magnitude(1);
+  return {
+    "rope.scaling.original_context_length": { u32: original },
+    // ggml always applies the standard magnitude; this key multiplies it.
+    "rope.scaling.attn_factor": { f32: (rope.number("attention_factor") ?? implied) / magnitude(1) },
+  };
+}

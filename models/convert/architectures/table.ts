@@ -1,0 +1,44 @@
+import { Unsupported } from "../../checkpoint/unsupported.ts";
+import type { Settings } from "../../files/json-fields.ts";
+import type { Architecture } from "./architecture.ts";
+import { bert } from "./bert.ts";
+import { gemma3 } from "./gemma3.ts";
+import { gptOss } from "./gpt-oss.ts";
+import { llama } from "./llama.ts";
+import { ministral3 } from "./ministral3.ts";
+import { mistral } from "./mistral.ts";
+import { qwen2 } from "./qwen2.ts";
+import { qwen35, qwen35Moe } from "./qwen3.5.ts";
+import { qwen3 } from "./qwen3.ts";
+import { qwen3Moe } from "./qwen3-moe.ts";
+import { qwen3Next } from "./qwen3-next.ts";
+
+const ARCHITECTURES: readonly Architecture[] = [
+  llama,
+  mistral,
+  ministral3,
+  qwen2,
+  qwen3,
+  qwen3Moe,
+  qwen3Next,
+  qwen35,
+  qwen35Moe,
+  gptOss,
+  gemma3,
+  bert,
+];
+
+export function findArchitecture(config: Settings): Architecture {
+  const names = config.list("architectures") ?? [];
+  const type = config.string("model_type");
+  const found = ARCHITECTURES.find(
+    ({ classes, modelType = type }) => modelType === type && classes.some((name) => names.includes(name)),
+  );
+  if (found) return found;
+  const known = ARCHITECTURES.map(({ title }) => title).join(", ");
+  const what =
+    names.length > 0
+      ? `its architecture is ${names.join(", ")}${type ? ` (${type})` : ""}`
+      : "its config.json names no architecture";
+  throw new Unsupported(`${what}, and those that convert are ${known}`);
+}

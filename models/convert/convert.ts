@@ -1,0 +1,131 @@
+import { closeSync, existsSync, openSync } from "node:fs";
+import { join } from "node:path";
+import type { JsonObject } from "../../engine/chat/request.ts";
+import { readConfig, textConfig, withDefaults } from "../checkpoint/config.ts";
+import { readDefaults } from "../checkpoint/defaults.ts";
+import { type Precision, readPrecision } from "../checkpoint/precision.ts";
+import { Unsupported } from "../checkpoint/unsupported.ts";
+import { checkRoom } from "../files/disk.ts";
+import { type Log, startProgress } from "../files/progress.ts";
+import { tensorBytes } from "../gguf/format.ts";
+import { type GgufTensor, type Metadata, writeGguf } from "../gguf/write.ts";
+import { SAMPLING_KEYS } from "../metadata/sampling-keys.ts";
+import type { Architecture, Model, Tensors } from "./architectures/architecture.ts";
+import { findArchitecture } from "./architectures/table.ts";
+import { readRole } from "./role.ts";
+import { asBf16, asF32, vector } from "./tensors/floats.ts";
+import { chunks, type Tensor } from "./tensors/tensor.ts";
+import { mapTokenizer } from "./tokenizer/map-tokenizer.ts";
+import { openWeights } from "./weights/weights.ts";
+
+/** All of a conversion that the small files decide. Making one refuses a model before its weights are fetched. */
+export interface Plan {
+  readonly folder: string;
+  readonly architecture: Architecture;
+  readonly model: Model;
+  readonly pools: boolean;
+  readonly precision: Precision;
+  readonly metadata: Metadata;
+  /** What the operator should know about the result, at every start. */
+  readonly notes: readonly string[];
+}
+
+export function planConversion(folder: string, overrides: JsonObject): Plan {
+  const written = readConfig(folder, overrides);
+  const architecture = findArchitecture(written);
+  const config = withDefaults(written, architecture.defaults);
+  const precision = readPrecision(folder, config);
+  if (!existsSync(join(folder, "tokenizer.json"))) throw new Unsupported("it has no tokenizer.json");
+  const declared = readRole(folder, config, architecture);
+  const model = architecture.describe(config, declared.role);
+  const tokenizer = mapTokenizer(folder, config);
+  const prefixed = Object.entries(model.metadata).map(([key, value]) => [`${architecture.ggufName}.${key}`, value]);
+  const idle = Object.keys(textConfig(overrides)).filter((key) => !config.asked.has(key) && !written.asked.has(key));
+  return {
+    folder,
+    architecture,
+    model,
+    pools: declared.role.kind !== "generate",
+    precision,
+    metadata: {
+      "general.architecture": architecture.ggufName,
+      ...defaultsMetadata(folder),
+      ...Object.fromEntries(prefixed),
+      ...tokenizer.metadata,
+      ...declared.metadata,
+    },
+    notes: [
+      ...(config.get("vision_config") ? ["This is a multimodal checkpoint. Only its text model is served."] : []),
+      ...(model.notes ?? []),
+      ...tokenizer.notes,
+      ...declared.notes,
+      ...idle.map((key) => `--hf-overrides: ${key} has no effect on this model.`),
+    ],
+  };
+}
+
+/** With these, the converted file also serves by itself, away from its checkpoint. */
+function defaultsMetadata(folder: string): Metadata {
+  const { samplingDefaults, chatTemplate } = readDefaults(folder);
+  const sampling = SAMPLING_KEYS.flatMap(({ name, gguf }) => {
+    const value = samplingDefaults[name];
+    return value === undefined ? [] : [[gguf, name === "topK" ? { i32: value } : { f32: value }]];
+  });
+  return { ...Object.fromEntries(sampling), "tokenizer.chat_template": chatTemplate };
+}
+
+/** Writes the GGUF, and returns the plan's notes with those that the weights gave rise to. */
+export async function convert(plan: Plan, weightFiles: readonly string[], target: string, log: Log): Promise<string[]> {
+  const shards = weightFiles
+    .map((file) => join(plan.folder, file))
+    .map((path) => ({ path, file: openSync(path, "r") }));
+  try {
+    const { weights, unread } = openWeights(shards, plan.precision.blockShape);
+    const { tensors, widened } = fitToEngine(plan.model.tensors(weights), plan.architecture);
+    // A checkpoint may hold more layers than its config uses, such as a prediction head stored as a last layer.
+    const stray = [...unread].find((name) => !(Number(/^layers\.(\d+)\./.exec(name)?.[1]) >= plan.model.layerCount));
+    if (stray) throw new Unsupported(`its tensor ${stray} has no place in the ${plan.architecture.title} architecture`);
+    const bytes = tensors.reduce((sum, tensor) => sum + tensorBytes(tensor), 0);
+    checkRoom([{ path: target, bytes, purpose: "the converted model" }]);
+    using progress = startProgress("Converting", bytes, log);
+    await writeGguf(target, { ...plan.metadata, "general.file_type": fileType(tensors) }, tensors, progress.add);
+    if (widened.length === 0) return [...plan.notes];
+    const kinds = [...new Set(widened.map((name) => name.split(".").at(-2)))].join(", ");
+    return [
+      ...plan.notes,
+      `The engine cannot run this model's ${kinds} weights as NVFP4, so they are widened to BF16.`,
+    ];
+  } finally {
+    for (const { file } of shards) closeSync(file);
+  }
+}
+
+/** Gives each tensor a type that libllama can compute with in its place, and NVFP4's outer scales their own tensors. */
+function fitToEngine(named: Tensors, { dropsScale }: Architecture): { tensors: GgufTensor[]; widened: string[] } {
+  const tensors: GgufTensor[] = [];
+  const widened: string[] = [];
+  const add = (name: string, tensor: Tensor): void => {
+    tensors.push({ name, type: tensor.type, shape: tensor.shape, chunks: () => chunks(tensor) });
+  };
+  for (const [name, tensor] of Object.entries(named)) {
+    if (!tensor) continue;
+    // libllama aborts on a feed-forward weight that has both a scale and a bias.
+    const isBiased = name.includes(".ffn_") && named[name.replace(/weight$/, "bias")] !== undefined;
+    if (tensor.shape.length === 1 || name.endsWith(".bias")) {
+      add(name, asF32(tensor));
+    } else if (tensor.scales && (name === "token_embd.weight" || isBiased || dropsScale?.test(name))) {
+      add(name, asBf16(tensor));
+      widened.push(name);
+    } else {
+      add(name, tensor);
+      if (tensor.scales) add(name.replace(/weight$/, "scale"), vector(tensor.scales));
+    }
+  }
+  return { tensors, widened };
+}
+
+/** libllama's `llama_ftype`, a label for the file as a whole: that of its narrowest tensors. */
+function fileType(tensors: readonly GgufTensor[]): { u32: number } {
+  const labels = Object.entries({ NVFP4: 39, MXFP4: 38, BF16: 32, F16: 1 });
+  return { u32: labels.find(([type]) => tensors.some((tensor) => tensor.type === type))?.[1] ?? 0 };
+}

@@ -1,0 +1,135 @@
+import { SetupError } from "../../../engine/refusal.ts";
+import { TENSOR_TYPES } from "../../gguf/format.ts";
+import { asBf16 } from "./floats.ts";
+import { scratch } from "./scratch.ts";
+import { chunks, columnCount, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
+
+/** `order` comes from the config and `extent` from the weights, and the two can disagree. */
+function checkFits(order: readonly number[], extent: number): void {
+  if (order.some((index) => !Number.isInteger(index) || index >= extent)) {
+    throw new SetupError("config.json does not fit the weights: its head or expert sizes run past a tensor's edge.");
+  }
+}
+
+/** Keeps the rows of each matrix that `order` names, in that order. */
+export function pickRows(tensor: Tensor, order: readonly number[]): Tensor {
+  const height = rowsPerMatrix(tensor.shape);
+  checkFits(order, height);
+  const source = (row: number): number =>
+    Math.floor(row / order.length) * height + (order[row % order.length] as number);
+  return { ...tensor, shape: tensor.shape.with(-2, order.length), rows: (indices) => tensor.rows(indices.map(source)) };
+}
+
+/** Keeps the columns that `order` names. A 4-bit tensor stays one as long as its blocks move whole. */
+export function pickColumns(tensor: Tensor, order: readonly number[]): Tensor {
+  checkFits(order, columnCount(tensor.shape));
+  const { weights, bytes } = TENSOR_TYPES[tensor.type];
+  const runs: { start: number; length: number }[] = [];
+  for (const column of order) {
+    const last = runs.at(-1);
+    if (last && last.start + last.length === column) last.length++;
+    else runs.push({ start: column, length: 1 });
+  }
+  if (runs.some(({ start, length }) => start % weights || length % weights)) return pickColumns(asBf16(tensor), order);
+  const shape = tensor.shape.with(-1, order.length);
+  const rows = (indices: readonly number[]): Uint8Array => {
+    const source = tensor.rows(indices);
+    const picked = scratch(indices.length * rowBytes({ type: tensor.type, shape }));
+    for (let row = 0, to = 0; row < source.length; row += rowBytes(tensor)) {
+      for (const { start, length } of runs) {
+        const from = row + (start / weights) * bytes;
+        const size = (length / weights) * bytes;
+        picked.set(source.subarray(from, from + size), to);
+        to += size;
+      }
+    }
+    return picked;
+  };
+  return { ...tensor, shape, rows };
+}
+
+/** Drops the dimensions of extent 1, but for the last. */
+export function squeeze(tensor: Tensor): Tensor {
+  return { ...tensor, shape: tensor.shape.filter((extent, at, { length }) => extent !== 1 || at === length - 1) };
+}
+
+/**
+ * Makes one tensor of `count` matrices of one shape. If their precisions differ, all become BF16.
+ * The matrices are asked for again when they are read, since a model can have too many to keep.
+ */
+export function stack(count: number, matrixAt: (index: number) => Tensor): Tensor {
+  const matrices = range(count).map(matrixAt);
+  const { type, shape, scales } = matrices[0] as Tensor;
+  if (matrices.some((matrix) => `${matrix.shape}` !== `${shape}`)) {
+    throw new SetupError("The checkpoint is damaged: the experts of one layer differ in shape.");
+  }
+  if (matrices.some((matrix) => matrix.type !== type)) return stack(count, (index) => asBf16(matrixAt(index)));
+  return {
+    type,
+    shape: [count, ...shape],
+    scales: scales && matrices.flatMap((matrix) => matrix.scales ?? []),
+    rows: (indices) => byMatrix(indices, rowCount(shape), (matrix, rows) => matrixAt(matrix).rows(rows)),
+  };
+}
+
+/** Swaps the last two dimensions. Its rows are the source's columns, so one whole matrix is held at a time. */
+export function transpose(tensor: Tensor): Tensor {
+  if (TENSOR_TYPES[tensor.type].weights > 1) return transpose(asBf16(tensor));
+  const height = rowsPerMatrix(tensor.shape);
+  const width = columnCount(tensor.shape);
+  const Elements = tensor.type === "F32" ? Uint32Array : Uint16Array;
+  const columnsOf = (matrix: number, columns: readonly number[]): Uint8Array => {
+    const source = readMatrix(tensor, matrix);
+    const elements = new Elements(source.buffer as ArrayBuffer, source.byteOffset, height * width);
+    const bytes = scratch(columns.length * height * Elements.BYTES_PER_ELEMENT);
+    const turned = new Elements(bytes.buffer as ArrayBuffer, bytes.byteOffset, columns.length * height);
+    for (let row = 0; row < height; row++) {
+      for (let at = 0; at < columns.length; at++) {
+        turned[at * height + row] = elements[row * width + (columns[at] as number)] as number;
+      }
+    }
+    return bytes;
+  };
+  const shape = tensor.shape.with(-2, width).with(-1, height);
+  return { type: tensor.type, shape, rows: (indices) => byMatrix(indices, width, columnsOf) };
+}
+
+/** One slot for all tensors: a slot for each would keep a matrix of every layer alive. */
+let lastRead: { tensor: Tensor; matrix: number; bytes: Uint8Array } | undefined;
+
+function readMatrix(tensor: Tensor, matrix: number): Uint8Array {
+  if (lastRead?.tensor !== tensor || lastRead.matrix !== matrix) {
+    const height = rowsPerMatrix(tensor.shape);
+    const size = height * rowBytes(tensor);
+    const bytes = lastRead && lastRead.bytes.length >= size ? lastRead.bytes : new Uint8Array(size);
+    lastRead = undefined;
+    fill(bytes, chunks(tensor, matrix * height, (matrix + 1) * height));
+    lastRead = { tensor, matrix, bytes };
+  }
+  return lastRead.bytes;
+}
+
+/** Serves a request for rows by asking each matrix in turn for its own. */
+function byMatrix(
+  indices: readonly number[],
+  height: number,
+  read: (matrix: number, rows: readonly number[]) => Uint8Array,
+): Uint8Array {
+  const runs: { matrix: number; rows: number[] }[] = [];
+  for (const index of indices) {
+    const matrix = Math.floor(index / height);
+    if (runs.at(-1)?.matrix !== matrix) runs.push({ matrix, rows: [] });
+    runs.at(-1)?.rows.push(index % height);
+  }
+  const parts = runs.map(({ matrix, rows }) => read(matrix, rows));
+  return fill(scratch(parts.reduce((sum, { length }) => sum + length, 0)), parts);
+}
+
+function fill(target: Uint8Array, parts: Iterable<Uint8Array>): Uint8Array {
+  let at = 0;
+  for (const part of parts) {
+    target.set(part, at);
+    at += part.length;
+  }
+  return target;
+}

@@ -1,0 +1,65 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { SetupError } from "../../engine/refusal.ts";
+import { readConfig } from "../checkpoint/config.ts";
+import { POOLING_FILE, weightFiles } from "../checkpoint/files.ts";
+import { filesUnder } from "../files/disk.ts";
+import { matchingModels, partsOf, quantOf } from "../gguf/choose.ts";
+import type { CheckpointSource, GgufSource, Source } from "../source.ts";
+import { isOffline } from "./environment.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export function snapshotGguf({ repository, commit, folder }: Snapshot, file: string): GgufSource {
+  // The file's own name is in the revision, since two files of a repository can share a quantisation.
+  return {
+    kind: "gguf",
+    name: `${repository}:${quantOf(file)}`,
+    revision: `${commit}/${file}`,
+    path: join(folder, file),
+  };
+}
+
+export function snapshotCheckpoint(
+  snapshot: Snapshot,
+  fetchWeights: CheckpointSource["fetchWeights"],
+): CheckpointSource {
+  const { repository, commit, folder } = snapshot;
+  return { kind: "checkpoint", name: repository, revision: commit, folder, fetchWeights };
+}
+
+/** The model, if it can be served from the snapshot as it stands, whichever program filled that. */
+export function cachedSource(
+  snapshot: Snapshot,
+  quant: string | undefined,
+  isConverted: (source: CheckpointSource) => boolean,
+): Source | undefined {
+  const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
+  if (quant === undefined && has("config.json") && has("tokenizer.json")) {
+    const source = snapshotCheckpoint(snapshot, async () => weightFiles(snapshot.folder, has));
+    if (
+      isConverted(source) ||
+      (has("tokenizer_config.json") && hasWeights(snapshot.folder, has) && !mayLackPooling(snapshot, has))
+    )
+      return source;
+  }
+  const files = filesUnder(snapshot.folder, 3);
+  if (quant === undefined && files.some((file) => file.includes(".safetensors"))) return undefined;
+  const [file, ...others] = matchingModels(files, quant);
+  return file && others.length === 0 && partsOf(file).every(has) ? snapshotGguf(snapshot, file) : undefined;
+}
+
+/** Transformers fetches an embedder without the files that say how it pools, and only the hub knows if it has any. */
+function mayLackPooling({ repository, folder }: Snapshot, has: (file: string) => boolean): boolean {
+  if (isOffline() || (has("modules.json") && has(POOLING_FILE))) return false;
+  const classes = readConfig(folder, {}).list("architectures") ?? [];
+  return has("modules.json") || /embed/i.test(repository) || classes.some((name) => String(name).endsWith("Model"));
+}
+
+function hasWeights(folder: string, has: (file: string) => boolean): boolean {
+  try {
+    return weightFiles(folder, has).length > 0;
+  } catch (error) {
+    if (error instanceof SetupError) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,15 @@
+import type { Sampling } from "../../engine/protocol/job.ts";
+import type { Pooling } from "./pooling.ts";
+
+/** A model on disk, in the form that the engine loads. */
+export interface ModelFile {
+  /** A GGUF file; the first one of a split model. */
+  readonly path: string;
+  /** From the model's generation config, or the GGUF's `general.sampling` keys. */
+  readonly samplingDefaults: Partial<Omit<Sampling, "logitBias" | "seed">>;
+  /** The generation config's end tokens, which a GGUF's vocabulary may not list. */
+  readonly endTokens: readonly number[];
+  readonly chatTemplate: string | undefined;
+  /** Set for a model that embeds or reranks, and does not generate. */
+  readonly pooling?: Pooling;
+}

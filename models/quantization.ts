@@ -1,0 +1,30 @@
+import { SetupError } from "../engine/refusal.ts";
+import { QUANTIZATIONS } from "../ffi/quantize.ts";
+
+/** What `--quantization` asks for: new precision from libllama, or only vLLM's name for what the checkpoint is. */
+export interface Quantization {
+  readonly type: string | null;
+  readonly method?: string;
+}
+
+const METHODS = /^(modelopt(_\w+)?|compressed-tensors|fp8|fbgemm_fp8|(gpt_oss_)?mxfp4|nvfp4|gguf)$/;
+
+export function parseQuantization(typed: string | undefined): Quantization {
+  const value = typed?.trim().toLowerCase() || "none";
+  if (value === "none") return { type: null };
+  if (QUANTIZATIONS.includes(value)) return { type: value };
+  if (METHODS.test(value)) return { type: null, method: value };
+  throw new SetupError(
+    `--quantization ${typed} is not supported. Choose one of ${QUANTIZATIONS.join(", ")}, ` +
+      "or leave the flag out to serve the checkpoint at its own precision.",
+  );
+}
+
+/** A warning, if the flag names a method that is not the checkpoint's. vLLM would quantise on loading, or fail. */
+export function methodWarning({ method }: Quantization, actual: string | null): string[] {
+  if (!method || (actual && method.includes(actual))) return [];
+  return [
+    `--quantization ${method} has no effect: this model is served at its own precision (${actual ?? "unquantised"}). ` +
+      "To quantise a model, use a type such as q8_0.",
+  ];
+}

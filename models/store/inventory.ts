@@ -1,0 +1,93 @@
+import { existsSync, lstatSync, readdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
+import { SetupError } from "../../engine/refusal.ts";
+import { explainDiskError, filesUnder, sizeOf } from "../files/disk.ts";
+import { isHeld } from "../files/lock.ts";
+import { isGguf, quantOf } from "../gguf/choose.ts";
+import { downloadedBlobs, downloadedRepositories, forgetDownload } from "../hub/download-record.ts";
+import { blobPath, cachedSnapshot, downloadLockPath, partialPath, repositoryFolder } from "../hub/snapshot.ts";
+import { type Conversion, listConversions } from "./conversions.ts";
+
+/** One blob that Plumbline fetched into the Hugging Face cache, whole or in part. */
+export interface Download {
+  readonly kind: "download";
+  /** `repository`, or `repository:QUANT` for a GGUF. */
+  readonly model: string;
+  readonly bytes: number;
+  readonly repository: string;
+  readonly blob: string;
+  /** Its names in the repository's snapshots. */
+  readonly links: readonly string[];
+}
+
+export interface Converted extends Conversion {
+  readonly kind: "converted";
+  readonly model: string;
+}
+
+export type Holding = Download | Converted;
+
+const DEEPEST_PATH = 8;
+
+/** All that Plumbline has put on disk for models, and nothing that another program has. */
+export function listHoldings(): Holding[] {
+  try {
+    const converted = listConversions().map((each): Converted => ({ ...each, kind: "converted", model: each.source }));
+    return [...downloadedRepositories().flatMap(downloadsOf), ...converted];
+  } catch (error) {
+    throw explainDiskError(error);
+  }
+}
+
+function downloadsOf(repository: string): Download[] {
+  const snapshots = join(repositoryFolder(repository), "snapshots");
+  const links = filesUnder(snapshots, DEEPEST_PATH)
+    .map((file) => join(snapshots, file))
+    .filter((path) => lstatSync(path).isSymbolicLink());
+  const linksByBlob = Map.groupBy(links, (link) => basename(readlinkSync(link)));
+  return downloadedBlobs(repository).flatMap((blob) => {
+    const bytes = sizeOf(blobPath(repository, blob)) ?? sizeOf(partialPath(repository, blob));
+    if (bytes === undefined) return [];
+    const own = linksByBlob.get(blob) ?? [];
+    const gguf = own.find(isGguf)?.slice(snapshots.length).split("/").slice(2).join("/");
+    const model = gguf ? `${repository}:${quantOf(gguf)}` : repository;
+    return [{ kind: "download", model, bytes, repository, blob, links: own }];
+  });
+}
+
+export function removeHoldings(holdings: readonly Holding[]): void {
+  const repositories = new Set(holdings.flatMap((each) => (each.kind === "download" ? [each.repository] : [])));
+  const busy = [...repositories].find((repository) => isHeld(downloadLockPath(repository)));
+  if (busy) throw new SetupError(`Another process is downloading ${busy}. Stop it first. Nothing was removed.`);
+  for (const holding of holdings) {
+    if (holding.kind === "converted") rmSync(holding.folder, { recursive: true, force: true });
+    else removeDownload(holding);
+  }
+  for (const repository of repositories) tidy(repository);
+}
+
+function removeDownload({ repository, blob, links }: Download): void {
+  for (const path of [...links, blobPath(repository, blob), partialPath(repository, blob)])
+    rmSync(path, { force: true });
+  forgetDownload(repository, blob);
+}
+
+/** huggingface_hub calls a repository corrupt if a ref has no snapshot, or if it has no snapshots at all. */
+function tidy(repository: string): void {
+  const folder = repositoryFolder(repository);
+  removeEmptyFolders(join(folder, "snapshots"));
+  for (const ref of filesUnder(join(folder, "refs"), DEEPEST_PATH)) {
+    if (!cachedSnapshot(repository, ref)) rmSync(join(folder, "refs", ref));
+  }
+  removeEmptyFolders(folder);
+}
+
+function removeEmptyFolders(folder: string): void {
+  if (!existsSync(folder) || !lstatSync(folder).isDirectory()) return;
+  for (const name of readdirSync(folder)) removeEmptyFolders(join(folder, name));
+  if (readdirSync(folder).length === 0) rmdirSync(folder);
+}
+
+export function totalBytes(holdings: readonly Holding[]): number {
+  return holdings.reduce((sum, { bytes }) => sum + bytes, 0);
+}
