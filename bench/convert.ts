@@ -11,7 +11,7 @@ import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { root } from "../ffi/build/steps.ts";
 import { download } from "../models/hub/download.ts";
 import { listRepository } from "../models/hub/listing.ts";
-import { type SafetensorsEntry, writeSafetensors } from "../tests/models/write-safetensors.ts";
+import { type SafetensorsEntry, writeSafetensors } from "../tests/support/write-safetensors.ts";
 
 const [LAYERS, HIDDEN, INNER, HEADS, KEY_HEADS, HEAD, VOCABULARY] = [36, 2560, 9728, 32, 8, 128, 151_936];
 const LAYERS_PER_SHARD = 12;

@@ -48,7 +48,7 @@ const gap = await logprobGap(serving(model, "cpu"), serving(model, device));
 verdict(`logprobs on ${device} differ from the CPU's by a median of ${gap.toFixed(4)}`, gap < largestGap);
 
 // The device tests take the GPU if there is one. Tests that need a download say that they skip.
-const testing = ["test", "--allow-all", "--no-check", "tests/e2e", "tests/runner/device.test.ts"];
+const testing = ["test", "--allow-all", "--no-check", "tests/e2e", "tests/engine/core/model-loader/device.test.ts"];
 const tests = spawnSync(process.execPath, testing, { cwd: root, stdio: "inherit", env: { ...process.env, CI: "" } });
 verdict("the end-to-end tests", tests.status === 0);
 

@@ -1,7 +1,7 @@
+import { Recent } from "../bounded-memo.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
 import type { Strays } from "../grammar/rules/free-text.ts";
 import type { ThinkingBudget } from "../protocol/job.ts";
-import { Recent } from "../recent.ts";
 import { Refusal } from "../refusal.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTools } from "./constraints/check-tools.ts";

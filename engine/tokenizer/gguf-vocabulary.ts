@@ -3,7 +3,7 @@ import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
 import { readGgufHeader } from "../../models/gguf/read.ts";
-import { Recent } from "../recent.ts";
+import { Recent } from "../bounded-memo.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { startMockHub } from "../models/mock-hub.ts";
+import { startMockHub } from "../support/mock-hub.ts";
 import { ONE_CPU_THREAD } from "../support/server.ts";
 import { observe, observeMetrics, observeStart } from "./observe.ts";
 import { BATCH, COMMAND_LINES, REQUESTS, STORED_MODELS } from "./scenario.ts";

@@ -7,11 +7,11 @@ import { once } from "node:events";
 import { copyFileSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { writeTinyCheckpoint } from "../models/tiny-checkpoint.ts";
-import { writeTinyBert } from "../pooling/tiny-models.ts";
 import { ENDLESS, scriptedModel } from "../support/scripted-model.ts";
 import { ONE_CPU_THREAD, plumblineCommand, startPlumbline, whenServing } from "../support/server.ts";
 import { call, TEMPLATE, thought } from "../support/template.ts";
+import { writeTinyCheckpoint } from "../support/tiny-checkpoint.ts";
+import { writeTinyBert } from "../support/tiny-pooling-models.ts";
 
 /** A prompt with the character U+0001 in it gets the first, one with U+0002 the second, and so on. */
 const SCRIPTS = {

@@ -61,7 +61,7 @@ describe("the five faults", () => {
     },
   );
 
-  // tests/api/chat.test.ts holds this for every grouping. Here the engine groups tokens by forcing and by speculating.
+  // tests/api/openai/chat.test.ts holds this for every grouping. Here forcing and speculation group the tokens.
   test(
     "4: when a step has several tokens and the turn ends in tool_calls, no reasoning is in content",
     SLOW,

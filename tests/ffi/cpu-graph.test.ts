@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { instructionSets } from "../../ffi/build/native.ts";
 import { root, run } from "../../ffi/build/steps.ts";
 import { quantize } from "../../ffi/quantize.ts";
-import { engineFor, jobOf, plain, tinyModels } from "../runner/in-process.ts";
+import { engineFor, jobOf, plain, tinyModels } from "../support/in-process.ts";
 import { scratchFiles } from "../support/scratch.ts";
 
 const SLOW = { timeout: 120_000 };

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../ffi/build/steps.ts";
-import { tinyModels } from "../runner/in-process.ts";
+import { tinyModels } from "../support/in-process.ts";
 
 const tiny = tinyModels();
 

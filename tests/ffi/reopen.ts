@@ -1,7 +1,7 @@
 // Opens the native library, closes it as Deno does when an isolate ends, and then runs a model.
 import { coreFolder, cString } from "../../ffi/library.ts";
 import { symbols } from "../../ffi/symbols.ts";
-import { engineFor, jobOf } from "../runner/in-process.ts";
+import { engineFor, jobOf } from "../support/in-process.ts";
 
 const first = Deno.dlopen(`${coreFolder()}/libplumbline.so`, symbols);
 first.symbols.pl_init(false);

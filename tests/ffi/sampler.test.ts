@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { loadCpuBackend } from "../../ffi/devices.ts";
 import { addressOf, Sampler, sample } from "../../ffi/sampler.ts";
 import { Threads } from "../../ffi/threads.ts";
-import { greedy } from "../runner/in-process.ts";
+import { greedy } from "../support/in-process.ts";
 
 loadCpuBackend();
 const threads = new Threads(1);

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { cosine, embed, post, scores, scratchFolder } from "../pooling/support.ts";
 import { needsPython, python } from "../support/needs.ts";
+import { cosine, embed, post, scores, scratchFolder } from "../support/pooling.ts";
 import { startServer } from "../support/server.ts";
 import { needsSmolLM } from "../support/smollm.ts";
 

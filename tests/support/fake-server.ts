@@ -3,7 +3,7 @@ import { createChatFormat } from "../../engine/chat/chat-format.ts";
 import { createModel } from "../../engine/frontend/served-model.ts";
 import { createPromptTasks } from "../../engine/inputs/tasks.ts";
 import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
-import { fakeRunner } from "./fake-runner.ts";
+import { fakeRunner } from "./fake-engine.ts";
 import { TEMPLATE } from "./template.ts";
 
 /**

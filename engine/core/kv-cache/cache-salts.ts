@@ -1,4 +1,4 @@
-import { Recent } from "../../recent.ts";
+import { Recent } from "../../bounded-memo.ts";
 
 const mostKept = 10_000;
 

@@ -1,0 +1,42 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
+import { readSettings } from "../../../cli/commands/serve.ts";
+import { flagGroups } from "../../../cli/commands/serve-help.ts";
+import { usageOf } from "../../../cli/flags/parser.ts";
+import { ignoredFlags, refusedFlags } from "../../../cli/flags/vllm-flags.ts";
+
+const inProject = (path) => new URL(`../../../${path}`, import.meta.url);
+const MARK =
+  "<!-- The rest is written from the flag tables by: UPDATE_DOCS=1 bun test tests/cli/flags/docs.test.ts -->\n";
+
+function reference() {
+  const listed = (names) => names.map((name) => `\`--${name}\``).join(", ");
+  const sections = Object.entries(flagGroups).map(([heading, flags]) => {
+    const rows = Object.entries(flags).map(([name, flag]) => `| \`${usageOf(name, flag)}\` | ${flag.help} |`);
+    return [`## ${heading}\n`, "| Flag | Meaning |", "|---|---|", ...rows].join("\n");
+  });
+  const byAdvice = Map.groupBy(Object.keys(refusedFlags), (name) => refusedFlags[name].help);
+  const refused = [...byAdvice].map(([advice, names]) => `| ${listed(names)} | ${advice} |`);
+  return [
+    ...sections,
+    "## Accepted with a warning\n\nThese only tune vLLM, or ask for what is always on.",
+    listed(Object.keys(ignoredFlags).sort())
+      .replace(/(.{1,118})(?: |$)/g, "$1\n")
+      .trim(),
+    "## Refused\n\nThese would change results, or who is let in.",
+    ["| Flags | Instead |", "|---|---|", ...refused].join("\n"),
+  ].join("\n\n");
+}
+
+test("docs/flags.md is true to the flag tables", () => {
+  const page = inProject("docs/flags.md");
+  const wanted = `${readFileSync(page, "utf8").split(MARK)[0]}${MARK}\n${reference()}\n`;
+  if (process.env.UPDATE_DOCS) writeFileSync(page, wanted);
+  assert.equal(readFileSync(page, "utf8"), wanted);
+});
+
+test("the sample config is one that serve reads", async () => {
+  const { operands, values } = await readSettings(["--config", inProject("deploy/config.yaml").pathname]);
+  assert.deepEqual([operands.length, values.port], [1, 8000]);
+});

@@ -1,0 +1,191 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { PrefixCache } from "../../../../engine/core/kv-cache/prefix-cache.ts";
+import { Scheduler } from "../../../../engine/core/scheduler/scheduler.ts";
+import { FakeMemory } from "./fake-memory.ts";
+
+const run = (base, length) => Array.from({ length }, (_, index) => base * 1000 + index);
+
+/** Its next token is its length, and its drafts are right for `foresight` tokens. */
+function sequenceOf(prompt, output, foresight = 0) {
+  return {
+    tokens: [...prompt],
+    goal: prompt.length + output,
+    boundaries: [prompt.length - 1],
+    paused: false,
+    blocked: false,
+    get firstLogits() {
+      return this.tokens.length - 1;
+    },
+    admitted(cached) {
+      this.cached ??= cached;
+      return true;
+    },
+    draft(limit) {
+      const length = foresight === 0 ? 0 : Math.max(0, Math.min(limit, this.goal - this.tokens.length - 1));
+      return {
+        tokens: Array.from({ length }, (_, n) => (n < foresight ? this.tokens.length + n : -1)),
+        expected: length,
+      };
+    },
+  };
+}
+
+function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = {}) {
+  const policy = {
+    ...{ cells: 1024, slots: sequences + 1, reuses: true, stateful: false, hostBytes: 1e9 },
+    ...{ idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
+    ...settings,
+  };
+  const memory = new FakeMemory(policy);
+  const cache = new PrefixCache(memory, policy);
+  const limits = { sequences, tokens, rows: Math.min(tokens, 8), draft: 4 };
+  const scheduler = new Scheduler(cache, limits);
+  const live = new Set();
+  const remove = (sequence) => live.delete(sequence) && scheduler.remove(sequence);
+  const add = (sequence) => {
+    live.add(sequence);
+    scheduler.add(sequence);
+    return sequence;
+  };
+  function step() {
+    const feeds = scheduler.plan({
+      prefill: (decoders) => (decoders > 0 ? prefill : tokens),
+      extra: () => ({ step: 0, token: 0 }),
+    });
+    const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
+    assert.ok(sum(({ start, end }) => end - start) <= limits.tokens);
+    assert.ok(sum(({ sequence, end }) => (end === sequence.tokens.length ? 1 : 0)) <= limits.rows);
+    for (const feed of feeds) memory.decode(feed);
+    for (const { sequence, end, draft } of feeds.filter((feed) => feed.end === feed.sequence.tokens.length)) {
+      do sequence.tokens.push(sequence.tokens.length);
+      while (draft[sequence.tokens.length - 1 - end] === sequence.tokens.at(-1));
+    }
+    scheduler.record(feeds);
+    for (const sequence of live) if (sequence.tokens.length >= sequence.goal) remove(sequence);
+    return feeds;
+  }
+  const finish = () => {
+    while (live.size > 0) assert.ok(step().length > 0, "sequences wait, and nothing runs");
+  };
+  const serve = (...arrivals) => {
+    arrivals.forEach(add);
+    finish();
+    return arrivals;
+  };
+  return { policy, memory, cache, live, add, remove, step, finish, serve };
+}
+
+test("under any traffic, no sequence starves, sees a wrong cell or leaks one", { timeout: 60_000 }, () => {
+  const settings = fc.record({
+    sequences: fc.integer({ min: 1, max: 6 }),
+    tokens: fc.constantFrom(8, 32, 100),
+    cells: fc.constantFrom(128, 160, 400),
+    reuses: fc.constantFrom(true, true, false),
+    stateful: fc.boolean(),
+    hostBytes: fc.constantFrom(0, 12_000, 1e9),
+    idleCells: fc.constantFrom(0, 50, 1000),
+    patience: fc.constantFrom(0, 5),
+    copyAdvantage: fc.constantFrom(2, 64),
+  });
+  // Prompts are made of a few runs, so that they share prefixes and branch off inside them.
+  const prompt = fc.array(fc.tuple(fc.nat(1), fc.integer({ min: 1, max: 32 })), { minLength: 1, maxLength: 3 });
+  const event = fc.oneof(
+    { weight: 4, arbitrary: fc.record({ prompt, output: fc.integer({ min: 1, max: 30 }), foresight: fc.nat(3) }) },
+    { weight: 4, arbitrary: fc.record({ steps: fc.integer({ min: 1, max: 25 }) }) },
+    fc.record({ cancel: fc.nat() }),
+    fc.record({ pause: fc.nat() }),
+  );
+  const property = fc.property(settings, fc.array(event, { minLength: 10, maxLength: 40 }), (chosen, events) => {
+    const { policy, memory, cache, live, add, remove, step, finish } = simulation(chosen);
+    for (const { prompt, output, foresight, steps = 0, cancel, pause } of events) {
+      if (prompt)
+        add(
+          sequenceOf(
+            prompt.flatMap(([base, length]) => run(base, length)),
+            output,
+            foresight,
+          ),
+        );
+      const chosenSequence = [...live][(cancel ?? pause) % live.size];
+      if (chosenSequence && cancel !== undefined) remove(chosenSequence);
+      else if (chosenSequence) chosenSequence.paused = !chosenSequence.paused;
+      for (let left = steps; left > 0; left--) step();
+    }
+    for (const sequence of live) sequence.paused = false;
+    finish();
+    assert.equal(cache.available, policy.cells);
+    assert.ok([...memory.liveSnapshots].reduce((sum, { bytes }) => sum + bytes, 0) <= policy.hostBytes);
+    assert.ok(cache.prepare(policy.cells));
+    assert.equal(memory.cells.size, 0);
+  });
+  fc.assert(property, { seed: 1, numRuns: 250 });
+});
+
+test("a stream of short prompts does not keep a long one out", () => {
+  const { add, step, live } = simulation({ cells: 256 });
+  add(sequenceOf(run(1, 20), 10));
+  const long = add(sequenceOf(run(2, 240), 5));
+  for (let n = 0; n < 40; n++) {
+    add(sequenceOf(run(3 + n, 10), 10));
+    step();
+  }
+  assert.ok(!live.has(long));
+});
+
+test("a short prompt does not wait for all of a long one", () => {
+  const { add, step } = simulation();
+  add(sequenceOf(run(1, 900), 1));
+  step();
+  const short = add(sequenceOf(run(2, 20), 5));
+  step();
+  assert.equal(short.tokens.length, 21);
+});
+
+test("a prompt keeps to the budget only while somebody is decoding", () => {
+  const { add, step } = simulation();
+  const sizes = () => step().map(({ start, end }) => end - start);
+  add(sequenceOf(run(1, 70), 9));
+  assert.deepEqual([sizes(), sizes()], [[64], [6]]);
+  add(sequenceOf(run(2, 500), 1));
+  assert.deepEqual(sizes(), [1, 16]);
+});
+
+for (const stateful of [false, true]) {
+  const kind = stateful ? "with a running state" : "with plain attention";
+
+  test(`${kind}, requests that arrive together compute their shared prefix once`, () => {
+    const { memory, serve } = simulation({ stateful });
+    const served = serve(...[1, 2, 3, 4].map((n) => sequenceOf([...run(0, 300), ...run(n, 10)], 3)));
+    assert.deepEqual(
+      served.map(({ cached }) => cached),
+      [0, 300, 300, 300],
+    );
+    assert.equal(memory.computed, 300 + 4 * (10 + 2));
+  });
+
+  test(`${kind}, interleaved conversations compute only their new tokens`, () => {
+    const { serve } = simulation({ stateful, cells: 512 });
+    const histories = [run(1, 100), run(2, 100), run(3, 100)];
+    for (let turn = 0; turn < 6; turn++) {
+      for (const [index, history] of histories.entries()) {
+        const [{ cached, tokens }] = serve(sequenceOf([...history, ...run(9, 20)], 10));
+        assert.equal(cached, turn === 0 ? 0 : history.length - 1);
+        histories[index] = tokens;
+      }
+    }
+  });
+}
+
+test("the least recently used prefix is forgotten first", () => {
+  const { serve } = simulation({ hostBytes: 22_000 });
+  const cachedOf = (base) => serve(sequenceOf(run(base, 100), 1))[0].cached;
+  assert.deepEqual([1, 2, 1, 3, 4, 1, 2].map(cachedOf), [0, 0, 99, 0, 0, 99, 0]);
+});
+
+test("a preempted sequence resumes without computing anything twice", () => {
+  const { memory, serve } = simulation({ cells: 128 });
+  serve(sequenceOf(run(1, 30), 90), sequenceOf(run(2, 30), 90));
+  assert.equal(memory.computed, 2 * 119);
+});
