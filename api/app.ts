@@ -3,6 +3,7 @@ import { type BrowserRules, checkHost, corsHeaders } from "./http/browser-guard.
 import { Exchange, type Log } from "./http/exchange.ts";
 import { readJsonBody } from "./http/json-body.ts";
 import { keyCheck } from "./http/key-guard.ts";
+import type { App } from "./http/listen.ts";
 import type { AppOptions, Route } from "./http/route.ts";
 import { type Destination, destinationOf, notFound, parameterOf } from "./http/router.ts";
 import { Streamed, sseResponse } from "./http/sse.ts";
@@ -10,8 +11,6 @@ import { Traffic } from "./http/traffic.ts";
 import { openai } from "./openai/dialect.ts";
 import { pageResponse } from "./page/mount.ts";
 import { createRoutes } from "./routes.ts";
-
-export type App = (request: Request) => Promise<Response>;
 
 /** What a server adds to its routes. Without these, an app lets every program in and logs only its own faults. */
 export interface ServiceOptions {

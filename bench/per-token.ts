@@ -1,10 +1,10 @@
 import { createApp } from "../api/app.ts";
+import type { Runner } from "../engine/client/engine-client.ts";
 import { RemoteSequence } from "../engine/client/remote-sequence.ts";
 import { Engine } from "../engine/core/engine-core.ts";
 import { load } from "../engine/core/model-loader/load.ts";
 import { Profile } from "../engine/core/profile.ts";
 import { createModel } from "../engine/frontend/served-model.ts";
-import type { Runner } from "../engine/protocol/job.ts";
 import type { Update } from "../engine/protocol/messages.ts";
 import { idleStats } from "../engine/protocol/stats.ts";
 import { openVocabulary } from "../engine/tokenizer/gguf-vocabulary.ts";

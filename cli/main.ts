@@ -1,4 +1,4 @@
-import { SetupError } from "../engine/refusal.ts";
+import { SetupError } from "../common/setup-error.ts";
 import { NativeError } from "../ffi/native-error.ts";
 import manifest from "../package.json" with { type: "json" };
 import type { Command } from "./commands/command.ts";

@@ -13,6 +13,3 @@ export class Refusal extends Error {
     super(message);
   }
 }
-
-/** A problem that the operator can fix. The command prints the message alone, with no stack. */
-export class SetupError extends Error {}

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { SetupError } from "../engine/refusal.ts";
+import { SetupError } from "../common/setup-error.ts";
 import { CONVERTED_FILES, weightFiles } from "./checkpoint/files.ts";
 import { filesUnder } from "./files/disk.ts";
 import { chooseGguf, ggufModels, partsOf } from "./gguf/choose.ts";

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { SetupError } from "../engine/refusal.ts";
+import { SetupError } from "../common/setup-error.ts";
 import { expandHome } from "./files/disk.ts";
 
 /** What MODEL stands for. `quant` is the part after a colon, which picks among GGUF files. */

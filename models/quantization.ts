@@ -1,4 +1,4 @@
-import { SetupError } from "../engine/refusal.ts";
+import { SetupError } from "../common/setup-error.ts";
 import { QUANTIZATIONS } from "../ffi/quantize.ts";
 
 /** What `--quantization` asks for: new precision from libllama, or only vLLM's name for what the checkpoint is. */

@@ -1,7 +1,7 @@
 // Every start comes through here, so the downloader and the converter are loaded only when there is work for them.
 
-import type { JsonObject } from "../engine/chat/request.ts";
-import { SetupError } from "../engine/refusal.ts";
+import type { JsonObject } from "../common/json.ts";
+import { SetupError } from "../common/setup-error.ts";
 import { readDefaults } from "./checkpoint/defaults.ts";
 import { explainDiskError } from "./files/disk.ts";
 import { quantOf } from "./gguf/choose.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../engine/chat/request.ts";
+import type { JsonObject } from "../common/json.ts";
 import type { Need } from "./files/disk.ts";
 import type { Log } from "./files/progress.ts";
 import type { Quantization } from "./quantization.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { JsonObject } from "../../engine/chat/request.ts";
+import type { JsonObject } from "../../common/json.ts";
 import type { Block, Ending, Usage as Ledger } from "../../engine/outputs/event.ts";
 import type { FoldedBlock } from "../../engine/outputs/fold.ts";
 import { jsonObject } from "../common/fields.ts";

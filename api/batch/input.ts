@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { isObject, jsonObject, optional } from "../common/fields.ts";
+import { isObject } from "../../common/json.ts";
+import { jsonObject, optional } from "../common/fields.ts";
 import { ApiError, invalid, quoted } from "../http/api-error.ts";
 import { checkSize, parseJson } from "../http/json-body.ts";
 import { validate } from "../http/validate.ts";

@@ -11,7 +11,7 @@ import {
   rmSync,
 } from "node:fs";
 import * as z from "zod";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { quoted } from "../http/api-error.ts";
 import { type BatchLine, splitLines } from "./input.ts";
 

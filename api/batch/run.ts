@@ -1,4 +1,4 @@
-import type { App } from "../app.ts";
+import type { App } from "../http/listen.ts";
 import { randomId } from "../http/stamps.ts";
 import { type BatchLine, requestOf } from "./input.ts";
 import type { BatchOutput, BatchResult } from "./output.ts";

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import type { ChatRequest, Format, Message } from "../../engine/chat/request.ts";
+import type { ChatRequest, Message } from "../../engine/chat/request.ts";
+import type { Format } from "../../engine/grammar/format.ts";
 import type { Generation } from "../../engine/inputs/plan-jobs.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";

@@ -1,8 +1,6 @@
 import * as z from "zod";
-import type { JsonObject } from "../../engine/chat/request.ts";
-
-export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+import type { JsonObject } from "../../common/json.ts";
+import { isObject } from "../../common/json.ts";
 
 /** An object that is the client's own, such as a schema. It passes uncopied, so every key and null in it stays. */
 export const jsonObject = z.custom<JsonObject>(isObject, "Expected an object.").meta({ type: "object" });

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Model } from "../../engine/frontend/served-model.ts";
-import type { Pooled, TextPair } from "../../engine/inputs/pooling/request.ts";
+import type { Pooled } from "../../engine/frontend/text-pooler.ts";
+import type { TextPair } from "../../engine/inputs/pooling/request.ts";
 import { jsonObject, optional } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, quoted, respelling } from "../http/api-error.ts";

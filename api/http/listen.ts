@@ -1,7 +1,8 @@
 import { lstatSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SetupError } from "../../engine/refusal.ts";
-import type { App } from "../app.ts";
+import { SetupError } from "../../common/setup-error.ts";
+
+export type App = (request: Request) => Promise<Response>;
 
 export type Address =
   | {

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import type { Format, Json, JsonObject } from "../../engine/chat/request.ts";
+import type { Json, JsonObject } from "../../common/json.ts";
+import type { Format } from "../../engine/grammar/format.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
 import { invalid, type Path } from "../http/api-error.ts";
 import { parseJson } from "../http/json-body.ts";

@@ -1,7 +1,8 @@
 import * as z from "zod";
+import { isObject } from "../../common/json.ts";
 import type { Message } from "../../engine/chat/request.ts";
 import { Content, joinParts, plainText, resultText } from "../common/content.ts";
-import { isObject, list, optional } from "../common/fields.ts";
+import { list, optional } from "../common/fields.ts";
 import { unsealThought } from "../common/sealed-thought.ts";
 import { assistant } from "../common/turns.ts";
 import { invalid, type Path, quoted } from "../http/api-error.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Format } from "../../engine/chat/request.ts";
+import type { Format } from "../../engine/grammar/format.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
 import { LIMITS } from "../http/limits.ts";
 import { ReasoningEffort } from "../openai/conversation.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 
 export interface Endpoint {
   /** What an OpenAI client calls the base URL, such as `http://127.0.0.1:8000/v1`. */

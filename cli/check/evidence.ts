@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { judgeAgreement } from "./agreement.ts";
 import { type Endpoint, type Received, send } from "./endpoint.ts";
 import { type Answered, type ChatBody, describeFailure, type Exchange, exchange, isAnswered } from "./exchange.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { baseUrl, type Endpoint } from "../check/endpoint.ts";
 import { errorChecks } from "../check/error-checks.ts";
 import { firstModel, gatherEvidence } from "../check/evidence.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { isCommit } from "../../models/hub/snapshot.ts";
 import { type Converted, type Holding, listHoldings, totalBytes } from "../../models/store/inventory.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import { sourceFlags } from "../flags/model-flags.ts";
 import { describeFlags, parseFlags } from "../flags/parser.ts";

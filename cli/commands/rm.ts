@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { explainDiskError } from "../../models/files/disk.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { parseModelName } from "../../models/model-name.ts";

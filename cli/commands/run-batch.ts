@@ -2,13 +2,14 @@ import { readFileSync } from "node:fs";
 import { type BatchLine, readBatch } from "../../api/batch/input.ts";
 import { BatchOutput } from "../../api/batch/output.ts";
 import { runBatch } from "../../api/batch/run.ts";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { modelFlags } from "../flags/model-flags.ts";
 import { describeFlags, type Flags, parseFlags, type Values } from "../flags/parser.ts";
 import { path } from "../flags/readers.ts";
-import { appOf, replyFlags } from "../flags/reply-flags.ts";
+import { replyFlags } from "../flags/reply-flags.ts";
 import { log } from "../log.ts";
 import { planModels } from "../startup/model-plan.ts";
+import { appOf } from "../startup/open-app.ts";
 import { openModels } from "../startup/open-models.ts";
 import type { Command } from "./command.ts";
 

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { type Flags, parseFlags, type Values } from "./parser.ts";
 
 function wordsOf(key: string, value: unknown): string[] {

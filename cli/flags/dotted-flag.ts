@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../engine/chat/request.ts";
+import type { JsonObject } from "../../common/json.ts";
 
 /** JSON if it is JSON, with Python's spelling of the constants, and otherwise text. */
 function parsed(text: string): unknown {

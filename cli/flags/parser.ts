@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { withDottedValue } from "./dotted-flag.ts";
 import type { Reader } from "./readers.ts";
 

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import type { JsonObject } from "../../engine/chat/request.ts";
+import type { JsonObject } from "../../common/json.ts";
 import { expandHome } from "../../models/files/disk.ts";
 
 /** Reads a flag's value. Throws an Error whose message completes "--flag ...". */

@@ -1,4 +1,4 @@
-import type { Speculation } from "../../engine/protocol/messages.ts";
+import type { Speculation } from "../../engine/protocol/settings.ts";
 import { integer, jsonObject } from "./readers.ts";
 
 export interface SpeculativeConfig {

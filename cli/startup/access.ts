@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { BrowserRules } from "../../api/http/browser-guard.ts";
 import type { Address } from "../../api/http/listen.ts";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import type { Values } from "../flags/parser.ts";
 import { type accessFlags, apiKey, type serverFlags } from "../flags/server-flags.ts";
 

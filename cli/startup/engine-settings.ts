@@ -1,4 +1,4 @@
-import type { EngineSettings } from "../../engine/protocol/messages.ts";
+import type { EngineSettings } from "../../engine/protocol/settings.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import type { ModelValues } from "./model-plan.ts";
 

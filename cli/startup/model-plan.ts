@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { flagsOfObject } from "../flags/config-file.ts";
 import { modelFlags } from "../flags/model-flags.ts";
 import { suggestion, type Values } from "../flags/parser.ts";

@@ -1,6 +1,6 @@
+import { SetupError } from "../../common/setup-error.ts";
 import { Supervisor } from "../../engine/client/supervisor.ts";
 import type { Model } from "../../engine/frontend/served-model.ts";
-import { SetupError } from "../../engine/refusal.ts";
 import { ggufBytes } from "../../models/gguf/size.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { resolveModel } from "../../models/resolve.ts";

@@ -1,4 +1,6 @@
+import type { JsonObject } from "../../common/json.ts";
 import { Recent } from "../bounded-memo.ts";
+import type { Format } from "../grammar/format.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
 import type { Strays } from "../grammar/rules/free-text.ts";
 import type { ThinkingBudget } from "../protocol/job.ts";
@@ -19,7 +21,7 @@ import type { ParserSetup } from "./parser/setup.ts";
 import { TurnParser } from "./parser/turn-parser.ts";
 import type { Parser } from "./piece.ts";
 import { type Prompt, Prompter } from "./renderer/renderer.ts";
-import type { ChatRequest, Format, JsonObject } from "./request.ts";
+import type { ChatRequest } from "./request.ts";
 import { type Syntax, tagsOf } from "./syntax.ts";
 
 export type { ParserSetup };

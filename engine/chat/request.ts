@@ -1,7 +1,5 @@
-export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
-export interface JsonObject {
-  readonly [key: string]: Json;
-}
+import type { JsonObject } from "../../common/json.ts";
+import type { Format } from "../grammar/format.ts";
 
 export interface Call {
   readonly id: string;
@@ -28,13 +26,6 @@ export interface ToolChoice {
   readonly only?: readonly string[];
   readonly parallel: boolean;
 }
-
-/** What the answer must look like. */
-export type Format =
-  | { readonly kind: "json"; readonly schema: Json; readonly strict: boolean; readonly whitespace?: string }
-  | { readonly kind: "regex"; readonly pattern: string }
-  | { readonly kind: "choice"; readonly options: readonly string[] }
-  | { readonly kind: "grammar"; readonly source: string };
 
 /** A conversation and the form of its next turn, in no dialect's spelling. */
 export interface ChatRequest {

@@ -1,3 +1,5 @@
+import type { Delimiter } from "../grammar/rules/free-text.ts";
+
 /**
  * One step in a family's markup. The parser, the grammar and the prompt all read the same parts.
  * A string is a tag: one token where the model has a marker of that spelling, and plain text where it has none.
@@ -25,12 +27,6 @@ export const QUOTED_NAME: Part = { kind: "name", quote: '"' };
 export const jsonKey = (key: string): Part[] => [`"${key}"`, gap(), ":", gap(" ")];
 
 export const MAX_ID_LENGTH = 12;
-
-/** A tag that ends free text. With `ownLine`, it counts only at the start of a line. */
-export interface Delimiter {
-  readonly tag: string;
-  readonly ownLine?: boolean;
-}
 
 export type ArgumentSyntax =
   | { readonly kind: "json" }

@@ -1,16 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import { SetupError } from "../../common/setup-error.ts";
 import { embedded } from "../../ffi/embedded.ts";
-import {
-  type EngineFacts,
-  type EngineSettings,
-  engineCommand,
-  type FromEngine,
-  type ToEngine,
-  type Update,
-} from "../protocol/messages.ts";
+import { engineCommand, type FromEngine, type ToEngine, type Update } from "../protocol/messages.ts";
+import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { type EngineStats, idleStats } from "../protocol/stats.ts";
-import { SetupError } from "../refusal.ts";
 import { Watchdog, workDone } from "./watchdog.ts";
 
 function commandLine(): string[] {

@@ -1,4 +1,5 @@
-import type { Job, Progress, Sequence } from "../protocol/job.ts";
+import type { Job, Progress } from "../protocol/job.ts";
+import type { Sequence } from "./engine-client.ts";
 
 /** A sequence is paused once this many of its tokens are unread. */
 const mostUnread = 512;

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Job, Runner, Sequence } from "../protocol/job.ts";
-import type { EngineFacts, EngineSettings, Update } from "../protocol/messages.ts";
-import type { PoolingInput, PoolingRunner } from "../protocol/pooling-job.ts";
+import type { Job } from "../protocol/job.ts";
+import type { Update } from "../protocol/messages.ts";
+import type { PoolingInput } from "../protocol/pooling-job.ts";
+import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { addCounters, type Counters, idleStats, type RunnerStats } from "../protocol/stats.ts";
+import type { PoolingRunner, Runner, Sequence } from "./engine-client.ts";
 import { EngineProcess } from "./engine-process.ts";
 import { RemotePooling } from "./remote-pooling.ts";
 import { RemoteSequence } from "./remote-sequence.ts";

@@ -1,8 +1,9 @@
+import { SetupError } from "../../common/setup-error.ts";
 import { native } from "../../ffi/library.ts";
 import { NativeError } from "../../ffi/native-error.ts";
-import type { EngineSettings, FromEngine, ToEngine, Update } from "../protocol/messages.ts";
+import type { FromEngine, ToEngine, Update } from "../protocol/messages.ts";
+import type { EngineSettings } from "../protocol/settings.ts";
 import { idleStats } from "../protocol/stats.ts";
-import { SetupError } from "../refusal.ts";
 import { Engine } from "./engine-core.ts";
 import { load } from "./model-loader/load.ts";
 import { loadPooler } from "./pooling/load.ts";

@@ -1,9 +1,8 @@
+import { SetupError } from "../../common/setup-error.ts";
 import type { Pooling } from "../../models/metadata/pooling.ts";
+import type { PoolingRunner, Runner } from "../client/engine-client.ts";
 import { PromptPool } from "../inputs/input-workers.ts";
 import { jinjaPrompt } from "../inputs/pooling/pair-prompt.ts";
-import type { Runner } from "../protocol/job.ts";
-import type { PoolingRunner } from "../protocol/pooling-job.ts";
-import { SetupError } from "../refusal.ts";
 import { createModel, type Model, type ModelOptions } from "./served-model.ts";
 import { createPooler } from "./text-pooler.ts";
 

@@ -1,12 +1,12 @@
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { type ChatOptions, createChatFormat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
+import type { Runner } from "../client/engine-client.ts";
 import { type Preparer, PromptPool } from "../inputs/input-workers.ts";
-import type { Pooler } from "../inputs/pooling/request.ts";
 import { Meter } from "../metrics/request-metrics.ts";
-import type { Runner } from "../protocol/job.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
 import { createGenerator, type TextGenerator } from "./text-generator.ts";
+import type { Pooler } from "./text-pooler.ts";
 
 export interface Tokenizer {
   /** Parses markers, as in a raw prompt. */

@@ -1,14 +1,16 @@
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { createParser } from "../chat/chat-format.ts";
-import type { ChatRequest, Format } from "../chat/request.ts";
+import type { ChatRequest } from "../chat/request.ts";
+import type { Runner } from "../client/engine-client.ts";
+import type { Format } from "../grammar/format.ts";
+import { checkTokens } from "../inputs/check-tokens.ts";
 import type { Preparer } from "../inputs/input-workers.ts";
-import { checkTokens, type Generation, planJobs } from "../inputs/plan-jobs.ts";
+import { type Generation, planJobs } from "../inputs/plan-jobs.ts";
 import type { Meter } from "../metrics/request-metrics.ts";
 import type { ChoicePlan } from "../outputs/choice-reader.ts";
 import type { Reply } from "../outputs/event.ts";
 import { createRawParser } from "../outputs/raw-parser.ts";
 import { RunningReply } from "../outputs/running-reply.ts";
-import type { Runner } from "../protocol/job.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 

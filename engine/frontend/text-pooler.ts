@@ -1,10 +1,29 @@
-import type { JsonObject } from "../chat/request.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { PoolingRunner } from "../client/engine-client.ts";
 import type { Preparer } from "../inputs/input-workers.ts";
 import type { InputFormat } from "../inputs/pooling/input-writer.ts";
-import type { Pooled, Pooler } from "../inputs/pooling/request.ts";
+import type { EmbedOptions, ScoreOptions, TextPair } from "../inputs/pooling/request.ts";
 import type { Meter } from "../metrics/request-metrics.ts";
-import type { PoolingInput, PoolingRunner } from "../protocol/pooling-job.ts";
+import type { PoolingInput } from "../protocol/pooling-job.ts";
 import { Refusal } from "../refusal.ts";
+
+export interface Pooled<Value> {
+  readonly values: readonly Value[];
+  /** How many tokens the model read. */
+  readonly tokens: number;
+}
+
+/** Refusals name `["inputs", index]`, or one of the options. */
+export interface Pooler {
+  /** A reranker has none. Token ids are read as they are. */
+  embed?(
+    inputs: readonly (string | readonly number[])[],
+    options: EmbedOptions,
+    signal: AbortSignal,
+  ): Promise<Pooled<Float32Array>>;
+  /** A reranker's score, or the cosine of an embedder's two vectors. */
+  score(pairs: readonly TextPair[], options: ScoreOptions, signal: AbortSignal): Promise<Pooled<number>>;
+}
 
 export interface PoolerParts {
   readonly format: InputFormat;

@@ -1,6 +1,6 @@
-import type { Format } from "../chat/request.ts";
 import { clientGrammar } from "./client-grammar.ts";
 import { ConstraintError } from "./constraint-error.ts";
+import type { Format } from "./format.ts";
 import { type CheckGrammar, literal } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
 import { patternTerminal } from "./regex/pattern.ts";

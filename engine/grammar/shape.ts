@@ -1,4 +1,4 @@
-import type { Json } from "../chat/request.ts";
+import type { Json } from "../../common/json.ts";
 
 /**
  * The values that a schema allows, with its references and combinators worked out. A recursive schema gives a

@@ -1,6 +1,7 @@
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import type { Job, Sampling } from "../protocol/job.ts";
 import { Refusal } from "../refusal.ts";
+import { checkTokens } from "./check-tokens.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 
 /** How a client wants its tokens chosen and shown. What it leaves out comes from the model. */
@@ -26,12 +27,6 @@ export interface ModelLimits {
   readonly contextLength: number;
   readonly vocabularySize: number;
   readonly samplingDefaults: ModelFile["samplingDefaults"];
-}
-
-export function checkTokens(tokens: readonly number[], vocabularySize: number, field: Refusal["field"]): void {
-  const stray = tokens.find((token) => token >= vocabularySize);
-  if (stray === undefined) return;
-  throw new Refusal(`Token ${stray} is outside this model's vocabulary, which is 0 to ${vocabularySize - 1}.`, field);
 }
 
 function samplingOf(asked: Partial<Sampling>, defaults: ModelLimits["samplingDefaults"]): Sampling {

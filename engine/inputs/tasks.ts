@@ -2,7 +2,7 @@ import type { ChatFormat, PreparedChat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
-import { checkTokens } from "./plan-jobs.ts";
+import { checkTokens } from "./check-tokens.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 

@@ -1,5 +1,6 @@
+import type { Runner, Sequence } from "../client/engine-client.ts";
 import type { Meter, Stopwatch } from "../metrics/request-metrics.ts";
-import type { Progress, Runner, Sequence } from "../protocol/job.ts";
+import type { Progress } from "../protocol/job.ts";
 import { type ChoicePlan, ChoiceReader } from "./choice-reader.ts";
 import type { Reply, ReplyEvent, Usage } from "./event.ts";
 

@@ -1,5 +1,4 @@
 import type { SamplerSettings } from "../../ffi/sampler.ts";
-import type { RunnerStats } from "./stats.ts";
 
 export type Sampling = SamplerSettings;
 
@@ -59,26 +58,4 @@ export interface Progress {
   /** In the first progress only, if the job asked. */
   readonly promptLogprobs?: readonly TokenLogprobs[];
   readonly finish?: Finish;
-}
-
-/** A running job. */
-export interface Sequence {
-  /**
-   * The next progress, or undefined after the finish or a cancel. Rejects if the engine fails the job.
-   * A sequence that nobody reads is paused, so a slow reader holds bounded memory.
-   */
-  next(): Promise<Progress | undefined>;
-  /** Frees the job's work within a step. Safe to call at any time, and more than once. */
-  cancel(): void;
-}
-
-/** The engine process, as its parent sees it. */
-export interface Runner {
-  readonly contextLength: number;
-  /** False while the engine process is down. */
-  readonly healthy: boolean;
-  /** As of the last message from the engine. Never waits for a step. */
-  readonly stats: RunnerStats;
-  submit(job: Job): Sequence;
-  close(): Promise<void>;
 }

@@ -5,10 +5,3 @@ export interface PoolingInput {
   /** Where the second text of a pair begins, for a model that embeds segments. */
   readonly secondSegment?: number;
 }
-
-/** The engine process of a model that pools, as its parent sees it. */
-export interface PoolingRunner {
-  readonly contextLength: number;
-  /** One result for each input, as the model left it. An abort rejects, and frees the work within a pass. */
-  pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]>;
-}

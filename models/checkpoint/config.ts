@@ -1,6 +1,7 @@
 import { join } from "node:path";
-import type { Json, JsonObject } from "../../engine/chat/request.ts";
-import { isObject, parseSettings, readText, Settings } from "../files/json-fields.ts";
+import type { Json, JsonObject } from "../../common/json.ts";
+import { isObject } from "../../common/json.ts";
+import { parseSettings, readText, Settings } from "../files/json-fields.ts";
 
 /** Python writes these bare, though JSON has no such values. */
 const NOT_FINITE = /(?<=[:,[]\s*)(-?Infinity|NaN)(?=\s*[,\]}])/g;

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { readSettings } from "../files/json-fields.ts";
 import { Unsupported } from "./unsupported.ts";
 

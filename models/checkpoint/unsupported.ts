@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 
 /** A sound checkpoint that the converter cannot map. The message ends with the way round: someone's GGUF of it. */
 export class Unsupported extends SetupError {

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { join } from "node:path";
-import type { JsonObject } from "../../engine/chat/request.ts";
+import type { JsonObject } from "../../common/json.ts";
 import { readConfig, textConfig, withDefaults } from "../checkpoint/config.ts";
 import { readDefaults } from "../checkpoint/defaults.ts";
 import { type Precision, readPrecision } from "../checkpoint/precision.ts";

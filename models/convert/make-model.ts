@@ -1,5 +1,5 @@
 import { closeSync, fsyncSync, openSync, rmSync } from "node:fs";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { quantize } from "../../ffi/quantize.ts";
 import { checkRoom, type Need } from "../files/disk.ts";
 import { onInterrupt } from "../files/on-interrupt.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import { parseSettings, readSettings, readText, type Settings } from "../files/json-fields.ts";

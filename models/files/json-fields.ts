@@ -1,10 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
-import type { Json, JsonObject } from "../../engine/chat/request.ts";
-import { SetupError } from "../../engine/refusal.ts";
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+import type { Json, JsonObject } from "../../common/json.ts";
+import { isObject } from "../../common/json.ts";
+import { SetupError } from "../../common/setup-error.ts";
 
 /** A JSON object of someone else's making. Each getter checks its value's type, and takes null as absent. */
 export class Settings {

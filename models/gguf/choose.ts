@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 
 const SPLIT = /-(\d{5})-of-(\d{5})\.gguf$/i;
 /** Files that go with a model and are not one: vision projectors, importance matrices, draft heads. */

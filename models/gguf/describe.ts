@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { joinTemplates } from "../metadata/join-templates.ts";
 import type { ModelFile } from "../metadata/model-file.ts";
 import { readSampling } from "../metadata/sampling-keys.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
 import { POOLING_KEYS, type Pooling, QWEN3_RERANKER } from "../metadata/pooling.ts";
 import type { GgufHeader } from "./read.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { readConfig } from "../checkpoint/config.ts";
 import { POOLING_FILE, weightFiles } from "../checkpoint/files.ts";
 import { filesUnder } from "../files/disk.ts";

@@ -12,7 +12,7 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { checkRoom, isDiskFull, type Need, sizeOf } from "../files/disk.ts";
 import { lock } from "../files/lock.ts";
 import { type Log, type Progress, startProgress } from "../files/progress.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { parseSettings, type Settings } from "../files/json-fields.ts";
 import { hubEndpoint } from "./environment.ts";
 import { get, textOf, withRetries } from "./request.ts";

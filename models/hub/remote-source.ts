@@ -1,4 +1,4 @@
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { CONVERTED_FILES, DEFAULTS_FILES, weightFiles } from "../checkpoint/files.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { hubEndpoint, hubToken, silenceLimitMs } from "./environment.ts";
 
 /** A failure that may pass: a dropped connection, a silence, a busy server. */

@@ -1,4 +1,4 @@
-import type { Sampling } from "../../engine/protocol/job.ts";
+import type { SamplerSettings } from "../../ffi/sampler.ts";
 import type { Pooling } from "./pooling.ts";
 
 /** A model on disk, in the form that the engine loads. */
@@ -6,7 +6,7 @@ export interface ModelFile {
   /** A GGUF file; the first one of a split model. */
   readonly path: string;
   /** From the model's generation config, or the GGUF's `general.sampling` keys. */
-  readonly samplingDefaults: Partial<Omit<Sampling, "logitBias" | "seed">>;
+  readonly samplingDefaults: Partial<Omit<SamplerSettings, "logitBias" | "seed">>;
   /** The generation config's end tokens, which a GGUF's vocabulary may not list. */
   readonly endTokens: readonly number[];
   readonly chatTemplate: string | undefined;

@@ -4,7 +4,7 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { JsonObject } from "../../engine/chat/request.ts";
+import type { JsonObject } from "../../common/json.ts";
 import { cacheFolder } from "../../ffi/cache-folder.ts";
 import { namesIn, sizeOf } from "../files/disk.ts";
 import { readText } from "../files/json-fields.ts";

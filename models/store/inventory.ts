@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { explainDiskError, filesUnder, sizeOf } from "../files/disk.ts";
 import { isHeld } from "../files/lock.ts";
 import { isGguf, quantOf } from "../gguf/choose.ts";

@@ -5,7 +5,7 @@ import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SetupError } from "../../engine/refusal.ts";
+import { SetupError } from "../../common/setup-error.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import { filesIn, startMockHub } from "./mock-hub.ts";
 import { plumblineCommand } from "./server.ts";

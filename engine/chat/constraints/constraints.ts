@@ -1,4 +1,6 @@
+import type { JsonObject } from "../../../common/json.ts";
 import { ConstraintError, complaintOf } from "../../grammar/constraint-error.ts";
+import type { Format } from "../../grammar/format.ts";
 import { formatRule } from "../../grammar/format-rule.ts";
 import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
 import { FreeText, type Strays } from "../../grammar/rules/free-text.ts";
@@ -9,7 +11,7 @@ import { Work } from "../../grammar/work.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { CallableTool, Reading, Start } from "../parser/setup.ts";
-import type { Format, JsonObject, Tool, ToolChoice } from "../request.ts";
+import type { Tool, ToolChoice } from "../request.ts";
 import type { Syntax } from "../syntax.ts";
 import { argumentsRule } from "./arguments-rule.ts";
 import { bindsDrafts, type TurnPlan, turnRule } from "./turn-rule.ts";

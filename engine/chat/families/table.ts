@@ -1,4 +1,4 @@
-import { SetupError } from "../../refusal.ts";
+import { SetupError } from "../../../common/setup-error.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { Family } from "../family.ts";
 import { tagsOf } from "../syntax.ts";

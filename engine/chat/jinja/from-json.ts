@@ -1,4 +1,4 @@
-import type { Json } from "../request.ts";
+import type { Json } from "../../../common/json.ts";
 import { type Dict, Float, type Value } from "./value.ts";
 
 export function fromJson(json: Json): Value {

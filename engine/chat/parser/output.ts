@@ -1,5 +1,5 @@
+import type { Json } from "../../../common/json.ts";
 import type { Piece } from "../piece.ts";
-import type { Json } from "../request.ts";
 
 type Run = { kind: "text" | "reasoning" | "arguments"; bytes: number[]; position: number };
 

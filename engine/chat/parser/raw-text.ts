@@ -1,4 +1,4 @@
-import type { Delimiter } from "../syntax.ts";
+import type { Delimiter } from "../../grammar/rules/free-text.ts";
 import { END, type Input, NEWLINE, type Reader } from "./input.ts";
 
 /**

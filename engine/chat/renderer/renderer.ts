@@ -1,4 +1,6 @@
-import { Refusal, SetupError } from "../../refusal.ts";
+import type { JsonObject } from "../../../common/json.ts";
+import { SetupError } from "../../../common/setup-error.ts";
+import { Refusal } from "../../refusal.ts";
 import type { Span, Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { generic } from "../families/generic.ts";
 import type { Family } from "../family.ts";
@@ -7,7 +9,7 @@ import { compileTemplate, Objection, type Template } from "../jinja/template.ts"
 import { plain, strip, substring, type Text, toSpans, trusted } from "../jinja/text.ts";
 import type { Dict, Value } from "../jinja/value.ts";
 import type { Start } from "../parser/setup.ts";
-import type { ChatRequest, JsonObject, Message } from "../request.ts";
+import type { ChatRequest, Message } from "../request.ts";
 import { spell } from "../syntax.ts";
 import { type Abilities, findAbilities, type Trial } from "./abilities.ts";
 import { adapt } from "./adapt.ts";

@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
-import type { EngineFacts, EngineSettings } from "../../protocol/messages.ts";
+import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import type { CachePolicy } from "../kv-cache/kv-memory.ts";
 import type { Limits } from "../scheduler/batch.ts";
 import type { Kernels } from "../scheduler/cost-model.ts";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism, freemem } from "node:os";
+import { SetupError } from "../../../common/setup-error.ts";
 import { type Gpu, loadCpuBackend, loadCudaBackend } from "../../../ffi/devices.ts";
-import type { EngineSettings } from "../../protocol/messages.ts";
-import { SetupError } from "../../refusal.ts";
+import type { EngineSettings } from "../../protocol/settings.ts";
 
 export interface Machine {
   readonly gpus: readonly Gpu[];

@@ -1,9 +1,9 @@
+import { SetupError } from "../../../common/setup-error.ts";
 import { Context } from "../../../ffi/context.ts";
 import { Model, type Placement } from "../../../ffi/model.ts";
 import { NativeError } from "../../../ffi/native-error.ts";
 import { ggufBytes } from "../../../models/gguf/size.ts";
-import type { EngineSettings } from "../../protocol/messages.ts";
-import { SetupError } from "../../refusal.ts";
+import type { EngineSettings } from "../../protocol/settings.ts";
 import { fits, largestCache, lowestLevel } from "./fit.ts";
 import type { Machine } from "./machine.ts";
 import { cellRange, shapeFor } from "./shape.ts";

@@ -1,7 +1,7 @@
+import { SetupError } from "../../../common/setup-error.ts";
 import type { ContextShape } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
-import type { EngineSettings } from "../../protocol/messages.ts";
-import { SetupError } from "../../refusal.ts";
+import type { EngineSettings } from "../../protocol/settings.ts";
 import { roundCells } from "./fit.ts";
 import type { Tuning } from "./tuning.ts";
 

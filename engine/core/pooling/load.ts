@@ -1,9 +1,9 @@
+import { SetupError } from "../../../common/setup-error.ts";
 import { Model } from "../../../ffi/model.ts";
 import { Pooler, type PoolerShape } from "../../../ffi/pooler.ts";
 import { Threads } from "../../../ffi/threads.ts";
 import type { Pooling } from "../../../models/metadata/pooling.ts";
-import type { EngineFacts, EngineSettings } from "../../protocol/messages.ts";
-import { SetupError } from "../../refusal.ts";
+import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import { roundCells } from "../model-loader/fit.ts";
 import { describeMachine, inspectMachine, type Machine } from "../model-loader/machine.ts";
 import { placeOnCpu, placeOnGpus } from "../model-loader/place.ts";

@@ -1,12 +1,5 @@
 import type { Entry } from "../kv-cache/kv-memory.ts";
-
-/** Guesses at a sequence's next tokens, and how many of them are expected to be kept. */
-export interface Draft {
-  readonly tokens: readonly number[];
-  readonly expected: number;
-}
-
-export const noDraft: Draft = { tokens: [], expected: 0 };
+import { type Draft, noDraft } from "../spec-decode/draft.ts";
 
 export interface Feedable {
   /** The prompt, and all that has been generated. */

@@ -1,4 +1,4 @@
-import type { Draft } from "../scheduler/batch.ts";
+import type { Draft } from "./draft.ts";
 
 export interface Lookup {
   /** The fewest and the most trailing tokens that are compared with earlier text. */

@@ -1,6 +1,11 @@
-import type { Delimiter } from "../../chat/syntax.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { ANY_TEXT, type Lark, literal, oneOf, optional, sequence, tokenSet } from "../lark.ts";
+
+/** A tag that ends free text. With `ownLine`, it counts only at the start of a line. */
+export interface Delimiter {
+  readonly tag: string;
+  readonly ownLine?: boolean;
+}
 
 /** The markers that a model may write as data, in a thought, an answer or a string. */
 export interface Strays {

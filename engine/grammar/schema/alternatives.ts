@@ -1,4 +1,4 @@
-import type { Json } from "../../chat/request.ts";
+import type { Json } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
 import { canonical } from "../shape.ts";

@@ -1,4 +1,4 @@
-import type { Json } from "../../chat/request.ts";
+import type { Json } from "../../../common/json.ts";
 import { otherKeys } from "../rules/members.ts";
 import { type ArrayOption, accepts, isInhabited, type ObjectOption } from "../shape.ts";
 import { isVacuous, type Schema } from "./keywords.ts";

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../chat/request.ts";
+import type { Json, JsonObject } from "../../../common/json.ts";
 import { isObject } from "./schema-document.ts";
 
 export const TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"];

@@ -1,4 +1,4 @@
-import type { Json } from "../../chat/request.ts";
+import type { Json } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
 import { accepts, canonical, isInhabited, type Option, type Shape } from "../shape.ts";

@@ -1,4 +1,4 @@
-import type { Json } from "../../chat/request.ts";
+import type { Json } from "../../../common/json.ts";
 import type { Shape } from "../shape.ts";
 import type { Work } from "../work.ts";
 import type { Schema } from "./keywords.ts";

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../chat/request.ts";
+import type { Json, JsonObject } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
 import { typeOf } from "../shape.ts";

@@ -3,7 +3,7 @@ import type { PoolingInput } from "../../protocol/pooling-job.ts";
 import { Refusal } from "../../refusal.ts";
 import { detokenize } from "../../tokenizer/detokenize.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
-import { checkTokens } from "../plan-jobs.ts";
+import { checkTokens } from "../check-tokens.ts";
 import { JOINED, jinjaPrompt, type PairPrompt, placeholderPrompt, unwrapQwen3 } from "./pair-prompt.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "./request.ts";
 import { type Reading, read, tokenize } from "./text-reader.ts";

@@ -1,8 +1,8 @@
+import type { JsonObject } from "../../../common/json.ts";
 import { QWEN3_RERANKER } from "../../../models/metadata/pooling.ts";
 import { fromJson } from "../../chat/jinja/from-json.ts";
 import { compileTemplate } from "../../chat/jinja/template.ts";
 import { toSpans } from "../../chat/jinja/text.ts";
-import type { JsonObject } from "../../chat/request.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Span } from "../../tokenizer/vocabulary.ts";
 import type { TextPair } from "./request.ts";

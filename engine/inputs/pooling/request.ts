@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../chat/request.ts";
+import type { JsonObject } from "../../../common/json.ts";
 
 export interface TextPair {
   readonly query: string;
@@ -26,22 +26,4 @@ export interface ScoreOptions extends InputOptions {
   readonly documentTokens?: number;
   /** For the reranker's prompt, such as `instruction`. */
   readonly templateArguments?: JsonObject;
-}
-
-export interface Pooled<Value> {
-  readonly values: readonly Value[];
-  /** How many tokens the model read. */
-  readonly tokens: number;
-}
-
-/** Refusals name `["inputs", index]`, or one of the options. */
-export interface Pooler {
-  /** A reranker has none. Token ids are read as they are. */
-  embed?(
-    inputs: readonly (string | readonly number[])[],
-    options: EmbedOptions,
-    signal: AbortSignal,
-  ): Promise<Pooled<Float32Array>>;
-  /** A reranker's score, or the cosine of an embedder's two vectors. */
-  score(pairs: readonly TextPair[], options: ScoreOptions, signal: AbortSignal): Promise<Pooled<number>>;
 }

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../engine/chat/request.ts";
+import type { JsonObject } from "../../../common/json.ts";
 import type { Settings } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import type { Tensor } from "../tensors/tensor.ts";

@@ -1,4 +1,4 @@
-import { SetupError } from "../../../engine/refusal.ts";
+import { SetupError } from "../../../common/setup-error.ts";
 import { TENSOR_TYPES } from "../../gguf/format.ts";
 import { asBf16 } from "./floats.ts";
 import { scratch } from "./scratch.ts";

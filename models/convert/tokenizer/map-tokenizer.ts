@@ -1,6 +1,7 @@
 import { join } from "node:path";
+import { isObject } from "../../../common/json.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";
-import { isObject, readSettings, type Settings } from "../../files/json-fields.ts";
+import { readSettings, type Settings } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import { mapPipeline, SPACE_MARK, steps } from "./pipeline.ts";
 import { mapWordPiece, respell } from "./word-piece.ts";

@@ -2,8 +2,9 @@
 //   {"lm_head.weight": {"dtype": "BF16", "shape": [8, 4], "data_offsets": [0, 64]}, "__metadata__": {}}
 
 import { fstatSync, readSync } from "node:fs";
-import { SetupError } from "../../../engine/refusal.ts";
-import { isObject, parseSettings } from "../../files/json-fields.ts";
+import { isObject } from "../../../common/json.ts";
+import { SetupError } from "../../../common/setup-error.ts";
+import { parseSettings } from "../../files/json-fields.ts";
 import { elementCount } from "../../gguf/format.ts";
 import { scratch } from "../tensors/scratch.ts";
 

@@ -1,4 +1,4 @@
-import { SetupError } from "../../../engine/refusal.ts";
+import { SetupError } from "../../../common/setup-error.ts";
 import { textName } from "../../checkpoint/files.ts";
 import type { Tensor } from "../tensors/tensor.ts";
 import { type Entry, readEntries, type Shard } from "./safetensors.ts";

@@ -5,7 +5,7 @@ import { readSettings, serveFlags } from "../../../cli/commands/serve.ts";
 import { parseFlags } from "../../../cli/flags/parser.ts";
 import { accessOf } from "../../../cli/startup/access.ts";
 import { gpuShares, planModels } from "../../../cli/startup/model-plan.ts";
-import { SetupError } from "../../../engine/refusal.ts";
+import { SetupError } from "../../../common/setup-error.ts";
 import { scratchFiles } from "../../support/scratch.ts";
 
 const parse = (line) => parseFlags(serveFlags, line.split(" "));

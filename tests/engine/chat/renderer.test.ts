@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { SetupError } from "../../../common/setup-error.ts";
 import { createParser, isMarkerSpelling } from "../../../engine/chat/chat-format.ts";
 import { gptOss } from "../../../engine/chat/families/gpt-oss.ts";
-import { SetupError } from "../../../engine/refusal.ts";
 import { TEMPLATE } from "../../support/template.ts";
 import { call, result, system } from "./conversations.ts";
 import {

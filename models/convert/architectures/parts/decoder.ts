@@ -1,5 +1,5 @@
-import type { Json } from "../../../../engine/chat/request.ts";
-import { SetupError } from "../../../../engine/refusal.ts";
+import type { Json } from "../../../../common/json.ts";
+import { SetupError } from "../../../../common/setup-error.ts";
 import { Unsupported } from "../../../checkpoint/unsupported.ts";
 import type { Settings } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";

@@ -1,0 +1,7 @@
+/** Guesses at a sequence's next tokens, and how many of them are expected to be kept. */
+export interface Draft {
+  readonly tokens: readonly number[];
+  readonly expected: number;
+}
+
+export const noDraft: Draft = { tokens: [], expected: 0 };
