@@ -1,10 +1,10 @@
 import { createApp } from "../api/app.ts";
-import type { Runner } from "../engine/client/engine-client.ts";
+import type { EngineClient } from "../engine/client/engine-client.ts";
 import { RemoteSequence } from "../engine/client/remote-sequence.ts";
-import { Engine } from "../engine/core/engine-core.ts";
-import { load } from "../engine/core/model-loader/load.ts";
+import { EngineCore } from "../engine/core/engine-core.ts";
+import { loadModel } from "../engine/core/model-loader/load.ts";
 import { Profile } from "../engine/core/profile.ts";
-import { createModel } from "../engine/frontend/served-model.ts";
+import { createServedModel } from "../engine/frontend/served-model.ts";
 import type { Update } from "../engine/protocol/messages.ts";
 import { idleStats } from "../engine/protocol/stats.ts";
 import { openVocabulary } from "../engine/tokenizer/gguf-vocabulary.ts";
@@ -12,15 +12,15 @@ import { addressOf } from "../ffi/sampler.ts";
 import { seconds } from "./workload.ts";
 
 /** The real engine, in this process, with the forward pass taken out: every row has the same 1,000 likely tokens. */
-function hollowRunner(path: string, logits: Float32Array): Runner {
+function hollowClient(path: string, logits: Float32Array): EngineClient {
   const settings = { path, device: "cpu", gpus: 1, threads: 1, cacheType: "f16", prefixCaching: true } as const;
-  const loaded = load({ ...settings, cacheTokens: 65_536 });
+  const loaded = loadModel({ ...settings, cacheTokens: 65_536 });
   const { context } = loaded;
   const decode = (): void => {
     context.fed = 0;
   };
   Object.assign(context, { decode, logits: () => addressOf(logits), remove: () => true });
-  const engine = new Engine({ ...loaded, reportEveryMs: 0 });
+  const engine = new EngineCore({ ...loaded, reportEveryMs: 0 });
   const sequences = new Map<number, RemoteSequence>();
   let stepping = false;
   const step = (): void => {
@@ -53,12 +53,12 @@ function hollowRunner(path: string, logits: Float32Array): Runner {
 export async function perTokenTable(path: string, chatTemplate: string | undefined): Promise<string> {
   const vocabulary = openVocabulary(path, () => false);
   const logits = new Float32Array(vocabulary.size).fill(-100).fill(0, 1000, 2000);
-  const model = createModel({
+  const model = createServedModel({
     names: ["bench"],
     file: { path, samplingDefaults: {}, endTokens: [], chatTemplate },
     chatTemplate,
     vocabulary,
-    runner: hollowRunner(path, logits),
+    client: hollowClient(path, logits),
     chat: { defaultTemplateArguments: {}, toolStrictLevel: "auto" },
   });
   const app = createApp({ models: [model], version: "", promptTokensDetails: false, reasoningField: "reasoning" });

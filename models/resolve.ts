@@ -13,7 +13,7 @@ import { localSource } from "./local-source.ts";
 import type { ModelFile } from "./metadata/model-file.ts";
 import { type ModelName, parseModelName } from "./model-name.ts";
 import { methodWarning, parseQuantization } from "./quantization.ts";
-import type { CheckpointSource, GgufSource, Order, Source } from "./source.ts";
+import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
 import { findConversion, type Recipe } from "./store/conversions.ts";
 
 export interface ResolveOptions {
@@ -29,16 +29,16 @@ export interface ResolveOptions {
 
 /** Finds, downloads and converts a model, as far as each is needed. */
 export async function resolveModel(name: string, options: ResolveOptions): Promise<ModelFile> {
-  const order: Order = {
+  const wanted: PrepareOptions = {
     overrides: options.hfOverrides ?? {},
     quantization: parseQuantization(options.quantization),
     log: (line) => options.log(line),
   };
   try {
     const model = parseModelName(name);
-    if (model.kind === "hub") return await resolveFromHub(model, options, order);
-    if (options.revision) order.log("--revision has no effect on a local model.");
-    return await prepare(localSource(model.path, model.quant), order);
+    if (model.kind === "hub") return await resolveFromHub(model, options, wanted);
+    if (options.revision) wanted.log("--revision has no effect on a local model.");
+    return await prepare(localSource(model.path, model.quant), wanted);
   } catch (error) {
     throw explainDiskError(error);
   }
@@ -47,15 +47,15 @@ export async function resolveModel(name: string, options: ResolveOptions): Promi
 async function resolveFromHub(
   { repository, quant }: ModelName & { kind: "hub" },
   options: ResolveOptions,
-  order: Order,
+  wanted: PrepareOptions,
 ): Promise<ModelFile> {
   const revision = options.revision?.trim() || "main";
   if (!/^\w[^\s\\]*$/.test(revision) || revision.includes("..")) {
     throw new SetupError(`--revision is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
   }
   const snapshot = options.refresh && !isOffline() ? undefined : cachedSnapshot(repository, revision);
-  const cached = snapshot && cachedSource(snapshot, quant, (source) => !!findConversion(recipeFor(source, order)));
-  if (cached) return prepare(cached, order);
+  const cached = snapshot && cachedSource(snapshot, quant, (source) => !!findConversion(recipeFor(source, wanted)));
+  if (cached) return prepare(cached, wanted);
   if (isOffline()) {
     throw new SetupError(
       `${repository}${quant ? `:${quant}` : ""} at revision ${revision} is not complete in ${hubCache()}, ` +
@@ -67,38 +67,38 @@ async function resolveFromHub(
     import("./hub/remote-source.ts"),
   ]);
   const listing = await listRepository(repository, revision);
-  const model = await prepare(await remoteSource(listing, quant, order.log), order);
+  const model = await prepare(await remoteSource(listing, quant, wanted.log), wanted);
   // Last, so that an update that fails leaves the revision pointing at the commit that works.
   recordRevision(listing, revision);
   return model;
 }
 
-function recipeFor({ name, revision }: Source, { overrides, quantization }: Order): Recipe {
+function recipeFor({ name, revision }: Source, { overrides, quantization }: PrepareOptions): Recipe {
   return { source: name, revision, overrides, quantization: quantization.type };
 }
 
-function prepare(source: Source, order: Order): Promise<ModelFile> {
-  return source.kind === "gguf" ? prepareGguf(source, order) : prepareCheckpoint(source, order);
+function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
+  return source.kind === "gguf" ? prepareGguf(source, wanted) : prepareCheckpoint(source, wanted);
 }
 
-async function prepareCheckpoint(source: CheckpointSource, order: Order): Promise<ModelFile> {
-  const recipe = recipeFor(source, order);
+async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<ModelFile> {
+  const recipe = recipeFor(source, wanted);
   const { path, notes, method, pools } =
     findConversion(recipe) ??
-    (await (await import("./convert/make-model.ts")).convertCheckpoint(source, recipe, order.log));
-  for (const note of [...notes, ...methodWarning(order.quantization, method)]) order.log(note);
+    (await (await import("./convert/make-model.ts")).convertCheckpoint(source, recipe, wanted.log));
+  for (const note of [...notes, ...methodWarning(wanted.quantization, method)]) wanted.log(note);
   return { path, ...readDefaults(source.folder), ...(pools && { pooling: describeGguf(path).model.pooling }) };
 }
 
-async function prepareGguf(source: GgufSource, order: Order): Promise<ModelFile> {
+async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<ModelFile> {
   const { model, packedType } = describeGguf(source.path);
-  if (Object.keys(order.overrides).length > 0) order.log("--hf-overrides has no effect on a GGUF model.");
-  for (const warning of methodWarning(order.quantization, "gguf")) order.log(warning);
-  const { type } = order.quantization;
+  if (Object.keys(wanted.overrides).length > 0) wanted.log("--hf-overrides has no effect on a GGUF model.");
+  for (const warning of methodWarning(wanted.quantization, "gguf")) wanted.log(warning);
+  const { type } = wanted.quantization;
   if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return model;
-  const recipe = recipeFor(source, { ...order, overrides: {} });
+  const recipe = recipeFor(source, { ...wanted, overrides: {} });
   const { path } =
     findConversion(recipe) ??
-    (await (await import("./convert/make-model.ts")).quantizeGguf(source, recipe, type, order.log));
+    (await (await import("./convert/make-model.ts")).quantizeGguf(source, recipe, type, wanted.log));
   return { ...model, path };
 }

@@ -24,7 +24,7 @@ export interface CheckpointSource {
 export type Source = GgufSource | CheckpointSource;
 
 /** What the operator asked to be done with a source. */
-export interface Order {
+export interface PrepareOptions {
   readonly overrides: JsonObject;
   readonly quantization: Quantization;
   readonly log: Log;

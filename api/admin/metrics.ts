@@ -1,9 +1,9 @@
-import type { Model } from "../../engine/frontend/served-model.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Histogram } from "../../engine/metrics/histogram.ts";
 import type { Traffic } from "../http/traffic.ts";
 import { exposition, type Labels, type Metric } from "./prometheus.ts";
 
-type Row = readonly [name: string, help: string, read: (model: Model) => number | Histogram];
+type Row = readonly [name: string, help: string, read: (model: ServedModel) => number | Histogram];
 
 // biome-ignore format: a table reads best with one row a line
 const PER_MODEL: readonly Row[] = [
@@ -16,27 +16,27 @@ const PER_MODEL: readonly Row[] = [
   ["vllm:spec_decode_num_drafts_total", "Drafts made.", (m) => m.stats.drafts],
   ["vllm:spec_decode_num_draft_tokens_total", "Tokens drafted.", (m) => m.stats.draftTokens],
   ["vllm:spec_decode_num_accepted_tokens_total", "Drafted tokens that were right.", (m) => m.stats.acceptedTokens],
-  ["vllm:prompt_tokens_total", "Prompt tokens, cached or not.", (m) => m.meter.promptTokens],
-  ["vllm:prompt_tokens_cached_total", "Prompt tokens that were cached.", (m) => m.meter.cachedTokens],
-  ["vllm:generation_tokens_total", "Tokens generated.", (m) => m.meter.outputTokens],
-  ["vllm:request_prompt_tokens", "Length of a prompt.", (m) => m.meter.lengths.prompt],
-  ["vllm:request_generation_tokens", "Length of a reply.", (m) => m.meter.lengths.output],
-  ["vllm:time_to_first_token_seconds", "From arrival to the first token.", (m) => m.meter.seconds.firstToken],
-  ["vllm:inter_token_latency_seconds", "Between tokens, each at its reply's mean.", (m) => m.meter.seconds.betweenTokens],
-  ["vllm:request_time_per_output_token_seconds", "A reply's mean between tokens.", (m) => m.meter.seconds.meanPerToken],
-  ["vllm:e2e_request_latency_seconds", "From arrival to the last token.", (m) => m.meter.seconds.whole],
-  ["vllm:request_queue_time_seconds", "Waiting for a place.", (m) => m.meter.seconds.queue],
-  ["vllm:request_prefill_time_seconds", "From getting a place to the first token.", (m) => m.meter.seconds.prefill],
-  ["vllm:request_decode_time_seconds", "From the first token to the last.", (m) => m.meter.seconds.decode],
-  ["vllm:request_inference_time_seconds", "From getting a place to the last token.", (m) => m.meter.seconds.inference],
+  ["vllm:prompt_tokens_total", "Prompt tokens, cached or not.", (m) => m.metrics.promptTokens],
+  ["vllm:prompt_tokens_cached_total", "Prompt tokens that were cached.", (m) => m.metrics.cachedTokens],
+  ["vllm:generation_tokens_total", "Tokens generated.", (m) => m.metrics.outputTokens],
+  ["vllm:request_prompt_tokens", "Length of a prompt.", (m) => m.metrics.lengths.prompt],
+  ["vllm:request_generation_tokens", "Length of a reply.", (m) => m.metrics.lengths.output],
+  ["vllm:time_to_first_token_seconds", "From arrival to the first token.", (m) => m.metrics.seconds.firstToken],
+  ["vllm:inter_token_latency_seconds", "Between tokens, each at its reply's mean.", (m) => m.metrics.seconds.betweenTokens],
+  ["vllm:request_time_per_output_token_seconds", "A reply's mean between tokens.", (m) => m.metrics.seconds.meanPerToken],
+  ["vllm:e2e_request_latency_seconds", "From arrival to the last token.", (m) => m.metrics.seconds.whole],
+  ["vllm:request_queue_time_seconds", "Waiting for a place.", (m) => m.metrics.seconds.queue],
+  ["vllm:request_prefill_time_seconds", "From getting a place to the first token.", (m) => m.metrics.seconds.prefill],
+  ["vllm:request_decode_time_seconds", "From the first token to the last.", (m) => m.metrics.seconds.decode],
+  ["vllm:request_inference_time_seconds", "From getting a place to the last token.", (m) => m.metrics.seconds.inference],
   ["plumbline:engine_up", "1 while the engine is up.", (m) => Number(m.healthy)],
   ["plumbline:engine_restarts_total", "Times that the engine was started again.", (m) => m.stats.restarts],
 ];
 
-const labelsOf = ({ names: [name = ""] }: Model): Labels => ({ engine: "0", model_name: name });
+const labelsOf = ({ names: [name = ""] }: ServedModel): Labels => ({ engine: "0", model_name: name });
 
 /** The text of /metrics. Every figure is already in this process, so it never waits for an engine. */
-export function metricsText(models: readonly Model[], traffic: Traffic): string {
+export function metricsText(models: readonly ServedModel[], traffic: Traffic): string {
   const metrics: Metric[] = PER_MODEL.map(([name, help, read]) => ({
     name,
     help,
@@ -47,7 +47,7 @@ export function metricsText(models: readonly Model[], traffic: Traffic): string 
       name: "vllm:request_success_total",
       help: "Sequences that are over, by why.",
       series: models.flatMap((model) =>
-        Object.entries(model.meter.outcomes).map(([why, count]) => [
+        Object.entries(model.metrics.outcomes).map(([why, count]) => [
           { ...labelsOf(model), finished_reason: why },
           count,
         ]),

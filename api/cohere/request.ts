@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { ChatRequest, Message } from "../../engine/chat/request.ts";
 import type { Format } from "../../engine/grammar/format.ts";
-import type { Generation } from "../../engine/inputs/plan-jobs.ts";
+import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";
 import { jsonObject, list, optional, refused, tagged } from "../common/fields.ts";
@@ -96,7 +96,7 @@ export function chatRequestOf(body: CohereBody): ChatRequest {
   };
 }
 
-export function generationOf(body: CohereBody): Generation {
+export function generationOf(body: CohereBody): GenerationParams {
   return {
     sampling: samplingOf({ ...body, top_k: body.k, top_p: body.p }),
     cacheSalt: body.cache_salt,

@@ -1,19 +1,19 @@
-import type { Model } from "../../engine/frontend/served-model.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { TextGenerator } from "../../engine/frontend/text-generator.ts";
 import { ApiError, invalid, quoted } from "../http/api-error.ts";
 
 export interface Served {
-  readonly model: Model;
+  readonly model: ServedModel;
   /** The name to reply with. */
   readonly name: string;
 }
 
-export function servedModels(models: readonly Model[]): Served[] {
+export function servedModels(models: readonly ServedModel[]): Served[] {
   return models.flatMap((model) => model.names.map((name) => ({ model, name })));
 }
 
 /** A request that names no model gets the first, as in vLLM. */
-export function findModel(models: readonly Model[], name: string | undefined): Served {
+export function findModel(models: readonly ServedModel[], name: string | undefined): Served {
   const served = servedModels(models);
   const found = served.find((candidate) => name === undefined || candidate.name === name);
   if (found) return found;
@@ -23,7 +23,7 @@ export function findModel(models: readonly Model[], name: string | undefined): S
 }
 
 export function findGenerator(
-  models: readonly Model[],
+  models: readonly ServedModel[],
   asked: string | undefined,
 ): Served & { generator: TextGenerator } {
   const { model, name } = findModel(models, asked);

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import type { Model } from "../../engine/frontend/served-model.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Pooled } from "../../engine/frontend/text-pooler.ts";
 import type { TextPair } from "../../engine/inputs/pooling/request.ts";
 import { jsonObject, optional } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, quoted, respelling } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
-import type { Call } from "../http/route.ts";
+import type { RouteContext } from "../http/route.ts";
 import { inputOptionsOf, PoolingFields, speller, trackedUsage } from "./fields.ts";
 
 /** The fields that the rerank and score routes share. */
@@ -26,9 +26,9 @@ export interface Scoring {
 }
 
 export async function score(
-  models: readonly Model[],
+  models: readonly ServedModel[],
   { body, pairs, field }: Scoring,
-  { signal, track }: Call,
+  { signal, track }: RouteContext,
 ): Promise<Pooled<number> & { name: string }> {
   const { model, name } = findModel(models, body.model);
   const { pooler } = model;

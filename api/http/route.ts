@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import type { Model } from "../../engine/frontend/served-model.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Reply } from "../../engine/outputs/event.ts";
 import type { ApiError } from "./api-error.ts";
 import type { Framing, Streamed } from "./sse.ts";
@@ -7,7 +7,7 @@ import type { Traffic } from "./traffic.ts";
 import { validate } from "./validate.ts";
 
 export interface AppOptions {
-  readonly models: readonly Model[];
+  readonly models: readonly ServedModel[];
   readonly version: string;
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";
@@ -20,7 +20,7 @@ export interface Dialect<Envelope extends z.ZodType = z.ZodType> {
   error(error: ApiError): z.output<Envelope>;
 }
 
-export interface Call {
+export interface RouteContext {
   /** The value of the path's `{parameter}`, if it has one. */
   readonly parameter: string;
   /** Aborts when the client goes away. */
@@ -43,7 +43,7 @@ interface RouteSpec<Body extends z.ZodType, Answer extends z.ZodType, Event exte
   /** Machines poll it, so only its failures are logged. A public one needs no key. */
   readonly probe?: "public" | "keyed";
   readonly stream?: { readonly event: Event; readonly framing: Framing };
-  handle(body: z.output<Body>, call: Call): Promise<NoInfer<z.output<Answer> | Streamed<z.output<Event>>>>;
+  handle(body: z.output<Body>, call: RouteContext): Promise<NoInfer<z.output<Answer> | Streamed<z.output<Event>>>>;
 }
 
 export type Route = RouteSpec<z.ZodType, z.ZodType, z.ZodType>;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Generation } from "../../engine/inputs/plan-jobs.ts";
+import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
 import {
@@ -73,7 +73,7 @@ function logitBiasOf({ logit_bias }: DecodingFields, sequences: number): [number
   });
 }
 
-export function generationOf(body: DecodingFields & { n?: number }, prompts = 1): Generation {
+export function generationOf(body: DecodingFields & { n?: number }, prompts = 1): GenerationParams {
   return {
     sampling: { ...samplingOf(body), logitBias: logitBiasOf(body, prompts * (body.n ?? 1)) },
     cacheSalt: body.cache_salt,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Tokenizer } from "../../engine/frontend/served-model.ts";
+import type { AsyncTokenizer } from "../../engine/frontend/served-model.ts";
 import { optional, tokenIds } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, respelling } from "../http/api-error.ts";
@@ -21,7 +21,7 @@ const TokenizeBody = z
   .meta({ id: "TokenizeRequest", description: "Send either prompt or messages." });
 
 function tokenize(
-  tokenizer: Tokenizer,
+  tokenizer: AsyncTokenizer,
   body: z.output<typeof TokenizeBody>,
   signal: AbortSignal,
 ): Promise<readonly number[]> {

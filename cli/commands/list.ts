@@ -1,7 +1,7 @@
 import { SetupError } from "../../common/setup-error.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { isCommit } from "../../models/hub/snapshot.ts";
-import { type Converted, type Holding, listHoldings, totalBytes } from "../../models/store/inventory.ts";
+import { type Converted, listStored, type StoredItem, totalBytes } from "../../models/store/inventory.ts";
 import { describeFlags, parseFlags } from "../flags/parser.ts";
 import { log } from "../log.ts";
 import type { Command } from "./command.ts";
@@ -20,9 +20,9 @@ function describeCopy({ bytes, source, revision, quantization, overrides }: Conv
   return formatBytes(bytes) + (traits.length > 0 ? ` (${traits.join(" ")})` : "");
 }
 
-function row(model: string, holdings: readonly Holding[]): string[] {
-  const downloads = holdings.filter((each) => each.kind === "download");
-  const copies = holdings.filter((each) => each.kind === "converted").map(describeCopy);
+function row(model: string, items: readonly StoredItem[]): string[] {
+  const downloads = items.filter((each) => each.kind === "download");
+  const copies = items.filter((each) => each.kind === "converted").map(describeCopy);
   const unfinished = downloads.some(({ links }) => links.length === 0) ? " (unfinished)" : "";
   return [
     model,
@@ -36,9 +36,9 @@ export const command: Command = {
     const { values, operands } = parseFlags(flags, words);
     if (values.help) return console.log(help);
     if (operands.length > 0) throw new SetupError(`list takes no operand, but got ${operands.join(" ")}.`);
-    const models = [...Map.groupBy(listHoldings(), ({ model }) => model)].sort(([a], [b]) => a.localeCompare(b));
+    const models = [...Map.groupBy(listStored(), ({ model }) => model)].sort(([a], [b]) => a.localeCompare(b));
     if (models.length === 0) return log("No models yet. Fetch one with: plumbline pull Qwen/Qwen3-0.6B");
-    const rows = [["MODEL", "DOWNLOADED", "CONVERTED"], ...models.map(([model, holdings]) => row(model, holdings))];
+    const rows = [["MODEL", "DOWNLOADED", "CONVERTED"], ...models.map(([model, items]) => row(model, items))];
     const width = (column: number): number => Math.max(...rows.map((cells) => cells[column]?.length ?? 0));
     for (const cells of rows) {
       const padded = cells.map((cell, column) => cell.padEnd(width(column)));

@@ -3,7 +3,7 @@ import { explainDiskError } from "../../models/files/disk.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { parseModelName } from "../../models/model-name.ts";
 import { removeAbandoned } from "../../models/store/conversions.ts";
-import { type Holding, listHoldings, removeHoldings, totalBytes } from "../../models/store/inventory.ts";
+import { listStored, removeStored, type StoredItem, totalBytes } from "../../models/store/inventory.ts";
 import { describeFlags, parseFlags, suggestion } from "../flags/parser.ts";
 import { oneOf } from "../flags/readers.ts";
 import type { Command } from "./command.ts";
@@ -27,10 +27,10 @@ anything that another program put in the Hugging Face cache.
 
 ${describeFlags(flags)}`;
 
-function holdingsOf(typed: string, all: readonly Holding[]): Holding[] {
+function itemsOf(typed: string, all: readonly StoredItem[]): StoredItem[] {
   const name = parseModelName(typed);
   const source = name.kind === "hub" ? name.repository : name.path;
-  const isNamed = ({ model }: Holding): boolean =>
+  const isNamed = ({ model }: StoredItem): boolean =>
     name.quant === undefined
       ? model === source || (name.kind === "hub" && model.startsWith(`${source}:`))
       : model.startsWith(`${source}:`) && model.toUpperCase() === `${source}:${name.quant}`.toUpperCase();
@@ -42,9 +42,9 @@ function holdingsOf(typed: string, all: readonly Holding[]): Holding[] {
   );
 }
 
-function isPart(holding: Holding, part: "safetensors" | "converted" | undefined): boolean {
-  if (part !== "safetensors") return part === undefined || holding.kind === part;
-  return holding.kind === "download" && holding.links.some((link) => link.endsWith(".safetensors"));
+function isPart(item: StoredItem, part: "safetensors" | "converted" | undefined): boolean {
+  if (part !== "safetensors") return part === undefined || item.kind === part;
+  return item.kind === "download" && item.links.some((link) => link.endsWith(".safetensors"));
 }
 
 export const command: Command = {
@@ -54,14 +54,14 @@ export const command: Command = {
     if (operands.length === 0) throw new SetupError("Name a model to remove. See plumbline list.");
     try {
       if (!values["dry-run"]) removeAbandoned();
-      const all = listHoldings();
+      const all = listStored();
       // Every name is checked before anything is removed.
-      const named = new Set(operands.flatMap((typed) => holdingsOf(typed, all)));
-      const chosen = [...named].filter((holding) => isPart(holding, values.only));
-      if (!values["dry-run"]) removeHoldings(chosen);
+      const named = new Set(operands.flatMap((typed) => itemsOf(typed, all)));
+      const chosen = [...named].filter((item) => isPart(item, values.only));
+      if (!values["dry-run"]) removeStored(chosen);
       if (chosen.length === 0) console.log(`Nothing to remove with --only ${values.only}.`);
-      for (const [what, holdings] of Map.groupBy(chosen, ({ model, kind }) => `${model} (${kind})`)) {
-        console.log(`${values["dry-run"] ? "Would remove" : "Removed"} ${what}: ${formatBytes(totalBytes(holdings))}`);
+      for (const [what, items] of Map.groupBy(chosen, ({ model, kind }) => `${model} (${kind})`)) {
+        console.log(`${values["dry-run"] ? "Would remove" : "Removed"} ${what}: ${formatBytes(totalBytes(items))}`);
       }
     } catch (error) {
       throw explainDiskError(error);

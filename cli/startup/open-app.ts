@@ -1,12 +1,12 @@
 import type { ServiceOptions } from "../../api/app.ts";
 import type { App } from "../../api/http/listen.ts";
-import type { Model } from "../../engine/frontend/served-model.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import manifest from "../../package.json" with { type: "json" };
 import type { Values } from "../flags/parser.ts";
 import type { replyFlags } from "../flags/reply-flags.ts";
 
 export async function appOf(
-  models: readonly Model[],
+  models: readonly ServedModel[],
   values: Values<typeof replyFlags>,
   service?: ServiceOptions,
 ): Promise<App> {

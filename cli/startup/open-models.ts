@@ -1,6 +1,6 @@
 import { SetupError } from "../../common/setup-error.ts";
 import { Supervisor } from "../../engine/client/supervisor.ts";
-import type { Model } from "../../engine/frontend/served-model.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import { ggufBytes } from "../../models/gguf/size.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { resolveModel } from "../../models/resolve.ts";
@@ -41,11 +41,11 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
   return { ...file, samplingDefaults: { ...own, ...values["override-generation-config"] } };
 }
 
-async function loadModel({ names, values }: ModelPlan, file: ModelFile): Promise<Model> {
-  const runner = new Supervisor(engineSettings(file, values), { markers: () => vocabulary.markers, log });
+async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise<ServedModel> {
+  const client = new Supervisor(engineSettings(file, values), { markers: () => vocabulary.markers, log });
 
   // The rest is loaded only now, so that it overlaps with the engine's own start.
-  const [{ createModel }, { isMarkerSpelling }, { openVocabulary }] = await Promise.all([
+  const [{ createServedModel }, { isMarkerSpelling }, { openVocabulary }] = await Promise.all([
     import("../../engine/frontend/served-model.ts"),
     import("../../engine/chat/chat-format.ts"),
     import("../../engine/tokenizer/gguf-vocabulary.ts"),
@@ -53,18 +53,18 @@ async function loadModel({ names, values }: ModelPlan, file: ModelFile): Promise
   ]);
   const chatTemplate = values["chat-template"] ?? file.chatTemplate;
   const vocabulary = openVocabulary(file.path, (spelling) => isMarkerSpelling(spelling, chatTemplate));
-  for (const note of (await runner.start()).notes) log(note);
+  for (const note of (await client.start()).notes) log(note);
   const { pooling } = file;
   if (pooling) {
     const { createPoolingModel } = await import("../../engine/frontend/pooling-model.ts");
-    return createPoolingModel({ names, file, pooling, vocabulary, runner, template: values["chat-template"], log });
+    return createPoolingModel({ names, file, pooling, vocabulary, client, template: values["chat-template"], log });
   }
-  return createModel({
+  return createServedModel({
     names,
     file,
     chatTemplate,
     vocabulary,
-    runner,
+    client,
     chat: {
       reasoningParser: values["reasoning-parser"],
       toolCallParser: values["tool-call-parser"],
@@ -75,7 +75,7 @@ async function loadModel({ names, values }: ModelPlan, file: ModelFile): Promise
 }
 
 /** Fetches every model, and then loads them in turn, so that each sees how much memory the ones before it left. */
-export async function openModels(plans: readonly ModelPlan[]): Promise<Model[]> {
+export async function openModels(plans: readonly ModelPlan[]): Promise<ServedModel[]> {
   for (const warning of new Set(plans.flatMap(({ values }) => warnings(values)))) log(`Warning: ${warning}`);
   const fetched = [];
   for (const plan of plans) {
@@ -84,11 +84,11 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<Model[]> 
   }
   fetched.sort((a, b) => b.bytes - a.bytes);
   const shares = gpuShares(fetched.map(({ bytes }) => bytes));
-  const models: Model[] = [];
+  const models: ServedModel[] = [];
   for (const [turn, { plan, file }] of fetched.entries()) {
     if (plans.length > 1) log(`Loading ${plan.source}`);
     const values = { "gpu-memory-utilization": shares[turn], ...plan.values };
-    models[plans.indexOf(plan)] = await loadModel({ ...plan, values }, file);
+    models[plans.indexOf(plan)] = await openModel({ ...plan, values }, file);
   }
   return models;
 }

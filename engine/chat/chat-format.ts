@@ -12,7 +12,7 @@ import {
   buildConstraints,
   type Constraints,
   type Demands,
-  type Model,
+  type GrammarContext,
 } from "./constraints/constraints.ts";
 import { thinkingBudget } from "./constraints/thinking-budget.ts";
 import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
@@ -20,7 +20,7 @@ import type { Family } from "./family.ts";
 import type { ParserSetup } from "./parser/setup.ts";
 import { TurnParser } from "./parser/turn-parser.ts";
 import type { Parser } from "./piece.ts";
-import { type Prompt, Prompter } from "./renderer/renderer.ts";
+import { type RenderedPrompt, Renderer } from "./renderer/renderer.ts";
 import type { ChatRequest } from "./request.ts";
 import { type Syntax, tagsOf } from "./syntax.ts";
 
@@ -70,11 +70,11 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const { vocabulary } = options;
   const template = options.template?.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   const family = findFamily(template ?? "", vocabulary, options);
-  const prompter = template && new Prompter(template, family, vocabulary, options.defaultTemplateArguments);
+  const renderer = template && new Renderer(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
   const cache = new Recent<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
   let strays: Strays | undefined;
-  const model: Model = {
+  const model: GrammarContext = {
     vocabulary,
     checkGrammar: options.checkGrammar,
     enforcesAll: options.toolStrictLevel === "parameter",
@@ -84,9 +84,9 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     },
   };
 
-  function prompt(request: ChatRequest): Prompt {
+  function prompt(request: ChatRequest): RenderedPrompt {
     checkTools(request);
-    if (prompter) return prompter.prompt(request);
+    if (renderer) return renderer.prompt(request);
     const advice = "Use /v1/completions, or start the server with --chat-template.";
     throw new Refusal(`This model has no chat template. ${advice}`, ["messages"]);
   }

@@ -1,9 +1,11 @@
+// What the server process sees of an engine process. The supervisor implements it.
+
 import type { Job, Progress } from "../protocol/job.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
-import type { RunnerStats } from "../protocol/stats.ts";
+import type { ClientStats } from "../protocol/stats.ts";
 
 /** A running job. */
-export interface Sequence {
+export interface SequenceHandle {
   /**
    * The next progress, or undefined after the finish or a cancel. Rejects if the engine fails the job.
    * A sequence that nobody reads is paused, so a slow reader holds bounded memory.
@@ -13,20 +15,20 @@ export interface Sequence {
   cancel(): void;
 }
 
-/** The engine process, as its parent sees it. */
-export interface Runner {
+/** The engine of a model that generates. */
+export interface EngineClient {
   readonly contextLength: number;
   /** False while the engine process is down. */
   readonly healthy: boolean;
   /** As of the last message from the engine. Never waits for a step. */
-  readonly stats: RunnerStats;
-  submit(job: Job): Sequence;
+  readonly stats: ClientStats;
+  submit(job: Job): SequenceHandle;
   close(): Promise<void>;
 }
 
-/** The engine process of a model that pools, as its parent sees it. */
-export interface PoolingRunner {
+/** The engine of a model that embeds or reranks. */
+export interface PoolingClient {
   readonly contextLength: number;
-  /** One result for each input, as the model left it. An abort rejects, and frees the work within a pass. */
+  /** One raw result for each input. An abort rejects, and frees the work within a forward pass. */
   pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]>;
 }

@@ -1,3 +1,5 @@
+// Spawns one engine process, exchanges messages with it, and kills it if it hangs.
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { SetupError } from "../../common/setup-error.ts";
@@ -13,7 +15,6 @@ function commandLine(): string[] {
   return [...("deno" in process.versions ? ["run", "--allow-all"] : []), entry, engineCommand];
 }
 
-/** One child process, from its start to its exit. */
 export class EngineProcess {
   readonly ready: Promise<EngineFacts>;
   /** Says how it ended. */
@@ -59,7 +60,7 @@ export class EngineProcess {
     if (this.child.connected) this.child.send(message, () => {});
   }
 
-  /** It has nothing to save. */
+  /** SIGKILL is safe, since the engine holds nothing that outlives it. */
   async kill(): Promise<void> {
     this.child.kill("SIGKILL");
     await this.exited;

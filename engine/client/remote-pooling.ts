@@ -1,6 +1,7 @@
+// The server's side of a pooling job: the results so far, and the inputs still to run.
+
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 
-/** The parent's end of a pooling job: the results so far, and the inputs that an engine process still owes. */
 export class RemotePooling {
   /** How many engine processes have died since it last made progress. */
   crashes = 0;

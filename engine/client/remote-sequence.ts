@@ -1,11 +1,12 @@
+// The server's side of a sequence: buffers its tokens, and pauses it when the reader falls behind.
+
 import type { Job, Progress } from "../protocol/job.ts";
-import type { Sequence } from "./engine-client.ts";
+import type { SequenceHandle } from "./engine-client.ts";
 
 /** A sequence is paused once this many of its tokens are unread. */
 const mostUnread = 512;
 
-/** The parent's end of a sequence: what the engine has sent and the reader has not yet taken. */
-export class RemoteSequence implements Sequence {
+export class RemoteSequence implements SequenceHandle {
   /** Every token so far, from which a new engine process can carry on. */
   readonly generated: number[] = [];
   /** How many engine processes have died since it last made progress. */

@@ -1,10 +1,12 @@
+// The engine client: keeps an engine process running, and resubmits its jobs to a new one after a crash.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../protocol/job.ts";
 import type { Update } from "../protocol/messages.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
-import { addCounters, type Counters, idleStats, type RunnerStats } from "../protocol/stats.ts";
-import type { PoolingRunner, Runner, Sequence } from "./engine-client.ts";
+import { addCounters, type ClientStats, type Counters, idleStats } from "../protocol/stats.ts";
+import type { EngineClient, PoolingClient, SequenceHandle } from "./engine-client.ts";
 import { EngineProcess } from "./engine-process.ts";
 import { RemotePooling } from "./remote-pooling.ts";
 import { RemoteSequence } from "./remote-sequence.ts";
@@ -21,7 +23,7 @@ type RemoteJob = RemoteSequence | RemotePooling;
 
 /**
  * A job is a suspect when this many engine processes in a row have died without advancing it. Suspects are tried one
- * at a time, so only the one that is to blame goes on to the count at which it fails.
+ * at a time, so only the job that causes the crashes reaches `mostCrashes` and fails.
  */
 const suspectCrashes = 2;
 const mostCrashes = 4;
@@ -30,8 +32,7 @@ const mostFailedLoads = 3;
 const slowStartMs = 20_000;
 const retryMs = 1000;
 
-/** Keeps an engine process running. If one dies, the next carries its jobs on from where they were. */
-export class Supervisor implements Runner, PoolingRunner {
+export class Supervisor implements EngineClient, PoolingClient {
   contextLength = 0;
   healthy = false;
   private readonly jobs = new Map<number, RemoteJob>();
@@ -65,14 +66,14 @@ export class Supervisor implements Runner, PoolingRunner {
     return facts;
   }
 
-  get stats(): RunnerStats {
+  get stats(): ClientStats {
     const { stats } = this.process;
     const running = this.healthy ? Math.min(stats.running, this.jobs.size) : 0;
     const load = { running, waiting: this.jobs.size - running, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
     return { ...addCounters(this.earlier, stats), ...load, restarts: this.restarts };
   }
 
-  submit(job: Job): Sequence {
+  submit(job: Job): SequenceHandle {
     const id = ++this.lastId;
     const sequence = new RemoteSequence(job, (type) => this.tell(id, type));
     this.add(id, sequence);
@@ -105,7 +106,7 @@ export class Supervisor implements Runner, PoolingRunner {
   private spawn(settings: EngineSettings): Process {
     this.hasMarkers = false;
     const process: Process = this.launch(settings, (updates) => {
-      // A dead process's last words may arrive after its sequences were handed to the next.
+      // A dead process's last messages may arrive after its jobs were resubmitted.
       if (process === this.process) for (const update of updates) this.deliver(update);
     });
     return process;
@@ -161,7 +162,7 @@ export class Supervisor implements Runner, PoolingRunner {
     if (job === this.onTrial) this.dispatchWaiting();
   }
 
-  /** Hands over every job that the process lacks, but only one suspect. */
+  /** Submits every job that the process does not have yet, but only one suspect at a time. */
   private dispatchWaiting(): void {
     this.onTrial = undefined;
     for (const [id, job] of this.healthy ? this.jobs : []) {
@@ -179,7 +180,7 @@ export class Supervisor implements Runner, PoolingRunner {
       this.restarts++;
       this.options.log(`The engine stopped with ${how}. Starting another.`);
       for (const [id, job] of this.jobs) {
-        // A paused job was not running, and could not show progress on trial.
+        // A paused job was not running, so the crash does not count against it.
         const ran = this.dispatched.delete(job) && !(job instanceof RemoteSequence && job.paused);
         if (ran && ++job.crashes >= mostCrashes)
           this.fail(id, `The engine stopped ${mostCrashes} times on this request`);

@@ -1,6 +1,8 @@
+// Tells a hung engine process from a slow one, by its messages and its processor time.
+
 import { readFileSync } from "node:fs";
 
-/** An engine speaks twice a second between steps, but one step of a large model on a CPU can take minutes. */
+/** An engine reports twice a second between steps, but one step of a large model on a CPU can take minutes. */
 const mostStillSeconds = 10;
 const mostSilentSeconds = 300;
 
@@ -14,7 +16,7 @@ export function workDone(pid: number | undefined): number | undefined {
   }
 }
 
-/** Tells a hung engine from a slow one: it is silent and does no work, or it is silent for longer than any step. */
+/** An engine has hung if it is silent and uses no processor time, or is silent for longer than any step takes. */
 export class Watchdog {
   private silent = 0;
   private still = 0;

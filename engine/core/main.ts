@@ -1,37 +1,39 @@
+// The entry of the engine process: reads messages from the server, and steps the engine while it has work.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { native } from "../../ffi/library.ts";
 import { NativeError } from "../../ffi/native-error.ts";
 import type { FromEngine, ToEngine, Update } from "../protocol/messages.ts";
 import type { EngineSettings } from "../protocol/settings.ts";
 import { idleStats } from "../protocol/stats.ts";
-import { Engine } from "./engine-core.ts";
-import { load } from "./model-loader/load.ts";
+import { EngineCore } from "./engine-core.ts";
+import { loadModel } from "./model-loader/load.ts";
 import { loadPooler } from "./pooling/load.ts";
 import { PoolingEngine } from "./pooling/pooling-engine.ts";
 import { Profile } from "./profile.ts";
 
-const pulseMs = 500;
+const heartbeatMs = 500;
 
 function send(message: FromEngine): void {
   process.send?.(message);
 }
 
-function report(engine: Engine | PoolingEngine, updates: readonly Update[] = []): void {
+function report(engine: EngineCore | PoolingEngine, updates: readonly Update[] = []): void {
   send({
     type: "step",
     updates,
-    stats: engine instanceof Engine ? engine.stats : { ...idleStats, running: engine.busy ? 1 : 0 },
+    stats: engine instanceof EngineCore ? engine.stats : { ...idleStats, running: engine.busy ? 1 : 0 },
   });
 }
 
-function start(settings: EngineSettings): Engine | PoolingEngine | undefined {
+function start(settings: EngineSettings): EngineCore | PoolingEngine | undefined {
   try {
     native().pl_become_engine();
-    const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : load(settings);
-    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new Engine(loaded);
+    const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : loadModel(settings);
+    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded);
     send({ type: "ready", facts: loaded.facts });
-    // The parent takes a long silence for a hang.
-    setInterval(report, pulseMs, engine);
+    // The server's watchdog treats a long silence as a hang.
+    setInterval(report, heartbeatMs, engine);
     return engine;
   } catch (error) {
     if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
@@ -40,13 +42,13 @@ function start(settings: EngineSettings): Engine | PoolingEngine | undefined {
   }
 }
 
-function obey(engine: Engine | PoolingEngine, message: Exclude<ToEngine, { type: "load" }>): void {
+function handleMessage(engine: EngineCore | PoolingEngine, message: Exclude<ToEngine, { type: "load" }>): void {
   if (engine instanceof PoolingEngine) {
     if (message.type === "pool") engine.submit(message.id, message.inputs);
     else if (message.type === "cancel") engine.cancel(message.id);
     return;
   }
-  // The next step may be a long one, or there may be none.
+  // Unsent tokens go out first: the next step may be a long prefill, or there may be no next step.
   if (message.type === "submit" || message.type === "pause") engine.flush((updates) => report(engine, updates));
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
@@ -54,13 +56,13 @@ function obey(engine: Engine | PoolingEngine, message: Exclude<ToEngine, { type:
   else if (message.type !== "pool") engine.pause(message.id, message.type === "pause");
 }
 
-/** The engine process. An exception or a native abort ends it, and its parent starts another. */
+/** An exception or a native abort ends the process, and the supervisor starts another. */
 export function runEngineProcess(): void {
-  let engine: Engine | PoolingEngine | undefined;
+  let engine: EngineCore | PoolingEngine | undefined;
   let stepping = false;
 
   // Each step is a macrotask of its own, so that messages are read between steps.
-  const step = (running: Engine | PoolingEngine, profile: Profile): void => {
+  const step = (running: EngineCore | PoolingEngine, profile: Profile): void => {
     if (running.busy) {
       const outcome = running.step(profile, (updates) => report(running, updates));
       if (outcome === "worked") setImmediate(step, running, profile);
@@ -74,12 +76,12 @@ export function runEngineProcess(): void {
 
   process.on("message", (message: ToEngine) => {
     if (message.type === "load") engine = start(message.settings);
-    else if (engine !== undefined) obey(engine, message);
+    else if (engine !== undefined) handleMessage(engine, message);
     if (stepping || !engine?.busy) return;
     stepping = true;
     setImmediate(step, engine, new Profile());
   });
   process.on("disconnect", () => process.exit(0));
-  // A terminal or a service manager signals the whole group. The parent decides when its engine stops.
+  // A terminal or a service manager signals the whole group. The server decides when its engine stops.
   for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => {});
 }

@@ -1,7 +1,9 @@
+// Times the phases of each step, for PLUMBLINE_LOG=steps.
+
 /** `between` is the event loop's turn, in which messages are read. */
 export type Phase = "between" | "plan" | "forward" | "pick" | "report";
 
-/** Where the engine's time goes during one stretch of work. PLUMBLINE_LOG=steps prints it. */
+/** Covers the steps from when the engine becomes busy until it is idle again. */
 export class Profile {
   private readonly spent = { between: 0, plan: 0, forward: 0, pick: 0, report: 0 };
   private last = performance.now();

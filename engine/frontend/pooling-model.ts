@@ -1,14 +1,14 @@
 import { SetupError } from "../../common/setup-error.ts";
 import type { Pooling } from "../../models/metadata/pooling.ts";
-import type { PoolingRunner, Runner } from "../client/engine-client.ts";
-import { PromptPool } from "../inputs/input-workers.ts";
+import type { EngineClient, PoolingClient } from "../client/engine-client.ts";
+import { InputWorkers } from "../inputs/input-workers.ts";
 import { jinjaPrompt } from "../inputs/pooling/pair-prompt.ts";
-import { createModel, type Model, type ModelOptions } from "./served-model.ts";
-import { createPooler } from "./text-pooler.ts";
+import { createServedModel, type ServedModel, type ServedModelOptions } from "./served-model.ts";
+import { createTextPooler } from "./text-pooler.ts";
 
-export interface PoolingModelOptions extends Pick<ModelOptions, "names" | "file" | "vocabulary"> {
+export interface PoolingModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary"> {
   readonly pooling: Pooling;
-  readonly runner: Runner & PoolingRunner;
+  readonly client: EngineClient & PoolingClient;
   /** The operator's template for a pair. */
   readonly template: string | undefined;
   log(line: string): void;
@@ -31,32 +31,32 @@ function scoreTemplate({ pooling, template, file }: PoolingModelOptions): string
 }
 
 /** A model that embeds or reranks, and does not generate. It takes charge of the runner. */
-export function createPoolingModel(options: PoolingModelOptions): Model {
-  const { pooling, runner, vocabulary } = options;
-  const format = { pooling, contextLength: runner.contextLength, template: scoreTemplate(options) };
+export function createPoolingModel(options: PoolingModelOptions): ServedModel {
+  const { pooling, client, vocabulary } = options;
+  const format = { pooling, contextLength: client.contextLength, template: scoreTemplate(options) };
   if (pooling.mode === "rank" && !(format.template ?? pooling.prompt ?? pooling.separator)) {
     options.log(
       "A query and its document are joined as they are. If the model expects a prompt, give --chat-template.",
     );
   }
   const chat = { defaultTemplateArguments: {}, toolStrictLevel: "auto", template: undefined } as const;
-  const preparer = new PromptPool({ vocabulary: vocabulary.shared, chat });
-  const base = createModel({ ...options, chatTemplate: undefined, chat, preparer });
+  const processor = new InputWorkers({ vocabulary: vocabulary.shared, chat });
+  const base = createServedModel({ ...options, chatTemplate: undefined, chat, processor });
   return {
     ...base,
     family: pooling.mode === "rank" ? "reranker" : `embedder, ${pooling.mode} pooling`,
     get healthy(): boolean {
-      return runner.healthy;
+      return client.healthy;
     },
-    get stats(): Runner["stats"] {
-      return runner.stats;
+    get stats(): EngineClient["stats"] {
+      return client.stats;
     },
     tokenizer: {
       ...base.tokenizer,
       // The tokens that the text would be embedded as, so that they can be counted, or sent in its place.
-      encode: (text, framed, signal) => preparer.run("tokenizeInput", [pooling, text, framed], signal),
+      encode: (text, framed, signal) => processor.run("tokenizeInput", [pooling, text, framed], signal),
     },
     generator: undefined,
-    pooler: createPooler({ format, runner, preparer, meter: base.meter }),
+    pooler: createTextPooler({ format, client, processor, metrics: base.metrics }),
   };
 }

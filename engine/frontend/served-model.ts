@@ -1,14 +1,14 @@
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { type ChatOptions, createChatFormat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
-import type { Runner } from "../client/engine-client.ts";
-import { type Preparer, PromptPool } from "../inputs/input-workers.ts";
-import { Meter } from "../metrics/request-metrics.ts";
+import type { EngineClient } from "../client/engine-client.ts";
+import { type InputProcessor, InputWorkers } from "../inputs/input-workers.ts";
+import { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
-import { createGenerator, type TextGenerator } from "./text-generator.ts";
-import type { Pooler } from "./text-pooler.ts";
+import { createTextGenerator, type TextGenerator } from "./text-generator.ts";
+import type { TextPooler } from "./text-pooler.ts";
 
-export interface Tokenizer {
+export interface AsyncTokenizer {
   /** Parses markers, as in a raw prompt. */
   encode(text: string, addStart: boolean, signal: AbortSignal): Promise<readonly number[]>;
   encodeChat(request: ChatRequest, signal: AbortSignal): Promise<readonly number[]>;
@@ -17,62 +17,66 @@ export interface Tokenizer {
 }
 
 /** A served model: all that a dialect sees of the engine. It has only the abilities that its weights give it. */
-export interface Model {
+export interface ServedModel {
   /** The names that requests may use. */
   readonly names: readonly string[];
   readonly family: string;
   readonly contextLength: number;
   readonly healthy: boolean;
-  readonly stats: Runner["stats"];
-  readonly meter: Meter;
-  readonly tokenizer: Tokenizer;
+  readonly stats: EngineClient["stats"];
+  readonly metrics: RequestMetrics;
+  readonly tokenizer: AsyncTokenizer;
   readonly generator?: TextGenerator;
-  readonly pooler?: Pooler;
+  readonly pooler?: TextPooler;
   close(): Promise<void>;
 }
 
-export interface ModelOptions {
+export interface ServedModelOptions {
   readonly names: readonly string[];
   readonly file: ModelFile;
   readonly chatTemplate: string | undefined;
   readonly vocabulary: GgufVocabulary;
-  readonly runner: Runner;
+  readonly client: EngineClient;
   readonly chat: Omit<ChatOptions, "template" | "vocabulary" | "checkGrammar">;
   /** By default, a pool of worker threads. */
-  readonly preparer?: Preparer;
+  readonly processor?: InputProcessor;
 }
 
 /** Takes charge of the runner: closing the model closes it. */
-export function createModel(options: ModelOptions): Model {
-  const { names, file, vocabulary, runner } = options;
+export function createServedModel(options: ServedModelOptions): ServedModel {
+  const { names, file, vocabulary, client } = options;
   const chat = { ...options.chat, template: options.chatTemplate };
   // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
-  const preparer = options.preparer ?? new PromptPool({ vocabulary: vocabulary.shared, chat });
-  const meter = new Meter(runner.contextLength);
+  const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat });
+  const metrics = new RequestMetrics(client.contextLength);
   return {
     names,
     family,
-    contextLength: runner.contextLength,
+    contextLength: client.contextLength,
     get healthy(): boolean {
-      return runner.healthy;
+      return client.healthy;
     },
-    get stats(): Runner["stats"] {
-      return runner.stats;
+    get stats(): EngineClient["stats"] {
+      return client.stats;
     },
-    meter,
+    metrics,
     tokenizer: {
       async encode(text, addStart, signal) {
-        const [tokens = []] = await preparer.run("tokenizeTexts", [[text], addStart, Number.POSITIVE_INFINITY], signal);
+        const [tokens = []] = await processor.run(
+          "tokenizeTexts",
+          [[text], addStart, Number.POSITIVE_INFINITY],
+          signal,
+        );
         return tokens;
       },
-      encodeChat: (request, signal) => preparer.run("tokenizeChat", [request], signal),
-      decode: (tokens, signal) => preparer.run("detokenize", [tokens], signal),
+      encodeChat: (request, signal) => processor.run("tokenizeChat", [request], signal),
+      decode: (tokens, signal) => processor.run("detokenize", [tokens], signal),
       bytes: (token) => vocabulary.bytes(token),
     },
-    generator: createGenerator({ file, vocabulary, runner, preparer, meter }),
+    generator: createTextGenerator({ file, vocabulary, client, processor, metrics }),
     async close() {
-      await Promise.all([preparer.close(), runner.close()]);
+      await Promise.all([processor.close(), client.close()]);
     },
   };
 }

@@ -1,12 +1,12 @@
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { createParser } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
-import type { Runner } from "../client/engine-client.ts";
+import type { EngineClient } from "../client/engine-client.ts";
 import type { Format } from "../grammar/format.ts";
 import { checkTokens } from "../inputs/check-tokens.ts";
-import type { Preparer } from "../inputs/input-workers.ts";
-import { type Generation, planJobs } from "../inputs/plan-jobs.ts";
-import type { Meter } from "../metrics/request-metrics.ts";
+import type { InputProcessor } from "../inputs/input-workers.ts";
+import { type GenerationParams, planJobs } from "../inputs/plan-jobs.ts";
+import type { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { ChoicePlan } from "../outputs/choice-reader.ts";
 import type { Reply } from "../outputs/event.ts";
 import { createRawParser } from "../outputs/raw-parser.ts";
@@ -24,33 +24,34 @@ export interface CompletionRequest {
 
 /** Each method throws its Refusal, if any, before work begins. Aborting `signal` cancels the reply. */
 export interface TextGenerator {
-  chat(request: ChatRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
+  chat(request: ChatRequest, generation: GenerationParams, signal: AbortSignal): Promise<Reply>;
   /** The reply's choices are in order of prompt, and then of choice. */
-  complete(request: CompletionRequest, generation: Generation, signal: AbortSignal): Promise<Reply>;
+  complete(request: CompletionRequest, generation: GenerationParams, signal: AbortSignal): Promise<Reply>;
 }
 
 export interface GeneratorParts {
   readonly file: Pick<ModelFile, "samplingDefaults" | "endTokens">;
   readonly vocabulary: Vocabulary;
-  readonly runner: Runner;
-  readonly preparer: Preparer;
-  readonly meter: Meter;
+  readonly client: EngineClient;
+  readonly processor: InputProcessor;
+  readonly metrics: RequestMetrics;
 }
 
 const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
   typeof prompts[0] === "string";
 
-export function createGenerator({ file, vocabulary, runner, preparer, meter }: GeneratorParts): TextGenerator {
-  const { contextLength } = runner;
+export function createTextGenerator({ file, vocabulary, client, processor, metrics }: GeneratorParts): TextGenerator {
+  const { contextLength } = client;
   const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
   // Native code trusts every id in a job, and a generation config may name one that the weights lack.
   const configuredEnds = file.endTokens.filter((token) => token >= 0 && token < vocabulary.size);
   // Parsers hide the tokens that their vocabulary calls control tokens.
   const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
-  const shownBy = (generation: Generation): Vocabulary => (generation.showsControlTokens ? revealing : vocabulary);
+  const shownBy = (generation: GenerationParams): Vocabulary =>
+    generation.showsControlTokens ? revealing : vocabulary;
   const textOf = (prompt: string | readonly number[]): string =>
     typeof prompt === "string" ? prompt.toWellFormed() : detokenize(vocabulary, prompt);
-  const reading = (generation: Generation): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
+  const reading = (generation: GenerationParams): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
     vocabulary,
     stop: { strings: generation.stopStrings ?? [], kept: generation.keepsStop ?? false },
     stopTokens: generation.stopTokens ?? [],
@@ -59,7 +60,7 @@ export function createGenerator({ file, vocabulary, runner, preparer, meter }: G
   return {
     async chat(request, generation, signal) {
       const arrived = performance.now();
-      const { parser, ...prepared } = await preparer.run("prepareChat", [request, contextLength], signal);
+      const { parser, ...prepared } = await processor.run("prepareChat", [request, contextLength], signal);
       // A grammar and a parser know their family's end tokens. The generation config may add to those.
       const endTokens = [...prepared.endTokens, ...configuredEnds];
       const plans = planJobs({ ...prepared, endTokens }, generation, limits).map((job) => ({
@@ -69,14 +70,14 @@ export function createGenerator({ file, vocabulary, runner, preparer, meter }: G
         showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
         scoresAllTokens: false,
       }));
-      return new RunningReply({ runner, meter, arrived }, plans, signal);
+      return new RunningReply({ client, metrics, arrived }, plans, signal);
     },
 
     async complete({ prompts, addStart, echo, format }, generation, signal) {
       const arrived = performance.now();
-      const grammar = format && (await preparer.run("rawGrammar", [format], signal));
+      const grammar = format && (await processor.run("rawGrammar", [format], signal));
       const tokenized = areTexts(prompts)
-        ? await preparer.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
+        ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
         : prompts;
       const endTokens = [...vocabulary.ends, ...configuredEnds];
       const scoresPrompt = echo && generation.logprobs !== undefined;
@@ -93,7 +94,7 @@ export function createGenerator({ file, vocabulary, runner, preparer, meter }: G
           echo: echoed,
         }));
       });
-      return new RunningReply({ runner, meter, arrived }, plans, signal);
+      return new RunningReply({ client, metrics, arrived }, plans, signal);
     },
   };
 }

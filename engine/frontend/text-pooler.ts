@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { PoolingRunner } from "../client/engine-client.ts";
-import type { Preparer } from "../inputs/input-workers.ts";
+import type { PoolingClient } from "../client/engine-client.ts";
+import type { InputProcessor } from "../inputs/input-workers.ts";
 import type { InputFormat } from "../inputs/pooling/input-writer.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "../inputs/pooling/request.ts";
-import type { Meter } from "../metrics/request-metrics.ts";
+import type { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import { Refusal } from "../refusal.ts";
 
@@ -14,7 +14,7 @@ export interface Pooled<Value> {
 }
 
 /** Refusals name `["inputs", index]`, or one of the options. */
-export interface Pooler {
+export interface TextPooler {
   /** A reranker has none. Token ids are read as they are. */
   embed?(
     inputs: readonly (string | readonly number[])[],
@@ -27,9 +27,9 @@ export interface Pooler {
 
 export interface PoolerParts {
   readonly format: InputFormat;
-  readonly runner: PoolingRunner;
-  readonly preparer: Preparer;
-  readonly meter: Meter;
+  readonly client: PoolingClient;
+  readonly processor: InputProcessor;
+  readonly metrics: RequestMetrics;
 }
 
 function dot(a: Float32Array, b: Float32Array): number {
@@ -46,8 +46,8 @@ function normalised(vector: Float32Array): Float32Array {
 /** The meter counts a request as one sequence, whose first token is its whole answer. */
 async function run(parts: PoolerParts, inputs: PoolingInput[], signal: AbortSignal): Promise<Pooled<Float32Array>> {
   const tokens = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
-  const watch = parts.meter.watch({ outputTokens: 0 }, tokens, performance.now());
-  const values = await parts.runner.pool(inputs, signal).catch((error: unknown) => {
+  const watch = parts.metrics.watch({ outputTokens: 0 }, tokens, performance.now());
+  const values = await parts.client.pool(inputs, signal).catch((error: unknown) => {
     watch.finish(signal.aborted ? "abort" : "error");
     throw error;
   });
@@ -69,12 +69,12 @@ function checkArguments({ pooling, template }: InputFormat, templateArguments: J
   throw new Refusal(`This model has no prompt with a place for it. ${advice}`, ["templateArguments", idle]);
 }
 
-function reranker(parts: PoolerParts): Pooler {
-  const { format, preparer } = parts;
+function reranker(parts: PoolerParts): TextPooler {
+  const { format, processor } = parts;
   return {
     async score(pairs, options, signal) {
       checkArguments(format, options.templateArguments);
-      const inputs = await preparer.run("writePairs", [format, pairs, options], signal);
+      const inputs = await processor.run("writePairs", [format, pairs, options], signal);
       const { values, tokens } = await run(parts, inputs, signal);
       const squashes = format.pooling.activates && options.activates !== false;
       return { values: values.map(([logit = 0]) => (squashes ? 1 / (1 + Math.exp(-logit)) : logit)), tokens };
@@ -82,21 +82,21 @@ function reranker(parts: PoolerParts): Pooler {
   };
 }
 
-function embedder(parts: PoolerParts): Pooler {
-  const { format, preparer } = parts;
+function embedder(parts: PoolerParts): TextPooler {
+  const { format, processor } = parts;
   const { width } = format.pooling;
   return {
     async embed(texts, options, signal) {
       const { dimensions = width, activates = format.pooling.activates } = options;
       if (dimensions > width) throw new Refusal(`This model's vectors have only ${width} dimensions.`, ["dimensions"]);
-      const inputs = await preparer.run("writeInputs", [format, texts, options], signal);
+      const inputs = await processor.run("writeInputs", [format, texts, options], signal);
       const { values, tokens } = await run(parts, inputs, signal);
       const shortened = values.map((vector) => vector.subarray(0, dimensions));
       return { values: activates ? shortened.map(normalised) : shortened, tokens };
     },
     async score(pairs, options, signal) {
       checkArguments(format, options.templateArguments);
-      const halves = await preparer.run("writeHalves", [format, pairs, options], signal);
+      const halves = await processor.run("writeHalves", [format, pairs, options], signal);
       // One query for many documents is embedded once.
       const shared = pairs.every(({ query }) => query === pairs[0]?.query);
       const inputs = halves.filter((_, at) => !shared || at === 0 || at % 2 === 1);
@@ -109,6 +109,6 @@ function embedder(parts: PoolerParts): Pooler {
   };
 }
 
-export function createPooler(parts: PoolerParts): Pooler {
+export function createTextPooler(parts: PoolerParts): TextPooler {
   return parts.format.pooling.mode === "rank" ? reranker(parts) : embedder(parts);
 }

@@ -1,21 +1,21 @@
 import { Worker } from "node:worker_threads";
-import type { PromptTasks } from "./tasks.ts";
-import { type Assignment, type Outcome, resultOf, type WorkerSetup } from "./worker-messages.ts";
+import type { InputTasks } from "./tasks.ts";
+import { type Assignment, resultOf, type TaskOutcome, type WorkerSetup } from "./worker-messages.ts";
 
 /** Runs prompt tasks somewhere other than the HTTP loop. */
-export interface Preparer {
-  run<Task extends keyof PromptTasks>(
+export interface InputProcessor {
+  run<Task extends keyof InputTasks>(
     task: Task,
-    inputs: Parameters<PromptTasks[Task]>,
+    inputs: Parameters<InputTasks[Task]>,
     signal: AbortSignal,
-  ): Promise<ReturnType<PromptTasks[Task]>>;
+  ): Promise<ReturnType<InputTasks[Task]>>;
   close(): Promise<void>;
 }
 
 interface Ticket {
   readonly assignment: Assignment;
   readonly signal: AbortSignal;
-  resolve(outcome: Outcome): void;
+  resolve(outcome: TaskOutcome): void;
   reject(error: unknown): void;
 }
 
@@ -32,7 +32,7 @@ const PATIENCE_MS = 100;
 const IDLE_MS = 60_000;
 const CLOSING = "The server is shutting down.";
 
-export class PromptPool implements Preparer {
+export class InputWorkers implements InputProcessor {
   private readonly threads: Thread[] = [];
   private readonly queue: Ticket[] = [];
   private closed = false;
@@ -43,17 +43,17 @@ export class PromptPool implements Preparer {
     this.review = setTimeout(() => this.dispatch(), 0);
   }
 
-  async run<Task extends keyof PromptTasks>(
+  async run<Task extends keyof InputTasks>(
     task: Task,
-    inputs: Parameters<PromptTasks[Task]>,
+    inputs: Parameters<InputTasks[Task]>,
     signal: AbortSignal,
-  ): Promise<ReturnType<PromptTasks[Task]>> {
+  ): Promise<ReturnType<InputTasks[Task]>> {
     if (this.closed) throw new Error(CLOSING);
-    const outcome = await new Promise<Outcome>((resolve, reject) => {
+    const outcome = await new Promise<TaskOutcome>((resolve, reject) => {
       this.queue.push({ assignment: { task, inputs }, signal, resolve, reject });
       this.dispatch();
     });
-    return resultOf(outcome) as ReturnType<PromptTasks[Task]>;
+    return resultOf(outcome) as ReturnType<InputTasks[Task]>;
   }
 
   async close(): Promise<void> {
@@ -96,7 +96,7 @@ export class PromptPool implements Preparer {
     const worker = new Worker(workerEntry(), { workerData: this.setup });
     const thread: Thread = { worker, since: performance.now() };
     this.threads.push(thread);
-    worker.on("message", (outcome: Outcome) => {
+    worker.on("message", (outcome: TaskOutcome) => {
       if (!this.threads.includes(thread)) return;
       thread.ticket?.resolve(outcome);
       thread.ticket = undefined;

@@ -5,7 +5,7 @@ import { checkTokens } from "./check-tokens.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 
 /** How a client wants its tokens chosen and shown. What it leaves out comes from the model. */
-export interface Generation {
+export interface GenerationParams {
   readonly sampling: Partial<Sampling>;
   readonly choices?: number;
   /** Clamped to the room that the prompt leaves, which is also the default. */
@@ -46,7 +46,7 @@ function samplingOf(asked: Partial<Sampling>, defaults: ModelLimits["samplingDef
 /** One job for each choice of a prompt. Refuses whatever the engine could not run. */
 export function planJobs(
   base: Pick<Job, "prompt" | "endTokens" | "grammar" | "thinking" | "scoresPrompt">,
-  generation: Generation,
+  generation: GenerationParams,
   { contextLength, vocabularySize, samplingDefaults }: ModelLimits,
 ): Job[] {
   const { choices = 1, maxTokens: asked = Number.POSITIVE_INFINITY, minTokens = 0, stopTokens = [] } = generation;

@@ -9,7 +9,7 @@ import { PromptTooLong } from "./prompt-too-long.ts";
 export type TokenizedChat = Omit<PreparedChat, "prompt"> & { readonly prompt: readonly number[] };
 
 /** The work that can take long enough to stall streams. Arguments and results are plain data. */
-export interface PromptTasks extends PoolingTasks {
+export interface InputTasks extends PoolingTasks {
   prepareChat(request: ChatRequest, contextLength: number): TokenizedChat;
   /** Counts for clients, so it has no limit on length. */
   tokenizeChat(request: ChatRequest): number[];
@@ -50,7 +50,7 @@ function refuseHopeless(vocabulary: Vocabulary, spans: readonly Span[], contextL
   }
 }
 
-export function createPromptTasks(vocabulary: Vocabulary, format: ChatFormat): PromptTasks {
+export function createInputTasks(vocabulary: Vocabulary, format: ChatFormat): InputTasks {
   const encode = (spans: readonly Span[], contextLength: number): number[] => {
     refuseHopeless(vocabulary, spans, contextLength);
     return vocabulary.encode(spans);

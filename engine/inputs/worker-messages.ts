@@ -2,7 +2,7 @@ import type { ChatOptions } from "../chat/chat-format.ts";
 import { Refusal } from "../refusal.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
-import type { PromptTasks } from "./tasks.ts";
+import type { InputTasks } from "./tasks.ts";
 
 export interface WorkerSetup {
   readonly vocabulary: GgufVocabulary["shared"];
@@ -10,18 +10,18 @@ export interface WorkerSetup {
 }
 
 export interface Assignment {
-  readonly task: keyof PromptTasks;
+  readonly task: keyof InputTasks;
   readonly inputs: readonly unknown[];
 }
 
 /** Errors lose their class between threads, so they cross as their constructor's arguments. */
-export type Outcome =
+export type TaskOutcome =
   | { readonly kind: "done"; readonly value: unknown }
   | { readonly kind: "too-long"; readonly parts: ConstructorParameters<typeof PromptTooLong> }
   | { readonly kind: "refused"; readonly parts: ConstructorParameters<typeof Refusal> }
   | { readonly kind: "failed"; readonly report: string };
 
-export function outcomeOf(work: () => unknown): Outcome {
+export function outcomeOf(work: () => unknown): TaskOutcome {
   try {
     return { kind: "done", value: work() };
   } catch (error) {
@@ -33,7 +33,7 @@ export function outcomeOf(work: () => unknown): Outcome {
   }
 }
 
-export function resultOf(outcome: Outcome): unknown {
+export function resultOf(outcome: TaskOutcome): unknown {
   switch (outcome.kind) {
     case "done":
       return outcome.value;

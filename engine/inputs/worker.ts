@@ -1,13 +1,13 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { createChatFormat } from "../chat/chat-format.ts";
 import { attachVocabulary } from "../tokenizer/gguf-vocabulary.ts";
-import { createPromptTasks } from "./tasks.ts";
+import { createInputTasks } from "./tasks.ts";
 import { type Assignment, outcomeOf, type WorkerSetup } from "./worker-messages.ts";
 
 const setup = workerData as WorkerSetup;
 const vocabulary = attachVocabulary(setup.vocabulary);
 const format = createChatFormat({ ...setup.chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
-const tasks = createPromptTasks(vocabulary, format);
+const tasks = createInputTasks(vocabulary, format);
 
 parentPort?.on("message", ({ task, inputs }: Assignment) => {
   parentPort?.postMessage(outcomeOf(() => Reflect.apply(tasks[task], tasks, inputs)));

@@ -28,7 +28,7 @@ export interface Stopwatch {
 }
 
 /** One model's token counts and latencies since the server started. Each choice of a request counts as one. */
-export class Meter {
+export class RequestMetrics {
   promptTokens = 0;
   cachedTokens = 0;
   readonly outcomes: Record<Outcome, number> = { stop: 0, length: 0, abort: 0, error: 0 };

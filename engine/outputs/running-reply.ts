@@ -1,11 +1,11 @@
-import type { Runner, Sequence } from "../client/engine-client.ts";
-import type { Meter, Stopwatch } from "../metrics/request-metrics.ts";
+import type { EngineClient, SequenceHandle } from "../client/engine-client.ts";
+import type { RequestMetrics, Stopwatch } from "../metrics/request-metrics.ts";
 import type { Progress } from "../protocol/job.ts";
 import { type ChoicePlan, ChoiceReader } from "./choice-reader.ts";
 import type { Reply, ReplyEvent, Usage } from "./event.ts";
 
 interface Lane {
-  readonly sequence: Sequence;
+  readonly sequence: SequenceHandle;
   readonly reader: ChoiceReader;
   readonly stopwatch: Stopwatch;
 }
@@ -24,15 +24,15 @@ export class RunningReply implements Reply {
   private wake: (() => void) | undefined;
 
   constructor(
-    { runner, meter, arrived }: { runner: Runner; meter: Meter; arrived: number },
+    { client, metrics, arrived }: { client: EngineClient; metrics: RequestMetrics; arrived: number },
     plans: readonly ChoicePlan[],
     private readonly signal: AbortSignal,
   ) {
     signal.throwIfAborted();
     this.lanes = plans.map((plan, choice) => {
       const reader = new ChoiceReader(choice, plan);
-      const stopwatch = meter.watch(reader, plan.job.prompt.length, arrived);
-      return { sequence: runner.submit(plan.job), reader, stopwatch };
+      const stopwatch = metrics.watch(reader, plan.job.prompt.length, arrived);
+      return { sequence: client.submit(plan.job), reader, stopwatch };
     });
     this.idle = [...this.lanes];
     this.unfinished = plans.length;

@@ -1,3 +1,5 @@
+// A generation job as the server sends it to the engine, and the progress that comes back.
+
 import type { SamplerSettings } from "../../ffi/sampler.ts";
 
 export type Sampling = SamplerSettings;
@@ -53,7 +55,7 @@ export interface Progress {
   readonly logprobs?: readonly TokenLogprobs[];
   /** In the first progress only: how many prompt tokens came from the prefix cache. */
   readonly cachedTokens?: number;
-  /** In the first progress only: how long it waited in the engine for a place. */
+  /** In the first progress only: how long it waited in the scheduler for admission. */
   readonly queuedMs?: number;
   /** In the first progress only, if the job asked. */
   readonly promptLogprobs?: readonly TokenLogprobs[];

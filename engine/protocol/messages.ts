@@ -1,3 +1,5 @@
+// Every message between the server process and an engine process.
+
 import type { Job, Progress } from "./job.ts";
 import type { PoolingInput } from "./pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "./settings.ts";

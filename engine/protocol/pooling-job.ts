@@ -1,3 +1,5 @@
+// One input of an embedding or reranking job, as the server sends it to the engine.
+
 /** What the model reads for one vector or score. */
 export interface PoolingInput {
   /** At least one, and no more than the context length. */

@@ -1,3 +1,5 @@
+// The settings with which an engine loads a model, and what it reports once it has.
+
 import type { CacheType } from "../../ffi/context.ts";
 import type { Pooling } from "../../models/metadata/pooling.ts";
 

@@ -1,3 +1,5 @@
+// The engine's counters and gauges, which come with every step and feed /metrics.
+
 /** What an engine has done since it started. The prefix counts are in tokens, and leave out resumed sequences. */
 export interface Counters {
   prefixQueries: number;
@@ -10,12 +12,12 @@ export interface Counters {
 
 export interface EngineStats extends Readonly<Counters> {
   readonly running: number;
-  /** The share of the cache that running sequences hold, from 0 to 1. */
+  /** The share of the KV cache that running sequences hold, from 0 to 1. */
   readonly cacheUsage: number;
 }
 
 /** The counters go on across restarts. */
-export interface RunnerStats extends EngineStats {
+export interface ClientStats extends EngineStats {
   readonly waiting: number;
   readonly restarts: number;
 }

@@ -1,18 +1,18 @@
 import { join } from "node:path";
 import type { Json, JsonObject } from "../../common/json.ts";
 import { isObject } from "../../common/json.ts";
-import { parseSettings, readText, Settings } from "../files/json-fields.ts";
+import { JsonFields, parseJsonFields, readText } from "../files/json-fields.ts";
 
 /** Python writes these bare, though JSON has no such values. */
 const NOT_FINITE = /(?<=[:,[]\s*)(-?Infinity|NaN)(?=\s*[,\]}])/g;
 
 /** The text model's part of config.json, in its newest spelling, with `--hf-overrides` laid over it. */
-export function readConfig(folder: string, overrides: JsonObject): Settings {
+export function readConfig(folder: string, overrides: JsonObject): JsonFields {
   const path = join(folder, "config.json");
-  const file = parseSettings(readText(path).replace(NOT_FINITE, "null"), path);
+  const file = parseJsonFields(readText(path).replace(NOT_FINITE, "null"), path);
   const origin = Object.keys(overrides).length > 0 ? `${path} or --hf-overrides` : path;
   const { architectures = null } = { ...file.json, ...overrides };
-  return new Settings({ ...merge(textConfig(file.json), textConfig(overrides)), architectures }, origin);
+  return new JsonFields({ ...merge(textConfig(file.json), textConfig(overrides)), architectures }, origin);
 }
 
 /** A multimodal wrapper keeps the text model's settings under `text_config`. */
@@ -23,8 +23,8 @@ export function textConfig({ text_config: inner, ...outer }: JsonObject): JsonOb
 }
 
 /** Fills the keys that config.json leaves to its class in Transformers. */
-export function withDefaults(config: Settings, defaults: JsonObject): Settings {
-  return new Settings(merge(defaults, config.json), config.origin);
+export function withDefaults(config: JsonFields, defaults: JsonObject): JsonFields {
+  return new JsonFields(merge(defaults, config.json), config.origin);
 }
 
 function merge(base: JsonObject, over: JsonObject): JsonObject {

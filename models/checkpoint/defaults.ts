@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readSettings, readText, type Settings } from "../files/json-fields.ts";
+import { type JsonFields, readJsonFields, readText } from "../files/json-fields.ts";
 import { joinTemplates } from "../metadata/join-templates.ts";
 import type { ModelFile } from "../metadata/model-file.ts";
 import { readSampling } from "../metadata/sampling-keys.ts";
@@ -8,7 +8,7 @@ import { readConfig } from "./config.ts";
 
 /** What a checkpoint says about how to talk to it. */
 export function readDefaults(folder: string): Omit<ModelFile, "path"> {
-  const generation = readSettings(join(folder, "generation_config.json"));
+  const generation = readJsonFields(join(folder, "generation_config.json"));
   // Without a generation config, Transformers and vLLM take the end tokens from the model's.
   const ends = generation.get("eos_token_id") ?? readConfig(folder, {}).get("eos_token_id") ?? [];
   return {
@@ -23,7 +23,7 @@ function readChatTemplate(folder: string): string | undefined {
     const path = join(folder, file);
     return existsSync(path) ? readText(path).replaceAll("\r\n", "\n") : undefined;
   };
-  const listed = (file: string): string | undefined => listedTemplate(readSettings(join(folder, file)));
+  const listed = (file: string): string | undefined => listedTemplate(readJsonFields(join(folder, file)));
   return (
     joinTemplates(jinja("chat_template.jinja"), jinja("additional_chat_templates/tool_use.jinja")) ??
     listed("tokenizer_config.json") ??
@@ -32,7 +32,7 @@ function readChatTemplate(folder: string): string | undefined {
 }
 
 /** `chat_template` is a template, or a list such as `[{"name": "default", "template": "..."}]`. */
-function listedTemplate(file: Settings): string | undefined {
+function listedTemplate(file: JsonFields): string | undefined {
   if (!Array.isArray(file.get("chat_template"))) return file.string("chat_template");
   const named = new Map(file.sections("chat_template").map((item) => [item.string("name"), item.string("template")]));
   return joinTemplates(named.get("default"), named.get("tool_use"));

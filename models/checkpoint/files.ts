@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
-import { readSettings } from "../files/json-fields.ts";
+import { readJsonFields } from "../files/json-fields.ts";
 import { Unsupported } from "./unsupported.ts";
 
 const INDEX = "model.safetensors.index.json";
@@ -40,7 +40,7 @@ export function textName(name: string): string | undefined {
 
 /** The files that hold the text model's weights. `has` tells which files the checkpoint has, fetched or not. */
 export function weightFiles(folder: string, has: (file: string) => boolean): string[] {
-  const index = readSettings(join(folder, INDEX)).section("weight_map").json;
+  const index = readJsonFields(join(folder, INDEX)).section("weight_map").json;
   const listed = new Set<string>();
   for (const name in index) if (textName(name)) listed.add(String(index[name]));
   const missing = [...listed].find((file) => !has(file));

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { readSettings, type Settings } from "../files/json-fields.ts";
+import { type JsonFields, readJsonFields } from "../files/json-fields.ts";
 import { Unsupported } from "./unsupported.ts";
 
 /** What a checkpoint's config says of its quantisation. */
@@ -20,9 +20,9 @@ function refuse(name: string): Unsupported {
   );
 }
 
-export function readPrecision(folder: string, config: Settings): Precision {
+export function readPrecision(folder: string, config: JsonFields): Precision {
   const declared = config.section("quantization_config");
-  const sidecar = readSettings(join(folder, "hf_quant_config.json")).section("quantization");
+  const sidecar = readJsonFields(join(folder, "hf_quant_config.json")).section("quantization");
   const method = declared.string("quant_method")?.toLowerCase();
   const algorithms = [declared, sidecar].flatMap(modelOptAlgorithms);
   if (algorithms.length > 0) {
@@ -47,16 +47,16 @@ export function readPrecision(folder: string, config: Settings): Precision {
   }
 }
 
-function sectionsOf(parent: Settings): Settings[] {
+function sectionsOf(parent: JsonFields): JsonFields[] {
   return Object.keys(parent.json).map((key) => parent.section(key));
 }
 
-function modelOptAlgorithms(settings: Settings): string[] {
+function modelOptAlgorithms(settings: JsonFields): string[] {
   const parts = [settings, ...sectionsOf(settings.section("quantized_layers"))];
   return parts.flatMap((part) => part.string("quant_algo") ?? []);
 }
 
-function compressedTensors(declared: Settings): Omit<Precision, "method"> {
+function compressedTensors(declared: JsonFields): Omit<Precision, "method"> {
   if (Object.keys(declared.section("transform_config").json).length > 0) throw refuse("compressed-tensors' transforms");
   const schemes = sectionsOf(declared.section("config_groups"))
     .filter((group) => group.get("weights"))

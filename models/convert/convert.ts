@@ -10,7 +10,7 @@ import { type Log, startProgress } from "../files/progress.ts";
 import { tensorBytes } from "../gguf/format.ts";
 import { type GgufTensor, type Metadata, writeGguf } from "../gguf/write.ts";
 import { SAMPLING_KEYS } from "../metadata/sampling-keys.ts";
-import type { Architecture, Model, Tensors } from "./architectures/architecture.ts";
+import type { Architecture, ModelMapping, Tensors } from "./architectures/architecture.ts";
 import { findArchitecture } from "./architectures/table.ts";
 import { readRole } from "./role.ts";
 import { asBf16, asF32, vector } from "./tensors/floats.ts";
@@ -19,10 +19,10 @@ import { mapTokenizer } from "./tokenizer/map-tokenizer.ts";
 import { openWeights } from "./weights/weights.ts";
 
 /** All of a conversion that the small files decide. Making one refuses a model before its weights are fetched. */
-export interface Plan {
+export interface ConversionPlan {
   readonly folder: string;
   readonly architecture: Architecture;
-  readonly model: Model;
+  readonly model: ModelMapping;
   readonly pools: boolean;
   readonly precision: Precision;
   readonly metadata: Metadata;
@@ -30,7 +30,7 @@ export interface Plan {
   readonly notes: readonly string[];
 }
 
-export function planConversion(folder: string, overrides: JsonObject): Plan {
+export function planConversion(folder: string, overrides: JsonObject): ConversionPlan {
   const written = readConfig(folder, overrides);
   const architecture = findArchitecture(written);
   const config = withDefaults(written, architecture.defaults);
@@ -75,7 +75,12 @@ function defaultsMetadata(folder: string): Metadata {
 }
 
 /** Writes the GGUF, and returns the plan's notes with those that the weights gave rise to. */
-export async function convert(plan: Plan, weightFiles: readonly string[], target: string, log: Log): Promise<string[]> {
+export async function convert(
+  plan: ConversionPlan,
+  weightFiles: readonly string[],
+  target: string,
+  log: Log,
+): Promise<string[]> {
   const shards = weightFiles
     .map((file) => join(plan.folder, file))
     .map((path) => ({ path, file: openSync(path, "r") }));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
-import { parseSettings, readSettings, readText, type Settings } from "../files/json-fields.ts";
+import { type JsonFields, parseJsonFields, readJsonFields, readText } from "../files/json-fields.ts";
 import type { Metadata } from "../gguf/write.ts";
 import { POOLING_KEYS, QWEN3_RERANKER } from "../metadata/pooling.ts";
 import type { Architecture, Role } from "./architectures/architecture.ts";
@@ -24,13 +24,13 @@ const MODES = new Map<string, PoolingMode>([
 ]);
 
 /** Whether a checkpoint generates, embeds or scores, by its class and sentence-transformers' files. */
-export function readRole(folder: string, config: Settings, { usualPooling, ggufName }: Architecture): DeclaredRole {
+export function readRole(folder: string, config: JsonFields, { usualPooling, ggufName }: Architecture): DeclaredRole {
   const generates: DeclaredRole = { role: { kind: "generate" }, metadata: {}, notes: [] };
   if (!usualPooling) return generates;
   const isClass = (ending: string): boolean =>
     (config.list("architectures") ?? []).some((name) => String(name).endsWith(ending));
   const keys = (mode: PoolingMode, activates: boolean): Metadata => {
-    const usualLength = readSettings(join(folder, "sentence_bert_config.json")).number("max_seq_length");
+    const usualLength = readJsonFields(join(folder, "sentence_bert_config.json")).number("max_seq_length");
     return {
       [`${ggufName}.pooling_type`]: { u32: poolingTypes[mode] },
       [POOLING_KEYS.activates]: activates,
@@ -59,13 +59,13 @@ export function readRole(folder: string, config: Settings, { usualPooling, ggufN
 /** Each module's folder, by its class: `[{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}]`. */
 function readModules(folder: string): Map<string, string> {
   const path = join(folder, "modules.json");
-  const modules = existsSync(path) ? parseSettings(`{"modules": ${readText(path)}}`, path).sections("modules") : [];
+  const modules = existsSync(path) ? parseJsonFields(`{"modules": ${readText(path)}}`, path).sections("modules") : [];
   return new Map(modules.map((each) => [each.string("type")?.split(".").at(-1) ?? "", each.string("path") ?? ""]));
 }
 
 function readMode(path: string): PoolingMode {
   if (!existsSync(path)) throw new SetupError(`${path} is missing, though modules.json lists it. Download it.`);
-  const settings = readSettings(path);
+  const settings = readJsonFields(path);
   const flagged = Object.keys(settings.json).filter((key) => settings.get(key) === true);
   const names = [settings.get("pooling_mode") ?? flagged.flatMap((key) => /^pooling_mode_(.+)/.exec(key)?.[1] ?? [])];
   const declared = names.flat().join(" and ");
@@ -75,7 +75,7 @@ function readMode(path: string): PoolingMode {
 }
 
 /** vLLM's `classifier_from_token` makes a classifier of a language model: the second token's logit less the first's. */
-function answerTokens(folder: string, config: Settings): readonly [no: number, yes: number] | undefined {
+function answerTokens(folder: string, config: JsonFields): readonly [no: number, yes: number] | undefined {
   const words = config.list("classifier_from_token");
   if (!words) {
     const labels = config.number("num_labels") ?? (Object.keys(config.section("id2label").json).length || 2);
@@ -85,16 +85,16 @@ function answerTokens(folder: string, config: Settings): readonly [no: number, y
         'Qwen3-Reranker, add "classifier_from_token": ["no", "yes"] and "is_original_qwen3_reranker": true to --hf-overrides.',
     );
   }
-  const vocabulary = readSettings(join(folder, "tokenizer.json")).section("model").section("vocab");
+  const vocabulary = readJsonFields(join(folder, "tokenizer.json")).section("model").section("vocab");
   const [no, yes, ...more] = words.map((word) => vocabulary.number(String(word)));
   if (no !== undefined && yes !== undefined && more.length === 0) return [no, yes];
   throw config.fault("classifier_from_token", 'two of the model\'s tokens, such as ["no", "yes"]');
 }
 
 /** sentence-transformers has kept a cross-encoder's activation in three places over the years. */
-function usesSigmoid(folder: string, config: Settings): boolean {
+function usesSigmoid(folder: string, config: JsonFields): boolean {
   const name =
-    readSettings(join(folder, "config_sentence_transformers.json")).string("activation_fn") ??
+    readJsonFields(join(folder, "config_sentence_transformers.json")).string("activation_fn") ??
     config.section("sentence_transformers").string("activation_fn") ??
     config.string("sbert_ce_default_activation_function") ??
     "Sigmoid";

@@ -4,7 +4,7 @@ import { isObject } from "../../common/json.ts";
 import { SetupError } from "../../common/setup-error.ts";
 
 /** A JSON object of someone else's making. Each getter checks its value's type, and takes null as absent. */
-export class Settings {
+export class JsonFields {
   /** The keys that were looked up, to tell which ones had no effect. */
   readonly asked = new Set<string>();
 
@@ -43,13 +43,13 @@ export class Settings {
   }
 
   /** A nested object; an empty one if it is absent. */
-  section(key: string): Settings {
-    return new Settings(this.#typed(key, "an object", isObject) ?? {}, `${key} in ${this.origin}`);
+  section(key: string): JsonFields {
+    return new JsonFields(this.#typed(key, "an object", isObject) ?? {}, `${key} in ${this.origin}`);
   }
 
   /** The objects in a list. */
-  sections(key: string): Settings[] {
-    return (this.list(key) ?? []).filter(isObject).map((item) => new Settings(item, `${key} in ${this.origin}`));
+  sections(key: string): JsonFields[] {
+    return (this.list(key) ?? []).filter(isObject).map((item) => new JsonFields(item, `${key} in ${this.origin}`));
   }
 
   fault(key: string, expected: string): SetupError {
@@ -68,7 +68,7 @@ export function readText(path: string): string {
   return new TextDecoder().decode(readFileSync(path));
 }
 
-export function parseSettings(text: string, origin: string): Settings {
+export function parseJsonFields(text: string, origin: string): JsonFields {
   let json: unknown;
   try {
     json = JSON.parse(text);
@@ -76,10 +76,10 @@ export function parseSettings(text: string, origin: string): Settings {
     throw new SetupError(`${origin} is not valid JSON (${(error as Error).message}). Correct it or download it again.`);
   }
   if (!isObject(json)) throw new SetupError(`${origin} must hold a JSON object. Correct it or download it again.`);
-  return new Settings(json, origin);
+  return new JsonFields(json, origin);
 }
 
 /** An absent file reads as an empty object. */
-export function readSettings(path: string): Settings {
-  return parseSettings(existsSync(path) ? readText(path) : "{}", path);
+export function readJsonFields(path: string): JsonFields {
+  return parseJsonFields(existsSync(path) ? readText(path) : "{}", path);
 }

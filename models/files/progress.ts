@@ -1,6 +1,6 @@
 export type Log = (line: string) => void;
 
-export interface Progress extends Disposable {
+export interface ProgressBar extends Disposable {
   add(bytes: number): void;
 }
 
@@ -18,7 +18,7 @@ function formatDuration(seconds: number): string {
 const CLEAR_LINE = "\r\x1b[K";
 
 /** Logs one line, then redraws another in place on a terminal, or logs it every ten seconds anywhere else. */
-export function startProgress(title: string, total: number, log: Log): Progress {
+export function startProgress(title: string, total: number, log: Log): ProgressBar {
   const isTerminal = process.stderr.isTTY && process.env.TERM !== "dumb";
   const started = performance.now();
   let done = 0;

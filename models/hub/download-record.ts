@@ -9,21 +9,21 @@ import { readText } from "../files/json-fields.ts";
 import { hubCache } from "./environment.ts";
 import { folderName, repositoryOf } from "./snapshot.ts";
 
-function ledgerFolder(repository: string): string {
+function recordFolder(repository: string): string {
   return join(cacheFolder(), "downloads", folderName(repository));
 }
 
 export function recordDownload(repository: string, blob: string): void {
-  mkdirSync(ledgerFolder(repository), { recursive: true });
-  writeFileSync(join(ledgerFolder(repository), blob), hubCache());
+  mkdirSync(recordFolder(repository), { recursive: true });
+  writeFileSync(join(recordFolder(repository), blob), hubCache());
 }
 
 export function forgetDownload(repository: string, blob: string): void {
-  rmSync(join(ledgerFolder(repository), blob), { force: true });
+  rmSync(join(recordFolder(repository), blob), { force: true });
 }
 
 export function downloadedBlobs(repository: string): string[] {
-  const folder = ledgerFolder(repository);
+  const folder = recordFolder(repository);
   return namesIn(folder).filter((blob) => readText(join(folder, blob)) === hubCache());
 }
 

@@ -15,7 +15,7 @@ import { dirname, join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { checkRoom, isDiskFull, type Need, sizeOf } from "../files/disk.ts";
 import { lock } from "../files/lock.ts";
-import { type Log, type Progress, startProgress } from "../files/progress.ts";
+import { type Log, type ProgressBar, startProgress } from "../files/progress.ts";
 import { recordDownload } from "./download-record.ts";
 import { hubEndpoint } from "./environment.ts";
 import type { Listing, RemoteFile } from "./listing.ts";
@@ -74,7 +74,12 @@ function fileAddress({ repository, commit }: Listing, { path }: RemoteFile): str
   return `${hubEndpoint()}/${repository}/resolve/${commit}/${path.split("/").map(encodeURIComponent).join("/")}`;
 }
 
-async function fetchBlob(listing: Listing, file: RemoteFile, progress: Progress, signal: AbortSignal): Promise<void> {
+async function fetchBlob(
+  listing: Listing,
+  file: RemoteFile,
+  progress: ProgressBar,
+  signal: AbortSignal,
+): Promise<void> {
   const partial = partialPath(listing.repository, file.blob);
   mkdirSync(dirname(partial), { recursive: true });
   recordDownload(listing.repository, file.blob);
@@ -101,7 +106,12 @@ function startHash({ blob, size }: RemoteFile): Hash {
 }
 
 /** Completes the partial file, and returns its checksum. */
-async function receive(listing: Listing, file: RemoteFile, progress: Progress, signal: AbortSignal): Promise<string> {
+async function receive(
+  listing: Listing,
+  file: RemoteFile,
+  progress: ProgressBar,
+  signal: AbortSignal,
+): Promise<string> {
   const partial = partialPath(listing.repository, file.blob);
   const output = openSync(partial, constants.O_WRONLY | constants.O_CREAT);
   let hash = startHash(file);

@@ -1,5 +1,5 @@
 import { SetupError } from "../../common/setup-error.ts";
-import { parseSettings, type Settings } from "../files/json-fields.ts";
+import { type JsonFields, parseJsonFields } from "../files/json-fields.ts";
 import { hubEndpoint } from "./environment.ts";
 import { get, textOf, withRetries } from "./request.ts";
 import { isCommit, type Snapshot, snapshotAt } from "./snapshot.ts";
@@ -35,14 +35,14 @@ export async function listRepository(repository: string, revision: string): Prom
   return { ...snapshotAt(repository, commit), files };
 }
 
-function getPage(address: string, repository: string): Promise<{ page: Settings; next: string | undefined }> {
+function getPage(address: string, repository: string): Promise<{ page: JsonFields; next: string | undefined }> {
   return withRetries(async () => {
     const reply = await get(address, repository);
     const text = await textOf(reply);
     if (!/^\s*[[{]/.test(text)) throw new SetupError(`${address} did not answer with JSON. Check HF_ENDPOINT.`);
     const next = /<([^>]+)>;\s*rel="next"/.exec(reply.headers.get("link") ?? "")?.[1];
     return {
-      page: parseSettings(`{"body": ${text}}`, `the answer from ${address}`),
+      page: parseJsonFields(`{"body": ${text}}`, `the answer from ${address}`),
       // A mirror passes on the hub's own links, whose host may be out of reach.
       next: next && new URL(new URL(next, address).search, address).href,
     };

@@ -6,9 +6,9 @@ import { hubEndpoint, hubToken, silenceLimitMs } from "./environment.ts";
 export class Interruption extends SetupError {}
 
 /** The hub's refusal, which its status and `X-Error-Code` header explain. */
-export class HubRefusal extends SetupError {}
+export class HubError extends SetupError {}
 
-export interface Reply {
+export interface HubResponse {
   readonly status: number;
   readonly headers: Headers;
   readonly body: AsyncIterable<Uint8Array>;
@@ -31,7 +31,11 @@ export async function withRetries<T>(attempt: () => Promise<T>, advance: () => n
 }
 
 /** A GET that follows redirects itself, so that the token goes to the hub's own origin and nowhere else. */
-export async function get(address: string, repository: string, headers: Record<string, string> = {}): Promise<Reply> {
+export async function get(
+  address: string,
+  repository: string,
+  headers: Record<string, string> = {},
+): Promise<HubResponse> {
   const hub = new URL(hubEndpoint()).origin;
   const token = hubToken();
   let url = new URL(address);
@@ -48,7 +52,7 @@ export async function get(address: string, repository: string, headers: Record<s
   throw new SetupError(`${address} redirects without end. Check HF_ENDPOINT.`);
 }
 
-export async function textOf({ body }: Reply): Promise<string> {
+export async function textOf({ body }: HubResponse): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(await Array.fromAsync(body)));
 }
 
@@ -58,12 +62,12 @@ function failure({ status, headers }: Response, url: URL, repository: string, ha
   const answer = `${url.host} answered ${status}`;
   if (status === 408 || status === 429 || status >= 500) return new Interruption(`${answer}. Try again later.`);
   if (code === "GatedRepo") {
-    return new HubRefusal(`${repository} is gated. Accept its terms at ${hubEndpoint()}/${repository}, and ${token}.`);
+    return new HubError(`${repository} is gated. Accept its terms at ${hubEndpoint()}/${repository}, and ${token}.`);
   }
   if (code === "RevisionNotFound") {
-    return new HubRefusal(`${repository} has no such revision. Give --revision a branch, a tag or a commit.`);
+    return new HubError(`${repository} has no such revision. Give --revision a branch, a tag or a commit.`);
   }
-  return new HubRefusal(
+  return new HubError(
     `${repository} was not found, or may not be read (${answer}). Check the name. If it is private or gated, ${token}.`,
   );
 }

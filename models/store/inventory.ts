@@ -25,12 +25,12 @@ export interface Converted extends Conversion {
   readonly model: string;
 }
 
-export type Holding = Download | Converted;
+export type StoredItem = Download | Converted;
 
 const DEEPEST_PATH = 8;
 
 /** All that Plumbline has put on disk for models, and nothing that another program has. */
-export function listHoldings(): Holding[] {
+export function listStored(): StoredItem[] {
   try {
     const converted = listConversions().map((each): Converted => ({ ...each, kind: "converted", model: each.source }));
     return [...downloadedRepositories().flatMap(downloadsOf), ...converted];
@@ -55,13 +55,13 @@ function downloadsOf(repository: string): Download[] {
   });
 }
 
-export function removeHoldings(holdings: readonly Holding[]): void {
-  const repositories = new Set(holdings.flatMap((each) => (each.kind === "download" ? [each.repository] : [])));
+export function removeStored(items: readonly StoredItem[]): void {
+  const repositories = new Set(items.flatMap((each) => (each.kind === "download" ? [each.repository] : [])));
   const busy = [...repositories].find((repository) => isHeld(downloadLockPath(repository)));
   if (busy) throw new SetupError(`Another process is downloading ${busy}. Stop it first. Nothing was removed.`);
-  for (const holding of holdings) {
-    if (holding.kind === "converted") rmSync(holding.folder, { recursive: true, force: true });
-    else removeDownload(holding);
+  for (const item of items) {
+    if (item.kind === "converted") rmSync(item.folder, { recursive: true, force: true });
+    else removeDownload(item);
   }
   for (const repository of repositories) tidy(repository);
 }
@@ -88,6 +88,6 @@ function removeEmptyFolders(folder: string): void {
   if (readdirSync(folder).length === 0) rmdirSync(folder);
 }
 
-export function totalBytes(holdings: readonly Holding[]): number {
-  return holdings.reduce((sum, { bytes }) => sum + bytes, 0);
+export function totalBytes(items: readonly StoredItem[]): number {
+  return items.reduce((sum, { bytes }) => sum + bytes, 0);
 }

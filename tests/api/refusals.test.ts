@@ -9,10 +9,10 @@ const server = fakeServer();
 const messages = [user("Hi")];
 
 async function refusal(path, body, status = 400, from = server) {
-  const before = from.runner.sequences.length;
+  const before = from.engine.sequences.length;
   const { error } = await postJson(from, path, body, status);
   assert.deepEqual(Object.keys(error), ["message", "type", "param", "code"]);
-  assert.equal(from.runner.sequences.length, before, "nothing was submitted");
+  assert.equal(from.engine.sequences.length, before, "nothing was submitted");
   return error;
 }
 

@@ -30,7 +30,7 @@ test("every served name is listed, and can be fetched with or without escaping",
 test("/health follows the engine", async () => {
   const failing = fakeServer();
   assert.deepEqual(await get("/health", failing), [200, { status: "ok" }]);
-  failing.runner.healthy = false;
+  failing.engine.healthy = false;
   assert.equal((await get("/health", failing))[0], 503);
 });
 

@@ -10,8 +10,8 @@ const scoreOf = (token, position, alternatives) => ({
  * A Runner that recites `script(job)`, as many tokens a step as `groups` says in turn (0 is an empty step). It obeys
  * `maxTokens` and `endTokens`. An Error in the script fails the job there, and a promise holds it up.
  */
-export function fakeRunner(script, { groups = [1], contextLength = 4096, cachedTokens = 0 } = {}) {
-  const runner = {
+export function fakeEngine(script, { groups = [1], contextLength = 4096, cachedTokens = 0 } = {}) {
+  const engine = {
     contextLength,
     healthy: true,
     stats: {
@@ -32,7 +32,7 @@ export function fakeRunner(script, { groups = [1], contextLength = 4096, cachedT
     submit(job) {
       const items = script(job);
       const state = { job, read: 0, over: false };
-      runner.sequences.push(state);
+      engine.sequences.push(state);
       let [at, steps] = [0, 0];
 
       async function step() {
@@ -70,5 +70,5 @@ export function fakeRunner(script, { groups = [1], contextLength = 4096, cachedT
       };
     },
   };
-  return runner;
+  return engine;
 }

@@ -1,28 +1,28 @@
 import { createApp } from "../../api/app.ts";
 import { createChatFormat } from "../../engine/chat/chat-format.ts";
-import { createModel } from "../../engine/frontend/served-model.ts";
-import { createPromptTasks } from "../../engine/inputs/tasks.ts";
+import { createServedModel } from "../../engine/frontend/served-model.ts";
+import { createInputTasks } from "../../engine/inputs/tasks.ts";
 import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
-import { fakeRunner } from "./fake-engine.ts";
+import { fakeEngine } from "./fake-engine.ts";
 import { TEMPLATE } from "./template.ts";
 
 /**
- * The real app, model, template and parser in this thread, over a fake runner and a vocabulary of bytes.
- * `says` is a text (the end of the turn is added), a script for fakeRunner, or a function from a job to either.
+ * The real app, model, template and parser in this thread, over a fake engine and a vocabulary of bytes.
+ * `says` is a text (the end of the turn is added), a script for fakeEngine, or a function from a job to either.
  */
 export function fakeServer(says = "Fine.", options = {}) {
   const { template = TEMPLATE, vocabulary = byteVocabulary(options.words), samplingDefaults = {} } = options;
-  const runner = fakeRunner((job) => {
+  const engine = fakeEngine((job) => {
     const script = typeof says === "function" ? says(job) : says;
     return typeof script === "string" ? [...tokensOf(script), END] : script;
   }, options);
   const chat = { defaultTemplateArguments: {}, toolStrictLevel: "auto", ...options.chat };
   const chatTemplate = template ?? undefined;
   const format = createChatFormat({ ...chat, template: chatTemplate, vocabulary, checkGrammar: () => undefined });
-  const tasks = createPromptTasks(vocabulary, format);
+  const tasks = createInputTasks(vocabulary, format);
   /** The neutral requests that dialects made. */
   const requests = [];
-  const preparer = {
+  const processor = {
     async run(task, inputs) {
       if (task === "prepareChat") requests.push(inputs[0]);
       return tasks[task](...inputs);
@@ -30,16 +30,16 @@ export function fakeServer(says = "Fine.", options = {}) {
     close: async () => {},
   };
   const file = { path: "", samplingDefaults, endTokens: [], chatTemplate };
-  const model = createModel({ names: ["test"], file, chatTemplate, vocabulary, runner, chat, preparer });
+  const model = createServedModel({ names: ["test"], file, chatTemplate, vocabulary, client: engine, chat, processor });
   const settings = { models: [model], version: "1.2.3", promptTokensDetails: false, reasoningField: "reasoning" };
   const app = createApp({ ...settings, ...options.app });
   return {
     app,
     model,
-    runner,
+    engine,
     requests,
     fetch: (path, init) => app(new Request(new URL(path, "http://127.0.0.1"), init)),
-    lastJob: () => runner.sequences.at(-1).job,
-    lastPrompt: () => tasks.detokenize(runner.sequences.at(-1).job.prompt),
+    lastJob: () => engine.sequences.at(-1).job,
+    lastPrompt: () => tasks.detokenize(engine.sequences.at(-1).job.prompt),
   };
 }

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
-import { Engine } from "../../engine/core/engine-core.ts";
-import { load } from "../../engine/core/model-loader/load.ts";
+import { EngineCore } from "../../engine/core/engine-core.ts";
+import { loadModel } from "../../engine/core/model-loader/load.ts";
 import { Profile } from "../../engine/core/profile.ts";
 import { writeTinyGguf } from "./tiny-checkpoint.ts";
 
@@ -50,8 +50,8 @@ export function engineFor(path, settings = {}, markers = []) {
     cacheTokens: 2048,
     prefixCaching: true,
   };
-  const loaded = load({ ...defaults, ...settings });
-  const engine = new Engine(loaded, reckless);
+  const loaded = loadModel({ ...defaults, ...settings });
+  const engine = new EngineCore(loaded, reckless);
   engine.useMarkers(markers);
   let lastId = 0;
   return function run(jobs, generated = []) {

@@ -17,7 +17,7 @@ import { argumentsRule } from "./arguments-rule.ts";
 import { bindsDrafts, type TurnPlan, turnRule } from "./turn-rule.ts";
 
 /** What stays the same from one request to the next. */
-export interface Model {
+export interface GrammarContext {
   readonly vocabulary: Vocabulary;
   readonly strays: Strays;
   readonly checkGrammar: CheckGrammar;
@@ -59,7 +59,7 @@ export const blamingTool = <Result>(tool: Tool, index: number, action: () => Res
 export const blamingFormat = <Result>(action: () => Result): Result => blaming(["format"], "The output format", action);
 
 /** The checked grammar of a turn, and what the parser needs to know of its tools. */
-export function buildConstraints(model: Model, syntax: Syntax, demands: Demands): Constraints {
+export function buildConstraints(model: GrammarContext, syntax: Syntax, demands: Demands): Constraints {
   const { toolChoice, format } = demands;
   const free = new FreeText(new Lark(), model.vocabulary, model.strays);
   const work = new Work(model.checkGrammar);
@@ -93,13 +93,13 @@ export function buildConstraints(model: Model, syntax: Syntax, demands: Demands)
 }
 
 /** The checked grammar of an answer alone, for a prompt with no chat around it. */
-export function buildAnswerGrammar(model: Model, format: Format): string {
+export function buildAnswerGrammar(model: GrammarContext, format: Format): string {
   const free = new FreeText(new Lark(), model.vocabulary);
   const rule = blamingFormat(() => formatRule(free, format, new Work(model.checkGrammar), model.checkGrammar));
   return checked(model, free.lark.finish(rule), "format");
 }
 
-function checked(model: Model, grammar: string, field: string): string {
+function checked(model: GrammarContext, grammar: string, field: string): string {
   const complaint = model.checkGrammar(grammar);
   if (complaint === undefined) return grammar;
   throw new Refusal(`The constraint is too large to compile, or nothing satisfies it: ${complaintOf(complaint)}`, [

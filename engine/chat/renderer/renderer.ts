@@ -16,7 +16,7 @@ import { adapt } from "./adapt.ts";
 import { nearestEffort } from "./effort.ts";
 import { toolValue, turnValue } from "./turns.ts";
 
-export interface Prompt {
+export interface RenderedPrompt {
   readonly spans: readonly Span[];
   readonly start: Start;
 }
@@ -26,7 +26,7 @@ const ALTERNATION = /must alternate/;
 const GREETING: readonly Message[] = [{ role: "user", text: "Hello" }];
 
 /** Turns conversations into prompts with one model's template. */
-export class Prompter {
+export class Renderer {
   readonly #template: Template;
   readonly #waived: RegExp;
   readonly #specialTokens: Dict = new Map();
@@ -53,7 +53,7 @@ export class Prompter {
     }
   }
 
-  prompt(request: ChatRequest): Prompt {
+  prompt(request: ChatRequest): RenderedPrompt {
     if (request.ending === "continue") return this.#continuation(request);
     const spans = toSpans(this.#render(request));
     return { spans, start: this.#startAfter(spans) };
@@ -68,7 +68,7 @@ export class Prompter {
     return thought && !channels && suffix.endsWith(thought.close) ? "answering" : "fresh";
   }
 
-  #continuation(request: ChatRequest): Prompt {
+  #continuation(request: ChatRequest): RenderedPrompt {
     const earlier = request.messages.slice(0, -1);
     const last = request.messages.at(-1);
     if (!last || (last.role === "assistant" && last.calls.length > 0)) {

@@ -1,16 +1,18 @@
+// Keeps requests with different values of `cache_salt` apart in the prefix cache.
+
 import { Recent } from "../../bounded-memo.ts";
 
 const mostKept = 10_000;
 
 /**
- * Keeps the prefixes of different cache salts apart. Every prefix starts with the first token, so a sequence that
- * stands an alias of its salt's own in that token's place can match nobody else's.
+ * The prefix cache sees a salted prompt's first token as an alias that is unique to the salt and that token. Every
+ * prefix starts with the first token, so none matches across salts. The model is still fed the real token.
  */
-export class Tenants {
+export class CacheSalts {
   private readonly aliases = new Recent<number>(mostKept, () => 1);
   private last = 0;
 
-  /** Negative, so no token equals it. One that is forgotten is never given out again. */
+  /** Negative, so no token equals it. An evicted alias is never reused. */
   alias(salt: string, firstToken: number | undefined): number {
     return this.aliases.get(`${firstToken} ${salt}`, () => --this.last);
   }

@@ -1,4 +1,6 @@
-/** Mirrors how many slots hold each cell, which libllama does not tell. The numbers of the cells are our own. */
+// Reference counts for the KV cache's cells, which libllama does not expose.
+
+/** Counts the slots that hold each cell. Cell numbers are local to this class, and are not libllama's. */
 export class CellLedger {
   private readonly holders: Uint16Array;
   private readonly busyHolders: Uint16Array;
@@ -27,7 +29,7 @@ export class CellLedger {
   }
 
   /** One of the cell's holders has stopped running. */
-  rest(cell: number): void {
+  markIdle(cell: number): void {
     if (add(this.busyHolders, cell, -1) === 0) this.busy--;
   }
 

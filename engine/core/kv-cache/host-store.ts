@@ -1,7 +1,9 @@
+// The swap space: KV cache segments and state checkpoints in host memory, evicted least recently used first.
+
 import type { Snapshot } from "../../../ffi/context.ts";
 import { commonPrefix } from "./common-prefix.ts";
 
-/** The cells of a prefix from `start` on. Its ancestors hold those before, so a conversation is parked a turn at a time. */
+/** The cells of a prefix from `start` on. Its ancestors hold those before, so each turn is swapped out once. */
 export interface Segment {
   readonly kind: "segment";
   readonly parent: Segment | undefined;
@@ -11,15 +13,15 @@ export interface Segment {
   readonly snapshot: Snapshot;
 }
 
-/** A model's running state after exactly these tokens. */
-export interface Checkpoint {
+/** A model's recurrent or sliding-window state after exactly these tokens. */
+export interface StateCheckpoint {
   readonly kind: "checkpoint";
   readonly tokens: Int32Array;
   readonly snapshot: Snapshot;
 }
 
 /** The first `length` tokens of a prompt are in `segment` and its ancestors. */
-export interface ParkedMatch {
+export interface HostMatch {
   readonly segment: Segment | undefined;
   readonly length: number;
 }
@@ -27,10 +29,9 @@ export interface ParkedMatch {
 /** Bounds the time of a search. */
 const mostItems = 4096;
 
-/** What the prefix cache keeps in host memory, within a budget. The least recently used goes first. */
 export class HostStore {
   /** In order of last use. A segment always comes before its parent. */
-  private readonly items = new Set<Segment | Checkpoint>();
+  private readonly items = new Set<Segment | StateCheckpoint>();
   private readonly roots = new Set<Segment>();
   private bytes = 0;
 
@@ -39,9 +40,9 @@ export class HostStore {
     private readonly copyAdvantage: number,
   ) {}
 
-  /** A segment loads whole, so one of which little matches is passed over. */
-  match(tokens: readonly number[]): ParkedMatch {
-    let best: ParkedMatch = { segment: undefined, length: 0 };
+  /** The longest stored prefix. A segment can only be loaded whole, so one that barely matches is skipped. */
+  match(tokens: readonly number[]): HostMatch {
+    let best: HostMatch = { segment: undefined, length: 0 };
     const open = [...this.roots];
     for (let segment = open.pop(); segment !== undefined; segment = open.pop()) {
       const matched = commonPrefix(segment.tokens, tokens, segment.start);
@@ -54,7 +55,7 @@ export class HostStore {
   }
 
   /** Keeps the cells of `tokens` that come after `match`. */
-  park(tokens: readonly number[], { segment: parent, length: start }: ParkedMatch, snapshot: Snapshot): void {
+  swapOut(tokens: readonly number[], { segment: parent, length: start }: HostMatch, snapshot: Snapshot): void {
     const own = Int32Array.from(tokens.slice(start));
     const segment: Segment = { kind: "segment", parent, children: new Set(), start, tokens: own, snapshot };
     (parent?.children ?? this.roots).add(segment);
@@ -62,8 +63,8 @@ export class HostStore {
   }
 
   /** The longest checkpoint within the first `limit` tokens. */
-  checkpoint(tokens: readonly number[], limit: number): Checkpoint | undefined {
-    let best: Checkpoint | undefined;
+  checkpoint(tokens: readonly number[], limit: number): StateCheckpoint | undefined {
+    let best: StateCheckpoint | undefined;
     for (const item of this.items) {
       const { length } = item.tokens;
       if (item.kind !== "checkpoint" || length > limit || length <= (best?.tokens.length ?? 0)) continue;
@@ -76,18 +77,18 @@ export class HostStore {
     this.add({ kind: "checkpoint", tokens: Int32Array.from(tokens), snapshot });
   }
 
-  has(item: Segment | Checkpoint): boolean {
+  has(item: Segment | StateCheckpoint): boolean {
     return this.items.has(item);
   }
 
-  touch(item: Segment | Checkpoint | undefined): void {
+  touch(item: Segment | StateCheckpoint | undefined): void {
     for (let next = item; next !== undefined; next = next.kind === "segment" ? next.parent : undefined) {
       this.items.delete(next);
       this.items.add(next);
     }
   }
 
-  private add(item: Segment | Checkpoint): void {
+  private add(item: Segment | StateCheckpoint): void {
     this.bytes += weight(item);
     this.touch(item);
     for (const oldest of this.items) {
@@ -100,12 +101,12 @@ export class HostStore {
   }
 }
 
-function weight({ snapshot, tokens }: Segment | Checkpoint): number {
+function weight({ snapshot, tokens }: Segment | StateCheckpoint): number {
   return snapshot.bytes + tokens.byteLength;
 }
 
 /** The segments of a match from the root down, each with the position at which the next takes over. */
-export function chainOf({ segment, length }: ParkedMatch): { segment: Segment; end: number }[] {
+export function chainOf({ segment, length }: HostMatch): { segment: Segment; end: number }[] {
   const chain = [];
   for (let link = segment, end = length; link !== undefined; end = link.start, link = link.parent) {
     chain.push({ segment: link, end });

@@ -1,33 +1,35 @@
+// The KV cache manager, with prefix caching: gives sequences their cells, shares prefixes, and swaps out idle ones.
+
 import { CellLedger } from "./cell-ledger.ts";
 import { commonPrefix } from "./common-prefix.ts";
 import { chainOf, HostStore } from "./host-store.ts";
-import type { CachePolicy, Entry, Memory } from "./kv-memory.ts";
+import type { CacheEntry, KvCachePolicy, KvMemory } from "./kv-memory.ts";
 
 export interface Acquired {
-  readonly entry: Entry;
+  readonly entry: CacheEntry;
   /** How many of the tokens had been seen before. A stateful model may have had to resume earlier than that. */
   readonly seen: number;
 }
 
-/** Bringing back fewer tokens than this from the host is not worth a copy. */
+/** Swapping in fewer tokens than this is not worth a copy. */
 const smallestGain = 8;
 
 /**
  * Every computed prefix, of running and of finished sequences. A new sequence shares the cells of the longest one.
- * Idle entries move to host memory when their cells are wanted or would slow the running ones.
+ * Idle entries are swapped out when their cells are needed or would slow the running ones.
  */
 export class PrefixCache {
-  private readonly running = new Set<Entry>();
+  private readonly running = new Set<CacheEntry>();
   /** In order of last use, with the step of that use. */
-  private readonly idle = new Map<Entry, number>();
+  private readonly idle = new Map<CacheEntry, number>();
   private readonly freeSlots: number[];
   private readonly ledger: CellLedger;
   private readonly host: HostStore;
   private steps = 0;
 
   constructor(
-    private readonly memory: Memory,
-    readonly policy: CachePolicy,
+    private readonly memory: KvMemory,
+    readonly policy: KvCachePolicy,
   ) {
     this.freeSlots = Array.from({ length: policy.slots }, (_, index) => policy.slots - 1 - index);
     this.ledger = new CellLedger(policy.cells);
@@ -51,7 +53,7 @@ export class PrefixCache {
   acquire(tokens: readonly number[], limit: number): Acquired {
     const { entry: source, length } = this.longest(tokens, limit);
     if (source !== undefined && this.idle.delete(source)) this.idle.set(source, this.steps);
-    const entry: Entry = { slot: this.takeSlot(), tokens: [], cells: [] };
+    const entry: CacheEntry = { slot: this.takeSlot(), tokens: [], cells: [] };
     this.running.add(entry);
     if (source !== undefined) {
       this.memory.share(source.slot, entry.slot, 0, length);
@@ -62,12 +64,12 @@ export class PrefixCache {
       }
       if (this.idle.has(source) && length === source.tokens.length && !this.policy.stateful) this.drop(source);
     }
-    if (!this.policy.reuses) return { entry, seen: 0 };
-    // Marked as used, so that making room does not push out what is about to be wanted.
+    if (!this.policy.prefixCaching) return { entry, seen: 0 };
+    // Marked as used, so that making room does not evict what is about to be swapped in.
     this.host.touch(this.host.match(tokens).segment);
     if (this.policy.stateful) this.host.touch(this.host.checkpoint(tokens, limit));
-    this.shed();
-    this.unpark(entry, tokens, limit);
+    this.evictIdle();
+    this.swapIn(entry, tokens, limit);
     const seen = entry.tokens.length;
     if (this.policy.stateful) this.resume(entry);
     return { entry, seen };
@@ -76,12 +78,12 @@ export class PrefixCache {
   /** Readies the cache for a forward pass that adds `cells`. False if the running sequences leave no room for it. */
   prepare(cells: number): boolean {
     this.steps++;
-    this.shed();
+    this.evictIdle();
     return this.makeRoom(cells);
   }
 
   /** Records a forward pass that fed `fed` tokens, of which the sequence keeps those in `kept`. */
-  commit(entry: Entry, kept: readonly number[], fed: number): void {
+  commit(entry: CacheEntry, kept: readonly number[], fed: number): void {
     this.extend(entry, kept);
     if (kept.length < fed && !this.memory.remove(entry.slot, entry.tokens.length)) {
       throw new Error(`The model's state could not take back ${fed - kept.length} drafted tokens`);
@@ -89,27 +91,27 @@ export class PrefixCache {
   }
 
   /** Saves a stateful model's state, so that a later sequence can resume from the entry's present end. */
-  checkpoint({ slot, tokens }: Entry): void {
-    const { stateful, reuses, shortestCheckpoint, hostBytes } = this.policy;
-    if (!stateful || !reuses || tokens.length < shortestCheckpoint) return;
+  checkpoint({ slot, tokens }: CacheEntry): void {
+    const { stateful, prefixCaching, shortestCheckpoint, hostBytes } = this.policy;
+    if (!stateful || !prefixCaching || tokens.length < shortestCheckpoint) return;
     if (this.host.checkpoint(tokens, tokens.length)?.tokens.length === tokens.length) return;
     const snapshot = this.memory.snapshot(slot, "state", hostBytes);
     if (snapshot !== undefined) this.host.keepCheckpoint(tokens, snapshot);
   }
 
-  release(entry: Entry): void {
+  release(entry: CacheEntry): void {
     this.checkpoint(entry);
     this.running.delete(entry);
-    for (const cell of entry.cells) this.ledger.rest(cell);
+    for (const cell of entry.cells) this.ledger.markIdle(cell);
     const covered = this.longest(entry.tokens, entry.tokens.length).length === entry.tokens.length;
-    if (covered || !this.policy.reuses) this.drop(entry);
+    if (covered || !this.policy.prefixCaching) this.drop(entry);
     else this.idle.set(entry, this.steps);
   }
 
-  /** Of equal matches it takes a running one, whose cells are already paid for. */
-  private longest(tokens: readonly number[], limit: number): { entry?: Entry; length: number } {
-    let best: { entry?: Entry; length: number } = { length: 0 };
-    if (!this.policy.reuses) return best;
+  /** Among equal matches it prefers a running entry, whose cells are already counted as busy. */
+  private longest(tokens: readonly number[], limit: number): { entry?: CacheEntry; length: number } {
+    let best: { entry?: CacheEntry; length: number } = { length: 0 };
+    if (!this.policy.prefixCaching) return best;
     for (const entry of [...this.running, ...this.idle.keys()]) {
       if (best.length === limit) break;
       if (entry.tokens[best.length] !== tokens[best.length]) continue;
@@ -119,7 +121,7 @@ export class PrefixCache {
     return best;
   }
 
-  private unpark(entry: Entry, tokens: readonly number[], limit: number): void {
+  private swapIn(entry: CacheEntry, tokens: readonly number[], limit: number): void {
     const match = this.host.match(tokens);
     if (Math.min(match.length, limit) - entry.tokens.length < smallestGain) return;
     // Loading clears a slot, so each segment goes through a spare one.
@@ -139,30 +141,30 @@ export class PrefixCache {
    * Goes back to the last checkpoint. The state is loaded even where it could be shared: shared cells of a sliding
    * window are never overwritten, and would fill its small cache.
    */
-  private resume(entry: Entry): void {
+  private resume(entry: CacheEntry): void {
     const checkpoint = this.host.checkpoint(entry.tokens, entry.tokens.length);
     const length = checkpoint?.snapshot.loadInto(entry.slot) ? checkpoint.tokens.length : 0;
     this.host.touch(checkpoint);
     this.memory.remove(entry.slot, length);
     entry.tokens.length = length;
     for (const cell of entry.cells.splice(length)) {
-      this.ledger.rest(cell);
+      this.ledger.markIdle(cell);
       this.ledger.drop(cell);
     }
   }
 
-  private extend(entry: Entry, tokens: readonly number[]): void {
+  private extend(entry: CacheEntry, tokens: readonly number[]): void {
     for (const token of tokens) {
       entry.tokens.push(token);
       entry.cells.push(this.ledger.take());
     }
   }
 
-  private shed(): void {
-    const { idleCells, patience, shortestParked } = this.policy;
+  private evictIdle(): void {
+    const { idleCells, idleSteps, shortestSwapped } = this.policy;
     for (const [entry, lastUse] of this.idle) {
       if (this.ledger.used - this.ledger.busy <= idleCells) break;
-      if (entry.tokens.length < shortestParked || this.steps - lastUse >= patience) this.evict(entry);
+      if (entry.tokens.length < shortestSwapped || this.steps - lastUse >= idleSteps) this.evict(entry);
     }
   }
 
@@ -183,19 +185,19 @@ export class PrefixCache {
     return slot;
   }
 
-  private evict(entry: Entry): void {
+  private evict(entry: CacheEntry): void {
     const { slot, tokens } = entry;
     const match = this.host.match(tokens);
     this.host.touch(match.segment);
-    if (tokens.length >= this.policy.shortestParked && match.length < tokens.length) {
+    if (tokens.length >= this.policy.shortestSwapped && match.length < tokens.length) {
       if (match.length > 0) this.memory.remove(slot, 0, match.length);
       const snapshot = this.memory.snapshot(slot, "all", this.policy.hostBytes);
-      if (snapshot !== undefined) this.host.park(tokens, match, snapshot);
+      if (snapshot !== undefined) this.host.swapOut(tokens, match, snapshot);
     }
     this.drop(entry);
   }
 
-  private drop(entry: Entry): void {
+  private drop(entry: CacheEntry): void {
     this.idle.delete(entry);
     this.memory.remove(entry.slot, 0);
     for (const cell of entry.cells) this.ledger.drop(cell);

@@ -1,11 +1,15 @@
+// Chooses the positions in a prompt at which to checkpoint a hybrid or sliding-window model's state.
+
 /** The generation suffix, such as `<|im_start|>assistant\n<think>\n`, is never longer than this. */
 const longestSuffix = 32;
 const shortestTurn = 32;
 
 /**
- * The positions in a prompt from which a later request is likely to differ. Templates drop earlier thoughts, so the
- * next turn branches off where this one opens; an edited last message, at the turn before; and another conversation,
- * after the system turn. The last control token of a chat prompt is what opens a turn.
+ * The positions in a prompt from which a later request is likely to differ:
+ * - after the system turn, for another conversation;
+ * - at the start of the last message, if the client edits it;
+ * - at the start of the reply, for the next turn, since templates drop earlier thoughts.
+ * Turns are found by the prompt's last control token, which is the one that opens a turn.
  */
 export function turnBoundaries(prompt: readonly number[], isControl: (token: number) => boolean): number[] {
   const last = prompt.findLastIndex(isControl);

@@ -1,3 +1,5 @@
+// Searches for the largest KV cache, and the least offloading to the CPU, that fit in memory.
+
 /** The bytes that each device would have left with a cache of this many cells. Negative where it would not fit. */
 export type Measure = (cells: number) => readonly number[];
 

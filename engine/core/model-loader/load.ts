@@ -1,34 +1,36 @@
+// Loads a model that generates: places it, sizes its KV cache, warms it up, and derives the limits of a step.
+
 import { availableParallelism } from "node:os";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
 import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
-import type { CachePolicy } from "../kv-cache/kv-memory.ts";
-import type { Limits } from "../scheduler/batch.ts";
-import type { Kernels } from "../scheduler/cost-model.ts";
-import type { Lookup } from "../spec-decode/ngram-drafter.ts";
+import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
+import type { BatchLimits } from "../scheduler/batch.ts";
+import type { KernelTraits } from "../scheduler/cost-model.ts";
+import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
 import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
 import { placeOnCpu, placeOnGpus } from "./place.ts";
 import { isStateful } from "./shape.ts";
 import { cpuTuning, gpuTuning } from "./tuning.ts";
 
 /** A model that is ready to run, and the limits to run it within. */
-export interface Loaded {
+export interface LoadedModel {
   readonly model: Model;
   readonly context: Context;
   readonly threads: Threads;
-  readonly policy: CachePolicy;
-  readonly limits: Limits;
-  readonly lookup: Lookup | undefined;
+  readonly policy: KvCachePolicy;
+  readonly limits: BatchLimits;
+  readonly ngrams: NgramRange | undefined;
   /** How long tokens may gather before they are sent. A first or last token never waits. */
   readonly reportEveryMs: number;
-  readonly kernels: Kernels;
+  readonly kernels: KernelTraits;
   readonly facts: EngineFacts;
 }
 
-/** With the sequence's own token, a whole number of tiles on any device. */
+/** With the sequence's own token this makes 64, a whole number of tiles on any device. */
 const longestDraft = 63;
-/** With no spare core, waking the parent stops the kernels for 0.3 ms, which is 5% of a small model's step. */
+/** With no spare core, waking the server stops the kernels for 0.3 ms, which is 5% of a small model's step. */
 const crowdedReportMs = 60;
 const mostHostBytes = 8 * 2 ** 30;
 
@@ -44,7 +46,7 @@ function warmUp(context: Context, sizes: readonly number[]): void {
   }
 }
 
-export function load(settings: EngineSettings): Loaded {
+export function loadModel(settings: EngineSettings): LoadedModel {
   const machine = inspectMachine(settings);
   const onGpu = machine.gpus.length > 0;
   const { model, context, shortfall } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
@@ -80,12 +82,12 @@ export function load(settings: EngineSettings): Loaded {
       ...cache,
       cells,
       slots,
-      reuses: prefixCaching,
+      prefixCaching,
       stateful: isStateful(model),
       hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, machine.freeBytes / 5),
     },
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
-    lookup: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
+    ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
     kernels,
     facts: { contextLength, notes: notes.filter((note) => note !== undefined) },

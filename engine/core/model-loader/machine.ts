@@ -1,3 +1,5 @@
+// Finds the GPUs, cores and free memory that the engine may use.
+
 import { readFileSync } from "node:fs";
 import { availableParallelism, freemem } from "node:os";
 import { SetupError } from "../../../common/setup-error.ts";
@@ -13,7 +15,7 @@ export interface Machine {
   readonly freeBytes: number;
 }
 
-/** Two threads on one core slow the kernels down. */
+/** Leaves out hyperthreads: two threads on one core slow the kernels down. */
 function physicalCores(): number {
   const info = readFileSync("/proc/cpuinfo", "utf8");
   const field = (name: string): number => Number(new RegExp(`^${name}\\s*: (\\d+)`, "m").exec(info)?.[1] ?? 1);

@@ -1,3 +1,5 @@
+// Places a model's weights and KV cache on the CPU or the GPUs, offloading what does not fit.
+
 import { SetupError } from "../../../common/setup-error.ts";
 import { Context } from "../../../ffi/context.ts";
 import { Model, type Placement } from "../../../ffi/model.ts";
@@ -18,7 +20,7 @@ export interface Placed {
 
 /** For CUDA's own pools and graphs, which libllama does not count. */
 const gpuReserve = 768 * 2 ** 20;
-/** The rest is for the host cache and for other programs. */
+/** The rest is for the swap space and for other programs. */
 const hostShare = 0.7;
 /** A copy gets huge pages and decodes a tenth faster than a mapped file, but making it slows the start. */
 const largestCopied = 2 * 2 ** 30;
@@ -27,7 +29,7 @@ function gibibytes(bytes: number): string {
   return `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 }
 
-/** Host buffers cost nothing until they are used, so real contexts serve to measure. */
+/** Host pages are committed only on use, so memory needs are measured by creating real contexts. */
 export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Placed {
   const copies = ggufBytes(settings.path) <= Math.min(largestCopied, freeBytes / 4);
   const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, copies ? "copied" : "mapped");

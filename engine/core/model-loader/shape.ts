@@ -1,3 +1,5 @@
+// Turns settings into the sizes of libllama's context: KV cache cells, slots, and tokens in a batch.
+
 import { SetupError } from "../../../common/setup-error.ts";
 import type { ContextShape } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
@@ -5,11 +7,11 @@ import type { EngineSettings } from "../../protocol/settings.ts";
 import { roundCells } from "./fit.ts";
 import type { Tuning } from "./tuning.ts";
 
-/** libllama tells 256 sequences apart, and the cache keeps one slot spare. */
+/** libllama has at most 256 slots, and the prefix cache keeps one spare. */
 const mostSequences = 255;
 /** The attention mask has an element for each cell and token of a step. This keeps it within 512 MB. */
 const largestMask = 2 ** 28;
-/** A shorter default context would serve nobody; part of the model moves off the GPU first. */
+/** The default context is at least this long, even if part of the model must then be offloaded to the CPU. */
 const usefulContext = 8192;
 const recurrentDraft = 4;
 
@@ -17,7 +19,7 @@ export function isStateful(model: Model): boolean {
   return model.recurrent || model.slidingWindow > 0;
 }
 
-/** The sizes between which the cache may be chosen. */
+/** The sizes between which the KV cache may be chosen. */
 export function cellRange(model: Model, settings: EngineSettings, tuning: Tuning): { least: number; most: number } {
   const { contextLength, cacheTokens, path } = settings;
   if (!model.generates) throw new SetupError(`${path} is not a model that generates text a token at a time.`);

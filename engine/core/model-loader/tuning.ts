@@ -1,15 +1,16 @@
-import type { CachePolicy } from "../kv-cache/kv-memory.ts";
-import type { Kernels } from "../scheduler/cost-model.ts";
+// The defaults that differ between the CPU and a GPU. docs/architecture.md gives the reasons.
 
-/** The defaults that differ between devices. docs/architecture.md gives the reasons. */
+import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
+import type { KernelTraits } from "../scheduler/cost-model.ts";
+
 export interface Tuning {
-  /** How many run at once on a model whose every slot has a state of its own, allocated at start. */
+  /** The default `--max-num-seqs` for a hybrid or sliding-window model, which allocates a state for each slot. */
   readonly statefulSequences: number;
   readonly batch: number;
-  /** The default cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
+  /** The default KV cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
   readonly cells: number;
-  readonly kernels: Kernels;
-  readonly cache: Omit<CachePolicy, "cells" | "slots" | "reuses" | "stateful" | "hostBytes">;
+  readonly kernels: KernelTraits;
+  readonly cache: Omit<KvCachePolicy, "cells" | "slots" | "prefixCaching" | "stateful" | "hostBytes">;
 }
 
 export const cpuTuning: Tuning = {
@@ -19,8 +20,8 @@ export const cpuTuning: Tuning = {
   kernels: { tile: 8, reshapeCost: 0, usual: { step: 1.3, token: 0.25 } },
   cache: {
     idleCells: 0,
-    patience: 0,
-    shortestParked: 8,
+    idleSteps: 0,
+    shortestSwapped: 8,
     shortestCheckpoint: 8,
     copyAdvantage: 64,
   },
@@ -34,8 +35,8 @@ export const gpuTuning: Tuning = {
   kernels: { tile: 16, reshapeCost: 0.5, usual: { step: 1, token: 0.1 } },
   cache: {
     idleCells: 4096,
-    patience: 256,
-    shortestParked: 4096,
+    idleSteps: 256,
+    shortestSwapped: 4096,
     shortestCheckpoint: 256,
     copyAdvantage: 8,
   },

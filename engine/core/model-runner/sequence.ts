@@ -1,41 +1,44 @@
+// A job while it runs in the engine process: its tokens, sampler, grammar and drafter, and when it finishes.
+
 import type { Matcher } from "../../../ffi/matcher.ts";
 import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
 import type { Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
 import type { Schedulable } from "../scheduler/scheduler.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
-import { Drafter, type Lookup } from "../spec-decode/ngram-drafter.ts";
-import type { Lease } from "../structured-output/compiled-grammars.ts";
-import { ThoughtMeter } from "../structured-output/thinking-tracker.ts";
+import { NgramDrafter, type NgramRange } from "../spec-decode/ngram-drafter.ts";
+import type { GrammarLease } from "../structured-output/compiled-grammars.ts";
+import { ThinkingTracker } from "../structured-output/thinking-tracker.ts";
 
-export interface Surroundings {
+export interface SequenceSetup {
   readonly vocabularySize: number;
   readonly boundaries: readonly number[];
-  readonly grammar: Lease | undefined;
-  readonly lookup: Lookup | undefined;
+  readonly grammar: GrammarLease | undefined;
+  readonly ngrams: NgramRange | undefined;
   /** What stands for the first token in `tokens`, if the job has a cache salt. */
   readonly alias: number | undefined;
 }
 
-/** Bounds the time that one sequence takes in a step. The rest are forced in the next. */
+/** The most forced tokens in a step, which bounds the time that one sequence takes. The rest follow in the next. */
 const mostForced = 256;
 
-/** A job in the engine process: everything that picks its next token, and decides when it is over. */
-export class LiveSequence implements Schedulable {
+export class Sequence implements Schedulable {
   readonly tokens: number[];
   readonly boundaries: readonly number[];
   paused = false;
   finish: Finish | undefined;
+  /** Why it cannot go on. */
+  failure: string | undefined;
   /** A copy of its next logits, while their mask is not ready. */
-  held: Handle | undefined;
+  heldLogits: Handle | undefined;
 
   private readonly sampler: Sampler;
   private readonly ends: Int32Array;
-  private readonly drafter: Drafter | undefined;
-  private readonly meter: ThoughtMeter | undefined;
-  private readonly grammar: Lease | undefined;
+  private readonly drafter: NgramDrafter | undefined;
+  private readonly thinking: ThinkingTracker | undefined;
+  private readonly grammar: GrammarLease | undefined;
   private matcher: Matcher | undefined;
-  /** How many of `tokens` the parent has. */
+  /** How many of `tokens` the server has. */
   private reported: number;
   private logprobs: TokenLogprobs[] = [];
   private promptLogprobs: TokenLogprobs[] | undefined;
@@ -47,7 +50,7 @@ export class LiveSequence implements Schedulable {
     readonly id: number,
     private readonly job: Job,
     generated: readonly number[],
-    { vocabularySize, boundaries, grammar, lookup, alias }: Surroundings,
+    { vocabularySize, boundaries, grammar, ngrams, alias }: SequenceSetup,
   ) {
     this.tokens = [...job.prompt];
     if (alias !== undefined) this.tokens[0] = alias;
@@ -55,8 +58,8 @@ export class LiveSequence implements Schedulable {
     this.grammar = grammar;
     this.ends = Int32Array.from(job.endTokens);
     this.sampler = new Sampler(vocabularySize, job.sampling, job.choice, this.ends);
-    this.drafter = lookup && new Drafter(this.tokens, lookup);
-    this.meter = job.thinking && new ThoughtMeter(job.thinking);
+    this.drafter = ngrams && new NgramDrafter(this.tokens, ngrams);
+    this.thinking = job.thinking && new ThinkingTracker(job.thinking);
     if (job.scoresPrompt && generated.length === 0) this.promptLogprobs = [];
     for (const token of job.prompt) this.sampler.see(token, false);
     for (const token of generated) this.note(token);
@@ -72,11 +75,15 @@ export class LiveSequence implements Schedulable {
   }
 
   get blocked(): boolean {
-    return this.held !== undefined;
+    return this.heldLogits !== undefined;
+  }
+
+  get over(): boolean {
+    return this.finish !== undefined || this.failure !== undefined;
   }
 
   /** Its first token has not been reported. */
-  get unheard(): boolean {
+  get awaitsFirstToken(): boolean {
     return this.reported === this.job.prompt.length;
   }
 
@@ -95,23 +102,23 @@ export class LiveSequence implements Schedulable {
     return [...this.job.prompt.slice(start, end), ...this.tokens.slice(Math.max(start, this.job.prompt.length), end)];
   }
 
-  /** Scores the prompt token after `position`. */
-  scoring(logits: Handle, position: number): Pick {
+  /** Asks for the logprob of the prompt token after `position`. */
+  promptLogprobRequest(logits: Handle, position: number): Pick {
     const given = this.tokens[position + 1];
     return { sampler: this.sampler, logits, position, given, alternatives: this.job.logprobs ?? 0 };
   }
 
-  scored({ logprobs }: Picked): void {
+  acceptPromptLogprob({ logprobs }: Picked): void {
     if (logprobs !== undefined) this.promptLogprobs?.push(logprobs);
   }
 
-  /** How to pick the next token. If its mask takes longer than `patience` milliseconds, the logits are held instead. */
-  picking(logits: Handle, patience: number): Pick | undefined {
-    if (!this.maskReady(patience)) {
-      this.held ??= this.sampler.hold(logits);
+  /** How to sample the next token. If its mask takes over `waitMs` milliseconds, the logits are held instead. */
+  sampleRequest(logits: Handle, waitMs: number): Pick | undefined {
+    if (!this.maskReady(waitMs)) {
+      this.heldLogits ??= this.sampler.hold(logits);
       return undefined;
     }
-    this.held = undefined;
+    this.heldLogits = undefined;
     return {
       sampler: this.sampler,
       logits,
@@ -123,8 +130,8 @@ export class LiveSequence implements Schedulable {
     };
   }
 
-  /** Takes the picked token, and then all that must follow it. Those need no logits, unless they need logprobs. */
-  picked({ token, logprobs }: Picked): void {
+  /** Appends the sampled token, and then the forced tokens after it. With logprobs on, each needs a step of its own. */
+  acceptSample({ token, logprobs }: Picked): void {
     if (this.job.maxTokens === 0) this.finish = "length";
     else if (token === undefined) throw new Error("No token is possible: all are masked, or the model's output is NaN");
     else this.append(token);
@@ -144,7 +151,7 @@ export class LiveSequence implements Schedulable {
     const progress: Progress = {
       tokens: this.tokens.slice(this.reported),
       logprobs: this.job.logprobs === undefined ? undefined : this.logprobs,
-      ...(this.unheard && this.admission),
+      ...(this.awaitsFirstToken && this.admission),
       promptLogprobs: this.promptLogprobs,
       finish: this.finish,
     };
@@ -164,19 +171,19 @@ export class LiveSequence implements Schedulable {
     return this.tokens.length - this.job.prompt.length;
   }
 
-  private maskReady(patience: number): boolean {
+  private maskReady(waitMs: number): boolean {
     if (this.matcher === undefined && this.grammar !== undefined) {
-      if (!this.grammar.matcher.wait(patience)) return false;
+      if (!this.grammar.matcher.wait(waitMs)) return false;
       this.matcher = this.grammar.matcher.clone();
       for (const token of this.tokens.slice(this.job.prompt.length)) this.matcher.consume(token);
       if (this.generated > 0) this.matcher.startMask();
     }
-    return this.matcher?.wait(patience) ?? true;
+    return this.matcher?.wait(waitMs) ?? true;
   }
 
-  /** The tokens that close a spent thought. They wait while the grammar is inside a character or a call. */
+  /** The tokens that close a thought over its budget. They wait while the grammar is inside a character or a call. */
   private closing(): readonly number[] {
-    const due = this.meter?.due ?? [];
+    const due = this.thinking?.due ?? [];
     return due.length === 0 || this.matcher === undefined || this.matcher.admits(due) === due.length ? due : [];
   }
 
@@ -200,7 +207,7 @@ export class LiveSequence implements Schedulable {
   private note(token: number): void {
     this.tokens.push(token);
     this.sampler.see(token, true);
-    this.meter?.see(token);
+    this.thinking?.see(token);
     this.drafter?.advance();
   }
 }

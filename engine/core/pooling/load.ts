@@ -1,3 +1,5 @@
+// Loads an embedding or reranking model, and derives the limits of a forward pass.
+
 import { SetupError } from "../../../common/setup-error.ts";
 import { Model } from "../../../ffi/model.ts";
 import { Pooler, type PoolerShape } from "../../../ffi/pooler.ts";

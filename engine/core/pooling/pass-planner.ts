@@ -1,3 +1,5 @@
+// The scheduler of a pooling model: packs the inputs of all jobs into forward passes.
+
 import type { Stretch } from "../../../ffi/pooler.ts";
 import type { PoolingInput } from "../../protocol/pooling-job.ts";
 
@@ -77,7 +79,7 @@ export class PassPlanner {
     this.freeCells += tokens.length;
   }
 
-  /** While the first in line has no room, only inputs that have begun go on, so a long one cannot starve. */
+  /** While the next input does not fit, only partly fed inputs continue, so that a long one cannot starve. */
   private nextJob(): Queued | undefined {
     const [first] = this.jobs.values();
     const length = first?.inputs[first.next]?.tokens.length ?? 0;

@@ -1,10 +1,11 @@
+// The engine core of a model that embeds or reranks. One step is one forward pass.
+
 import type { Update } from "../../protocol/messages.ts";
 import type { PoolingInput } from "../../protocol/pooling-job.ts";
 import type { Profile } from "../profile.ts";
 import type { LoadedPooler } from "./load.ts";
 import { PassPlanner } from "./pass-planner.ts";
 
-/** Runs pooling jobs on one model, a pass at a time. */
 export class PoolingEngine {
   private readonly planner: PassPlanner;
 

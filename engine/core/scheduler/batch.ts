@@ -1,28 +1,30 @@
-import type { Entry } from "../kv-cache/kv-memory.ts";
+// Fills one batch within the token budget: decode first, then chunked prefill, or else speculative drafts.
+
+import type { CacheEntry } from "../kv-cache/kv-memory.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
 
-export interface Feedable {
+export interface Batchable {
   /** The prompt, and all that has been generated. */
   readonly tokens: readonly number[];
   /** The first position whose logits are still wanted: the last, unless the prompt is being scored. */
   readonly firstLogits: number;
-  /** Rounding depends on the shapes of its steps, so while it runs alone they depend on nothing but its tokens. */
+  /** Seeded or greedy. Rounding depends on batch shapes, so when it runs alone, measured times must not decide them. */
   readonly repeatable: boolean;
-  /** Up to `limit` guesses, each at least `odds` likely to be kept. */
+  /** Up to `limit` draft tokens, each accepted with a probability of at least `odds`. */
   draft(limit: number, odds: number): Draft;
 }
 
 export interface Running<S> {
   readonly sequence: S;
-  readonly entry: Entry;
+  readonly entry: CacheEntry;
   /** The positions at which a forward pass must end, so that a checkpoint can be taken. */
-  readonly stops: Set<number>;
-  /** Its prompt is done. */
+  readonly breakpoints: Set<number>;
+  /** False during prefill, and true during decode. */
   decoding: boolean;
 }
 
 /** One sequence's part in a forward pass: its tokens from `start` to `end`, then its draft. */
-export interface Feed<S> {
+export interface BatchItem<S> {
   readonly sequence: S;
   readonly slot: number;
   readonly start: number;
@@ -31,7 +33,7 @@ export interface Feed<S> {
   readonly decoding: boolean;
 }
 
-export interface Limits {
+export interface BatchLimits {
   readonly sequences: number;
   /** The tokens in a step, and those of them that give logits. Both are at least `sequences`. */
   readonly tokens: number;
@@ -44,67 +46,74 @@ export interface ExtraCost {
   readonly token: number;
 }
 
-/** What measured step times say. A cost is in units of one sequence's share of a plain step, which a kept token saves. */
+/** A plain step has one token for each decoding sequence. The unit of cost is one sequence's share of it. */
 export interface Costs {
-  /** How many prompt tokens a step may take beside this many decoding sequences. */
+  /** How many prefill tokens a step may take beside this many decoding sequences. */
   prefill(decoders: number): number;
   /** The cost of feeding more than a token for each sequence: once for the step, and for each extra token. */
   extra(decoders: number): ExtraCost;
-  /** A stand-in for `extra(1)` that does not depend on measuring. */
+  /** A fixed value of `extra(1)`, for repeatable sequences. */
   readonly usual: ExtraCost;
 }
 
 /** A forward pass being filled. */
-class Batch<S extends Feedable> {
-  readonly feeds: Feed<S>[] = [];
+class BatchBuilder<S extends Batchable> {
+  readonly items: BatchItem<S>[] = [];
   tokens: number;
   rows: number;
 
-  constructor(limits: Limits) {
+  constructor(limits: BatchLimits) {
     this.tokens = limits.tokens;
     this.rows = limits.rows;
   }
 
   /** Feeds up to `most` of a sequence's tokens, with at most `rows` logits, and says how many that came to. */
-  add({ sequence, entry, stops, decoding }: Running<S>, most: number, rows = this.rows): number {
+  add({ sequence, entry, breakpoints, decoding }: Running<S>, most: number, rows = this.rows): number {
     const start = entry.tokens.length;
     let end = Math.min(sequence.tokens.length, start + most, sequence.firstLogits + rows);
-    for (const stop of stops) if (stop > start && stop < end) end = stop;
+    for (const at of breakpoints) if (at > start && at < end) end = at;
     if (end <= start) return 0;
-    this.feeds.push({ sequence, slot: entry.slot, start, end, draft: noDraft.tokens, decoding });
+    this.items.push({ sequence, slot: entry.slot, start, end, draft: noDraft.tokens, decoding });
     this.tokens -= end - start;
     this.rows -= Math.max(0, end - Math.max(start, sequence.firstLogits));
     return end - start;
   }
 }
 
-function left({ sequence, entry }: Running<Feedable>): number {
+function uncomputed({ sequence, entry }: Running<Batchable>): number {
   return sequence.tokens.length - entry.tokens.length;
 }
 
-/** The oldest prompt is sure of half of the budget. Shorter ones go ahead of it, since they are nearer a first token. */
-function addPrompts<S extends Feedable>(
-  batch: Batch<S>,
+/** Chunked prefill. Half of the budget is reserved for the oldest prompt; shorter ones go first, to finish sooner. */
+function addPrefills<S extends Batchable>(
+  batch: BatchBuilder<S>,
   oldest: Running<S>,
   others: Running<S>[],
   budget: number,
 ): void {
-  const sure = Math.min(left(oldest), Math.ceil(budget / 2));
-  const shorter = others.filter((other) => left(other) < left(oldest)).sort((a, b) => left(a) - left(b));
+  const reserved = Math.min(uncomputed(oldest), Math.ceil(budget / 2));
+  const shorter = others
+    .filter((other) => uncomputed(other) < uncomputed(oldest))
+    .sort((a, b) => uncomputed(a) - uncomputed(b));
   let room = budget;
-  for (const prompt of shorter) room -= batch.add(prompt, room - sure, batch.rows - 1);
+  for (const prefill of shorter) room -= batch.add(prefill, room - reserved, batch.rows - 1);
   room -= batch.add(oldest, room);
-  for (const prompt of others) if (left(prompt) >= left(oldest)) room -= batch.add(prompt, room);
+  for (const prefill of others) if (uncomputed(prefill) >= uncomputed(oldest)) room -= batch.add(prefill, room);
 }
 
-/** Adds drafts, and says how many extra tokens the step then has, and how many of those it expects to keep. */
-function addDrafts<S extends Feedable>(batch: Batch<S>, longest: number, room: number, odds: number): [number, number] {
+/** Adds drafts, and says how many extra tokens the step then has, and how many it expects to be accepted. */
+function addDrafts<S extends Batchable>(
+  batch: BatchBuilder<S>,
+  longest: number,
+  room: number,
+  odds: number,
+): [number, number] {
   let [extra, expected, spare] = [0, 0, Math.min(room, batch.tokens, batch.rows)];
-  for (const [index, feed] of batch.feeds.entries()) {
-    const caughtUp = feed.end === feed.sequence.tokens.length;
-    const draft = caughtUp ? feed.sequence.draft(Math.min(spare, longest), odds) : noDraft;
-    if (draft.tokens.length > 0) batch.feeds[index] = { ...feed, draft: draft.tokens };
-    const forced = feed.end - feed.start - 1;
+  for (const [index, item] of batch.items.entries()) {
+    const caughtUp = item.end === item.sequence.tokens.length;
+    const draft = caughtUp ? item.sequence.draft(Math.min(spare, longest), odds) : noDraft;
+    if (draft.tokens.length > 0) batch.items[index] = { ...item, draft: draft.tokens };
+    const forced = item.end - item.start - 1;
     spare -= draft.tokens.length;
     extra += forced + draft.tokens.length;
     expected += forced + draft.expected;
@@ -112,27 +121,27 @@ function addDrafts<S extends Feedable>(batch: Batch<S>, longest: number, room: n
   return [extra, expected];
 }
 
-/** Lays out one forward pass: decoding sequences first, then prompts, or else drafts. Drafts use only free cells. */
-export function fillBatch<S extends Feedable>(
+/** Lays out one forward pass: decode first, then prefill, or else drafts. Drafts use only free cells. */
+export function fillBatch<S extends Batchable>(
   ready: Running<S>[],
-  limits: Limits,
+  limits: BatchLimits,
   costs: Costs,
   freeCells: number,
-): Feed<S>[] {
-  const batch = new Batch<S>(limits);
+): BatchItem<S>[] {
+  const batch = new BatchBuilder<S>(limits);
   const decoders = ready.filter(({ decoding }) => decoding);
-  // A decoder has more than one token when its grammar forced some. Each of the rest is still sure of one.
+  // A decoder has more than one token when its grammar forced some. One token is reserved for each later one.
   for (const [index, decoder] of decoders.entries()) batch.add(decoder, batch.tokens - (decoders.length - index - 1));
 
   const [oldest, ...others] = ready.filter(({ decoding }) => !decoding);
   if (oldest !== undefined) {
-    addPrompts(batch, oldest, others, Math.min(batch.tokens, costs.prefill(decoders.length)));
-    return batch.feeds;
+    addPrefills(batch, oldest, others, Math.min(batch.tokens, costs.prefill(decoders.length)));
+    return batch.items;
   }
 
-  // Kernels can be much slower on a few tokens than on one, so a little extra is worse than none.
+  // Kernels can be much slower on a few tokens than on one, so extra tokens are sent only if they repay that cost.
   const cost = decoders.length === 1 && decoders[0]?.sequence.repeatable ? costs.usual : costs.extra(decoders.length);
   const [extra, expected] = addDrafts(batch, limits.draft, freeCells - (limits.tokens - batch.tokens), cost.token);
-  if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.feeds;
-  return batch.feeds.map((feed) => ({ ...feed, end: feed.start + 1, draft: noDraft.tokens }));
+  if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.items;
+  return batch.items.map((item) => ({ ...item, end: item.start + 1, draft: noDraft.tokens }));
 }

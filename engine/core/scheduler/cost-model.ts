@@ -1,8 +1,10 @@
-import type { Costs, ExtraCost, Feed } from "./batch.ts";
+// Learns from measured step times how much prefill a step can take, and what draft tokens cost.
 
-/** What measuring cannot tell about a device. */
-export interface Kernels {
-  /** A step with prompt tokens should have a multiple of this many tokens in all. */
+import type { BatchItem, Costs, ExtraCost } from "./batch.ts";
+
+/** The properties of a device's kernels that are not learned from step times. */
+export interface KernelTraits {
+  /** A step with prefill should have a multiple of this many tokens in all. */
   readonly tile: number;
   /** The least that a step of another shape costs, in plain steps. */
   readonly reshapeCost: number;
@@ -10,14 +12,14 @@ export interface Kernels {
   readonly usual: ExtraCost;
 }
 
-/** A step with prompt tokens may take this many times as long as one without. */
-const stretch = 8;
-/** Nobody notices a pause this short, so a fast device need not cut prompts finer. */
+/** A step with prefill may take this many times as long as a plain decode step. */
+const prefillSlowdown = 8;
+/** Nobody notices a pause this short, so a fast device need not make prefill chunks smaller. */
 const unnoticedMs = 100;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;
-/** Sure drafts pass even at these costs, and so correct an estimate that is too high. */
+/** Caps on the estimates. Near-certain drafts are still sent at these costs, which corrects an overestimate. */
 const mostTokenCost = 0.8;
 const mostStepCost = 2;
 
@@ -25,16 +27,15 @@ function blend(average: number | undefined, sample: number, weight: number): num
   return average === undefined ? sample : average + weight * (sample - average);
 }
 
-/** Learns from the times of recent steps what more tokens in a step cost. */
-export class Pace implements Costs {
-  /** A step of one token for each decoder. */
+export class CostModel implements Costs {
+  /** The time of a plain step, which has one token for each decoding sequence. */
   private plainMs: number | undefined;
   /** What each further token adds. */
   private tokenMs: number | undefined;
-  /** What leaving the plain shape adds by itself, in plain steps: for one decoder, and for several. */
+  /** The fixed cost of any step that is not plain, in plain steps: for one decoder, and for several. */
   private readonly surcharge = { alone: 0.5, together: 0 };
 
-  constructor(private readonly kernels: Kernels) {}
+  constructor(private readonly kernels: KernelTraits) {}
 
   get usual(): ExtraCost {
     return this.kernels.usual;
@@ -44,7 +45,7 @@ export class Pace implements Costs {
     const { plainMs = 0, tokenMs } = this;
     const { tile } = this.kernels;
     if (decoders === 0) return Math.max(2, Math.floor(longestStepMs / (tokenMs ?? 0) / tile)) * tile;
-    const affordable = tokenMs === undefined ? 0 : Math.max(unnoticedMs, (stretch - 1) * plainMs) / tokenMs;
+    const affordable = tokenMs === undefined ? 0 : Math.max(unnoticedMs, (prefillSlowdown - 1) * plainMs) / tokenMs;
     const tokens = decoders + Math.max(smallestChunk, Math.floor(affordable));
     return Math.max(Math.floor(tokens / tile), Math.ceil((decoders + smallestChunk) / tile)) * tile - decoders;
   }
@@ -56,19 +57,19 @@ export class Pace implements Costs {
     return { step, token: Math.min(mostTokenCost, Math.max(0.1, share * decoders)) };
   }
 
-  observe(feeds: readonly Feed<unknown>[], milliseconds: number): void {
-    let [decoders, prompt, extra] = [0, 0, 0];
-    for (const { decoding, start, end, draft } of feeds) {
+  observe(batch: readonly BatchItem<unknown>[], milliseconds: number): void {
+    let [decoders, prefillTokens, extra] = [0, 0, 0];
+    for (const { decoding, start, end, draft } of batch) {
       if (decoding) decoders++;
       if (decoding) extra += end - start - 1 + draft.length;
-      else prompt += end - start;
+      else prefillTokens += end - start;
     }
     const { plainMs, tokenMs } = this;
-    if (prompt + extra === 0) this.plainMs = blend(plainMs, milliseconds, 0.2);
-    else if (prompt + extra >= smallestChunk) {
+    if (prefillTokens + extra === 0) this.plainMs = blend(plainMs, milliseconds, 0.2);
+    else if (prefillTokens + extra >= smallestChunk) {
       const beyond = Math.max(milliseconds / 4, milliseconds - (decoders > 0 ? (plainMs ?? 0) : 0));
-      this.tokenMs = blend(tokenMs, beyond / (prompt + extra), 0.5);
-    } else if (prompt === 0 && plainMs !== undefined && tokenMs !== undefined) {
+      this.tokenMs = blend(tokenMs, beyond / (prefillTokens + extra), 0.5);
+    } else if (prefillTokens === 0 && plainMs !== undefined && tokenMs !== undefined) {
       const kind = decoders > 1 ? "together" : "alone";
       this.surcharge[kind] = blend(
         this.surcharge[kind],

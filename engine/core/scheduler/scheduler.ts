@@ -1,26 +1,28 @@
+// The scheduler: admits, preempts and batches sequences. It calls no native code, so it is tested on a fake cache.
+
 import { type Counters, type EngineStats, idleStats } from "../../protocol/stats.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
 import type { PrefixCache } from "../kv-cache/prefix-cache.ts";
-import { type Costs, type Feed, type Feedable, fillBatch, type Limits, type Running } from "./batch.ts";
+import { type Batchable, type BatchItem, type BatchLimits, type Costs, fillBatch, type Running } from "./batch.ts";
 
 /** A sequence, as the scheduler sees it. */
-export interface Schedulable extends Feedable {
+export interface Schedulable extends Batchable {
   /** Where a later request is likely to branch off. */
   readonly boundaries: readonly number[];
-  /** Its reader is behind. It gives up its place in the cache. */
+  /** Its reader has fallen behind, so it is preempted. */
   readonly paused: boolean;
-  /** It has its logits and waits for a mask. It keeps its place. */
+  /** It has its logits and waits for a grammar mask. It is left out of the batch, but not preempted. */
   readonly blocked: boolean;
   /** Tells it how many of its tokens came from the cache. False if it had run before. */
   admitted(cached: number): boolean;
 }
 
-/** Waiting a step for fewer shared tokens than this gains nothing. */
+/** A sequence waits for another's prefill only if that saves it at least this many tokens. */
 const worthWaitingFor = 16;
 /** Cells left for each running sequence to grow into, so that an admission is not undone at once. */
 const headroom = 16;
 
-/** Decides which sequences run. The oldest sequence always advances, so none can starve. */
+/** First come, first served. The oldest sequence always advances, so none can starve. */
 export class Scheduler<S extends Schedulable> {
   /** Every sequence, in order of arrival. */
   private readonly queue = new Set<S>();
@@ -32,7 +34,7 @@ export class Scheduler<S extends Schedulable> {
 
   constructor(
     private readonly cache: PrefixCache,
-    private readonly limits: Limits,
+    private readonly limits: BatchLimits,
   ) {}
 
   get stats(): EngineStats {
@@ -53,14 +55,14 @@ export class Scheduler<S extends Schedulable> {
     this.preempt(sequence);
   }
 
-  plan(costs: Costs): Feed<S>[] {
+  plan(costs: Costs): BatchItem<S>[] {
     for (const sequence of this.running.keys()) if (sequence.paused) this.preempt(sequence);
     this.admit();
     for (;;) {
       const ready = [...this.running.values()].filter(({ sequence }) => !sequence.blocked);
-      const feeds = fillBatch(ready, this.limits, costs, this.cache.available);
-      const cells = feeds.reduce((sum, { start, end, draft }) => sum + end - start + draft.length, 0);
-      if (feeds.length === 0 || this.cache.prepare(cells)) return feeds;
+      const batch = fillBatch(ready, this.limits, costs, this.cache.available);
+      const cells = batch.reduce((sum, { start, end, draft }) => sum + end - start + draft.length, 0);
+      if (batch.length === 0 || this.cache.prepare(cells)) return batch;
       const youngest = [...this.queue].findLast((sequence) => this.running.has(sequence));
       if (youngest === undefined || this.running.size === 1) throw new Error("A sequence is longer than the cache");
       this.counters.preemptions++;
@@ -68,9 +70,9 @@ export class Scheduler<S extends Schedulable> {
     }
   }
 
-  /** Records a forward pass, once its sequences have picked their tokens. */
-  record(feeds: readonly Feed<S>[]): void {
-    for (const { sequence, start, end, draft } of feeds) {
+  /** Records a forward pass, once its sequences have sampled their tokens. */
+  record(batch: readonly BatchItem<S>[]): void {
+    for (const { sequence, start, end, draft } of batch) {
       const state = this.running.get(sequence);
       if (state === undefined) continue;
       const kept = end + commonPrefix(draft, sequence.tokens, end);
@@ -78,7 +80,7 @@ export class Scheduler<S extends Schedulable> {
       this.counters.drafts += Math.sign(draft.length);
       this.counters.draftTokens += draft.length;
       this.counters.acceptedTokens += kept - end;
-      if (state.stops.delete(kept)) this.cache.checkpoint(state.entry);
+      if (state.breakpoints.delete(kept)) this.cache.checkpoint(state.entry);
       state.decoding ||= kept >= sequence.tokens.length - 1;
     }
   }
@@ -100,27 +102,29 @@ export class Scheduler<S extends Schedulable> {
       if (this.follow(sequence, shared)) continue;
       let promised = 0;
       for (const [other, { entry }] of this.running) promised += other.tokens.length - entry.tokens.length + headroom;
-      // Those behind wait too, or a stream of short prompts would keep a long one out for ever.
+      // Later sequences wait too, or a stream of short prompts would starve a long one.
       if (tokens.length - shared + promised > this.cache.available) return;
       const { entry, seen } = this.cache.acquire(tokens, firstLogits);
-      const { stateful, reuses, shortestCheckpoint } = this.cache.policy;
-      const stops = new Set(stateful && reuses ? [seen, ...boundaries].filter((at) => at >= shortestCheckpoint) : []);
-      // When it is asked again, all but its last token will be cached. So that one gets a step of its own now too.
-      if (sequence.repeatable && reuses && this.queue.size === 1) stops.add(tokens.length - 1);
-      this.running.set(sequence, { sequence, entry, stops, decoding: false });
-      if (!sequence.admitted(entry.tokens.length) || !reuses) continue;
+      const { stateful, prefixCaching, shortestCheckpoint } = this.cache.policy;
+      const breakpoints = new Set(
+        stateful && prefixCaching ? [seen, ...boundaries].filter((at) => at >= shortestCheckpoint) : [],
+      );
+      // A repeat will find all but the last token cached. Giving that token its own step now makes both round alike.
+      if (sequence.repeatable && prefixCaching && this.queue.size === 1) breakpoints.add(tokens.length - 1);
+      this.running.set(sequence, { sequence, entry, breakpoints, decoding: false });
+      if (!sequence.admitted(entry.tokens.length) || !prefixCaching) continue;
       this.counters.prefixQueries += tokens.length;
       this.counters.prefixHits += entry.tokens.length;
     }
   }
 
   private follow(sequence: S, shared: number): boolean {
-    if (!this.cache.policy.reuses) return false;
-    for (const [leader, { entry, stops, decoding }] of this.running) {
+    if (!this.cache.policy.prefixCaching) return false;
+    for (const [leader, { entry, breakpoints, decoding }] of this.running) {
       if (decoding) continue;
       const length = Math.min(sequence.firstLogits, commonPrefix(leader.tokens, sequence.tokens));
       if (length < Math.max(shared, entry.tokens.length) + worthWaitingFor) continue;
-      if (this.cache.policy.stateful) stops.add(length);
+      if (this.cache.policy.stateful) breakpoints.add(length);
       this.following.set(sequence, { leader, length });
       return true;
     }

@@ -1,4 +1,6 @@
-/** Guesses at a sequence's next tokens, and how many of them are expected to be kept. */
+// What a drafter gives the scheduler in speculative decoding. The model runner verifies it.
+
+/** Guesses at a sequence's next tokens, and how many of them are expected to be accepted. */
 export interface Draft {
   readonly tokens: readonly number[];
   readonly expected: number;

@@ -1,8 +1,10 @@
+// Keeps compiled grammars by their source, since an agent sends the same one on every turn.
+
 import { Matcher } from "../../../ffi/matcher.ts";
 import type { Tokenizer } from "../../../ffi/tokenizer.ts";
 
 /** A claim on a grammar that is compiled, or soon will be. */
-export interface Lease {
+export interface GrammarLease {
   /** At the grammar's start. Only for cloning. */
   readonly matcher: Matcher;
   release(): void;
@@ -10,14 +12,14 @@ export interface Lease {
 
 const mostKept = 32;
 
-/** Compiled grammars, by their source. An agent sends the same one on every turn. */
-export class Grammars {
+/** Not an lru-cache, which cannot exempt from eviction a grammar that a sequence still uses. */
+export class CompiledGrammars {
   /** In order of last use. */
   private readonly compiled = new Map<string, { matcher: Matcher; users: number }>();
 
   constructor(private readonly tokenizer: Tokenizer) {}
 
-  lease(lark: string): Lease {
+  lease(lark: string): GrammarLease {
     const grammar = this.compiled.get(lark) ?? { matcher: Matcher.compile(this.tokenizer, lark), users: 0 };
     grammar.users++;
     this.compiled.delete(lark);

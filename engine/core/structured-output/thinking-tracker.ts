@@ -1,7 +1,8 @@
+// Enforces a thinking budget: counts reasoning tokens, and supplies those that close the thought.
+
 import type { ThinkingBudget } from "../../protocol/job.ts";
 
-/** Follows a reply through its thought, and says when the thought must be closed. */
-export class ThoughtMeter {
+export class ThinkingTracker {
   private phase: "before" | "inside" | "after";
   private spent = 0;
   /** How many of the closing tokens have been written. */

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../common/json.ts";
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import type { Tensor } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";
@@ -8,7 +8,7 @@ import type { Weights } from "../weights/weights.ts";
 export type Tensors = Readonly<Record<string, Tensor | undefined>>;
 
 /** One config's model, as libllama wants it. */
-export interface Model {
+export interface ModelMapping {
   readonly layerCount: number;
   /** GGUF keys, less the architecture's prefix. */
   readonly metadata: Metadata;
@@ -36,5 +36,5 @@ export interface Architecture {
   /** Set if it can embed and score: how it pools when its checkpoint does not say. */
   readonly usualPooling?: "cls" | "last";
   /** Throws Unsupported for any setting that the graph would silently compute differently. */
-  describe(config: Settings, role: Role): Model;
+  describe(config: JsonFields, role: Role): ModelMapping;
 }

@@ -1,4 +1,4 @@
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import { asF32 } from "../tensors/floats.ts";
 import type { Architecture } from "./architecture.ts";
 import { attention, feedForward, HEAD_NORMS, norms, POST_NORMS } from "./parts/blocks.ts";
@@ -50,7 +50,7 @@ export const gemma3: Architecture = {
 };
 
 /** libllama has no key for `query_pre_attn_scalar`, and guesses it by depth. The query norm makes up any difference. */
-function assumedQueryScalar(config: Settings): number {
+function assumedQueryScalar(config: JsonFields): number {
   if (config.size("num_hidden_layers") !== 62) return headSize(config);
   return Math.floor(config.size("hidden_size") / config.size("num_attention_heads"));
 }

@@ -1,10 +1,10 @@
 // Qwen3.6 has the same architecture and class names.
 
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import { pickColumns, pickRows } from "../tensors/rearrange.ts";
 import { range } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";
-import type { Architecture, Model, Tensors } from "./architecture.ts";
+import type { Architecture, ModelMapping, Tensors } from "./architecture.ts";
 import { denseMlp, type Mlp, routedAndSharedExperts } from "./parts/experts.ts";
 import { describeHybrid, HYBRID_DEFAULTS, type LinearHeads, type SharedTensors } from "./parts/hybrid.ts";
 
@@ -24,7 +24,7 @@ export const qwen35Moe: Architecture = {
   describe: (config) => describe(config, routedAndSharedExperts(config)),
 };
 
-function describe(config: Settings, mlp: Mlp): Model {
+function describe(config: JsonFields, mlp: Mlp): ModelMapping {
   // How the rope's frequencies are shared among time, height and width. For text, all three are the position.
   const sections = config.section("rope_parameters").list("mrope_section") ?? [11, 11, 10];
   const metadata = { "rope.dimension_sections": Int32Array.from(range(4), (axis) => Number(sections[axis] ?? 0)) };

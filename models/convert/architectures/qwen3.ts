@@ -1,8 +1,8 @@
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import { asF32, valuesOf, vector } from "../tensors/floats.ts";
 import { withScratch } from "../tensors/scratch.ts";
 import type { Weights } from "../weights/weights.ts";
-import type { Architecture, Model, Role, Tensors } from "./architecture.ts";
+import type { Architecture, ModelMapping, Role, Tensors } from "./architecture.ts";
 import { attention, HEAD_NORMS, LLAMA_NORMS, norms } from "./parts/blocks.ts";
 import { type Decoder, describeDecoder, requireSetting } from "./parts/decoder.ts";
 import { denseMlp, type Mlp } from "./parts/experts.ts";
@@ -27,7 +27,7 @@ function scoreHead(weights: Weights, role: Role): Tensors {
   return { "cls.output.weight": vector(yes.map((value, at) => value - (no[at] ?? 0))) };
 }
 
-export function describeQwen3(config: Settings, mlp: Mlp, head?: Decoder["head"]): Model {
+export function describeQwen3(config: JsonFields, mlp: Mlp, head?: Decoder["head"]): ModelMapping {
   requireSetting(config, "is_causal", true);
   requireSetting(config, "attention_bias", false);
   return describeDecoder(config, {

@@ -1,5 +1,5 @@
 import { Unsupported } from "../../checkpoint/unsupported.ts";
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import type { Architecture } from "./architecture.ts";
 import { bert } from "./bert.ts";
 import { gemma3 } from "./gemma3.ts";
@@ -28,7 +28,7 @@ const ARCHITECTURES: readonly Architecture[] = [
   bert,
 ];
 
-export function findArchitecture(config: Settings): Architecture {
+export function findArchitecture(config: JsonFields): Architecture {
   const names = config.list("architectures") ?? [];
   const type = config.string("model_type");
   const found = ARCHITECTURES.find(

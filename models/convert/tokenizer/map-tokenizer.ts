@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { isObject } from "../../../common/json.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";
-import { readSettings, type Settings } from "../../files/json-fields.ts";
+import { type JsonFields, readJsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import { mapPipeline, SPACE_MARK, steps } from "./pipeline.ts";
 import { mapWordPiece, respell } from "./word-piece.ts";
@@ -16,9 +16,9 @@ interface Tokens {
 }
 
 /** Expresses a checkpoint's tokenizer.json as the GGUF keys that make libllama tokenise alike. */
-export function mapTokenizer(folder: string, modelConfig: Settings): { metadata: Metadata; notes: string[] } {
-  const tokenizer = readSettings(join(folder, "tokenizer.json"));
-  const config = readSettings(join(folder, "tokenizer_config.json"));
+export function mapTokenizer(folder: string, modelConfig: JsonFields): { metadata: Metadata; notes: string[] } {
+  const tokenizer = readJsonFields(join(folder, "tokenizer.json"));
+  const config = readJsonFields(join(folder, "tokenizer_config.json"));
   const model = tokenizer.section("model");
   // Older files name no type, and only WordPiece has this key.
   if (model.number("max_input_chars_per_word") !== undefined) {
@@ -51,14 +51,19 @@ export function mapTokenizer(folder: string, modelConfig: Settings): { metadata:
       "tokenizer.ggml.tokens": tokens.spellings,
       "tokenizer.ggml.token_type": tokens.types,
       ...(isByteLevel ? { "tokenizer.ggml.merges": merges } : { "tokenizer.ggml.scores": scores(tokens, merges) }),
-      ...endsMetadata(tokens, tokenizer, [config, readSettings(join(folder, "special_tokens_map.json"))], modelConfig),
+      ...endsMetadata(
+        tokens,
+        tokenizer,
+        [config, readJsonFields(join(folder, "special_tokens_map.json"))],
+        modelConfig,
+      ),
     },
     notes: kept.length > 0 ? [`Whitespace beside ${kept.join(", ")} is kept, though the tokenizer strips it.`] : [],
   };
 }
 
 /** By id. tokenizer_config.json may add tokens that tokenizer.json lacks. */
-function addedTokens(tokenizer: Settings, config: Settings): Map<number, Settings> {
+function addedTokens(tokenizer: JsonFields, config: JsonFields): Map<number, JsonFields> {
   const extra = config.section("added_tokens_decoder");
   return new Map([
     ...tokenizer.sections("added_tokens").map((token) => [token.number("id") ?? -1, token] as const),
@@ -67,7 +72,12 @@ function addedTokens(tokenizer: Settings, config: Settings): Map<number, Setting
 }
 
 /** libllama needs one token, spelled like no other, for each row of the embeddings: no more and no fewer. */
-function listTokens(model: Settings, added: ReadonlyMap<number, Settings>, size: number, isByteLevel: boolean): Tokens {
+function listTokens(
+  model: JsonFields,
+  added: ReadonlyMap<number, JsonFields>,
+  size: number,
+  isByteLevel: boolean,
+): Tokens {
   const ids = new Map<string, number>();
   const spellings = new Array<string>(size);
   const types = new Int32Array(size).fill(TOKEN_TYPES.unused);
@@ -105,7 +115,12 @@ function scores({ ids, spellings }: Tokens, merges: readonly string[]): Float32A
 }
 
 /** The tokens that begin and end a text. Left unset, they would be whatever libllama finds at ids of its choosing. */
-function endsMetadata({ ids }: Tokens, tokenizer: Settings, configs: readonly Settings[], model: Settings): Metadata {
+function endsMetadata(
+  { ids }: Tokens,
+  tokenizer: JsonFields,
+  configs: readonly JsonFields[],
+  model: JsonFields,
+): Metadata {
   const named = (key: string): number | undefined => {
     const token = configs.map((config) => config.get(key)).find(Boolean);
     const fromModel = [model.get(`${key}_id`)].flat()[0];

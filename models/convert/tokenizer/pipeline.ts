@@ -1,23 +1,23 @@
 import { Unsupported } from "../../checkpoint/unsupported.ts";
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import { DIGIT, GPT2, preTokenizerName } from "./pre-tokenizers.ts";
 
 export const SPACE_MARK = "▁";
 
 /** One stage of tokenizer.json as a flat list, such as the normalizers inside a Sequence. */
-export function steps(stage: Settings): Settings[] {
+export function steps(stage: JsonFields): JsonFields[] {
   const type = stage.string("type");
   if (type !== "Sequence") return type === undefined ? [] : [stage];
   return ["normalizers", "pretokenizers", "processors"].flatMap((key) => stage.sections(key)).flatMap(steps);
 }
 
-function refuse(step: Settings): Unsupported {
+function refuse(step: JsonFields): Unsupported {
   return new Unsupported(`the engine's tokenizer has no step like its ${JSON.stringify(step.json).slice(0, 200)}`);
 }
 
 /** The keys for what happens to text before BPE. Any step that they cannot express is refused. */
-export function mapPipeline(tokenizer: Settings, config: Settings): Metadata {
+export function mapPipeline(tokenizer: JsonFields, config: JsonFields): Metadata {
   const all = [...steps(tokenizer.section("normalizer")), ...steps(tokenizer.section("pre_tokenizer"))];
   const form = all.find((step) => /^NFK?C$/.test(step.string("type") ?? ""));
   const rest = all.filter((step) => step !== form);
@@ -29,7 +29,7 @@ export function mapPipeline(tokenizer: Settings, config: Settings): Metadata {
   };
 }
 
-function byteLevel(pipeline: readonly Settings[], model: Settings, config: Settings): Metadata {
+function byteLevel(pipeline: readonly JsonFields[], model: JsonFields, config: JsonFields): Metadata {
   // Qwen3.5 states its pattern twice. Quantisers that save the tokenizer again have put Qwen2's in tokenizer.json.
   const stated = config.string("pretokenize_regex");
   const patterns = stated ? [stated] : pipeline.flatMap(splitPatterns);
@@ -38,7 +38,7 @@ function byteLevel(pipeline: readonly Settings[], model: Settings, config: Setti
   return { "tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": name };
 }
 
-function splitPatterns(step: Settings): string[] {
+function splitPatterns(step: JsonFields): string[] {
   const type = step.string("type");
   if (type === "ByteLevel" && !step.flag("add_prefix_space")) return step.flag("use_regex") === false ? [] : [GPT2];
   if (type === "Digits" && step.flag("individual_digits")) return [DIGIT];
@@ -49,7 +49,7 @@ function splitPatterns(step: Settings): string[] {
 }
 
 /** BPE over whole runs of text with spaces marked, as in Llama 2, early Mistral and Gemma. */
-function sentencePiece(pipeline: readonly Settings[], model: Settings): Metadata {
+function sentencePiece(pipeline: readonly JsonFields[], model: JsonFields): Metadata {
   let marksSpaces = false;
   let prefix = "never";
   for (const step of pipeline) {

@@ -1,5 +1,5 @@
 import { Unsupported } from "../../checkpoint/unsupported.ts";
-import type { Settings } from "../../files/json-fields.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import { POOLING_KEYS } from "../../metadata/pooling.ts";
 import { SPACE_MARK, steps } from "./pipeline.ts";
@@ -10,7 +10,7 @@ export function respell(piece: string): string {
 }
 
 /** The keys for BERT's tokenizer, other than its list of tokens. */
-export function mapWordPiece(tokenizer: Settings, ids: ReadonlyMap<string, number>, config: Settings): Metadata {
+export function mapWordPiece(tokenizer: JsonFields, ids: ReadonlyMap<string, number>, config: JsonFields): Metadata {
   const [normalizer, model] = [tokenizer.section("normalizer"), tokenizer.section("model")];
   const isUsual =
     normalizer.string("type") === "BertNormalizer" &&

@@ -4,7 +4,7 @@
 import { fstatSync, readSync } from "node:fs";
 import { isObject } from "../../../common/json.ts";
 import { SetupError } from "../../../common/setup-error.ts";
-import { parseSettings } from "../../files/json-fields.ts";
+import { parseJsonFields } from "../../files/json-fields.ts";
 import { elementCount } from "../../gguf/format.ts";
 import { scratch } from "../tensors/scratch.ts";
 
@@ -14,7 +14,7 @@ export interface Shard {
 }
 
 /** A tensor as the checkpoint stores it. */
-export interface Entry {
+export interface TensorEntry {
   readonly name: string;
   readonly dtype: string;
   readonly shape: readonly number[];
@@ -36,7 +36,7 @@ function isSizes(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((size) => Number.isSafeInteger(size) && size >= 0);
 }
 
-export function readEntries(shard: Shard): Entry[] {
+export function readEntries(shard: Shard): TensorEntry[] {
   const { size } = fstatSync(shard.file);
   const start = Buffer.from(readBytes(shard, 0, 8));
   if (start.toString() === "version ") {
@@ -44,7 +44,7 @@ export function readEntries(shard: Shard): Entry[] {
   }
   const length = Number(start.readBigUInt64LE());
   if (length > LONGEST_HEADER) throw fault(shard, "is not a safetensors file");
-  const header = parseSettings(new TextDecoder().decode(readBytes(shard, 8, length)), `The header of ${shard.path}`);
+  const header = parseJsonFields(new TextDecoder().decode(readBytes(shard, 8, length)), `The header of ${shard.path}`);
   const names = Object.keys(header.json).filter((name) => name !== "__metadata__");
   return names.map((name) => {
     const item = header.json[name];
@@ -78,7 +78,7 @@ const NEARBY_BYTES = 1 << 18;
 const nearby = new Uint8Array(NEARBY_BYTES);
 
 /** Reads rows of `rowBytes` each from a stored tensor. */
-export function readRows({ shard, offset }: Entry, rowBytes: number, indices: readonly number[]): Uint8Array {
+export function readRows({ shard, offset }: TensorEntry, rowBytes: number, indices: readonly number[]): Uint8Array {
   const rows = scratch(indices.length * rowBytes);
   for (let first = 0, end = 1; first < indices.length; first = end++) {
     let low = indices[first] as number;

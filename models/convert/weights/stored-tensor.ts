@@ -23,10 +23,10 @@ import {
   rowsPerMatrix,
   type Tensor,
 } from "../tensors/tensor.ts";
-import { type Entry, readBytes, readRows } from "./safetensors.ts";
+import { readBytes, readRows, type TensorEntry } from "./safetensors.ts";
 
 /** Gives the weight's entry that has this suffix, if there is one. */
-type Lookup = (suffix: string) => Entry | undefined;
+type Lookup = (suffix: string) => TensorEntry | undefined;
 
 /** `blockShape` is the FP8 block that the config declares, if it declares one. */
 export function storedTensor(find: Lookup, blockShape: readonly number[]): Tensor | undefined {
@@ -39,23 +39,23 @@ export function storedTensor(find: Lookup, blockShape: readonly number[]): Tenso
   return { type, shape, rows: (indices) => readRows(entry, rowBytes({ type, shape }), indices) };
 }
 
-function floatType({ name, dtype }: Entry): FloatType {
+function floatType({ name, dtype }: TensorEntry): FloatType {
   if (dtype === "F32" || dtype === "F16" || dtype === "BF16") return dtype;
   throw new Unsupported(`${name} is stored as ${dtype}`);
 }
 
-function readFloats(entry: Entry): Float32Array {
+function readFloats(entry: TensorEntry): Float32Array {
   return decodeFloats(floatType(entry), readBytes(entry.shard, entry.offset, entry.bytes));
 }
 
-function misfit(weight: Entry, scale: Entry | undefined): Unsupported {
+function misfit(weight: TensorEntry, scale: TensorEntry | undefined): Unsupported {
   const scales = scale ? `scales of ${scale.dtype} [${scale.shape}]` : "no scales";
   return new Unsupported(
     `${weight.name} is ${weight.dtype} [${weight.shape}] with ${scales}, which is no known layout`,
   );
 }
 
-function fp8Tensor(weight: Entry, find: Lookup, blockShape: readonly number[]): Tensor {
+function fp8Tensor(weight: TensorEntry, find: Lookup, blockShape: readonly number[]): Tensor {
   const { shape } = weight;
   const scale = find("_scale_inv") ?? find("_scale");
   if (!scale) throw misfit(weight, scale);
@@ -80,7 +80,7 @@ function fp8Tensor(weight: Entry, find: Lookup, blockShape: readonly number[]): 
   );
 }
 
-function fp4Tensor(codes: Entry, find: Lookup): Tensor {
+function fp4Tensor(codes: TensorEntry, find: Lookup): Tensor {
   const scale = find("_scale") ?? find("_scales");
   if (!scale || scale.bytes !== elementCount(scale.shape)) throw misfit(codes, scale);
   const type = scale.dtype === "F8_E4M3" ? "NVFP4" : "MXFP4";

@@ -1,7 +1,7 @@
 import { SetupError } from "../../../common/setup-error.ts";
 import { textName } from "../../checkpoint/files.ts";
 import type { Tensor } from "../tensors/tensor.ts";
-import { type Entry, readEntries, type Shard } from "./safetensors.ts";
+import { readEntries, type Shard, type TensorEntry } from "./safetensors.ts";
 import { storedTensor } from "./stored-tensor.ts";
 
 /** A checkpoint's tensors by name, whatever their precision and shard. */
@@ -21,7 +21,7 @@ export function openWeights(
   shards: readonly Shard[],
   blockShape: readonly number[],
 ): { weights: Weights; unread: ReadonlySet<string> } {
-  const entries = new Map<string, Entry>();
+  const entries = new Map<string, TensorEntry>();
   for (const shard of shards) {
     for (const entry of readEntries(shard)) {
       const name = textName(entry.name);
@@ -29,7 +29,7 @@ export function openWeights(
     }
   }
   const unread = new Set(entries.keys());
-  const take = (name: string): Entry | undefined => {
+  const take = (name: string): TensorEntry | undefined => {
     unread.delete(name);
     return entries.get(name);
   };

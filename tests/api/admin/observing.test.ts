@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { Traffic } from "../../../api/http/traffic.ts";
-import { Meter } from "../../../engine/metrics/request-metrics.ts";
+import { RequestMetrics } from "../../../engine/metrics/request-metrics.ts";
 import { END } from "../../support/byte-vocabulary.ts";
 import { fakeServer } from "../../support/fake-server.ts";
 import { scrape } from "../../support/metrics.ts";
@@ -38,14 +38,14 @@ test("token counters agree with usage, and each sequence ends once", async () =>
 
 test("latencies split a request into queue, prefill and decode", () => {
   let now = 1000;
-  const meter = new Meter(100, () => now);
-  const stopwatch = meter.watch({ outputTokens: 5 }, 10, 500);
+  const metrics = new RequestMetrics(100, () => now);
+  const stopwatch = metrics.watch({ outputTokens: 5 }, 10, 500);
   now = 4000;
   stopwatch.firstToken({ queuedMs: 2000 });
   now = 8000;
   stopwatch.finish("stop");
   stopwatch.finish("abort");
-  const sums = Object.fromEntries(Object.entries(meter.seconds).map(([name, { sum }]) => [name, sum]));
+  const sums = Object.fromEntries(Object.entries(metrics.seconds).map(([name, { sum }]) => [name, sum]));
   assert.deepEqual(sums, {
     firstToken: 3.5,
     betweenTokens: 4,
@@ -56,7 +56,7 @@ test("latencies split a request into queue, prefill and decode", () => {
     decode: 4,
     inference: 5,
   });
-  assert.deepEqual(meter.outcomes, { stop: 1, length: 0, abort: 0, error: 0 });
+  assert.deepEqual(metrics.outcomes, { stop: 1, length: 0, abort: 0, error: 0 });
 });
 
 test("a model's name stays a label, and docs/production.md has every metric", async () => {

@@ -16,7 +16,7 @@ const line = (custom_id, body = { messages: [user("Hi")] }, url = CHAT) =>
   JSON.stringify({ custom_id, method: "POST", url, body });
 
 async function run(input, name, { says, model = "m" } = {}) {
-  const { app, runner } = fakeServer(says);
+  const { app, engine } = fakeServer(says);
   const lines = readBatch(Buffer.from(input), model);
   const output = new BatchOutput(join(folder, name), lines);
   await runBatch({ app, lines, output, concurrency: 4, signal: new AbortController().signal });
@@ -27,7 +27,7 @@ async function run(input, name, { says, model = "m" } = {}) {
       .split("\n")
       .slice(0, -1)
       .map((result) => JSON.parse(result)),
-    ran: runner.sequences.length,
+    ran: engine.sequences.length,
   };
 }
 

@@ -23,7 +23,7 @@ test("a key guards every route but health and metrics, and no work is done witho
   }
   assert.deepEqual([...new Set(open)], ["/health", "/metrics"]);
   assert.equal((await keyed.fetch("/")).status, 200, "the page asks for the key itself");
-  assert.equal(keyed.runner.sequences.length, 0);
+  assert.equal(keyed.engine.sequences.length, 0);
 });
 
 test("any of the keys works, in either header", async () => {
@@ -76,9 +76,9 @@ for (const [headers, status] of [
   [{ host: "notlocalhost" }, 403],
 ]) {
   test(`${JSON.stringify(headers)} gets ${status}`, async () => {
-    const before = local.runner.sequences.length;
+    const before = local.engine.sequences.length;
     const response = await chat(local, headers);
-    assert.deepEqual([response.status, local.runner.sequences.length - before], [status, Number(status === 200)]);
+    assert.deepEqual([response.status, local.engine.sequences.length - before], [status, Number(status === 200)]);
     const shared = headers.origin === "http://app.test" ? headers.origin : null;
     assert.equal(response.headers.get("access-control-allow-origin"), shared);
   });

@@ -28,7 +28,7 @@ test("a failure is a 500, or after the 200 an error event with no finish_reason"
   assert.deepEqual(events.slice(-2), [{ error }, "[DONE]"]);
   assert.ok(events.slice(0, -2).every((chunk) => chunk.choices[0].finish_reason === null));
   assert.ok(
-    server.runner.sequences.every(({ over }) => over),
+    server.engine.sequences.every(({ over }) => over),
     "the other choice is cancelled",
   );
 });
@@ -58,7 +58,7 @@ for (const [name, stream, script] of [
       const reading = post(remote, CHAT, { messages, stream, n: 2 }, { signal: leaving.signal }).then((reply) =>
         reply.text(),
       );
-      const { sequences } = server.runner;
+      const { sequences } = server.engine;
       await until(() => sequences.length === 2 && sequences[1].read === script.length - 1);
       leaving.abort();
       await assert.rejects(reading);
@@ -77,8 +77,8 @@ test("a client that stops reading stops its sequence, and loses nothing", { time
     socket.write(
       `POST ${CHAT} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: ${body.length}\r\n\r\n${body}`,
     );
-    await until(() => server.runner.sequences[0]?.read > 0);
-    const [sequence] = server.runner.sequences;
+    await until(() => server.engine.sequences[0]?.read > 0);
+    const [sequence] = server.engine.sequences;
     for (let seen = 0; seen !== sequence.read; await sleep(200)) seen = sequence.read;
     assert.ok(sequence.read < steps / 2, `${sequence.read} steps were buffered`);
     let bytes = 0;

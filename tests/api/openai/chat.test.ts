@@ -123,7 +123,7 @@ test("a stop string cancels the sequence", async () => {
   const server = fakeServer("a. and much more");
   await postJson(server, CHAT, { messages: [user("Hi")], stop: "." });
   assert.deepEqual(
-    server.runner.sequences.map(({ read, over }) => [read, over]),
+    server.engine.sequences.map(({ read, over }) => [read, over]),
     [[2, true]],
   );
 });
@@ -175,7 +175,7 @@ test("n choices share one prompt in the ledger, and one seed", async () => {
     total_tokens: 30,
     prompt_tokens_details: { cached_tokens: 7 },
   });
-  const seeds = server.runner.sequences.map(({ job }) => job.sampling.seed);
+  const seeds = server.engine.sequences.map(({ job }) => job.sampling.seed);
   assert.deepEqual([new Set(seeds.slice(0, 3)).size, new Set(seeds).size], [1, 2]);
 });
 

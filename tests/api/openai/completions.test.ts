@@ -129,6 +129,6 @@ for (const [fields, param] of [
   test(`${JSON.stringify(fields)} is refused whole`, async () => {
     const server = fakeServer();
     assert.equal((await postJson(server, COMPLETIONS, fields, 400)).error.param, param);
-    assert.deepEqual(server.runner.sequences, []);
+    assert.deepEqual(server.engine.sequences, []);
   });
 }

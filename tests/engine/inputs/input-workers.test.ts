@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { PromptPool } from "../../../engine/inputs/input-workers.ts";
+import { InputWorkers } from "../../../engine/inputs/input-workers.ts";
 import { PromptTooLong } from "../../../engine/inputs/prompt-too-long.ts";
 import { openVocabulary } from "../../../engine/tokenizer/gguf-vocabulary.ts";
 import { scriptedModel } from "../../support/scripted-model.ts";
@@ -21,7 +21,7 @@ async function withPool(body) {
   const template = `{% if messages[-1].content == 'slow' %}{% for a in range(20000) %}{% for b in range(20000) %}{% endfor %}{% endfor %}{% endif %}{% for m in messages %}{{ m.content }}{% endfor %}`;
   const model = await scriptedModel({ any: "" });
   const chat = { template, defaultTemplateArguments: {}, toolStrictLevel: "auto" };
-  const pool = new PromptPool({ vocabulary: openVocabulary(model.path, () => true).shared, chat });
+  const pool = new InputWorkers({ vocabulary: openVocabulary(model.path, () => true).shared, chat });
   try {
     await body(pool);
   } finally {

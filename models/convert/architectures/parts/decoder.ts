@@ -1,12 +1,12 @@
 import type { Json } from "../../../../common/json.ts";
 import { SetupError } from "../../../../common/setup-error.ts";
 import { Unsupported } from "../../../checkpoint/unsupported.ts";
-import type { Settings } from "../../../files/json-fields.ts";
+import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { asF32 } from "../../tensors/floats.ts";
 import { range, rowCount, type Tensor } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
-import type { Model, Tensors } from "../architecture.ts";
+import type { ModelMapping, Tensors } from "../architecture.ts";
 import { describeRope } from "./rope.ts";
 
 /** What sets one decoder-only transformer apart from the rest. */
@@ -27,22 +27,22 @@ export type Norm = (weight: Tensor) => Tensor;
 /** For norms that multiply by 1 + weight. ggml's multiply by the weight. */
 export const zeroCentred: Norm = (weight) => asF32(weight, (value) => value + 1);
 
-export function headSize(config: Settings): number {
+export function headSize(config: JsonFields): number {
   return config.size("head_dim", Math.floor(config.size("hidden_size") / config.size("num_attention_heads")));
 }
 
-export function keyHeadCount(config: Settings): number {
+export function keyHeadCount(config: JsonFields): number {
   return config.size("num_key_value_heads", config.size("num_attention_heads"));
 }
 
 /** Refuses a config whose setting differs from the one value that libllama's graph has built in. */
-export function requireSetting(config: Settings, key: string, only: Json): void {
+export function requireSetting(config: JsonFields, key: string, only: Json): void {
   const [found, wanted] = [config.get(key) ?? only, only].map((value) => JSON.stringify(value));
   if (found !== wanted) throw new Unsupported(`its config sets ${key} to ${found}, and the engine only has ${wanted}`);
 }
 
 /** Marks the layers of kind `kind` with 1. Without `layer_types`, all are but every `period`th, which attends fully. */
-export function layersOfKind(config: Settings, kind: string, period: number): Int32Array {
+export function layersOfKind(config: JsonFields, kind: string, period: number): Int32Array {
   const types = config.list("layer_types");
   return Int32Array.from(range(config.size("num_hidden_layers")), (index) => {
     const type = types ? types[index] : (index + 1) % period === 0 ? "full_attention" : kind;
@@ -51,7 +51,7 @@ export function layersOfKind(config: Settings, kind: string, period: number): In
   });
 }
 
-export function describeDecoder(config: Settings, decoder: Decoder): Model {
+export function describeDecoder(config: JsonFields, decoder: Decoder): ModelMapping {
   requireSetting(config, "hidden_act", "silu");
   requireSetting(config, "use_sliding_window", false);
   const layerCount = config.size("num_hidden_layers");
@@ -95,7 +95,7 @@ export function describeDecoder(config: Settings, decoder: Decoder): Model {
   };
 }
 
-export function checkEmbedding({ shape }: Tensor, config: Settings): void {
+export function checkEmbedding({ shape }: Tensor, config: JsonFields): void {
   const due = [config.size("vocab_size"), config.size("hidden_size")];
   if (`${shape}` === `${due}`) return;
   throw new SetupError(

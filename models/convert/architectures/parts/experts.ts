@@ -1,4 +1,4 @@
-import type { Settings } from "../../../files/json-fields.ts";
+import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { asF32 } from "../../tensors/floats.ts";
 import { pickRows, squeeze, stack } from "../../tensors/rearrange.ts";
@@ -17,7 +17,7 @@ export interface Mlp {
 export const denseMlp: Mlp = { metadata: {}, tensors: feedForward };
 
 /** Qwen's mixture of experts. libllama has one in every layer, and normalises the chosen experts' weights. */
-export function routedExperts(config: Settings): Mlp {
+export function routedExperts(config: JsonFields): Mlp {
   requireSetting(config, "norm_topk_prob", true);
   requireSetting(config, "decoder_sparse_step", 1);
   requireSetting(config, "mlp_only_layers", []);
@@ -49,7 +49,7 @@ export function routedExperts(config: Settings): Mlp {
 }
 
 /** Routed experts, and a gated one that sees every token. */
-export function routedAndSharedExperts(config: Settings): Mlp {
+export function routedAndSharedExperts(config: JsonFields): Mlp {
   const routed = routedExperts(config);
   const size = config.size("shared_expert_intermediate_size");
   return {

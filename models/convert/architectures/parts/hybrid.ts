@@ -1,11 +1,11 @@
 import type { JsonObject } from "../../../../common/json.ts";
-import type { Settings } from "../../../files/json-fields.ts";
+import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { asF32 } from "../../tensors/floats.ts";
 import { squeeze } from "../../tensors/rearrange.ts";
 import type { Tensor } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
-import type { Model, Tensors } from "../architecture.ts";
+import type { ModelMapping, Tensors } from "../architecture.ts";
 import { attention, HEAD_NORMS, norms, POST_NORMS } from "./blocks.ts";
 import { describeDecoder, layersOfKind, requireSetting, zeroCentred } from "./decoder.ts";
 import type { Mlp } from "./experts.ts";
@@ -29,7 +29,7 @@ export interface Hybrid {
 }
 
 /** Qwen's hybrids: gated DeltaNet layers, with gated full attention every few. */
-export function describeHybrid(config: Settings, { mlp, metadata, linearAttention }: Hybrid): Model {
+export function describeHybrid(config: JsonFields, { mlp, metadata, linearAttention }: Hybrid): ModelMapping {
   const heads: LinearHeads = {
     keys: config.size("linear_num_key_heads"),
     values: config.size("linear_num_value_heads"),

@@ -1,5 +1,5 @@
 import { Unsupported } from "../../../checkpoint/unsupported.ts";
-import type { Settings } from "../../../files/json-fields.ts";
+import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { vector } from "../../tensors/floats.ts";
 import { range, type Tensor } from "../../tensors/tensor.ts";
@@ -11,7 +11,7 @@ export interface Rope {
   readonly factors?: Tensor;
 }
 
-export function describeRope(config: Settings, headSize: number): Rope {
+export function describeRope(config: JsonFields, headSize: number): Rope {
   const rope = config.section("rope_parameters");
   const base = rope.number("rope_theta") ?? 10_000;
   const dimensions = Math.floor(headSize * (rope.number("partial_rotary_factor") ?? 1));
@@ -46,14 +46,14 @@ export function describeRope(config: Settings, headSize: number): Rope {
 }
 
 /** Llama 3 slows frequencies that made few `turns` in the original context, keeps fast ones, and blends between. */
-function llama3Divisor(rope: Settings, turns: number, factor: number): number {
+function llama3Divisor(rope: JsonFields, turns: number, factor: number): number {
   const few = rope.number("low_freq_factor") ?? 1;
   const many = rope.number("high_freq_factor") ?? 4;
   const kept = turns >= many ? 1 : turns <= few ? 0 : (turns - few) / (many - few);
   return 1 / (kept + (1 - kept) / factor);
 }
 
-function yarnMetadata(rope: Settings, original: number, factor: number): Metadata {
+function yarnMetadata(rope: JsonFields, original: number, factor: number): Metadata {
   if ((rope.number("beta_fast") || 32) !== 32 || (rope.number("beta_slow") || 1) !== 1) {
     throw new Unsupported("its YaRN changes beta_fast or beta_slow, which the engine fixes at 32 and 1");
   }

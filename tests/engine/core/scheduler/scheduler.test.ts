@@ -34,8 +34,8 @@ function sequenceOf(prompt, output, foresight = 0) {
 
 function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = {}) {
   const policy = {
-    ...{ cells: 1024, slots: sequences + 1, reuses: true, stateful: false, hostBytes: 1e9 },
-    ...{ idleCells: 0, patience: 0, shortestParked: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
+    ...{ cells: 1024, slots: sequences + 1, prefixCaching: true, stateful: false, hostBytes: 1e9 },
+    ...{ idleCells: 0, idleSteps: 0, shortestSwapped: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
     ...settings,
   };
   const memory = new FakeMemory(policy);
@@ -82,11 +82,11 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     sequences: fc.integer({ min: 1, max: 6 }),
     tokens: fc.constantFrom(8, 32, 100),
     cells: fc.constantFrom(128, 160, 400),
-    reuses: fc.constantFrom(true, true, false),
+    prefixCaching: fc.constantFrom(true, true, false),
     stateful: fc.boolean(),
     hostBytes: fc.constantFrom(0, 12_000, 1e9),
     idleCells: fc.constantFrom(0, 50, 1000),
-    patience: fc.constantFrom(0, 5),
+    idleSteps: fc.constantFrom(0, 5),
     copyAdvantage: fc.constantFrom(2, 64),
   });
   // Prompts are made of a few runs, so that they share prefixes and branch off inside them.

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fillBatch } from "../../../../engine/core/scheduler/batch.ts";
-import { Pace } from "../../../../engine/core/scheduler/cost-model.ts";
-import { Drafter } from "../../../../engine/core/spec-decode/ngram-drafter.ts";
+import { CostModel } from "../../../../engine/core/scheduler/cost-model.ts";
+import { NgramDrafter } from "../../../../engine/core/spec-decode/ngram-drafter.ts";
 
 const range = (start, end) => Array.from({ length: end - start }, (_, index) => start + index);
 
 function drafterAfter(prompt, generated) {
   const tokens = [...prompt];
-  const drafter = new Drafter(tokens, { shortest: 2, longest: 32 });
+  const drafter = new NgramDrafter(tokens, { shortest: 2, longest: 32 });
   for (const token of generated) {
     tokens.push(token);
     drafter.advance();
@@ -33,28 +33,28 @@ const feed = (tokens, decoding) => ({ start: 0, end: tokens, draft: [], decoding
 
 test("the prompt budget follows the measured cost of a prompt token", () => {
   const budgetAt = (tokenMs) => {
-    const pace = new Pace({ tile: 16, reshapeCost: 0 });
-    pace.observe([feed(1, true)], 20);
-    pace.observe([feed(1, true), feed(100, false)], 20 + 100 * tokenMs);
-    return pace.prefill(1);
+    const costs = new CostModel({ tile: 16, reshapeCost: 0 });
+    costs.observe([feed(1, true)], 20);
+    costs.observe([feed(1, true), feed(100, false)], 20 + 100 * tokenMs);
+    return costs.prefill(1);
   };
   // Seven plain steps of 20 ms, in whole tiles that also hold the decoder's token.
   assert.deepEqual([0.25, 0.5, 1000].map(budgetAt), [559, 271, 31]);
 });
 
 test("forced tokens go in one step only where that is quicker than one at a time", () => {
-  const pace = new Pace({ tile: 16, reshapeCost: 0 });
-  pace.observe([feed(1, true)], 7);
-  pace.observe([feed(100, false)], 150);
-  for (let step = 0; step < 20; step++) pace.observe([feed(2, true)], 18);
+  const costs = new CostModel({ tile: 16, reshapeCost: 0 });
+  costs.observe([feed(1, true)], 7);
+  costs.observe([feed(100, false)], 150);
+  for (let step = 0; step < 20; step++) costs.observe([feed(2, true)], 18);
   const fed = (pending) => {
     const sequence = {
       tokens: range(0, pending),
       firstLogits: pending - 1,
       draft: () => ({ tokens: [], expected: 0 }),
     };
-    const running = { sequence, entry: { slot: 0, tokens: [] }, stops: new Set(), decoding: true };
-    return fillBatch([running], { sequences: 1, tokens: 64, rows: 8, draft: 0 }, pace, 100)[0].end;
+    const running = { sequence, entry: { slot: 0, tokens: [] }, breakpoints: new Set(), decoding: true };
+    return fillBatch([running], { sequences: 1, tokens: 64, rows: 8, draft: 0 }, costs, 100)[0].end;
   };
   assert.deepEqual([2, 6].map(fed), [1, 6]);
 });
