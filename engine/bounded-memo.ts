@@ -1,33 +1,22 @@
-/** Keeps the most recently used results, up to a total size. */
-export class Recent<Value> {
-  /** In order of last use. */
-  readonly #entries = new Map<string, { readonly key: string; readonly value: Value; readonly size: number }>();
-  #size = 0;
+// Memoises results by a text key, up to a total size. The least recently used is evicted first.
 
-  constructor(
-    private readonly capacity: number,
-    private readonly sizeOf: (key: string, value: Value) => number,
-  ) {}
+import { LRUCache } from "lru-cache";
 
-  get(key: string, make: () => Value): Value {
-    const known = this.#entries.get(key);
-    if (known !== undefined) {
-      this.#entries.delete(key);
-      this.#entries.set(known.key, known);
-      return known.value;
-    }
+/** Gives the value for `key`, and calls `make` only if it is not held. */
+export type Memo<Value> = (key: string, make: () => Value) => Value;
+
+/** `sizeOf` must give a positive integer. A result that is larger than `maxSize` is not kept. */
+export function boundedMemo<Value extends NonNullable<unknown>>(
+  maxSize: number,
+  sizeOf: (key: string, value: Value) => number,
+): Memo<Value> {
+  const cache = new LRUCache<string, Value>({ maxSize, sizeCalculation: (value, key) => sizeOf(key, value) });
+  return (key, make) => {
+    const known = cache.get(key);
+    if (known !== undefined) return known;
     const value = make();
-    const size = this.sizeOf(key, value);
-    if (size > this.capacity) return value;
-    // A slice would keep alive the whole text that it was cut from.
-    const entry = { key: structuredClone(key), value, size };
-    this.#entries.set(entry.key, entry);
-    this.#size += size;
-    for (const oldest of this.#entries.values()) {
-      if (this.#size <= this.capacity) break;
-      this.#entries.delete(oldest.key);
-      this.#size -= oldest.size;
-    }
+    // A key that is a slice would keep alive the whole text that it was cut from.
+    cache.set(structuredClone(key), value);
     return value;
-  }
+  };
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Message } from "../../engine/chat/request.ts";
 import type { OutputItem, ResponseObject } from "./shapes.ts";
 
@@ -7,30 +8,29 @@ export interface Stored {
   readonly history: readonly Message[];
 }
 
-/** Keeps the most recently used responses in memory, up to a total size in characters of JSON. */
 export class ResponseStore {
-  /** The least recently used comes first. */
-  private readonly entries = new Map<string, Stored & { readonly size: number }>();
+  private readonly entries: LRUCache<string, Stored>;
   private readonly items = new Map<string, OutputItem>();
-  private size = 0;
 
-  constructor(private readonly capacity: number) {}
+  /** `capacity` is in characters of JSON. */
+  constructor(capacity: number) {
+    this.entries = new LRUCache({
+      maxSize: capacity,
+      // The newest response is always kept, even if it is larger than the whole store.
+      sizeCalculation: (stored) => Math.min(capacity, JSON.stringify(stored).length),
+      dispose: ({ response }) => {
+        for (const item of response.output) this.items.delete(item.id);
+      },
+    });
+  }
 
   add(stored: Stored): void {
-    const size = JSON.stringify(stored).length;
-    this.entries.set(stored.response.id, { ...stored, size });
+    this.entries.set(stored.response.id, stored);
     for (const item of stored.response.output) this.items.set(item.id, item);
-    this.size += size;
-    for (const id of this.entries.keys()) {
-      if (this.size <= this.capacity || id === stored.response.id) break;
-      this.delete(id);
-    }
   }
 
   get(id: string): Stored | undefined {
-    const entry = this.entries.get(id);
-    if (entry && this.entries.delete(id)) this.entries.set(id, entry);
-    return entry;
+    return this.entries.get(id);
   }
 
   item(id: string): OutputItem | undefined {
@@ -38,9 +38,6 @@ export class ResponseStore {
   }
 
   delete(id: string): void {
-    const entry = this.entries.get(id);
     this.entries.delete(id);
-    this.size -= entry?.size ?? 0;
-    for (const item of entry?.response.output ?? []) this.items.delete(item.id);
   }
 }

@@ -6,7 +6,7 @@ import { llamaSource } from "../../ffi/build/llama-cpp.ts";
 import { guidanceLibrary } from "../../ffi/build/native.ts";
 import { root, run } from "../../ffi/build/steps.ts";
 
-const packages = ["zod", "yaml", "@huggingface/jinja", "openai", "fast-check", "pure-rand"];
+const packages = ["zod", "yaml", "lru-cache", "@huggingface/jinja", "openai", "fast-check", "pure-rand"];
 /** What building the libraries and llama-server does not read, and the files that only editors and other runtimes do. */
 const spare =
   /llama\.cpp\/(models|docs|media|benches|tests|examples|tools\/ui\/(src|docs|tests))\/|\.(map|d\.[cm]?ts)$/;

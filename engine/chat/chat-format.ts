@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../common/json.ts";
-import { Recent } from "../bounded-memo.ts";
+import { boundedMemo } from "../bounded-memo.ts";
 import type { Format } from "../grammar/format.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
 import type { Strays } from "../grammar/rules/free-text.ts";
@@ -72,7 +72,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const family = findFamily(template ?? "", vocabulary, options);
   const renderer = template && new Renderer(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
-  const cache = new Recent<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
+  const cached = boundedMemo<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
   let strays: Strays | undefined;
   const model: GrammarContext = {
     vocabulary,
@@ -100,7 +100,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     const demands: Demands = { start, tools, toolChoice, format, hasBudget: budget !== undefined };
     const constraints =
       tools.length > 0 || format
-        ? cache.get(JSON.stringify(demands), () => buildConstraints(model, syntax, demands))
+        ? cached(JSON.stringify(demands), () => buildConstraints(model, syntax, demands))
         : undefined;
     const { tools: callable = [], bindsDrafts = false } = constraints ?? {};
     const formatted = format !== undefined && toolChoice.mode !== "required";
@@ -115,8 +115,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     prepare,
     rawGrammar(format) {
       checkTools({ tools: [], toolChoice: { mode: "none", parallel: false }, format });
-      return cache.get(JSON.stringify(format), () => ({ grammar: buildAnswerGrammar(model, format), tools: [] }))
-        .grammar;
+      return cached(JSON.stringify(format), () => ({ grammar: buildAnswerGrammar(model, format), tools: [] })).grammar;
     },
   };
 }

@@ -3,7 +3,7 @@ import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
 import { readGgufHeader } from "../../models/gguf/read.ts";
-import { Recent } from "../bounded-memo.ts";
+import { boundedMemo } from "../bounded-memo.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 
@@ -33,7 +33,7 @@ export class GgufVocabulary implements Vocabulary {
   private readonly model: Model;
   private readonly pieces = new Map<number, Uint8Array>();
   /** Recent runs of text, so that a conversation's next turn tokenises only what is new. An entry costs 64 characters. */
-  private readonly runs = new Recent<Int32Array>(cachedCharacters, (text) => text.length + 64);
+  private readonly runs = boundedMemo<Int32Array>(cachedCharacters, (text) => text.length + 64);
   private readonly normalForm: string | undefined;
   /** Hugging Face's Metaspace scheme, if the converter found one. */
   private readonly metaspace: string | undefined;
@@ -106,7 +106,7 @@ export class GgufVocabulary implements Vocabulary {
   }
 
   private encodeRun(text: string): Int32Array {
-    return this.runs.get(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
+    return this.runs(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
   }
 
   private has(token: number | undefined, attribute: number): boolean {

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Recent } from "../../engine/bounded-memo.ts";
+import { boundedMemo } from "../../engine/bounded-memo.ts";
 
 /** The keys whose values had to be made, in a cache with room for two keys of one letter. */
 function made(keys) {
-  const [cache, misses] = [new Recent(9, (key) => key.length + 3), []];
-  for (const key of keys) assert.equal(misses[cache.get(key, () => misses.push(key) - 1)], key);
+  const [cached, misses] = [boundedMemo(9, (key) => key.length + 3), []];
+  for (const key of keys) assert.equal(misses[cached(key, () => misses.push(key) - 1)], key);
   return misses;
 }
 

@@ -1,6 +1,6 @@
 // Keeps requests with different values of `cache_salt` apart in the prefix cache.
 
-import { Recent } from "../../bounded-memo.ts";
+import { boundedMemo } from "../../bounded-memo.ts";
 
 const mostKept = 10_000;
 
@@ -9,11 +9,11 @@ const mostKept = 10_000;
  * prefix starts with the first token, so none matches across salts. The model is still fed the real token.
  */
 export class CacheSalts {
-  private readonly aliases = new Recent<number>(mostKept, () => 1);
+  private readonly aliases = boundedMemo<number>(mostKept, () => 1);
   private last = 0;
 
   /** Negative, so no token equals it. An evicted alias is never reused. */
   alias(salt: string, firstToken: number | undefined): number {
-    return this.aliases.get(`${firstToken} ${salt}`, () => --this.last);
+    return this.aliases(`${firstToken} ${salt}`, () => --this.last);
   }
 }

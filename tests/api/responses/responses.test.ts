@@ -226,6 +226,17 @@ test("a full store forgets the least recently used response, and its items", () 
   );
 });
 
+test("a response that is larger than the whole store is kept until the next one comes", () => {
+  const store = new ResponseStore(200);
+  const add = (id, text) => store.add({ response: { id, output: [{ id: `item-${id}`, text }] }, history: [] });
+  const held = () => ["a", "b", "c"].filter((id) => store.item(`item-${id}`));
+  add("a", "");
+  add("b", "x".repeat(300));
+  assert.deepEqual(held(), ["b"]);
+  add("c", "");
+  assert.deepEqual(held(), ["c"]);
+});
+
 test("text.format, reasoning.effort and tool_choice reach the engine", async () => {
   const server = fakeServer();
   const schema = { type: "object" };
