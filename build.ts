@@ -1,3 +1,5 @@
+// Builds the native libraries, and compiles them and the source into one executable.
+
 import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { parseArgs } from "node:util";

@@ -1,3 +1,5 @@
+// The HTTP app, a function from Request to Response: guards a request, routes it, and sends the answer or error.
+
 import { ApiError } from "./http/api-error.ts";
 import { type BrowserRules, checkHost, corsHeaders } from "./http/browser-guard.ts";
 import { Exchange, type Log } from "./http/exchange.ts";

@@ -1,3 +1,5 @@
+// The list of every route.
+
 import { openapiRoute } from "./admin/openapi.ts";
 import { serviceRoutes } from "./admin/routes.ts";
 import { anthropicRoutes } from "./anthropic/routes.ts";

@@ -1,3 +1,5 @@
+// The server's log on stderr, as plain lines or JSON.
+
 import type { RequestRecord } from "../api/http/exchange.ts";
 
 let json = false;

@@ -1,3 +1,5 @@
+// The table of commands: finds the one that was asked for, runs it, and gives the exit status.
+
 import { SetupError } from "../common/setup-error.ts";
 import { NativeError } from "../ffi/native-error.ts";
 import manifest from "../package.json" with { type: "json" };

@@ -1,3 +1,5 @@
+// The types of JSON values.
+
 export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
 export interface JsonObject {
   readonly [key: string]: Json;

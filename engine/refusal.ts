@@ -1,3 +1,5 @@
+// The error with which the engine rejects a request. Each dialect turns it into a 400.
+
 export type RefusalCode = "invalid" | "context_length_exceeded" | "model_not_found";
 
 /**

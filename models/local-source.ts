@@ -1,3 +1,5 @@
+// Finds the GGUF or checkpoint that a local path names.
+
 import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { SetupError } from "../common/setup-error.ts";

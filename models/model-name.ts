@@ -1,3 +1,5 @@
+// Parses MODEL: a hub repository or a path, with an optional `:QUANT`.
+
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { SetupError } from "../common/setup-error.ts";

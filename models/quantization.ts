@@ -1,3 +1,5 @@
+// Reads the value of `--quantization`.
+
 import { SetupError } from "../common/setup-error.ts";
 import { QUANTIZATIONS } from "../ffi/quantize.ts";
 

@@ -1,3 +1,4 @@
+// The entry of this folder: turns a model's name into a GGUF file, downloading and converting it if need be.
 // Every start comes through here, so the downloader and the converter are loaded only when there is work for them.
 
 import type { JsonObject } from "../common/json.ts";

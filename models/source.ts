@@ -1,3 +1,5 @@
+// A model as it was published, a GGUF or a safetensors checkpoint, before any conversion.
+
 import type { JsonObject } from "../common/json.ts";
 import type { Need } from "./files/disk.ts";
 import type { Log } from "./files/progress.ts";

@@ -1,3 +1,5 @@
+// Finds the licence files of everything that the executable holds.
+
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";

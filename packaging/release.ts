@@ -1,3 +1,5 @@
+// Packs the release archive: the executable, the licences and deploy/.
+
 import { createHash } from "node:crypto";
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";

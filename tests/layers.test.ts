@@ -93,6 +93,14 @@ test("the engine process knows only tokens: of engine/, it loads its core and th
   );
 });
 
+test("each source file opens with a line that says what it is for", () => {
+  const bare = sources.filter(({ path, text }) => !path.startsWith("ffi/") && !/^\/\/ \S.{15,}/.test(text));
+  assert.deepEqual(
+    bare.map(({ path }) => path),
+    [],
+  );
+});
+
 test("only listening and binding differ between the runtimes", () => {
   const specific = sources.filter(({ text }) => /\b(Bun|Deno)\.[a-z]|"bun:/.test(text)).map(({ path }) => path);
   assert.deepEqual(specific.sort(), ["api/http/listen.ts", "ffi/bind.ts"]);

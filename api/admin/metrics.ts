@@ -1,3 +1,5 @@
+// The metrics of /metrics, under vLLM's names.
+
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Histogram } from "../../engine/metrics/histogram.ts";
 import type { Traffic } from "../http/traffic.ts";

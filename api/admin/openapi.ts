@@ -1,3 +1,5 @@
+// /openapi.json, generated from the routes' own schemas.
+
 import * as z from "zod";
 import { type Route, route } from "../http/route.ts";
 import { openai } from "../openai/dialect.ts";

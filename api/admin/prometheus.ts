@@ -1,3 +1,5 @@
+// Writes metrics in Prometheus's text format.
+
 import type { Histogram } from "../../engine/metrics/histogram.ts";
 
 export type Labels = Readonly<Record<string, string>>;

@@ -1,3 +1,5 @@
+// The routes for operators: /health, /metrics, /load and /version.
+
 import * as z from "zod";
 import { ApiError } from "../http/api-error.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";

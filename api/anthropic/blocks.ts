@@ -1,3 +1,5 @@
+// Reads Anthropic's messages and content blocks into neutral messages.
+
 import * as z from "zod";
 import type { Message } from "../../engine/chat/request.ts";
 import { Content, joinParts, resultText, unreadable } from "../common/content.ts";
@@ -46,7 +48,7 @@ function assistantPart(block: InputBlock, path: Path): Message {
   }
 }
 
-/** An assistant message gives one message a block, for the caller to merge. A user's gives its results, then its text. */
+/** An assistant message gives one message a block, which the caller merges. A user's gives results, then text. */
 export function messagesOf({ role, content }: z.output<typeof InputMessage>, index: number): Message[] {
   const blocks: InputBlock[] = typeof content === "string" ? [{ type: "text", text: content }] : content;
   const pathOf = (place: number): Path => ["messages", index, "content", place];

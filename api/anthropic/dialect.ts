@@ -1,3 +1,5 @@
+// Anthropic's error envelope.
+
 import * as z from "zod";
 import { PromptTooLong } from "../../engine/inputs/prompt-too-long.ts";
 import type { ApiError } from "../http/api-error.ts";

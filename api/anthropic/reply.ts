@@ -1,3 +1,5 @@
+// The body of a Messages reply.
+
 import * as z from "zod";
 import type { JsonObject } from "../../common/json.ts";
 import type { Block, Ending, Usage as Ledger } from "../../engine/outputs/event.ts";

@@ -1,3 +1,5 @@
+// The schema of a Messages request, and its translation into a ChatRequest.
+
 import * as z from "zod";
 import type { ChatRequest, Message, Tool, ToolChoice } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
@@ -77,7 +79,7 @@ function toolChoiceOf({ tool_choice: choice = { type: "auto" } }: PromptBody): T
   return { mode: choice.type === "any" ? "required" : choice.type, parallel: !choice.disable_parallel_tool_use };
 }
 
-/** Claude Code starts its system prompt with a header that changes on every request, and would defeat the prefix cache. */
+/** Claude Code starts its system prompt with a header that changes on every request, defeating the prefix cache. */
 const BILLING_HEADER = /^x-anthropic-billing-header:.*\n*/;
 
 function systemOf({ system }: PromptBody): Message[] {

@@ -1,3 +1,5 @@
+// POST /v1/messages and /v1/messages/count_tokens.
+
 import * as z from "zod";
 import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
 import { findGenerator } from "../common/find-model.ts";

@@ -1,3 +1,5 @@
+// Encodes a reply's events as a Messages stream.
+
 import * as z from "zod";
 import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
 import type { ApiError } from "../http/api-error.ts";

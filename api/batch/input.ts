@@ -1,3 +1,5 @@
+// Reads the input file of `run-batch`, and gives each line the id by which a rerun finds its result.
+
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import { isObject } from "../../common/json.ts";

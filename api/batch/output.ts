@@ -1,3 +1,5 @@
+// The output file of `run-batch`, from which an interrupted run resumes.
+
 import { Buffer } from "node:buffer";
 import {
   appendFileSync,
@@ -88,18 +90,18 @@ export class BatchOutput {
 
   /** Replaces the file, atomically, with the results so far in the input's order. */
   rewrite(): void {
-    const draft = `${this.path}.${process.pid}.tmp`;
-    const file = openSync(draft, "w");
+    const temporary = `${this.path}.${process.pid}.tmp`;
+    const file = openSync(temporary, "w");
     try {
       for (const { id } of this.lines) {
         const result = this.results.get(id);
         if (result) appendFileSync(file, Buffer.concat([result.bytes, NEWLINE]));
       }
       fsyncSync(file);
-      renameSync(draft, this.path);
+      renameSync(temporary, this.path);
     } finally {
       closeSync(file);
-      rmSync(draft, { force: true });
+      rmSync(temporary, { force: true });
     }
   }
 

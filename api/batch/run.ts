@@ -1,3 +1,5 @@
+// Runs a batch's lines through the app, many at once.
+
 import type { App } from "../http/listen.ts";
 import { randomId } from "../http/stamps.ts";
 import { type BatchLine, requestOf } from "./input.ts";

@@ -1,3 +1,5 @@
+// Cohere's error envelope.
+
 import * as z from "zod";
 import type { Dialect } from "../http/route.ts";
 

@@ -1,3 +1,5 @@
+// The body of a Cohere chat reply.
+
 import * as z from "zod";
 import type { Ending, Usage as Ledger } from "../../engine/outputs/event.ts";
 import type { FoldedChoice } from "../../engine/outputs/fold.ts";

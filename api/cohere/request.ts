@@ -1,3 +1,5 @@
+// The schema of a Cohere chat request, and its translation into a ChatRequest.
+
 import * as z from "zod";
 import type { ChatRequest, Message } from "../../engine/chat/request.ts";
 import type { Format } from "../../engine/grammar/format.ts";

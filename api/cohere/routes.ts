@@ -1,3 +1,5 @@
+// POST /v2/chat.
+
 import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
 import { findGenerator } from "../common/find-model.ts";
 import { respelling } from "../http/api-error.ts";

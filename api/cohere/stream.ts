@@ -1,3 +1,5 @@
+// Encodes a reply's events as a Cohere stream.
+
 import * as z from "zod";
 import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
 import { ToolCall, toolCall } from "../common/function-tool.ts";

@@ -1,3 +1,5 @@
+// Reads a message's content, a string or a list of typed parts, as text.
+
 import * as z from "zod";
 import { invalid, type Path, quoted } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";

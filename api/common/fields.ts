@@ -1,3 +1,5 @@
+// The zod building blocks of request schemas: optional, refused, bounded lists and open unions.
+
 import * as z from "zod";
 import type { JsonObject } from "../../common/json.ts";
 import { isObject } from "../../common/json.ts";
@@ -29,7 +31,7 @@ export function list<Item extends z.ZodType>(item: Item, most: number, least = 0
 
 type Tagged = z.ZodObject<{ type: z.ZodLiteral<string> }>;
 
-/** A union on `type` that is open, as the APIs' own are: any type not listed becomes `other`, for the caller to judge. */
+/** An open union on `type`, as the APIs' own are: a type that is not listed becomes `other`. */
 export function tagged<const Options extends readonly [Tagged, ...Tagged[]]>(
   options: Options,
 ): z.ZodType<z.output<Options[number]> | { type: "other"; sentType: string }> {

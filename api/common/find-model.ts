@@ -1,3 +1,5 @@
+// Finds the served model that a request names.
+
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { TextGenerator } from "../../engine/frontend/text-generator.ts";
 import { ApiError, invalid, quoted } from "../http/api-error.ts";

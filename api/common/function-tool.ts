@@ -1,3 +1,5 @@
+// The schemas of function tools and calls that OpenAI's and Cohere's APIs share.
+
 import * as z from "zod";
 import { randomId } from "../http/stamps.ts";
 import { jsonObject, optional } from "./fields.ts";

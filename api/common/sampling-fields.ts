@@ -1,3 +1,5 @@
+// The sampling, stop and cache-salt fields that dialects share.
+
 import * as z from "zod";
 import type { Sampling } from "../../engine/protocol/job.ts";
 import { LIMITS } from "../http/limits.ts";

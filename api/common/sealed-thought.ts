@@ -1,3 +1,5 @@
+// Encodes reasoning as the opaque string that some clients send back in its place.
+
 import { Buffer } from "node:buffer";
 
 const PREFIX = "plumbline1.";

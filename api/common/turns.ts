@@ -1,3 +1,5 @@
+// Merges a run of assistant items into one message.
+
 import type { Message } from "../../engine/chat/request.ts";
 import { joinParts } from "./content.ts";
 

@@ -1,3 +1,5 @@
+// POST /v1/embeddings.
+
 import * as z from "zod";
 import { list, optional, refused, tokenIds } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";

@@ -1,3 +1,5 @@
+// The request fields and the usage that the embedding, rerank and score routes share.
+
 import * as z from "zod";
 import type { InputOptions } from "../../engine/inputs/pooling/request.ts";
 import type { Reply } from "../../engine/outputs/event.ts";

@@ -1,3 +1,5 @@
+// POST /rerank, /v1/rerank and /v2/rerank.
+
 import * as z from "zod";
 import { list, optional, refused } from "../common/fields.ts";
 import { type AppOptions, type Dialect, type Route, route } from "../http/route.ts";

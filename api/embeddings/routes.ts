@@ -1,3 +1,5 @@
+// The list of the routes of pooling models.
+
 import { cohere } from "../cohere/dialect.ts";
 import type { AppOptions, Route } from "../http/route.ts";
 import { openai } from "../openai/dialect.ts";

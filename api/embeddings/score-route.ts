@@ -1,3 +1,5 @@
+// POST /score and /v1/score.
+
 import * as z from "zod";
 import { list } from "../common/fields.ts";
 import { invalid } from "../http/api-error.ts";

@@ -1,3 +1,5 @@
+// Scores pairs of texts, for both the rerank and the score routes.
+
 import * as z from "zod";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Pooled } from "../../engine/frontend/text-pooler.ts";

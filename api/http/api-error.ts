@@ -1,3 +1,5 @@
+// An error with an HTTP status and the field at fault, and the translation of an engine's Refusal into one.
+
 import { Refusal } from "../../engine/refusal.ts";
 
 export type Path = readonly PropertyKey[];

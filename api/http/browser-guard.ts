@@ -1,3 +1,5 @@
+// Keeps foreign web pages out: the checks on Host and Origin, and the CORS headers.
+
 import { ApiError, quoted } from "./api-error.ts";
 
 /** Which web pages may use the server. */
@@ -13,7 +15,7 @@ const LOCAL_HOST = /^(|[\d.]+|\[[\da-f:.]+\]|(.+\.)?localhost|host\.(docker|cont
 
 const allows = (list: readonly string[], item: string): boolean => list.includes("*") || list.includes(item);
 
-/** A page whose own name was pointed at this machine (DNS rebinding) has a true Origin. Only Host gives it away. */
+/** Stops DNS rebinding, in which a foreign page's Origin matches Host, so that only the host name shows it. */
 export function checkHost(headers: Headers, { hosts }: BrowserRules): void {
   const name = (headers.get("host") ?? "").toLowerCase().replace(/\.?(:\d*)?$/, "");
   if (allows(hosts, name) || LOCAL_HOST.test(name)) return;

@@ -1,10 +1,12 @@
+// Follows one request to its end: its id, its place among those in flight, and its log line.
+
 import { inspect } from "node:util";
 import type { Reply } from "../../engine/outputs/event.ts";
 import { ApiError, CLIENT_LEFT } from "./api-error.ts";
 import { randomId } from "./stamps.ts";
 import { shuttingDown, type Traffic } from "./traffic.ts";
 
-/** What the log keeps of a request. It has no header, query, body or error message, since those hold keys and prompts. */
+/** What the log keeps of a request. No header, query, body or error message: those hold keys and prompts. */
 export interface RequestRecord {
   readonly request_id: string;
   readonly method: string;
@@ -28,7 +30,6 @@ export interface Log {
 
 const USABLE_ID = /^[!-~]{1,200}$/;
 
-/** One request, from its arrival to the end of its answer. */
 export class Exchange {
   readonly id: string;
   /** Set for probes, which would drown the log. */

@@ -1,3 +1,5 @@
+// Reads a JSON body within limits on its size and depth, without stalling other streams.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, invalid, type Path } from "./api-error.ts";
 import { LIMITS } from "./limits.ts";

@@ -1,3 +1,5 @@
+// Checks a request's API key in constant time.
+
 import { createHash, timingSafeEqual } from "node:crypto";
 import { ApiError } from "./api-error.ts";
 

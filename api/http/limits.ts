@@ -1,4 +1,5 @@
-/** What one request may hold. Each is far above what agents send; docs/api.md states them. */
+// The limits on one request. Each is far above what agents send; docs/api.md states them.
+
 export const LIMITS = {
   bodyBytes: 32 * 1024 * 1024,
   nesting: 128,

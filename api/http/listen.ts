@@ -1,3 +1,5 @@
+// Listens on a port or a Unix socket, with Bun's server or Deno's.
+
 import { lstatSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../../common/setup-error.ts";

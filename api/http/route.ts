@@ -1,3 +1,5 @@
+// What a route declares: its path, its dialect, its schemas and its handler.
+
 import type * as z from "zod";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Reply } from "../../engine/outputs/event.ts";

@@ -1,3 +1,5 @@
+// Matches a request's method and path to a route.
+
 import { ApiError, quoted } from "./api-error.ts";
 import type { Dialect, Route } from "./route.ts";
 

@@ -1,3 +1,5 @@
+// Streams a reply as server-sent events, with backpressure and heartbeats.
+
 import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
 import { type ApiError, CLIENT_LEFT } from "./api-error.ts";
 import type { Exchange } from "./exchange.ts";

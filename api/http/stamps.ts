@@ -1,3 +1,5 @@
+// The random ids and the timestamps that replies carry.
+
 /** `prefix` and 24 random hex digits. Short enough for the clients that cap a call's id at 40 characters. */
 export function randomId(prefix: string): string {
   return prefix + crypto.getRandomValues(new Uint8Array(12)).toHex();

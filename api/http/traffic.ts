@@ -1,9 +1,10 @@
+// Admission control and draining: counts the requests in flight, and refuses those over the limit.
+
 import { ApiError } from "./api-error.ts";
 
 export const shuttingDown = (): ApiError =>
   new ApiError(503, "The server is shutting down. Send the request again.", { code: "shutting_down" });
 
-/** Counts the requests that are running or waiting, and says whether there is room for another. */
 export class Traffic {
   inFlight = 0;
   turnedAway = 0;

@@ -1,3 +1,5 @@
+// Validates a request against its schema, and words the first fault as a 400.
+
 import type * as z from "zod";
 import { invalid, type Path, quoted } from "./api-error.ts";
 

@@ -1,3 +1,5 @@
+// Encodes a reply's events as the deltas of a chat stream.
+
 import type { ReplyEvent } from "../../engine/outputs/event.ts";
 import { toolCall } from "../common/function-tool.ts";
 import { type ChatStyle, type ChunkChoice, FINISH_REASONS, logprobsOf, reasoningOf } from "./chat-reply.ts";

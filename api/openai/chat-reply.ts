@@ -1,3 +1,5 @@
+// The schemas of a chat completion and of its chunks, and the body's choices.
+
 import * as z from "zod";
 import type { Ending, ScoredToken } from "../../engine/outputs/event.ts";
 import { type FoldedChoice, textOf } from "../../engine/outputs/fold.ts";

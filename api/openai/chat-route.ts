@@ -1,3 +1,5 @@
+// POST /v1/chat/completions.
+
 import * as z from "zod";
 import { fold } from "../../engine/outputs/fold.ts";
 import { optional, refused } from "../common/fields.ts";

@@ -1,3 +1,5 @@
+// The stream chunks that chat and completions share.
+
 import * as z from "zod";
 import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
 import type { AppOptions } from "../http/route.ts";

@@ -1,3 +1,5 @@
+// POST /v1/completions.
+
 import * as z from "zod";
 import type { CompletionRequest } from "../../engine/frontend/text-generator.ts";
 import type { Delta, Ending } from "../../engine/outputs/event.ts";

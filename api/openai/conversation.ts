@@ -1,3 +1,5 @@
+// Reads a chat request's messages and tools into a ChatRequest.
+
 import * as z from "zod";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";

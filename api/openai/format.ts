@@ -1,3 +1,5 @@
+// Reads structured-output fields: `response_format`, `structured_outputs` and `guided_*`.
+
 import * as z from "zod";
 import type { Json, JsonObject } from "../../common/json.ts";
 import type { Format } from "../../engine/grammar/format.ts";

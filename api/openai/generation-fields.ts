@@ -1,3 +1,5 @@
+// The sampling and stop fields of OpenAI's routes, and their translation into GenerationParams.
+
 import * as z from "zod";
 import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
 import type { Refusal } from "../../engine/refusal.ts";

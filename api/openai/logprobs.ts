@@ -1,3 +1,5 @@
+// Writes logprobs in the forms of chat and of completions.
+
 import { Buffer, isUtf8 } from "node:buffer";
 import * as z from "zod";
 import type { Candidate, ScoredToken } from "../../engine/outputs/event.ts";

@@ -1,3 +1,5 @@
+// GET /v1/models and /v1/models/{model}.
+
 import * as z from "zod";
 import { findModel, type Served, servedModels } from "../common/find-model.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";

@@ -1,3 +1,5 @@
+// The /render routes of chat and completions, which give a request's prompt as token ids.
+
 import * as z from "zod";
 import { list, optional } from "../common/fields.ts";
 import { findGenerator } from "../common/find-model.ts";

@@ -1,3 +1,5 @@
+// POST /tokenize and /detokenize.
+
 import * as z from "zod";
 import type { AsyncTokenizer } from "../../engine/frontend/served-model.ts";
 import { optional, tokenIds } from "../common/fields.ts";

@@ -1,3 +1,5 @@
+// The `usage` object of chat and completions.
+
 import * as z from "zod";
 import type { Usage as Ledger } from "../../engine/outputs/event.ts";
 import type { AppOptions } from "../http/route.ts";

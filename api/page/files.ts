@@ -1,3 +1,5 @@
+// The files of the web page, embedded as text, and the headers that they are served with.
+
 import client from "./browser/client.js" with { type: "text" };
 import curl from "./browser/curl.js" with { type: "text" };
 import dom from "./browser/dom.js" with { type: "text" };

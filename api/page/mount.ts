@@ -1,3 +1,5 @@
+// Serves the web page at `/`.
+
 const PAGE_PATH = /^\/(?:page\/([\w-]+\.\w+))?$/;
 
 /**

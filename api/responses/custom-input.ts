@@ -1,3 +1,5 @@
+// Streams a custom tool's free text out of the JSON arguments that the model writes.
+
 /** Whole characters and escapes of a JSON string. The escape of half a surrogate pair waits for what follows it. */
 const COMPLETE = /^(?:[^"\\]+|\\[^u]|\\u(?!d[89ab])[0-9a-f]{4}|\\ud[89ab][0-9a-f]{2}(?=[^\\]|\\[^u]|\\u[0-9a-f]{4}))*/i;
 

@@ -1,3 +1,5 @@
+// Reads the input items of a Responses request into neutral messages.
+
 import * as z from "zod";
 import { isObject } from "../../common/json.ts";
 import type { Message } from "../../engine/chat/request.ts";

@@ -1,3 +1,5 @@
+// Builds each output item, and its stream events, as the reply arrives.
+
 import type { Block, Delta } from "../../engine/outputs/event.ts";
 import { sealThought } from "../common/sealed-thought.ts";
 import { randomId } from "../http/stamps.ts";

@@ -1,3 +1,5 @@
+// The schema of a Responses request.
+
 import * as z from "zod";
 import type { Format } from "../../engine/grammar/format.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";

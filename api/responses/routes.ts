@@ -1,3 +1,5 @@
+// The /v1/responses routes.
+
 import * as z from "zod";
 import type { ChatRequest, Message } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";

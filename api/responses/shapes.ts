@@ -1,3 +1,5 @@
+// The schemas of a response, its output items and its stream events.
+
 import * as z from "zod";
 import { ReasoningEffort } from "../openai/conversation.ts";
 import { ChatLogprob } from "../openai/logprobs.ts";

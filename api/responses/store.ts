@@ -1,10 +1,12 @@
+// Keeps recent responses in memory, for `previous_response_id` and `item_reference`.
+
 import { LRUCache } from "lru-cache";
 import type { Message } from "../../engine/chat/request.ts";
 import type { OutputItem, ResponseObject } from "./shapes.ts";
 
 export interface Stored {
   readonly response: ResponseObject;
-  /** The whole conversation before the response, without its instructions, so that it outlives the ones it continues. */
+  /** All earlier messages but the instructions, copied so that it outlives the responses that it continues. */
   readonly history: readonly Message[];
 }
 

@@ -1,3 +1,5 @@
+// Flattens the tools of a Responses request (functions, custom tools, namespaces) into functions.
+
 import * as z from "zod";
 import type { Tool, ToolChoice } from "../../engine/chat/request.ts";
 import { joinParts } from "../common/content.ts";

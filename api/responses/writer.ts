@@ -1,3 +1,5 @@
+// Encodes a reply's events as a Responses stream, and builds the body from the same events.
+
 import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
 import type { ApiError } from "../http/api-error.ts";
 import type { Encoder } from "../http/sse.ts";

@@ -1,3 +1,5 @@
+// Checks that a stream and a body say the same, allowing for a server that is not deterministic.
+
 import type { Endpoint } from "./endpoint.ts";
 import { type Answered, exchange, isAnswered, type Turn } from "./exchange.ts";
 import { at, sample } from "./json.ts";
@@ -48,8 +50,8 @@ async function repeats(endpoint: Endpoint, pair: Pair): Promise<boolean | string
 }
 
 /**
- * Even at temperature 0, batching and caching can tip a token. So a difference is a fault only if it follows the form of
- * the request every time, with one request at a time.
+ * Even at temperature 0, batching and caching can tip a token. So a difference is a fault only if it follows the form
+ * of the request every time, with one request at a time.
  */
 export async function judgeAgreement(endpoint: Endpoint, pairs: readonly Pair[]): Promise<Verdict> {
   const differing = pairs.filter((pair) => difference(pair) !== undefined);

@@ -1,3 +1,5 @@
+// Sends HTTP requests to the server under test, within a deadline and a size limit.
+
 import { SetupError } from "../../common/setup-error.ts";
 
 export interface Endpoint {

@@ -1,3 +1,5 @@
+// The checks on how a server refuses bad requests.
+
 import type { Check, Evidence, Mistaken } from "./evidence.ts";
 import { isAnswered, isCrash, type Unanswered } from "./exchange.ts";
 import { at, parsed, sample } from "./json.ts";

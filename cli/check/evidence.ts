@@ -1,3 +1,5 @@
+// Sends every probe, and gathers the answers that the checks read.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { judgeAgreement } from "./agreement.ts";
 import { type Endpoint, type Received, send } from "./endpoint.ts";

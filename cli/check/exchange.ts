@@ -1,3 +1,5 @@
+// Sends one chat request, and folds its body or stream into a turn as a client would.
+
 import { type Endpoint, type Received, send } from "./endpoint.ts";
 import { at, listOf, parsed, sample, textOf } from "./json.ts";
 

@@ -1,4 +1,4 @@
-// Another server's JSON may have any shape, so it is read without a schema.
+// Reads another server's JSON without a schema, since it may have any shape.
 
 /** The value at a path of keys, or undefined. */
 export function at(value: unknown, ...path: readonly (string | number)[]): unknown {

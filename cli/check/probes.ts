@@ -1,3 +1,5 @@
+// The requests that `plumbline check` sends.
+
 import { type Answered, type ChatBody, callsIn } from "./exchange.ts";
 import { at } from "./json.ts";
 

@@ -1,3 +1,5 @@
+// Prints the verdicts as a table.
+
 import type { Verdict } from "./verdict.ts";
 
 export interface Row extends Verdict {

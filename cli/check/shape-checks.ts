@@ -1,3 +1,5 @@
+// The checks on which fields are present, absent and null.
+
 import type { Check } from "./evidence.ts";
 import type { Answered } from "./exchange.ts";
 import { at } from "./json.ts";

@@ -1,3 +1,5 @@
+// The checks on a stream's framing and on the order of its deltas.
+
 import type { Check } from "./evidence.ts";
 import { type Answered, piecesOfCalls } from "./exchange.ts";
 import { at, listOf, parsed, sample } from "./json.ts";

@@ -1,3 +1,5 @@
+// The checks on what a reply means: reasoning, tool calls, schemas and finish reasons.
+
 import type { Check, Evidence } from "./evidence.ts";
 import { type Answered, callsIn, type Exchange, isAnswered, type Turn } from "./exchange.ts";
 import { at, parsed, sample, textOf } from "./json.ts";
@@ -69,7 +71,7 @@ function forcedCall(turn: Turn, name?: string): Verdict {
   return stray ? fault(`asked for ${name}, got ${sample(stray.name)}`) : pass;
 }
 
-/** Keeping to a limit shows nothing if the model keeps to it unasked. */
+/** A limit counts as enforced only if the model exceeds it when the request does not set it. */
 function atMost(most: number, limited: Exchange, free: Exchange): Verdict {
   return judgeTurn(limited, ({ calls, finish }) => {
     if (calls.length > most) return fault(`the reply has ${calls.length === 1 ? "a call" : `${calls.length} calls`}`);

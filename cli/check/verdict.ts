@@ -1,3 +1,5 @@
+// The result of one check: pass, fault or not shown.
+
 /** "not shown" means that the server or its model gave nothing to judge. */
 export interface Verdict {
   readonly result: "pass" | "fault" | "not shown";

@@ -1,3 +1,5 @@
+// `plumbline check`: tests any OpenAI-compatible server for wire faults. cli/check/ does the work.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { baseUrl, type Endpoint } from "../check/endpoint.ts";
 import { errorChecks } from "../check/error-checks.ts";

@@ -1,3 +1,5 @@
+// `plumbline list`: shows the downloaded and converted models, and their sizes.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { isCommit } from "../../models/hub/snapshot.ts";

@@ -1,3 +1,5 @@
+// `plumbline pull`: downloads and converts models without serving them.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import { sourceFlags } from "../flags/model-flags.ts";

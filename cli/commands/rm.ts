@@ -1,3 +1,5 @@
+// `plumbline rm`: removes what Plumbline downloaded or converted.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { explainDiskError } from "../../models/files/disk.ts";
 import { formatBytes } from "../../models/files/progress.ts";

@@ -1,3 +1,5 @@
+// `plumbline run-batch`: runs a file of requests with no server. api/batch/ does the work.
+
 import { readFileSync } from "node:fs";
 import { type BatchLine, readBatch } from "../../api/batch/input.ts";
 import { BatchOutput } from "../../api/batch/output.ts";

@@ -1,3 +1,5 @@
+// The help page of `serve`, which is loaded only when asked for.
+
 import { chatFlags, engineFlags, sourceFlags } from "../flags/model-flags.ts";
 import { describeFlags, type Flags } from "../flags/parser.ts";
 import { replyFlags } from "../flags/reply-flags.ts";

@@ -1,3 +1,5 @@
+// `plumbline serve`: opens the models, listens, and drains requests on a signal.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../../api/http/listen.ts";
 import { Traffic } from "../../api/http/traffic.ts";

@@ -1,3 +1,5 @@
+// Reads flags from vLLM's YAML `--config` file, and from the JSON of `--per-model`.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { type Flags, parseFlags, type Values } from "./parser.ts";
 

@@ -1,3 +1,5 @@
+// vLLM's dotted flags, such as `--speculative-config.method ngram`.
+
 import type { JsonObject } from "../../common/json.ts";
 
 /** JSON if it is JSON, with Python's spelling of the constants, and otherwise text. */

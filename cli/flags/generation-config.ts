@@ -1,3 +1,5 @@
+// Reads the value of `--override-generation-config`.
+
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { decimal, integer, jsonObject, type Reader } from "./readers.ts";
 

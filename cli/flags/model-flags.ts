@@ -1,3 +1,5 @@
+// The flags that choose a model, its chat behaviour and its engine settings.
+
 import { generationConfig } from "./generation-config.ts";
 import type { Flags } from "./parser.ts";
 import { decimal, integer, jsonObject, oneOf, path, template, text } from "./readers.ts";

@@ -1,3 +1,5 @@
+// Parses a command line against a table of flags, by vLLM's rules, and lays a table out for `--help`.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { withDottedValue } from "./dotted-flag.ts";
 import type { Reader } from "./readers.ts";

@@ -1,3 +1,5 @@
+// Turns a flag's text into a checked value: a number, a choice, JSON, a file's content.
+
 import { readFileSync } from "node:fs";
 import type { JsonObject } from "../../common/json.ts";
 import { expandHome } from "../../models/files/disk.ts";

@@ -1,3 +1,5 @@
+// The flags that change which fields a reply has.
+
 import type { Flags } from "./parser.ts";
 import { oneOf } from "./readers.ts";
 

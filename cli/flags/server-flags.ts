@@ -1,3 +1,5 @@
+// The flags for where the server listens, and who may use it.
+
 import type { Flags } from "./parser.ts";
 import { decimal, fileText, integer, jsonObject, oneOf, path, text } from "./readers.ts";
 

@@ -1,3 +1,5 @@
+// Reads the value of `--speculative-config`, the settings of speculative decoding.
+
 import type { Speculation } from "../../engine/protocol/settings.ts";
 import { integer, jsonObject } from "./readers.ts";
 

@@ -1,3 +1,5 @@
+// vLLM's flags that Plumbline accepts and ignores, and those that it refuses.
+
 import type { Flag, Flags } from "./parser.ts";
 
 const SHORT: Readonly<Record<string, string>> = {

@@ -1,3 +1,5 @@
+// Turns flags and the environment into the address, TLS files, API keys and browser rules.
+
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { BrowserRules } from "../../api/http/browser-guard.ts";
 import type { Address } from "../../api/http/listen.ts";
@@ -48,7 +50,7 @@ export function accessOf(values: AccessValues, environment: NodeJS.ProcessEnv): 
   const keys = keysOf(values, environment.VLLM_API_KEY);
   const isKeylessPort = "host" in address && keys.length === 0;
   const isLoopback = "host" in address && /^(localhost|127\.[\d.]+|::1)$/i.test(address.host);
-  // Only a loopback server knows all of its names, and a key stops a rebound page by itself.
+  // Host is checked only on keyless loopback: elsewhere the names are unknown, or the key stops DNS rebinding.
   const hosts = values["allowed-hosts"]?.flat() ?? (isKeylessPort && isLoopback ? [] : ["*"]);
   const origins = values["allowed-origins"]?.flat() ?? [];
   return { address, keys, browsers: { origins, hosts }, exposed: isKeylessPort && !isLoopback };

@@ -1,3 +1,5 @@
+// Turns flags into the settings that an engine process is started with.
+
 import type { EngineSettings } from "../../engine/protocol/settings.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import type { ModelValues } from "./model-plan.ts";

@@ -1,3 +1,5 @@
+// Decides which models a command line names, their served names and flags, and each one's share of the GPU.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { flagsOfObject } from "../flags/config-file.ts";
 import { modelFlags } from "../flags/model-flags.ts";

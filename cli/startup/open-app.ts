@@ -1,3 +1,5 @@
+// Creates the HTTP app over the opened models.
+
 import type { ServiceOptions } from "../../api/app.ts";
 import type { App } from "../../api/http/listen.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";

@@ -1,3 +1,5 @@
+// Resolves each planned model to a GGUF file, starts its engine, and builds the served model.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { Supervisor } from "../../engine/client/supervisor.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";

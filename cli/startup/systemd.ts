@@ -1,3 +1,5 @@
+// Tells systemd when the server is ready.
+
 import { execFile } from "node:child_process";
 import { log } from "../log.ts";
 

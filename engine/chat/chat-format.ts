@@ -1,8 +1,10 @@
+// The entry of this folder: turns a chat request into a prompt, a grammar and the setup of a parser.
+
 import type { JsonObject } from "../../common/json.ts";
 import { boundedMemo } from "../bounded-memo.ts";
 import type { Format } from "../grammar/format.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
-import type { Strays } from "../grammar/rules/free-text.ts";
+import type { DataMarkers } from "../grammar/rules/free-text.ts";
 import type { ThinkingBudget } from "../protocol/job.ts";
 import { Refusal } from "../refusal.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
@@ -11,8 +13,8 @@ import {
   buildAnswerGrammar,
   buildConstraints,
   type Constraints,
-  type Demands,
   type GrammarContext,
+  type GrammarRequest,
 } from "./constraints/constraints.ts";
 import { thinkingBudget } from "./constraints/thinking-budget.ts";
 import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
@@ -45,7 +47,7 @@ export interface PreparedChat {
   readonly parser: ParserSetup;
 }
 
-/** How one model converses. The methods throw a Refusal for any mistake of the client's. */
+/** One model's chat template and family. The methods throw a Refusal for any mistake of the client's. */
 export interface ChatFormat {
   readonly family: string;
   render(request: ChatRequest): readonly Span[];
@@ -54,7 +56,7 @@ export interface ChatFormat {
   rawGrammar(format: Format): string;
 }
 
-/** Characters of requests and their grammars. Agents send the same tools at every turn. */
+/** The grammar cache's size, in characters of keys and grammars. Agents send the same tools on every turn. */
 const CACHE_SIZE = 16_000_000;
 
 /**
@@ -73,14 +75,14 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const renderer = template && new Renderer(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
   const cached = boundedMemo<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
-  let strays: Strays | undefined;
-  const model: GrammarContext = {
+  let dataMarkers: DataMarkers | undefined;
+  const context: GrammarContext = {
     vocabulary,
     checkGrammar: options.checkGrammar,
     enforcesAll: options.toolStrictLevel === "parameter",
-    get strays() {
-      strays ??= straysOf(family, vocabulary, endTokens);
-      return strays;
+    get dataMarkers() {
+      dataMarkers ??= dataMarkersOf(family, vocabulary, endTokens);
+      return dataMarkers;
     },
   };
 
@@ -88,23 +90,23 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     checkTools(request);
     if (renderer) return renderer.prompt(request);
     const advice = "Use /v1/completions, or start the server with --chat-template.";
-    throw new Refusal(`This model has no chat template. ${advice}`, ["messages"]);
+    throw new Refusal(`This context has no chat template. ${advice}`, ["messages"]);
   }
 
   function prepare(request: ChatRequest): PreparedChat {
     const { tools, toolChoice, format, thinkingBudget: budget } = request;
     const { spans, start: afterPrompt } = prompt(request);
-    // A model may think though the prompt has closed its thought. Unless a constraint stops it, that is no answer.
+    // A model may open a thought though the prompt has closed one. Unless a grammar forbids it, that is reasoning.
     const start = afterPrompt === "answering" && !format && toolChoice.mode !== "required" ? "fresh" : afterPrompt;
     const syntax = syntaxOf(family, toolChoice.parallel);
-    const demands: Demands = { start, tools, toolChoice, format, hasBudget: budget !== undefined };
+    const wanted: GrammarRequest = { start, tools, toolChoice, format, hasBudget: budget !== undefined };
     const constraints =
       tools.length > 0 || format
-        ? cached(JSON.stringify(demands), () => buildConstraints(model, syntax, demands))
+        ? cached(JSON.stringify(wanted), () => buildConstraints(context, syntax, wanted))
         : undefined;
-    const { tools: callable = [], bindsDrafts = false } = constraints ?? {};
+    const { tools: callable = [], constrainsThoughtCalls = false } = constraints ?? {};
     const formatted = format !== undefined && toolChoice.mode !== "required";
-    const parser: ParserSetup = { syntax, start, tools: callable, bindsDrafts, formatted };
+    const parser: ParserSetup = { syntax, start, tools: callable, constrainsThoughtCalls, formatted };
     const thinking = budget === undefined ? undefined : thinkingBudget(budget, parser, vocabulary);
     return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser };
   }
@@ -115,7 +117,8 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     prepare,
     rawGrammar(format) {
       checkTools({ tools: [], toolChoice: { mode: "none", parallel: false }, format });
-      return cached(JSON.stringify(format), () => ({ grammar: buildAnswerGrammar(model, format), tools: [] })).grammar;
+      return cached(JSON.stringify(format), () => ({ grammar: buildAnswerGrammar(context, format), tools: [] }))
+        .grammar;
     },
   };
 }
@@ -134,7 +137,7 @@ function endTokensOf({ ends = [], neverEnds = [] }: Family, vocabulary: Vocabula
 }
 
 /** The markers that a model may write as data: its own syntax, and those that show in plain text. */
-function straysOf(family: Family, vocabulary: Vocabulary, endTokens: readonly number[]): Strays {
+function dataMarkersOf(family: Family, vocabulary: Vocabulary, endTokens: readonly number[]): DataMarkers {
   const tags = tagsOf([family.lead, family.thought, family.calls, family.channels]);
   const own = new Set(tags.flatMap((tag) => vocabulary.marker(tag) ?? []));
   const others: number[] = [];

@@ -1,3 +1,5 @@
+// What describes a model family: its syntax for reasoning and tool calls, and how it is detected.
+
 import type { Syntax } from "./syntax.ts";
 
 /** The models that share a syntax, and what their templates need. */
@@ -17,6 +19,6 @@ export interface Family extends Syntax {
   readonly efforts?: readonly string[];
   /** The template's own name for `enable_thinking`. */
   readonly thinkingSwitch?: string;
-  /** Objections by the template to conversations that it renders well all the same. */
+  /** Matches the template's `raise_exception` messages that are ignored, because it renders those cases correctly. */
   readonly waived?: RegExp;
 }

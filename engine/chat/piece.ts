@@ -1,3 +1,5 @@
+// What a reasoning and tool-call parser implements, and the pieces of a reply that it returns.
+
 /** What a reply's tokens mean, in order. Text is bytes, because a token can end inside a character. */
 export type Piece =
   /**

@@ -1,3 +1,5 @@
+// A chat request in no dialect's spelling. Every dialect translates into this.
+
 import type { JsonObject } from "../../common/json.ts";
 import type { Format } from "../grammar/format.ts";
 

@@ -1,3 +1,5 @@
+// The language in which a family's markup is described. The parser and the grammar are both driven by it.
+
 import type { Delimiter } from "../grammar/rules/free-text.ts";
 
 /**

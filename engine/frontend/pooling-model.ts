@@ -1,3 +1,5 @@
+// Assembles a served model that embeds or reranks.
+
 import { SetupError } from "../../common/setup-error.ts";
 import type { Pooling } from "../../models/metadata/pooling.ts";
 import type { EngineClient, PoolingClient } from "../client/engine-client.ts";
@@ -30,7 +32,7 @@ function scoreTemplate({ pooling, template, file }: PoolingModelOptions): string
   throw new SetupError("A reranker's chat template must show the messages whose roles are query and document.");
 }
 
-/** A model that embeds or reranks, and does not generate. It takes charge of the runner. */
+/** A model that embeds or reranks, and does not generate. It owns the engine client. */
 export function createPoolingModel(options: PoolingModelOptions): ServedModel {
   const { pooling, client, vocabulary } = options;
   const format = { pooling, contextLength: client.contextLength, template: scoreTemplate(options) };

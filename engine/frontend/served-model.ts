@@ -1,3 +1,5 @@
+// What the API sees of a served model, and its assembly from input workers and an engine client.
+
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { type ChatOptions, createChatFormat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
@@ -38,11 +40,11 @@ export interface ServedModelOptions {
   readonly vocabulary: GgufVocabulary;
   readonly client: EngineClient;
   readonly chat: Omit<ChatOptions, "template" | "vocabulary" | "checkGrammar">;
-  /** By default, a pool of worker threads. */
+  /** By default, worker threads. */
   readonly processor?: InputProcessor;
 }
 
-/** Takes charge of the runner: closing the model closes it. */
+/** Owns the engine client: closing the model closes it. */
 export function createServedModel(options: ServedModelOptions): ServedModel {
   const { names, file, vocabulary, client } = options;
   const chat = { ...options.chat, template: options.chatTemplate };

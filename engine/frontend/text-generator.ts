@@ -1,3 +1,5 @@
+// Chat and completions: prepares the inputs, submits the jobs, and returns the running reply.
+
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { createParser } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";

@@ -1,3 +1,5 @@
+// Embedding and scoring: prepares the inputs, runs them, and normalises the results.
+
 import type { JsonObject } from "../../common/json.ts";
 import type { PoolingClient } from "../client/engine-client.ts";
 import type { InputProcessor } from "../inputs/input-workers.ts";
@@ -43,7 +45,7 @@ function normalised(vector: Float32Array): Float32Array {
   return vector.map((value) => value / length);
 }
 
-/** The meter counts a request as one sequence, whose first token is its whole answer. */
+/** The metrics count a request as one sequence, whose first token is its whole answer. */
 async function run(parts: PoolerParts, inputs: PoolingInput[], signal: AbortSignal): Promise<Pooled<Float32Array>> {
   const tokens = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
   const watch = parts.metrics.watch({ outputTokens: 0 }, tokens, performance.now());

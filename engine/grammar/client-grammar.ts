@@ -1,3 +1,5 @@
+// Checks a client's own grammar, in GBNF or Lark, and embeds it in ours.
+
 import { ConstraintError, complaintOf } from "./constraint-error.ts";
 import { gbnfToLark, isGbnf } from "./gbnf.ts";
 import type { CheckGrammar } from "./lark.ts";

@@ -1,3 +1,5 @@
+// The error for a schema, pattern or grammar that cannot be used, and llguidance's messages made readable.
+
 /** A schema, pattern or grammar that cannot be used. The caller knows which field of the request it came from. */
 export class ConstraintError extends Error {}
 

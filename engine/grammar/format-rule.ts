@@ -1,3 +1,5 @@
+// The entry for structured output: the grammar rule for a JSON schema, a regex, a choice or a grammar.
+
 import { clientGrammar } from "./client-grammar.ts";
 import { ConstraintError } from "./constraint-error.ts";
 import type { Format } from "./format.ts";
@@ -8,10 +10,10 @@ import type { FreeText } from "./rules/free-text.ts";
 import { jsonNotation, SPACE } from "./rules/notation.ts";
 import { ValueRules } from "./rules/value-rules.ts";
 import { readSchema } from "./schema/read-schema.ts";
-import type { Work } from "./work.ts";
+import type { WorkBudget } from "./work.ts";
 
 /** The rule for an answer in a format. Throws a ConstraintError. */
-export function formatRule(free: FreeText, format: Format, work: Work, checkGrammar: CheckGrammar): string {
+export function formatRule(free: FreeText, format: Format, work: WorkBudget, checkGrammar: CheckGrammar): string {
   const { lark } = free;
   switch (format.kind) {
     case "json": {

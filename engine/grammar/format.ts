@@ -1,3 +1,5 @@
+// The kinds of structured output that a request can ask for.
+
 import type { Json } from "../../common/json.ts";
 
 /** What the answer must look like. */

@@ -1,3 +1,5 @@
+// Translates GBNF into Lark.
+
 import { ConstraintError } from "./constraint-error.ts";
 import { Lark, literal, sequence } from "./lark.ts";
 import { patternTerminal } from "./regex/pattern.ts";
@@ -79,7 +81,7 @@ const canEnd = (choice: Choice, finite: ReadonlySet<string>): boolean =>
     }),
   );
 
-/** The names that come to qualify, each on the strength of those before it. */
+/** The least fixed point: adds each name that qualifies, given those found so far, until no more do. */
 function closure(names: readonly string[], qualifies: (name: string, found: Set<string>) => unknown): Set<string> {
   const found = new Set<string>();
   // Rules mostly use the ones below them.

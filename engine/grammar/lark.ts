@@ -1,3 +1,5 @@
+// Writes grammars in llguidance's dialect of Lark.
+
 /** Builds a grammar in llguidance's Lark. Equal bodies share one name. */
 export class Lark {
   readonly #lines: string[] = [];

@@ -1,4 +1,5 @@
-/** What bounds the work of a constraint. docs/structured-output.md states these. */
+// The limits on compiling one request's constraints. docs/structured-output.md states them.
+
 export const LIMITS = {
   /** One schema as JSON, in characters. */
   schemaSize: 500_000,

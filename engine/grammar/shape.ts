@@ -1,3 +1,5 @@
+// The normal form of a JSON schema, from which grammar rules are written, and a validator for it.
+
 import type { Json } from "../../common/json.ts";
 
 /**

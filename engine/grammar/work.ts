@@ -1,3 +1,5 @@
+// Bounds the work of compiling one request's constraints.
+
 import { ConstraintError, complaintOf } from "./constraint-error.ts";
 import { type CheckGrammar, Lark, literal } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
@@ -10,7 +12,7 @@ export class TooManyChecks extends ConstraintError {}
 const SLOW_MILLISECONDS = 25;
 
 /** Counts the work done for one request's schemas against the limits. */
-export class Work {
+export class WorkBudget {
   #steps = 0;
   #slowChecks = 0;
   readonly #verdicts = new Map<string, string | undefined>();

@@ -1,3 +1,5 @@
+// Refuses token ids outside the vocabulary, since native code does not check them.
+
 import { Refusal } from "../refusal.ts";
 
 export function checkTokens(tokens: readonly number[], vocabularySize: number, field: Refusal["field"]): void {

@@ -1,8 +1,10 @@
+// The worker threads that render, compile grammars and tokenise, so that the HTTP loop never stalls.
+
 import { Worker } from "node:worker_threads";
 import type { InputTasks } from "./tasks.ts";
 import { type Assignment, resultOf, type TaskOutcome, type WorkerSetup } from "./worker-messages.ts";
 
-/** Runs prompt tasks somewhere other than the HTTP loop. */
+/** Runs input tasks somewhere other than the HTTP loop. */
 export interface InputProcessor {
   run<Task extends keyof InputTasks>(
     task: Task,
@@ -27,7 +29,7 @@ interface Thread {
 }
 
 const MOST_THREADS = 4;
-/** A thread costs memory, so a burst of small prompts shares one. Only a task that takes this long earns another. */
+/** A thread costs memory, so a burst of small prompts shares one. Another starts once a task has run this long. */
 const PATIENCE_MS = 100;
 const IDLE_MS = 60_000;
 const CLOSING = "The server is shutting down.";

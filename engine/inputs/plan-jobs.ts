@@ -1,10 +1,12 @@
+// Turns a tokenised prompt and a request's generation parameters into engine jobs.
+
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import type { Job, Sampling } from "../protocol/job.ts";
 import { Refusal } from "../refusal.ts";
 import { checkTokens } from "./check-tokens.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 
-/** How a client wants its tokens chosen and shown. What it leaves out comes from the model. */
+/** A request's sampling, stop and logprob settings, like vLLM's SamplingParams. Unset ones are the model's. */
 export interface GenerationParams {
   readonly sampling: Partial<Sampling>;
   readonly choices?: number;

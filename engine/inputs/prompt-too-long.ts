@@ -1,3 +1,5 @@
+// The refusal of a prompt that leaves no room in the context.
+
 import { Refusal } from "../refusal.ts";
 
 /** Agents match this message's wording, and read its two numbers, to decide when to compact a conversation. */

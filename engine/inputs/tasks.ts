@@ -1,3 +1,5 @@
+// The tasks that an input worker can run.
+
 import type { ChatFormat, PreparedChat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
@@ -20,7 +22,7 @@ export interface InputTasks extends PoolingTasks {
   rawGrammar(format: NonNullable<ChatRequest["format"]>): string;
 }
 
-/** Tokenising this much takes a fraction of a second, and earns the client an exact count. */
+/** Tokenising this much takes a fraction of a second, so up to here a refusal gives the exact count. */
 const ALWAYS_COUNTED_CHARACTERS = 500_000;
 const SLICE_CHARACTERS = 16_384;
 /** Far more than the tokens that cutting a text in two can add. */
@@ -29,7 +31,7 @@ const SLICE_ERROR_TOKENS = 32;
 const PLAUSIBLE_CHARACTERS_PER_TOKEN = 8;
 
 /** Tokenises a huge prompt only as far as it takes to be sure that it cannot fit. */
-function refuseHopeless(vocabulary: Vocabulary, spans: readonly Span[], contextLength: number): void {
+function refuseIfFarTooLong(vocabulary: Vocabulary, spans: readonly Span[], contextLength: number): void {
   const characters = spans.reduce((sum, span) => sum + span.text.length, 0);
   if (characters <= Math.max(contextLength * PLAUSIBLE_CHARACTERS_PER_TOKEN, ALWAYS_COUNTED_CHARACTERS)) return;
   let tokens = 0;
@@ -52,7 +54,7 @@ function refuseHopeless(vocabulary: Vocabulary, spans: readonly Span[], contextL
 
 export function createInputTasks(vocabulary: Vocabulary, format: ChatFormat): InputTasks {
   const encode = (spans: readonly Span[], contextLength: number): number[] => {
-    refuseHopeless(vocabulary, spans, contextLength);
+    refuseIfFarTooLong(vocabulary, spans, contextLength);
     return vocabulary.encode(spans);
   };
   return {

@@ -1,3 +1,5 @@
+// The messages between the HTTP thread and an input worker.
+
 import type { ChatOptions } from "../chat/chat-format.ts";
 import { Refusal } from "../refusal.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";

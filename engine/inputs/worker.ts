@@ -1,3 +1,5 @@
+// The entry of an input worker thread.
+
 import { parentPort, workerData } from "node:worker_threads";
 import { createChatFormat } from "../chat/chat-format.ts";
 import { attachVocabulary } from "../tokenizer/gguf-vocabulary.ts";

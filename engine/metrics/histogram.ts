@@ -1,3 +1,5 @@
+// A histogram with fixed buckets, as Prometheus has them.
+
 export class Histogram {
   /** One for each bound, and then one for what is above them all. */
   readonly counts: number[];

@@ -1,3 +1,5 @@
+// Token counts and latencies of requests, such as time to first token, measured in the server process.
+
 import { Histogram } from "./histogram.ts";
 
 // vLLM's buckets, in seconds, so that both servers' series can be summed.
@@ -15,12 +17,12 @@ function roundCounts(most: number): number[] {
 
 export type Outcome = "stop" | "length" | "abort" | "error";
 
-/** A sequence's tokens so far. The meter looks only when it is asked, so a token costs it nothing. */
+/** A sequence's tokens so far. It is read only when /metrics is scraped, so counting costs nothing per token. */
 export interface Output {
   readonly outputTokens: number;
 }
 
-/** Takes the moments of one sequence. */
+/** Records the latencies of one sequence. */
 export interface Stopwatch {
   firstToken(facts: { readonly cachedTokens?: number; readonly queuedMs?: number }): void;
   /** Only the first call counts. */

@@ -1,3 +1,5 @@
+// Turns the bytes of one block of a reply (text, reasoning or a call) into events.
+
 import type { Block, ReplyEvent, ScoredToken } from "./event.ts";
 import { StopScanner } from "./stop-scanner.ts";
 

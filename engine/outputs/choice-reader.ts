@@ -1,3 +1,5 @@
+// Turns one choice's tokens into events, through the parser and the stop rules.
+
 import type { Parser, Piece } from "../chat/piece.ts";
 import type { Job, Progress, TokenLogprobs } from "../protocol/job.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";

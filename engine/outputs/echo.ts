@@ -1,10 +1,12 @@
+// The logprobs and offsets of a prompt that a completion echoes.
+
 import type { TokenLogprobs } from "../protocol/job.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 import { codePoints } from "./block-writer.ts";
 import type { ScoredToken } from "./event.ts";
 import { scoredToken } from "./scored-token.ts";
 
-/** Scores a prompt that is repeated, as `text`, before its completion. `logprobs` starts at the prompt's second token. */
+/** `text` is the prompt as it is echoed. `logprobs` starts at the prompt's second token. */
 export function echoedTokens(
   vocabulary: Vocabulary,
   prompt: readonly number[],

@@ -1,3 +1,5 @@
+// The events of a reply, which every dialect encodes, and the Reply that yields them.
+
 export type Block = { readonly kind: "text" | "reasoning" } | { readonly kind: "call"; readonly name: string };
 
 export interface Candidate {

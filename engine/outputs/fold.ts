@@ -1,3 +1,5 @@
+// Folds a reply's events into whole choices, for a response that is not streamed.
+
 import type { Block, Ending, Reply, ScoredToken } from "./event.ts";
 
 export type FoldedBlock = Block & { text: string; cut: boolean };

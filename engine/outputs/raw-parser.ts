@@ -1,3 +1,5 @@
+// The parser of /v1/completions, for which all output is text.
+
 import type { Parser } from "../chat/piece.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 

@@ -1,3 +1,5 @@
+// A reply in progress: reads the sequences of all its choices, and counts their usage.
+
 import type { EngineClient, SequenceHandle } from "../client/engine-client.ts";
 import type { RequestMetrics, Stopwatch } from "../metrics/request-metrics.ts";
 import type { Progress } from "../protocol/job.ts";

@@ -1,3 +1,5 @@
+// Turns the engine's logprobs for a token into those of a reply.
+
 import type { TokenLogprobs } from "../protocol/job.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 import type { ScoredToken } from "./event.ts";

@@ -1,10 +1,12 @@
+// Finds stop strings in text that arrives in pieces.
+
 export interface Scan {
   /** Text that is now known to come before any stop string. */
   readonly text: string;
   readonly stop?: string;
 }
 
-/** Finds the first stop string to end in a text that arrives in pieces. It keeps only the doubtful tail. */
+/** The stop string that ends first wins. A tail that may begin one is held back. */
 export class StopScanner {
   private held = "";
   private readonly longest: number;
@@ -18,7 +20,7 @@ export class StopScanner {
     if (this.longest === 0) return { text: piece };
     const text = this.held + piece;
     const found = armed ? this.firstToEnd(text) : undefined;
-    const safe = found?.start ?? this.doubtfulFrom(text);
+    const safe = found?.start ?? this.possibleStopFrom(text);
     this.held = found ? "" : text.slice(safe);
     return { text: text.slice(0, safe), stop: found?.stop };
   }
@@ -41,7 +43,7 @@ export class StopScanner {
     return first;
   }
 
-  private doubtfulFrom(text: string): number {
+  private possibleStopFrom(text: string): number {
     for (let start = Math.max(0, text.length - this.longest + 1); start < text.length; start++) {
       const tail = text.slice(start);
       if (this.stops.some((stop) => stop.length > tail.length && stop.startsWith(tail))) return start;

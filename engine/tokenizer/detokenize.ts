@@ -1,3 +1,5 @@
+// Turns tokens back into text.
+
 import { Buffer } from "node:buffer";
 import type { Vocabulary } from "./vocabulary.ts";
 

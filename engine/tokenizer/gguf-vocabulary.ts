@@ -1,3 +1,5 @@
+// The tokenizer of a GGUF model, over libllama's, with a cache of tokenised text.
+
 import { GrammarError, Matcher } from "../../ffi/matcher.ts";
 import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
@@ -20,7 +22,6 @@ const control = Attribute.control | Attribute.unknown;
 const normalType = 1;
 const cachedCharacters = 8_000_000;
 
-/** A GGUF model's vocabulary, with libllama's tokenizer. */
 export class GgufVocabulary implements Vocabulary {
   readonly size: number;
   readonly bos: number | undefined;
@@ -32,7 +33,7 @@ export class GgufVocabulary implements Vocabulary {
   readonly tokenizer: Tokenizer;
   private readonly model: Model;
   private readonly pieces = new Map<number, Uint8Array>();
-  /** Recent runs of text, so that a conversation's next turn tokenises only what is new. An entry costs 64 characters. */
+  /** Recent runs of text, so that the next turn tokenises only what is new. An entry's overhead is 64 characters. */
   private readonly runs = boundedMemo<Int32Array>(cachedCharacters, (text) => text.length + 64);
   private readonly normalForm: string | undefined;
   /** Hugging Face's Metaspace scheme, if the converter found one. */

@@ -1,3 +1,5 @@
+// Finds the marker tokens in a prompt's trusted text, so that request text never becomes one.
+
 import type { Span } from "./vocabulary.ts";
 
 /** Splits a prompt into runs of text and the spellings of the markers between them: text, marker, text, ..., text. */

@@ -1,3 +1,5 @@
+// What the rest of the engine needs of a tokenizer.
+
 /** A piece of a prompt. Only text that is `trusted` (a template's own, or a raw prompt) can yield marker tokens. */
 export interface Span {
   readonly text: string;

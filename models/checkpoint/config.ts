@@ -1,3 +1,5 @@
+// Reads a checkpoint's config.json, with `--hf-overrides` applied.
+
 import { join } from "node:path";
 import type { Json, JsonObject } from "../../common/json.ts";
 import { isObject } from "../../common/json.ts";

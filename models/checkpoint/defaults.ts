@@ -1,3 +1,5 @@
+// Reads a checkpoint's chat template, end tokens and sampling defaults.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type JsonFields, readJsonFields, readText } from "../files/json-fields.ts";
@@ -6,7 +8,6 @@ import type { ModelFile } from "../metadata/model-file.ts";
 import { readSampling } from "../metadata/sampling-keys.ts";
 import { readConfig } from "./config.ts";
 
-/** What a checkpoint says about how to talk to it. */
 export function readDefaults(folder: string): Omit<ModelFile, "path"> {
   const generation = readJsonFields(join(folder, "generation_config.json"));
   // Without a generation config, Transformers and vLLM take the end tokens from the model's.

@@ -1,3 +1,5 @@
+// Which of a checkpoint's files and tensors are needed.
+
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { readJsonFields } from "../files/json-fields.ts";

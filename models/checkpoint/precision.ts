@@ -1,3 +1,5 @@
+// Reads how a checkpoint is quantised, and refuses the methods that cannot be converted.
+
 import { join } from "node:path";
 import { type JsonFields, readJsonFields } from "../files/json-fields.ts";
 import { Unsupported } from "./unsupported.ts";

@@ -1,6 +1,8 @@
+// The error for a checkpoint that cannot be converted.
+
 import { SetupError } from "../../common/setup-error.ts";
 
-/** A sound checkpoint that the converter cannot map. The message ends with the way round: someone's GGUF of it. */
+/** A valid checkpoint that the converter cannot map. The message advises serving a GGUF of the model instead. */
 export class Unsupported extends SetupError {
   constructor(what: string) {
     super(

@@ -1,3 +1,5 @@
+// Converts a safetensors checkpoint into a GGUF file, a chunk at a time.
+
 import { closeSync, existsSync, openSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../../common/json.ts";

@@ -1,3 +1,5 @@
+// Runs a conversion or a quantisation into the model store, after checking that the disk has room.
+
 import { closeSync, fsyncSync, openSync, rmSync } from "node:fs";
 import { SetupError } from "../../common/setup-error.ts";
 import { quantize } from "../../ffi/quantize.ts";

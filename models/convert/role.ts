@@ -1,3 +1,5 @@
+// Decides whether a checkpoint generates, embeds or reranks, and how it pools.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";

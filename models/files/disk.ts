@@ -1,3 +1,5 @@
+// Checks for disk space, lists folders, and turns file-system errors into advice.
+
 import { existsSync, readdirSync, statfsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";

@@ -1,9 +1,11 @@
+// Reads JSON that others wrote, such as config.json, with a checked type for each field.
+
 import { existsSync, readFileSync } from "node:fs";
 import type { Json, JsonObject } from "../../common/json.ts";
 import { isObject } from "../../common/json.ts";
 import { SetupError } from "../../common/setup-error.ts";
 
-/** A JSON object of someone else's making. Each getter checks its value's type, and takes null as absent. */
+/** Each getter checks its value's type, and takes null as absent. */
 export class JsonFields {
   /** The keys that were looked up, to tell which ones had no effect. */
   readonly asked = new Set<string>();

@@ -1,4 +1,5 @@
-// A lock spares two processes the same download or conversion. Nothing's soundness rests on it: results appear by
+// A lock between processes, which recovers from a holder that was killed.
+// It only saves two processes from doing the same work. Correctness does not depend on it: results appear by
 // rename, once whole. It is a link whose target names its holder, since that is made and read in one step.
 
 import {
@@ -40,7 +41,7 @@ function attempt<T>(action: () => T): T | undefined {
   }
 }
 
-/** A holder that can be seen is checked directly. One on another machine or in another container must keep a beat. */
+/** A local holder is checked in /proc. One on another machine or in another container must refresh the lock. */
 function isAlive(path: string, holder: string): boolean {
   const [pid = "", , space] = holder.split(" ");
   if (space && space === processSpace()) return holder === describeProcess(pid);

@@ -1,3 +1,5 @@
+// Runs a clean-up when SIGINT or SIGTERM ends the process.
+
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
 /** Until it is disposed of, a signal that would end the process runs `cleanUp` first. */

@@ -1,3 +1,5 @@
+// Shows the progress of a download or a conversion.
+
 export type Log = (line: string) => void;
 
 export interface ProgressBar extends Disposable {

@@ -1,3 +1,5 @@
+// Chooses a model among GGUF files by its quantisation, and finds the parts of a split one.
+
 import { SetupError } from "../../common/setup-error.ts";
 
 const SPLIT = /-(\d{5})-of-(\d{5})\.gguf$/i;

@@ -1,3 +1,5 @@
+// Reads a GGUF model's chat template, sampling defaults and pooling.
+
 import { existsSync } from "node:fs";
 import { SetupError } from "../../common/setup-error.ts";
 import { joinTemplates } from "../metadata/join-templates.ts";
@@ -15,7 +17,7 @@ export interface GgufModel {
   readonly packedType: TensorType | undefined;
 }
 
-/** Checks that all of a GGUF model is there, and reads what it says about how to talk to it. */
+/** Checks that all of a GGUF model is there, and reads its metadata. */
 export function describeGguf(path: string): GgufModel {
   const parts = partsOf(path);
   const missing = parts.find((part) => !existsSync(part));

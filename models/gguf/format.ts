@@ -1,3 +1,4 @@
+// The constants and sizes of the GGUF format.
 // GGUF version 3, little-endian:
 //   "GGUF" version:u32 tensorCount:u64 keyCount:u64
 //   keyCount    x (key:string type:u32 value)

@@ -1,3 +1,5 @@
+// Reads from a GGUF's keys how the model embeds or reranks.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
 import { POOLING_KEYS, type Pooling, QWEN3_RERANKER } from "../metadata/pooling.ts";

@@ -1,3 +1,5 @@
+// Reads a GGUF file's header.
+
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { SetupError } from "../../common/setup-error.ts";
 import {

@@ -1,3 +1,5 @@
+// The size of a GGUF model on disk.
+
 import { statSync } from "node:fs";
 import { partsOf } from "./choose.ts";
 

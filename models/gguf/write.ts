@@ -1,3 +1,5 @@
+// Writes a GGUF file.
+
 import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { ALIGNMENT, alignUp, MAGIC, TENSOR_TYPES, type TensorInfo, tensorBytes, VALUE_TYPES } from "./format.ts";

@@ -1,3 +1,5 @@
+// Finds a model in the Hugging Face cache, with no network.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";

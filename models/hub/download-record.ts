@@ -1,3 +1,4 @@
+// Records which blobs in the Hugging Face cache Plumbline downloaded.
 // The Hugging Face cache is shared with other programs. So that `rm` can leave their files alone, each blob that
 // Plumbline fetches is noted as downloads/models--OWNER--NAME/HASH, a file that holds the path of the cache it went to.
 

@@ -1,3 +1,5 @@
+// Downloads files into the Hugging Face cache, with resuming and checksums.
+
 import { createHash, type Hash } from "node:crypto";
 import {
   closeSync,

@@ -1,3 +1,4 @@
+// Reads the hub's address, token and cache folder from the environment.
 // The variables of Python's huggingface_hub, with its defaults.
 
 import { existsSync } from "node:fs";

@@ -1,3 +1,5 @@
+// Lists a repository's files at a revision, through the hub's API.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { type JsonFields, parseJsonFields } from "../files/json-fields.ts";
 import { hubEndpoint } from "./environment.ts";

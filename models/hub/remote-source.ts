@@ -1,3 +1,5 @@
+// Decides which of a repository's files a model needs, and downloads them.
+
 import { SetupError } from "../../common/setup-error.ts";
 import { CONVERTED_FILES, DEFAULTS_FILES, weightFiles } from "../checkpoint/files.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";

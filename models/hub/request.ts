@@ -1,3 +1,5 @@
+// HTTP requests to the hub, with timeouts, retries and errors that say what to do.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../../common/setup-error.ts";
 import { hubEndpoint, hubToken, silenceLimitMs } from "./environment.ts";

@@ -1,3 +1,4 @@
+// Reads and writes the layout of the Hugging Face cache.
 // The Hugging Face cache keeps each repository in models--OWNER--NAME/:
 //   blobs/HASH                a file's bytes
 //   snapshots/COMMIT/PATH     a relative link to a blob

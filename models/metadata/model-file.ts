@@ -1,3 +1,5 @@
+// A resolved model: its GGUF file, and the defaults that come with it.
+
 import type { SamplerSettings } from "../../ffi/sampler.ts";
 import type { Pooling } from "./pooling.ts";
 

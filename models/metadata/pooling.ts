@@ -1,3 +1,5 @@
+// How a model embeds or reranks, and the GGUF keys that record it.
+
 import type { PoolingMode } from "../../ffi/pooler.ts";
 
 /** How a model that does not generate turns an input into a vector, or with the mode `rank` into a score. */

@@ -1,3 +1,5 @@
+// The names of a model's sampling defaults, in generation_config.json and in GGUF.
+
 import type { ModelFile } from "./model-file.ts";
 
 /** The sampling defaults that a model can carry, as generation_config.json and GGUF spell them. */

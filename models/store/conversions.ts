@@ -1,3 +1,4 @@
+// The store of converted models. tests/compatibility holds its layout under PLUMBLINE_CACHE:
 // models/NAME-KEY/model.gguf and about.json, where KEY is a hash of the recipe and the converter's version.
 // The folder is filled as NAME-KEY.partial-RANDOM under NAME-KEY.lock, and renamed once it is whole.
 
@@ -26,7 +27,7 @@ export interface Recipe {
   readonly quantization: string | null;
 }
 
-/** What making a model found out, kept to be said at later starts. */
+/** What the conversion found out, stored so that later starts can log it. */
 export interface Findings {
   readonly notes: readonly string[];
   /** The checkpoint's own quantisation method. */

@@ -1,3 +1,5 @@
+// Lists and removes what Plumbline has downloaded and converted, for `list` and `rm`.
+
 import { existsSync, lstatSync, readdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";

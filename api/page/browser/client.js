@@ -1,3 +1,5 @@
+// Sends the page's requests to the server, and reads its streams.
+
 import { byId } from "./dom.js";
 
 /** Every path is relative, so that the page works under a proxy's prefix. */

@@ -1,3 +1,5 @@
+// Writes a request as a curl command.
+
 /** @param {string} word */
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 

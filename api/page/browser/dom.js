@@ -1,3 +1,5 @@
+// Finds and makes the page's elements.
+
 /**
  * @template {Element} T
  * @param {string} id

@@ -1,3 +1,5 @@
+// The panel that shows a request, its rendered prompt and the raw events.
+
 import { ask, CHAT, keyField } from "./client.js";
 import { curlCommand } from "./curl.js";
 import { byId, messageOf } from "./dom.js";

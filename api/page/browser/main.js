@@ -1,3 +1,5 @@
+// The page's entry: holds the conversation, and sends each message.
+
 import { ask, CHAT, keyField } from "./client.js";
 import { byId, messageOf, submitOnEnter } from "./dom.js";
 import { inspect, rawEvents } from "./inspector.js";

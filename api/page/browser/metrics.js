@@ -1,3 +1,5 @@
+// Parses the text of /metrics.
+
 /**
  * @typedef {{ seconds: number, running: number, waiting: number, used: number } & Counters} Reading
  * @typedef {{ tokens: number, hits: number, queries: number }} Counters

@@ -1,3 +1,5 @@
+// The live plots of the server's metrics.
+
 import { byId, make } from "./dom.js";
 import { readMetrics } from "./metrics.js";
 

@@ -1,3 +1,5 @@
+// Reads a chat stream into the transcript.
+
 import { eventsOf } from "./client.js";
 import { make } from "./dom.js";
 import { rawEvents } from "./inspector.js";

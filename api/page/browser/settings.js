@@ -1,3 +1,5 @@
+// The settings form, and the request that it makes.
+
 import { ask } from "./client.js";
 import { byId, make, messageOf } from "./dom.js";
 

@@ -1,3 +1,5 @@
+// Shows the conversation: messages, reasoning and tool calls.
+
 import { byId, make, submitOnEnter } from "./dom.js";
 
 /**

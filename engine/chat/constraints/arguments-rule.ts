@@ -1,3 +1,5 @@
+// The grammar rule for a tool call's arguments, in the family's notation.
+
 import { EMPTY, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { type KeyPolicy, membersRule } from "../../grammar/rules/members.ts";

@@ -1,3 +1,5 @@
+// Validates a request's tools and tool choice.
+
 import { checkDepth } from "../../grammar/schema/schema-document.ts";
 import { Refusal } from "../../refusal.ts";
 import type { ChatRequest } from "../request.ts";

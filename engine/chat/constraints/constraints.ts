@@ -1,32 +1,34 @@
+// Builds the grammar that enforces a request's tools, tool choice and output format.
+
 import type { JsonObject } from "../../../common/json.ts";
 import { ConstraintError, complaintOf } from "../../grammar/constraint-error.ts";
 import type { Format } from "../../grammar/format.ts";
 import { formatRule } from "../../grammar/format-rule.ts";
 import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
-import { FreeText, type Strays } from "../../grammar/rules/free-text.ts";
+import { type DataMarkers, FreeText } from "../../grammar/rules/free-text.ts";
 import { assertionsOf } from "../../grammar/schema/keywords.ts";
 import { readSchema } from "../../grammar/schema/read-schema.ts";
 import { isInhabited, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
-import { Work } from "../../grammar/work.ts";
+import { WorkBudget } from "../../grammar/work.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
-import type { CallableTool, Reading, Start } from "../parser/setup.ts";
+import type { CallableTool, Start, ValueTyping } from "../parser/setup.ts";
 import type { Tool, ToolChoice } from "../request.ts";
 import type { Syntax } from "../syntax.ts";
 import { argumentsRule } from "./arguments-rule.ts";
-import { bindsDrafts, type TurnPlan, turnRule } from "./turn-rule.ts";
+import { constrainsThoughtCalls, type TurnPlan, turnRule } from "./turn-rule.ts";
 
 /** What stays the same from one request to the next. */
 export interface GrammarContext {
   readonly vocabulary: Vocabulary;
-  readonly strays: Strays;
+  readonly dataMarkers: DataMarkers;
   readonly checkGrammar: CheckGrammar;
   /** Whether every tool's schema is enforced. */
   readonly enforcesAll: boolean;
 }
 
 /** All of a request that its grammar depends on. */
-export interface Demands {
+export interface GrammarRequest {
   readonly start: Start;
   readonly tools: readonly Tool[];
   readonly toolChoice: ToolChoice;
@@ -37,13 +39,13 @@ export interface Demands {
 export interface Constraints {
   readonly grammar: string;
   readonly tools: readonly CallableTool[];
-  readonly bindsDrafts?: boolean;
+  readonly constrainsThoughtCalls?: boolean;
 }
 
 const OBJECT = { type: "object" };
 const NO_ARGUMENTS = { type: "object", additionalProperties: false };
 
-/** Runs `action`, and blames a field of the request for a constraint that cannot be used. */
+/** Runs `action`, and turns a ConstraintError into a Refusal that names `field`. */
 export function blaming<Result>(field: Refusal["field"], subject: string, action: () => Result): Result {
   try {
     return action();
@@ -59,10 +61,10 @@ export const blamingTool = <Result>(tool: Tool, index: number, action: () => Res
 export const blamingFormat = <Result>(action: () => Result): Result => blaming(["format"], "The output format", action);
 
 /** The checked grammar of a turn, and what the parser needs to know of its tools. */
-export function buildConstraints(model: GrammarContext, syntax: Syntax, demands: Demands): Constraints {
-  const { toolChoice, format } = demands;
-  const free = new FreeText(new Lark(), model.vocabulary, model.strays);
-  const work = new Work(model.checkGrammar);
+export function buildConstraints(context: GrammarContext, syntax: Syntax, wanted: GrammarRequest): Constraints {
+  const { toolChoice, format } = wanted;
+  const free = new FreeText(new Lark(), context.vocabulary, context.dataMarkers);
+  const work = new WorkBudget(context.checkGrammar);
   const mustCall = toolChoice.mode === "required";
   const gaps = mustCall ? "usual" : "bounded";
   const ruleFor = argumentsRule(free, syntax.calls.arguments, gaps);
@@ -71,36 +73,38 @@ export function buildConstraints(model: GrammarContext, syntax: Syntax, demands:
   const tools: CallableTool[] = [];
   const names = new Map<string, string[]>();
   let hasSchemas = false;
-  for (const [index, tool] of demands.tools.entries()) {
+  for (const [index, tool] of wanted.tools.entries()) {
     if (toolChoice.mode === "none" || !(toolChoice.only?.includes(tool.name) ?? true)) continue;
-    const isEnforced = tool.strict === true || mustCall || model.enforcesAll;
+    const isEnforced = tool.strict === true || mustCall || context.enforcesAll;
     hasSchemas ||= isEnforced;
     blamingTool(tool, index, () => {
       const shape = readSchema(schemaOf(tool), tool.strict ? "strict" : isEnforced ? "loose" : "types", work, OBJECT);
       const rule = ruleFor(isEnforced ? shape : anyArguments, tool.strict === true);
       names.set(rule, [...(names.get(rule) ?? []), tool.name]);
-      tools.push({ name: tool.name, ...(syntax.calls.arguments.kind === "tagged" ? readingsOf(shape) : {}) });
+      tools.push({ name: tool.name, ...(syntax.calls.arguments.kind === "tagged" ? typingsOf(shape) : {}) });
     });
   }
   const answer = format && {
-    rule: blamingFormat(() => formatRule(free, format, work, model.checkGrammar)),
+    rule: blamingFormat(() => formatRule(free, format, work, context.checkGrammar)),
     isJson: format.kind === "json",
   };
-  const { start, hasBudget } = demands;
+  const { start, hasBudget } = wanted;
   const plan: TurnPlan = { syntax, start, gaps, tools: names, mustCall, hasSchemas, format: answer, hasBudget };
-  const grammar = checked(model, free.lark.finish(turnRule(free, plan)), format ? "format" : "tools");
-  return { grammar, tools, bindsDrafts: bindsDrafts(free, plan) };
+  const grammar = checked(context, free.lark.finish(turnRule(free, plan)), format ? "format" : "tools");
+  return { grammar, tools, constrainsThoughtCalls: constrainsThoughtCalls(free, plan) };
 }
 
 /** The checked grammar of an answer alone, for a prompt with no chat around it. */
-export function buildAnswerGrammar(model: GrammarContext, format: Format): string {
-  const free = new FreeText(new Lark(), model.vocabulary);
-  const rule = blamingFormat(() => formatRule(free, format, new Work(model.checkGrammar), model.checkGrammar));
-  return checked(model, free.lark.finish(rule), "format");
+export function buildAnswerGrammar(context: GrammarContext, format: Format): string {
+  const free = new FreeText(new Lark(), context.vocabulary);
+  const rule = blamingFormat(() =>
+    formatRule(free, format, new WorkBudget(context.checkGrammar), context.checkGrammar),
+  );
+  return checked(context, free.lark.finish(rule), "format");
 }
 
-function checked(model: GrammarContext, grammar: string, field: string): string {
-  const complaint = model.checkGrammar(grammar);
+function checked(context: GrammarContext, grammar: string, field: string): string {
+  const complaint = context.checkGrammar(grammar);
   if (complaint === undefined) return grammar;
   throw new Refusal(`The constraint is too large to compile, or nothing satisfies it: ${complaintOf(complaint)}`, [
     field,
@@ -115,18 +119,18 @@ function schemaOf({ parameters = {} }: Tool): JsonObject {
   return Object.keys(parameters).length === 0 || (listsNothing && !saysMore) ? NO_ARGUMENTS : parameters;
 }
 
-function readingsOf(shape: Shape): Omit<CallableTool, "name"> {
+function typingsOf(shape: Shape): Omit<CallableTool, "name"> {
   const objects = shape.options.map(unfold).filter((option) => option.kind === "object");
   const keys = new Set(objects.flatMap(({ properties }) => [...properties.keys()]));
-  const readingUnder = (key: string): Reading =>
-    readingOf(objects.flatMap(({ properties }) => properties.get(key) ?? []));
+  const typingUnder = (key: string): ValueTyping =>
+    typingOf(objects.flatMap(({ properties }) => properties.get(key) ?? []));
   return {
-    readings: new Map([...keys].map((key) => [key, readingUnder(key)])),
-    otherKeys: readingOf(objects.flatMap(({ others }) => others.map(({ value }) => value))),
+    typings: new Map([...keys].map((key) => [key, typingUnder(key)])),
+    otherKeys: typingOf(objects.flatMap(({ others }) => others.map(({ value }) => value))),
   };
 }
 
-function readingOf(shapes: readonly Shape[]): Reading {
+function typingOf(shapes: readonly Shape[]): ValueTyping {
   const options = shapes.filter(isInhabited).flatMap((shape) => shape.options);
   const strings = options.filter((option) => kindOf(option) === "string");
   return strings.length === 0 ? "json" : strings.length === options.length ? "string" : { options };

@@ -1,3 +1,5 @@
+// Writes a family's markup as grammar rules.
+
 import { literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { SPACE } from "../../grammar/rules/notation.ts";

@@ -1,3 +1,5 @@
+// Works out the tokens with which the engine enforces a thinking budget.
+
 import type { ThinkingBudget } from "../../protocol/job.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { ParserSetup } from "../parser/setup.ts";

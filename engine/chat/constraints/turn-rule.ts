@@ -1,3 +1,5 @@
+// The grammar rule for a whole assistant turn: reasoning, text and tool calls.
+
 import { ANY_TEXT, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import { type FreeText, upTo } from "../../grammar/rules/free-text.ts";
 import { SPACE } from "../../grammar/rules/notation.ts";
@@ -20,27 +22,30 @@ export interface TurnPlan {
   readonly hasBudget: boolean;
 }
 
-/** After a call's marker, how a sentence about the marker goes on and a call does not. */
+/** What follows a call's marker when the model only mentions it in prose. No real call continues this way. */
 const MENTION = "/(?: [^\\s{<\\[]|[`'\",.)])(?s:.*)/";
 
 /** The rule for a whole turn. It follows the steps of the parser, which can therefore read all that it admits. */
 export function turnRule(free: FreeText, plan: TurnPlan): string {
   const { channels, thought } = plan.syntax;
-  const turn = new Turn(free, plan);
+  const turn = new TurnRules(free, plan);
   return channels && thought ? turn.messages(channels, thought) : turn.inline();
 }
 
 /**
- * A call inside a thought may end the turn. If calls are held to more than their form, the grammar holds these too.
+ * A call inside a thought may end the turn. If a schema or format is enforced, the grammar constrains it too.
  * It cannot where the engine may close the thought in mid-call, or where the tags are not tokens.
  */
-export function bindsDrafts(free: FreeText, { syntax, tools, hasSchemas, format, hasBudget }: TurnPlan): boolean {
+export function constrainsThoughtCalls(
+  free: FreeText,
+  { syntax, tools, hasSchemas, format, hasBudget }: TurnPlan,
+): boolean {
   const tags = [syntax.thought?.close, syntax.calls.starts[0]?.tag];
   const isNeeded = tools.size > 0 && (hasSchemas || format !== undefined);
   return isNeeded && !hasBudget && tags.every((tag) => tag !== undefined && free.isMarker(tag));
 }
 
-class Turn {
+class TurnRules {
   readonly #space: string;
   readonly #openers: readonly string[];
   /** Calls from the first head on, if any tool may be called. */
@@ -176,16 +181,16 @@ class Turn {
   #thought({ close }: ThoughtSyntax, after: string): string {
     const { free } = this;
     const closed = sequence(free.until({ tag: close }), after);
-    // Whatever calls the parser finds in an unclosed thought are then as good as any.
+    // With no schema to enforce, a call that the parser finds in an unclosed thought needs no constraint.
     if (this.#isFree && !this.plan.hasSchemas) return oneOf([closed, free.text([close])]);
-    if (!bindsDrafts(free, this.plan)) return closed;
+    if (!constrainsThoughtCalls(free, this.plan)) return closed;
 
     const markers = this.#openers.filter((tag) => free.isMarker(tag));
-    const drafts = this.#openedCalls(({ tag }) => (free.isMarker(tag) ? free.tag(tag) : undefined));
+    const thoughtCalls = this.#openedCalls(({ tag }) => (free.isMarker(tag) ? free.tag(tag) : undefined));
     const prose = free.text([close, ...markers]);
     const mention = sequence(oneOf(markers.map((tag) => free.tag(tag))), free.lark.terminal(MENTION));
-    const body = free.lark.rule(`${prose} (${oneOf([mention, ...drafts])} ${prose})*`);
-    const endings = [sequence(body, free.tag(close), after), sequence(body, oneOf(drafts))];
+    const body = free.lark.rule(`${prose} (${oneOf([mention, ...thoughtCalls])} ${prose})*`);
+    const endings = [sequence(body, free.tag(close), after), sequence(body, oneOf(thoughtCalls))];
     return oneOf(this.#isFree && markers.length === this.#openers.length ? [...endings, prose] : endings);
   }
 }

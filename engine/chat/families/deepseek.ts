@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of DeepSeek's models.
+
 import type { Family } from "../family.ts";
 import { gap, NAME, thinkTags, usually } from "../syntax.ts";
 

@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of Gemma 4.
+
 import type { Family } from "../family.ts";
 import { gap, NAME } from "../syntax.ts";
 

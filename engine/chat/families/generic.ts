@@ -1,3 +1,5 @@
+// The syntax for a model whose template belongs to no known family.
+
 import type { Family } from "../family.ts";
 import { gap, QUOTED_NAME, thinkTags } from "../syntax.ts";
 

@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of GLM.
+
 import type { Family } from "../family.ts";
 import { gap, NAME, thinkTags } from "../syntax.ts";
 

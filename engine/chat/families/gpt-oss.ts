@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of gpt-oss.
+
 import type { Family } from "../family.ts";
 import { either, gap, NAME, type Part, rarely, usually } from "../syntax.ts";
 

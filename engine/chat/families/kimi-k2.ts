@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of Kimi K2.
+
 import type { Family } from "../family.ts";
 import { gap, ID, NAME, thinkTags, usually } from "../syntax.ts";
 

@@ -1,3 +1,5 @@
+// The tool-call syntax of Llama 3.
+
 import type { Family } from "../family.ts";
 import { either, gap, jsonKey, QUOTED_NAME, rarely } from "../syntax.ts";
 

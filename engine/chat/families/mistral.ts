@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of Mistral's models.
+
 import type { Family } from "../family.ts";
 import { gap, ID, jsonKey, NAME, QUOTED_NAME, rarely } from "../syntax.ts";
 

@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of the Qwen models that write calls in XML.
+
 import type { Family } from "../family.ts";
 import { gap, NAME, rarely, thinkTags, usually } from "../syntax.ts";
 

@@ -1,3 +1,5 @@
+// The reasoning and tool-call syntax of Qwen3, and of other models that write Hermes-style calls.
+
 import type { Family } from "../family.ts";
 import { gap, jsonKey, QUOTED_NAME, thinkTags, usually } from "../syntax.ts";
 

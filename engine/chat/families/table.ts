@@ -1,3 +1,5 @@
+// The list of families, and the detection of a model's family from its template or from flags.
+
 import { SetupError } from "../../../common/setup-error.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { Family } from "../family.ts";

@@ -1,3 +1,5 @@
+// Compiles Jinja expressions into closures.
+
 import { FILTERS } from "./filters.ts";
 import { attribute, item, slice } from "./members.ts";
 import { lookUp, OPERATORS, TESTS } from "./operators.ts";

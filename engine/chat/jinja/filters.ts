@@ -1,3 +1,5 @@
+// Jinja's filters, as Transformers configures them.
+
 import { fromJsonText } from "./from-json.ts";
 import { item, TEXT_METHODS } from "./members.ts";
 import { lookUp, TESTS } from "./operators.ts";

@@ -1,3 +1,5 @@
+// Turns JSON into template values.
+
 import type { Json } from "../../../common/json.ts";
 import { type Dict, Float, type Value } from "./value.ts";
 

@@ -1,3 +1,5 @@
+// Attributes, items, slices and the methods of Python's strings, lists and dicts.
+
 import { toPlain, toText } from "./print.ts";
 import { concat, isText, join, mapRuns, plain, split, strip, substring, type Text } from "./text.ts";
 import { argument, type Dict, type Key, Loop, Namespace, toKey, toList, toNumber, type Value } from "./value.ts";

@@ -1,3 +1,5 @@
+// Jinja's operators and tests.
+
 import { toText } from "./print.ts";
 import { concat, isText } from "./text.ts";
 import { compare, contains, equals, Float, isNumber, type Key, toNumber, type Value } from "./value.ts";

@@ -1,3 +1,5 @@
+// Prints template values as Python's `str` and `json.dumps` do.
+
 import { isText, plain, type Text } from "./text.ts";
 import { compare, Float, type Value } from "./value.ts";
 

@@ -1,3 +1,5 @@
+// Compiles Jinja statements into closures.
+
 import { compileCall, compileExpression, compileFilter, type Evaluate, type Scope } from "./expressions.ts";
 import { toText } from "./print.ts";
 import { concat, type Text } from "./text.ts";

@@ -1,3 +1,5 @@
+// The entry of the Jinja evaluator: compiles a template, and provides its global functions.
+
 import { parse, tokenize } from "@huggingface/jinja";
 import { toPlain } from "./print.ts";
 import { compileCapture } from "./statements.ts";
@@ -5,10 +7,10 @@ import type { Text } from "./text.ts";
 import type { Statement } from "./tree.ts";
 import { type Callable, type Dict, Namespace, toNumber } from "./value.ts";
 
-/** What a template says with `raise_exception`, as opposed to a fault in it. */
-export class Objection extends Error {}
+/** A template's own `raise_exception`, as opposed to an error in evaluating it. */
+export class RaisedException extends Error {}
 
-/** Renders a template. A `raise_exception` whose message matches `waived` is passed over. */
+/** Renders a template. A `raise_exception` whose message matches `waived` is ignored. */
 export type Template = (variables: Dict, waived?: RegExp) => Text;
 
 /**
@@ -21,7 +23,7 @@ export function compileTemplate(source: string): Template {
   return (variables, waived) => {
     const raise: Callable = ([message]) => {
       if (waived?.test(toPlain(message))) return "";
-      throw new Objection(toPlain(message));
+      throw new RaisedException(toPlain(message));
     };
     return run({ variables, parent: { variables: new Map([...GLOBALS, ["raise_exception", raise]]) } });
   };

@@ -1,3 +1,5 @@
+// Strings that remember which parts the template wrote. Only those parts may yield marker tokens.
+
 import type { Span } from "../../tokenizer/vocabulary.ts";
 
 /**

@@ -1,4 +1,5 @@
-/** The syntax tree that @huggingface/jinja builds. The package does not export these types. */
+// The syntax tree that @huggingface/jinja builds. The package does not export these types.
+
 export type Expression =
   | Identifier
   | { type: "StringLiteral"; value: string }

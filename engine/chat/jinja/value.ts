@@ -1,3 +1,5 @@
+// Template values, with Python's truth, equality and order.
+
 import { isText, plain, type Text, Traced } from "./text.ts";
 
 /** A Python float. A bare `number` is an int, so that `1.0` and `1` print differently. */

@@ -1,3 +1,5 @@
+// Parses Gemma's notation for a call's arguments into JSON.
+
 import { END, type Input, isSpace, MARKER, type Reader } from "./input.ts";
 import type { Output } from "./output.ts";
 import { readRawText } from "./raw-text.ts";

@@ -1,3 +1,5 @@
+// Parses a run of tool calls, in any family's syntax.
+
 import type { CallSyntax } from "../syntax.ts";
 import { readBracedArguments } from "./braced-arguments.ts";
 import type { Input, Reader } from "./input.ts";

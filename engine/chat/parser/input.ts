@@ -1,3 +1,5 @@
+// The parser's input: a reply's bytes and markers so far, with a cursor.
+
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 
 /**

@@ -1,3 +1,5 @@
+// Parses a call's arguments that are written as JSON.
+
 import { END, type Input, MARKER, type Reader } from "./input.ts";
 import type { Output } from "./output.ts";
 

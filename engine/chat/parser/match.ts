@@ -1,3 +1,5 @@
+// Matches a family's markup against the input.
+
 import { MAX_ID_LENGTH, type Part } from "../syntax.ts";
 import { type Input, isSpace, type Reader } from "./input.ts";
 import type { CallableTool } from "./setup.ts";

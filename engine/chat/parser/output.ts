@@ -1,3 +1,5 @@
+// The parser's output buffer.
+
 import type { Json } from "../../../common/json.ts";
 import type { Piece } from "../piece.ts";
 

@@ -1,3 +1,5 @@
+// Reads an unescaped value up to its delimiter.
+
 import type { Delimiter } from "../../grammar/rules/free-text.ts";
 import { END, type Input, NEWLINE, type Reader } from "./input.ts";
 

@@ -1,3 +1,5 @@
+// What the parser is told about a request: the syntax, the tools, and where the prompt leaves the model.
+
 import type { Shape } from "../../grammar/shape.ts";
 import type { Syntax } from "../syntax.ts";
 
@@ -8,13 +10,13 @@ import type { Syntax } from "../syntax.ts";
 export type Start = "fresh" | "thinking" | "answering" | "continuing";
 
 /** How to read a raw value: as a string, as JSON if it is JSON, or as JSON if that fits a shape. */
-export type Reading = "string" | "json" | Shape;
+export type ValueTyping = "string" | "json" | Shape;
 
 export interface CallableTool {
   readonly name: string;
   /** For tagged arguments only. */
-  readonly readings?: ReadonlyMap<string, Reading>;
-  readonly otherKeys?: Reading;
+  readonly typings?: ReadonlyMap<string, ValueTyping>;
+  readonly otherKeys?: ValueTyping;
 }
 
 /** All that a parser needs to know about a request. Plain data. */
@@ -24,7 +26,7 @@ export interface ParserSetup {
   /** With none, call markup is text. */
   readonly tools: readonly CallableTool[];
   /** Whether a grammar shapes the calls inside a thought. The thought's closing tag in their strings is then data. */
-  readonly bindsDrafts: boolean;
+  readonly constrainsThoughtCalls: boolean;
   /** Whether a grammar shapes the answer. Markup inside such an answer is data. */
   readonly formatted: boolean;
 }

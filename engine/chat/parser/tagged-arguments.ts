@@ -1,10 +1,12 @@
+// Parses XML-like arguments into JSON, typing each value by the tool's schema.
+
 import { accepts, type Shape, typeOf } from "../../grammar/shape.ts";
 import type { Part, TaggedArguments } from "../syntax.ts";
 import { END, type Input, type Reader } from "./input.ts";
 import { match } from "./match.ts";
 import { type Output, parseJson } from "./output.ts";
 import { readRawText } from "./raw-text.ts";
-import type { CallableTool, Reading } from "./setup.ts";
+import type { CallableTool, ValueTyping } from "./setup.ts";
 
 const PYTHON_WORDS = new Map(Object.entries({ True: "true", False: "false", None: "null" }));
 
@@ -27,7 +29,7 @@ export function* readTaggedArguments(
     if (!(yield* match(input, beforeValue))) return false;
     const key = decode(keyBytes);
     output.json(`${comma}${JSON.stringify(key)}: `);
-    if (!(yield* readValue(input, output, syntax, tool.readings?.get(key) ?? tool.otherKeys ?? "json"))) return false;
+    if (!(yield* readValue(input, output, syntax, tool.typings?.get(key) ?? tool.otherKeys ?? "json"))) return false;
     yield* match(input, syntax.afterValue);
   }
   // Only the tail's first tag is awaited, so that the object closes as soon as it is known to be whole.
@@ -44,7 +46,7 @@ const decode = (bytes: number[]): string =>
 const LONGEST_WORD = 8;
 
 /** A string streams. Any other value is held until it ends, because until then it may turn out to be a string. */
-function* readValue(input: Input, output: Output, syntax: TaggedArguments, reading: Reading): Reader<boolean> {
+function* readValue(input: Input, output: Output, syntax: TaggedArguments, typing: ValueTyping): Reader<boolean> {
   const held: number[] = [];
   let streams = false;
   const stream = (): void => {
@@ -52,16 +54,16 @@ function* readValue(input: Input, output: Output, syntax: TaggedArguments, readi
     output.json('"');
     output.escaped(held);
   };
-  if (reading === "string") stream();
+  if (typing === "string") stream();
   const isClosed = yield* readRawText(input, syntax.valueEnd, (unit) => {
     if (streams) return output.escaped(input.bytesOf(unit));
     held.push(...input.bytesOf(unit));
-    if (held.length === LONGEST_WORD && typeof reading === "object" && mustBeString(decode(held), reading)) stream();
+    if (held.length === LONGEST_WORD && typeof typing === "object" && mustBeString(decode(held), typing)) stream();
   });
   if (!isClosed) return false;
   if (!streams) {
     const json = toJsonScalar(decode(held).trim());
-    if (isMeant(json, decode(held), reading)) {
+    if (isMeant(json, decode(held), typing)) {
       output.json(json);
       return true;
     }
@@ -78,12 +80,10 @@ function mustBeString(opening: string, shape: Shape): boolean {
   return !shape.options.some((option) => (option.kind === "constant" ? typeOf(option.value) : option.kind) === type);
 }
 
-/** Whether the model meant `json` rather than the string `raw`. */
-function isMeant(json: string, raw: string, reading: Reading): boolean {
+/** Whether the value is to be typed as `json`, and not as the string `raw`. */
+function isMeant(json: string, raw: string, typing: ValueTyping): boolean {
   const value = parseJson(json);
   if (value === undefined || typeof value === "string") return false;
-  if (typeof reading === "string") return true;
-  return (
-    accepts(reading, value) && !reading.options.some((option) => option.kind === "constant" && option.value === raw)
-  );
+  if (typeof typing === "string") return true;
+  return accepts(typing, value) && !typing.options.some((option) => option.kind === "constant" && option.value === raw);
 }

@@ -1,3 +1,5 @@
+// The reasoning and tool-call parser: one incremental parser for every family.
+
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { Parser, Piece } from "../piece.ts";
 import { type ChannelSyntax, type ThoughtSyntax, tagsOf } from "../syntax.ts";
@@ -108,18 +110,18 @@ export class TurnParser implements Parser {
       return false;
     }
     const position = input.positionAt(input.cursor);
-    const draft = new Output();
-    input.fence = this.setup.bindsDrafts ? undefined : close;
-    const isWhole = yield* readCalls(input, draft, calls, this.#tools, start);
+    const tentative = new Output();
+    input.fence = this.setup.constrainsThoughtCalls ? undefined : close;
+    const isWhole = yield* readCalls(input, tentative, calls, this.#tools, start);
     input.fence = undefined;
     const callsEnd = input.cursor;
     yield* input.takeWhile(isSpace, MAX_GAP);
-    if (!isWhole || (yield* input.peek()) !== END || input.ending === "cut" || !draft.isWellFormed()) {
+    if (!isWhole || (yield* input.peek()) !== END || input.ending === "cut" || !tentative.isWellFormed()) {
       input.cursor = callsEnd;
       return false;
     }
     this.#closeThought(position);
-    this.#output.adopt(draft);
+    this.#output.adopt(tentative);
     return true;
   }
 

@@ -1,8 +1,10 @@
-import type { Tool } from "../request.ts";
-import type { Forms, Turn } from "./turns.ts";
+// Finds out what a chat template can render, by rendering probe conversations.
 
-/** What a template renders faithfully. Some drop what they do not expect without a word, so each is tried out. */
-export interface Abilities extends Forms {
+import type { Tool } from "../request.ts";
+import type { Forms, TemplateMessage } from "./turns.ts";
+
+/** What a template renders faithfully. Some silently drop what they do not expect, so each ability is probed. */
+export interface TemplateAbilities extends Forms {
   readonly system: boolean;
   readonly developer: boolean;
   /** A system message after the first message, shown where it stands. */
@@ -20,8 +22,12 @@ export interface Abilities extends Forms {
   readonly loneResults: boolean;
 }
 
-/** Renders turns, or gives undefined if the template objects. */
-export type Trial = (turns: readonly Turn[], forms: Forms, tools?: [variable: string, Tool]) => string | undefined;
+/** Renders turns, or gives undefined if the template raises an exception. */
+export type Trial = (
+  turns: readonly TemplateMessage[],
+  forms: Forms,
+  tools?: [variable: string, Tool],
+) => string | undefined;
 
 const TOOL: Tool = {
   name: "probe_tool",
@@ -29,14 +35,18 @@ const TOOL: Tool = {
   parameters: { type: "object", properties: { key: { type: "string", description: "A key." } }, required: ["key"] },
 };
 
-const say = (role: Turn["role"], number: number): Turn => ({ role, text: `probe_${number}` });
+const say = (role: TemplateMessage["role"], number: number): TemplateMessage => ({ role, text: `probe_${number}` });
 const call = (number: number) => ({
   id: `probe000${number}`,
   name: TOOL.name,
   arguments: `{"key": "probe_${number}"}`,
 });
-const result = (number: number, to: number): Turn => ({ ...say("tool", number), callId: call(to).id, name: TOOL.name });
-const calling = (...numbers: number[]): Turn => ({ role: "assistant", text: "", calls: numbers.map(call) });
+const result = (number: number, to: number): TemplateMessage => ({
+  ...say("tool", number),
+  callId: call(to).id,
+  name: TOOL.name,
+});
+const calling = (...numbers: number[]): TemplateMessage => ({ role: "assistant", text: "", calls: numbers.map(call) });
 
 /** Whether a rendering holds `probe_1` to `probe_COUNT`, in order. */
 function shows(rendering: string | undefined, count: number): boolean {
@@ -44,9 +54,9 @@ function shows(rendering: string | undefined, count: number): boolean {
   return found.length === count && found.every((word, index) => word === `probe_${index + 1}`);
 }
 
-export function findAbilities(trial: Trial, source: string): Abilities {
+export function findAbilities(trial: Trial, source: string): TemplateAbilities {
   const forms = findForms(trial);
-  const passes = (count: number, ...turns: Turn[]): boolean => shows(trial(turns, forms), count);
+  const passes = (count: number, ...turns: TemplateMessage[]): boolean => shows(trial(turns, forms), count);
   const toolsVariable = ["tools", "xml_tools"].find((variable) =>
     trial([say("user", 1)], forms, [variable, TOOL])?.includes(TOOL.name),
   );

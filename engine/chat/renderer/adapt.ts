@@ -1,17 +1,24 @@
+// Reshapes a conversation to suit what its template can render.
+
 import type { Family } from "../family.ts";
 import { concat, join, plain, type Text } from "../jinja/text.ts";
 import type { Message, Tool } from "../request.ts";
-import type { Abilities } from "./abilities.ts";
-import { type Exchange, exchangesOf } from "./exchanges.ts";
-import type { Turn } from "./turns.ts";
+import type { TemplateAbilities } from "./abilities.ts";
+import { type CallGroup, callGroupsOf } from "./exchanges.ts";
+import type { TemplateMessage } from "./turns.ts";
 import { describeTools, writeCalls, writeResult } from "./written-tools.ts";
 
 /**
  * Reshapes a conversation into one that the template can take, without losing text. Each step looks only at a
  * message and its neighbours, so that earlier turns render the same as the conversation grows.
  */
-export function adapt(messages: readonly Message[], tools: readonly Tool[], family: Family, can: Abilities): Turn[] {
-  let turns = exchangesOf(messages, family).flatMap((exchange) => adaptExchange(exchange, family, can));
+export function adapt(
+  messages: readonly Message[],
+  tools: readonly Tool[],
+  family: Family,
+  can: TemplateAbilities,
+): TemplateMessage[] {
+  let turns = callGroupsOf(messages, family).flatMap((group) => adaptCallGroup(group, family, can));
   turns = placeInstructions(turns, can);
   if (tools.length > 0 && !can.toolsVariable) turns = addInstructions(turns, describeTools(family.calls, tools));
   if (!can.system && turns[0] && isInstruction(turns[0])) turns[0] = { ...turns[0], role: "user" };
@@ -22,16 +29,16 @@ export function adapt(messages: readonly Message[], tools: readonly Tool[], fami
   return can.twoUsers && can.system ? turns : merge(turns, ({ role }) => role === "user");
 }
 
-const isInstruction = ({ role }: Turn): boolean => role === "system" || role === "developer";
+const isInstruction = ({ role }: TemplateMessage): boolean => role === "system" || role === "developer";
 const paragraphs = (...texts: Text[]): Text => join(texts.filter(plain), "\n\n");
 
 /** Results as one message of the user's. */
-function asUser(results: readonly Turn[]): Turn[] {
+function asUser(results: readonly TemplateMessage[]): TemplateMessage[] {
   const texts = results.map(({ text }) => writeResult(text));
   return texts.length > 0 ? [{ role: "user", text: join(texts, "\n") }] : [];
 }
 
-function adaptExchange({ turn, results }: Exchange, family: Family, can: Abilities): Turn[] {
+function adaptCallGroup({ turn, results }: CallGroup, family: Family, can: TemplateAbilities): TemplateMessage[] {
   if (turn.role === "tool") return can.calls && can.loneResults ? [turn] : asUser([turn]);
   const { calls = [] } = turn;
   if (calls.length === 0) return [turn];
@@ -43,7 +50,7 @@ function adaptExchange({ turn, results }: Exchange, family: Family, can: Abiliti
     ];
   }
 
-  const before: Turn[] = [];
+  const before: TemplateMessage[] = [];
   let first = turn;
   if (turn.text !== "" && turn.reasoning && !can.textWithThoughtAndCalls) {
     first = { ...turn, text: "", reasoning: plain(paragraphs(turn.reasoning, turn.text)) };
@@ -53,7 +60,7 @@ function adaptExchange({ turn, results }: Exchange, family: Family, can: Abiliti
   }
   if (can.parallelCalls) return [...before, first, ...results];
   const resultsOf = Map.groupBy(results, ({ answers }) => answers);
-  const oneByOne = calls.flatMap((call, index): Turn[] => [
+  const oneByOne = calls.flatMap((call, index): TemplateMessage[] => [
     { ...(index === 0 ? first : { role: "assistant", text: "" }), calls: [call] },
     ...(resultsOf.get(index) ?? []),
   ]);
@@ -61,26 +68,28 @@ function adaptExchange({ turn, results }: Exchange, family: Family, can: Abiliti
 }
 
 /** Where a template takes one system message, the opening ones become one and the later ones become the user's. */
-function placeInstructions(all: readonly Turn[], can: Abilities): Turn[] {
+function placeInstructions(all: readonly TemplateMessage[], can: TemplateAbilities): TemplateMessage[] {
   const turns = all.map(
-    (turn): Turn => (turn.role === "developer" && !can.developer ? { ...turn, role: "system" } : turn),
+    (turn): TemplateMessage => (turn.role === "developer" && !can.developer ? { ...turn, role: "system" } : turn),
   );
   if (can.lateSystem) return turns;
   const opening = turns.findIndex((turn) => !isInstruction(turn));
   const count = opening < 0 ? turns.length : opening;
-  const later = turns.slice(count).map((turn): Turn => (isInstruction(turn) ? { ...turn, role: "user" } : turn));
+  const later = turns
+    .slice(count)
+    .map((turn): TemplateMessage => (isInstruction(turn) ? { ...turn, role: "user" } : turn));
   return [...merge(turns.slice(0, count), isInstruction), ...later];
 }
 
-function addInstructions(turns: readonly Turn[], text: Text): Turn[] {
+function addInstructions(turns: readonly TemplateMessage[], text: Text): TemplateMessage[] {
   const [first, ...rest] = turns;
   if (!first || !isInstruction(first)) return [{ role: "system", text }, ...turns];
   return [{ ...first, text: paragraphs(first.text, text) }, ...rest];
 }
 
 /** Joins neighbours that both pass a test. */
-function merge(turns: readonly Turn[], test: (turn: Turn) => boolean): Turn[] {
-  const merged: Turn[] = [];
+function merge(turns: readonly TemplateMessage[], test: (turn: TemplateMessage) => boolean): TemplateMessage[] {
+  const merged: TemplateMessage[] = [];
   for (const turn of turns) {
     const last = merged.at(-1);
     if (!last || !test(last) || !test(turn)) merged.push(turn);

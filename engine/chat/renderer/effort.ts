@@ -1,3 +1,5 @@
+// Maps a request's `reasoning_effort` to one that the template takes.
+
 const LADDER = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 /**

@@ -1,20 +1,22 @@
+// Pairs tool results with the calls that they answer.
+
 import type { Family } from "../family.ts";
 import type { Message } from "../request.ts";
-import type { Turn } from "./turns.ts";
+import type { TemplateMessage } from "./turns.ts";
 
 /** A message, and if it has calls, the results that follow it. */
-export interface Exchange {
-  readonly turn: Turn;
+export interface CallGroup {
+  readonly turn: TemplateMessage;
   /** `answers` is the index of a result's call. */
-  readonly results: (Turn & { readonly answers?: number })[];
+  readonly results: (TemplateMessage & { readonly answers?: number })[];
 }
 
 /**
  * Pairs results with their calls, under ids of the family's form. Results are put in the calls' order, because most
  * templates show nothing else that links them.
  */
-export function exchangesOf(messages: readonly Message[], family: Family): Exchange[] {
-  const groups: Exchange[] = [];
+export function callGroupsOf(messages: readonly Message[], family: Family): CallGroup[] {
+  const groups: CallGroup[] = [];
   for (const message of messages) {
     const last = groups.at(-1);
     if (message.role === "tool" && last?.turn.calls?.length) last.results.push(message);

@@ -1,3 +1,5 @@
+// Renders a chat request into a prompt with the model's chat template.
+
 import type { JsonObject } from "../../../common/json.ts";
 import { SetupError } from "../../../common/setup-error.ts";
 import { Refusal } from "../../refusal.ts";
@@ -5,13 +7,13 @@ import type { Span, Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { generic } from "../families/generic.ts";
 import type { Family } from "../family.ts";
 import { fromJson } from "../jinja/from-json.ts";
-import { compileTemplate, Objection, type Template } from "../jinja/template.ts";
+import { compileTemplate, RaisedException, type Template } from "../jinja/template.ts";
 import { plain, strip, substring, type Text, toSpans, trusted } from "../jinja/text.ts";
 import type { Dict, Value } from "../jinja/value.ts";
 import type { Start } from "../parser/setup.ts";
 import type { ChatRequest, Message } from "../request.ts";
 import { spell } from "../syntax.ts";
-import { type Abilities, findAbilities, type Trial } from "./abilities.ts";
+import { findAbilities, type TemplateAbilities, type Trial } from "./abilities.ts";
 import { adapt } from "./adapt.ts";
 import { nearestEffort } from "./effort.ts";
 import { toolValue, turnValue } from "./turns.ts";
@@ -21,16 +23,15 @@ export interface RenderedPrompt {
   readonly start: Start;
 }
 
-/** Roles that do not alternate even after adapting, as when a user speaks after a tool, render well enough. */
+/** This exception is ignored: roles may not alternate even after adapting, and they render correctly anyway. */
 const ALTERNATION = /must alternate/;
 const GREETING: readonly Message[] = [{ role: "user", text: "Hello" }];
 
-/** Turns conversations into prompts with one model's template. */
 export class Renderer {
   readonly #template: Template;
   readonly #waived: RegExp;
   readonly #specialTokens: Dict = new Map();
-  #abilities: Abilities | undefined;
+  #abilities: TemplateAbilities | undefined;
 
   constructor(
     private readonly source: string,
@@ -59,7 +60,7 @@ export class Renderer {
     return { spans, start: this.#startAfter(spans) };
   }
 
-  /** Only the template's own last words count, so no message can pass for an open thought. */
+  /** Reads only the template's own generation suffix, so that a message cannot fake an open thought. */
   #startAfter(spans: readonly Span[]): Start {
     const { thought, channels } = this.family;
     const last = spans.at(-1);
@@ -82,7 +83,7 @@ export class Renderer {
         opened.start === "fresh" ? [{ text: spell(thought.open) + thought.padding[0], trusted: true }] : [];
       return { spans: [...opened.spans, ...opener, { text: last.reasoning, trusted: false }], start: "thinking" };
     }
-    // The prompt is cut where this lands. Its space tells whether the template trims, as in Transformers.
+    // The prompt is cut at this sentinel. The space after it shows whether the template trims, as in Transformers.
     const mark = crypto.randomUUID();
     const whole = this.#render({ ...request, messages: [...earlier, { ...last, text: `${last.text}${mark} ` }] });
     const end = plain(whole).lastIndexOf(mark);
@@ -97,7 +98,7 @@ export class Renderer {
     try {
       return this.#renderOrThrow(request);
     } catch (error) {
-      // The culprit is the first part of the request without which the template is content.
+      // Blames the first part of the request whose removal lets the template render.
       const removals: [field: string, change: Partial<ChatRequest>][] = [
         ["messages", { tools: request.tools }],
         ["tools", {}],
@@ -137,14 +138,14 @@ export class Renderer {
     try {
       return this.#renderWith(request, this.#abilities);
     } catch (error) {
-      if (error instanceof Objection || request.tools.length === 0) throw error;
-      // Templates that translate schemas trip over some, and then the tools are described in our words.
+      if (error instanceof RaisedException || request.tools.length === 0) throw error;
+      // A template that translates schemas can fail on one. The tools are then described in the system message.
       return this.#renderWith(request, { ...this.#abilities, toolsVariable: undefined });
     }
   }
 
-  #renderWith(request: ChatRequest, can: Abilities): Text {
-    // A prompt of ours should not offer tools that the grammar will withhold.
+  #renderWith(request: ChatRequest, can: TemplateAbilities): Text {
+    // Where we describe the tools ourselves, they are left out if the grammar forbids calling them.
     const tools = request.toolChoice.mode === "none" && !can.toolsVariable ? [] : request.tools;
     const turns = adapt(request.messages, tools, this.family, can);
     const variables = this.#variables(request);
@@ -169,7 +170,7 @@ export class Renderer {
     return new Map([...variables, ...this.#specialTokens, ["tools", null]]);
   }
 
-  #findAbilities(): Abilities {
+  #findAbilities(): TemplateAbilities {
     const trial: Trial = (turns, forms, tools) => {
       const variables = this.#variables({ templateArguments: {} }).set("add_generation_prompt", true);
       variables.set(

@@ -1,10 +1,12 @@
+// Turns messages and tools into the values that Transformers passes to a chat template.
+
 import { fromJson, fromJsonText } from "../jinja/from-json.ts";
 import { type Text, trusted } from "../jinja/text.ts";
 import type { Dict, Value } from "../jinja/value.ts";
 import type { Call, Tool } from "../request.ts";
 
 /** A message on its way to the template. Its text may by now hold markup of ours. */
-export interface Turn {
+export interface TemplateMessage {
   readonly role: "system" | "developer" | "user" | "assistant" | "tool";
   readonly text: Text;
   readonly name?: string;
@@ -32,7 +34,7 @@ export function toolValue({ name, description, parameters, strict }: Tool): Valu
 }
 
 /** A turn as Transformers' templates expect it. An unset field is absent, since templates test for the key. */
-export function turnValue({ role, text, name, reasoning, calls = [], callId }: Turn, forms: Forms): Value {
+export function turnValue({ role, text, name, reasoning, calls = [], callId }: TemplateMessage, forms: Forms): Value {
   const isBlock = forms.thinkingBlocks && Boolean(reasoning);
   const field = isBlock ? undefined : reasoning || undefined;
   const blocks = (): Value => [dict({ type: "thinking", thinking: reasoning }), dict({ type: "text", text })];

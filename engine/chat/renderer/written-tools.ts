@@ -1,3 +1,5 @@
+// Writes tools, calls and results as text, for a template that has no support for them.
+
 import { toJson } from "../jinja/print.ts";
 import { concat, join, type Text, trusted } from "../jinja/text.ts";
 import type { Call, Tool } from "../request.ts";

@@ -1,3 +1,5 @@
+// Parses a regular expression.
+
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
 

@@ -1,3 +1,5 @@
+// Translates a regular expression into a Lark terminal.
+
 import { ConstraintError } from "../constraint-error.ts";
 import { type Alternatives, escapeCharacter, type Item, parsePattern } from "./parse-pattern.ts";
 

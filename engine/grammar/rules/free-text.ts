@@ -1,3 +1,5 @@
+// The grammar rules for unconstrained text and the tags that end it.
+
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { ANY_TEXT, type Lark, literal, oneOf, optional, sequence, tokenSet } from "../lark.ts";
 
@@ -8,7 +10,7 @@ export interface Delimiter {
 }
 
 /** The markers that a model may write as data, in a thought, an answer or a string. */
-export interface Strays {
+export interface DataMarkers {
   /** Those that the grammar may also name by themselves. */
   readonly tags: readonly number[];
   readonly others: readonly number[];
@@ -19,7 +21,7 @@ export class FreeText {
   constructor(
     readonly lark: Lark,
     readonly vocabulary: Vocabulary,
-    private readonly strays: Strays = { tags: [], others: [] },
+    private readonly dataMarkers: DataMarkers = { tags: [], others: [] },
   ) {}
 
   isMarker(tag: string): boolean {
@@ -31,27 +33,29 @@ export class FreeText {
     return marker === undefined ? literal(tag) : this.lark.rule(tokenSet([marker]));
   }
 
-  /** Any one stray marker but those of `except`, if that leaves any. `suits` judges its spelling. */
-  stray(except: readonly string[], suits: (spelling: Uint8Array) => boolean = () => true): string | undefined {
+  /** Any one data marker but those of `except`, if that leaves any. `suits` judges its spelling. */
+  dataMarker(except: readonly string[], suits: (spelling: Uint8Array) => boolean = () => true): string | undefined {
     const excluded = new Set(except.map((tag) => this.vocabulary.marker(tag)));
     const isKept = (token: number): boolean => !excluded.has(token) && suits(this.vocabulary.bytes(token));
     // Where two token sets overlap, llguidance follows only the first, so a tag is always a set of its own.
-    const sets = [...this.strays.tags.map((token) => [token]), this.strays.others].map((set) => set.filter(isKept));
+    const sets = [...this.dataMarkers.tags.map((token) => [token]), this.dataMarkers.others].map((set) =>
+      set.filter(isKept),
+    );
     const rules = sets.filter((set) => set.length > 0).map((set) => this.lark.rule(tokenSet(set)));
     return rules.length > 0 ? this.lark.rule(rules.join(" | ")) : undefined;
   }
 
   /** Text without the markers of `except`. `run` is the lexeme for a stretch with no marker in it. */
   text(except: readonly string[] = [], run = this.lark.terminal("/(?s:.+)/")): string {
-    const stray = this.stray(except);
-    return this.lark.rule(stray ? `${oneOf([run, stray])}*` : optional(run));
+    const dataMarker = this.dataMarker(except);
+    return this.lark.rule(dataMarker ? `${oneOf([run, dataMarker])}*` : optional(run));
   }
 
   /** Text up to and including its first `end`. */
   until(end: Delimiter, except: readonly string[] = []): string {
     if (this.isMarker(end.tag)) return sequence(this.text([end.tag, ...except]), this.tag(end.tag));
-    const stray = this.stray(except);
-    const earlier = stray ? `(${this.lark.terminal("/(?s:.+)/")}? ${stray})*` : "";
+    const dataMarker = this.dataMarker(except);
+    const earlier = dataMarker ? `(${this.lark.terminal("/(?s:.+)/")}? ${dataMarker})*` : "";
     return this.lark.rule(sequence(earlier, this.lark.lazy(upTo(end))));
   }
 

@@ -1,3 +1,5 @@
+// The grammar rules for an object's members, in a fixed order or in any.
+
 import { ConstraintError } from "../constraint-error.ts";
 import { EMPTY, type Lark, oneOf, optional, repeat, sequence } from "../lark.ts";
 import { LIMITS } from "../limits.ts";

@@ -1,3 +1,5 @@
+// How values are spelled: as JSON, or in Gemma's notation.
+
 import { ANY_TEXT, literal, oneOf, optional, sequence } from "../lark.ts";
 import type { Encoding } from "../regex/pattern.ts";
 import type { FreeText } from "./free-text.ts";
@@ -34,22 +36,22 @@ function spacing({ lark }: FreeText, space: string | null): Spacing {
 const needsNoEscape = (spelling: Uint8Array): boolean =>
   spelling.every((byte) => byte >= 0x20 && byte !== 0x22 && byte !== 0x5c);
 
-/** JSON, where a free string may also hold stray markers. No string holds the tag `except`, as a token or as text. */
+/** JSON, where a free string may also hold markers as data. No string holds the tag `except`, as a token or as text. */
 export function jsonNotation(free: FreeText, space: string | null = SPACE, except?: string): Notation {
   const { lark } = free;
-  const stray = free.stray(except ? [except] : [], needsNoEscape);
+  const dataMarker = free.dataMarker(except ? [except] : [], needsNoEscape);
   const barred = except && !free.isMarker(except) ? ` & ~(${ANY_TEXT} ${literal(except)} ${ANY_TEXT})` : "";
   const lexeme = (body: string): string => lark.terminal(`(${body})${barred}`);
 
   function string(body?: string): string {
     if (body) return lexeme(`"\\"" ${body} "\\""`);
     const whole = lexeme(`/"${ANY_JSON_CHARACTER}*"/`);
-    if (!stray) return whole;
+    if (!dataMarker) return whole;
     // A lexeme cannot hold a marker, so such a string is several.
     const first = lexeme(`/"${ANY_JSON_CHARACTER}*/`);
     const middle = lexeme(`/${ANY_JSON_CHARACTER}+/`);
     const last = lexeme(`/${ANY_JSON_CHARACTER}*"/`);
-    return lark.rule(`${whole} | ${first} ${stray} (${middle}? ${stray})* ${last}`);
+    return lark.rule(`${whole} | ${first} ${dataMarker} (${middle}? ${dataMarker})* ${last}`);
   }
 
   return {

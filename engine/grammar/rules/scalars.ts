@@ -1,8 +1,10 @@
+// The grammar rules for numbers and strings.
+
 import { type Lark, literal, oneOf } from "../lark.ts";
 import { CHARACTER, type Encoding, patternTerminal } from "../regex/pattern.ts";
 import type { NumberOption, Option, StringOption } from "../shape.ts";
 
-/** Runs of digits are bounded, so that a model which loops on them is brought back, and the value stays finite. */
+/** Runs of digits are bounded, so that a model cannot loop on them for ever, and the value stays finite. */
 const INTEGER = "-?(?:0|[1-9][0-9]{0,39})";
 const NUMBER = String.raw`${INTEGER}(?:\.[0-9]{1,40})?(?:[eE](?:-[0-9]{1,3}|\+?[01]?[0-9]{1,2}))?`;
 

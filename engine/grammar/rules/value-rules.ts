@@ -1,3 +1,5 @@
+// Writes the grammar rules for a shape.
+
 import { type Lark, literal, oneOf, optional, repeat, sequence } from "../lark.ts";
 import {
   type ArrayOption,
@@ -33,7 +35,7 @@ export class ValueRules {
     return rule;
   }
 
-  /** Containers wait their turn, so that a deep or cyclic shape needs no recursion. */
+  /** Arrays and objects are queued, so that a deep or cyclic shape needs no recursion. */
   #refer(shape: Shape): string {
     let name = this.#names.get(shape);
     if (name) return name;

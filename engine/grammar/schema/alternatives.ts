@@ -1,8 +1,10 @@
+// Expands a schema's `$ref`, `allOf`, `anyOf` and `oneOf` into a flat list of alternatives.
+
 import type { Json } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
 import { canonical } from "../shape.ts";
-import type { Work } from "../work.ts";
+import type { WorkBudget } from "../work.ts";
 import { assertionsOf, expectation, isEnforceable, isVacuous, type Schema, TYPES } from "./keywords.ts";
 import type { SchemaContext } from "./schema-context.ts";
 import { isObject, type SchemaDocument } from "./schema-document.ts";
@@ -83,7 +85,7 @@ function checked(context: SchemaContext, schema: Schema): Schema {
 }
 
 /** The values that every `enum` and `const` of an alternative allows, if it has either. */
-export function constantsOf(schemas: readonly Schema[], work: Work): Json[] | undefined {
+export function constantsOf(schemas: readonly Schema[], work: WorkBudget): Json[] | undefined {
   const lists = schemas.flatMap((schema) => [
     ...(schema.enum ? [schema.enum] : []),
     ...(schema.const === undefined ? [] : [[schema.const]]),

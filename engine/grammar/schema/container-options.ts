@@ -1,3 +1,5 @@
+// Reads a schema's keywords for arrays and objects.
+
 import type { Json } from "../../../common/json.ts";
 import { otherKeys } from "../rules/members.ts";
 import { type ArrayOption, accepts, isInhabited, type ObjectOption } from "../shape.ts";

@@ -1,3 +1,5 @@
+// The keywords of JSON Schema: which can be enforced, and what each one's value must be.
+
 import type { Json, JsonObject } from "../../../common/json.ts";
 import { isObject } from "./schema-document.ts";
 

@@ -1,5 +1,7 @@
+// Removes the parts of a shape that no value can satisfy, and tells whether two options overlap.
+
 import { accepts, isInhabited, kindOf, type Matches, type Option, type Shape, shapeUnderKey } from "../shape.ts";
-import type { Work } from "../work.ts";
+import type { WorkBudget } from "../work.ts";
 
 /** The shapes that every value of an option must hold a value of. */
 function needs(option: Option): Shape[] {
@@ -20,7 +22,7 @@ function canBuild(option: Option, built: ReadonlySet<Shape>): boolean {
  * Removes the options that no finite value fits, so that a grammar has no dead end and no endless recursion.
  * Gives the shapes on the way from `root` to the cause, if that leaves `root` empty.
  */
-export function prune(root: Shape, shapes: readonly Shape[], work: Work): Shape[] {
+export function prune(root: Shape, shapes: readonly Shape[], work: WorkBudget): Shape[] {
   const built = new Set<Shape>();
   for (let pending = shapes.toReversed(), before = -1; built.size > before; ) {
     before = built.size;
@@ -37,7 +39,7 @@ export function prune(root: Shape, shapes: readonly Shape[], work: Work): Shape[
 }
 
 /** Whether it is plain that no value fits both options. `depth` bounds the look into recursive shapes. */
-export function areDisjoint(a: Option, b: Option, matches: Matches, work: Work, depth = 3): boolean {
+export function areDisjoint(a: Option, b: Option, matches: Matches, work: WorkBudget, depth = 3): boolean {
   work.spend(1);
   if (kindOf(a) !== kindOf(b)) return true;
   if (a.kind === "constant") return !accepts({ options: [b] }, a.value, matches);

@@ -1,8 +1,10 @@
+// The entry of this folder: reads a JSON schema into a shape.
+
 import type { Json } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
 import { accepts, canonical, isInhabited, type Option, type Shape } from "../shape.ts";
-import { TooManyChecks, type Work } from "../work.ts";
+import { TooManyChecks, type WorkBudget } from "../work.ts";
 import { type Alternative, alternativesOf, constantsOf, typesOf } from "./alternatives.ts";
 import { arrayOption, closeOffKeys, objectOption } from "./container-options.ts";
 import { assertionsOf, type Schema } from "./keywords.ts";
@@ -12,7 +14,7 @@ import type { Conflict, Rigor, SchemaContext } from "./schema-context.ts";
 import { isObject, SchemaDocument } from "./schema-document.ts";
 
 /** A shape while it is being worked out. */
-interface Draft {
+interface PendingShape {
   readonly shape: Shape;
   readonly schemas: readonly Json[];
   readonly depth: number;
@@ -32,7 +34,7 @@ const optionsOfPart = ({ options, constants }: Part): Option[] =>
   constants?.map((value) => ({ kind: "constant", value })) ?? options;
 
 /** Works out what a JSON Schema allows, among the values that `within` allows. Throws a ConstraintError. */
-export function readSchema(schema: Json, rigor: Rigor, work: Work, within: Json = true): Shape {
+export function readSchema(schema: Json, rigor: Rigor, work: WorkBudget, within: Json = true): Shape {
   if (typeof schema !== "boolean" && !isObject(schema)) throw new ConstraintError("a schema must be a JSON object");
   const document = new SchemaDocument(schema);
   try {
@@ -44,35 +46,35 @@ export function readSchema(schema: Json, rigor: Rigor, work: Work, within: Json 
 }
 
 class SchemaReader implements SchemaContext {
-  /** One draft for each set of schemas that a value must meet, which is what closes a recursive schema's loop. */
-  readonly #drafts = new Map<string, Draft>();
+  /** One entry for each set of schemas that a value must meet, which is what closes a recursive schema's loop. */
+  readonly #pending = new Map<string, PendingShape>();
   #depth = 0;
 
   constructor(
     private readonly document: SchemaDocument,
     readonly rigor: Rigor,
-    readonly work: Work,
+    readonly work: WorkBudget,
   ) {}
 
   read(within: Json): Shape {
     const root = this.shapeOf([this.document.root, within]);
     // A Map's iterator also visits what is added on the way, so this goes breadth first with no recursion.
-    for (const draft of this.#drafts.values()) this.#fill(draft);
-    const drafts = [...this.#drafts.values()];
+    for (const pending of this.#pending.values()) this.#fill(pending);
+    const all = [...this.#pending.values()];
     // Whether one constant fits can depend on whether another, inside it, does.
-    const enums = drafts.filter(({ parts }) => parts.some(({ constants }) => constants));
+    const enums = all.filter(({ parts }) => parts.some(({ constants }) => constants));
     let hasChanged = true;
-    while (hasChanged) hasChanged = enums.map((draft) => this.#narrowConstants(draft)).includes(true);
-    for (const draft of drafts) this.#settleKeys(draft);
-    const shapes = drafts.map(({ shape }) => shape);
+    while (hasChanged) hasChanged = enums.map((pending) => this.#narrowConstants(pending)).includes(true);
+    for (const pending of all) this.#settleKeys(pending);
+    const shapes = all.map(({ shape }) => shape);
     const cause = prune(root, shapes, this.work).at(-1);
     if (!isInhabited(root)) {
-      const reason = drafts.find(({ shape }) => shape === cause)?.reason;
+      const reason = all.find(({ shape }) => shape === cause)?.reason;
       throw new ConstraintError(
         `nothing satisfies the schema: ${reason ?? 'through "$ref", a value must hold itself without end'}`,
       );
     }
-    if (this.rigor === "strict") for (const draft of drafts) this.#checkOneOf(draft);
+    if (this.rigor === "strict") for (const pending of all) this.#checkOneOf(pending);
     return root;
   }
 
@@ -81,15 +83,15 @@ class SchemaReader implements SchemaContext {
     const targets = all.map((schema) => this.#target(schema));
     const schemas = targets.includes(false) ? [false] : [...new Set(targets.filter((schema) => schema !== true))];
     const key = schemas.map((schema) => (isObject(schema) ? this.document.serial(schema) : schema)).join();
-    let draft = this.#drafts.get(key);
-    if (!draft) {
+    let pending = this.#pending.get(key);
+    if (!pending) {
       if (this.#depth > LIMITS.depth) {
         throw new ConstraintError(`through "$ref", values are nested more than ${LIMITS.depth} levels deep`);
       }
-      draft = { shape: { options: [] }, schemas, depth: this.#depth, parts: [] };
-      this.#drafts.set(key, draft);
+      pending = { shape: { options: [] }, schemas, depth: this.#depth, parts: [] };
+      this.#pending.set(key, pending);
     }
-    return draft.shape;
+    return pending.shape;
   }
 
   cite(schemas: readonly Schema[], keyword: string): string {
@@ -110,10 +112,10 @@ class SchemaReader implements SchemaContext {
     return keywords.length === 0 || schema;
   }
 
-  #fill(draft: Draft): void {
-    this.#depth = draft.depth + 1;
+  #fill(pending: PendingShape): void {
+    this.#depth = pending.depth + 1;
     const conflicts: string[] = [];
-    for (const alternative of alternativesOf(this, this.document, draft.schemas)) {
+    for (const alternative of alternativesOf(this, this.document, pending.schemas)) {
       const { schemas } = alternative;
       const constants = constantsOf(schemas, this.work);
       const types = typesOf(schemas, constants !== undefined);
@@ -122,11 +124,12 @@ class SchemaReader implements SchemaContext {
       conflicts.push(...found.flatMap((option) => (option.kind === "conflict" ? option.reason : [])));
       const listing = schemas.some((schema) => schema.enum) ? "enum" : "const";
       if (constants) conflicts.push(`no value of ${this.cite(schemas, listing)} fits`);
-      draft.parts.push({ alternative, constants, options: found.filter((option) => option.kind !== "conflict") });
+      pending.parts.push({ alternative, constants, options: found.filter((option) => option.kind !== "conflict") });
     }
-    if (draft.parts.length === 0) conflicts.push('a value is "required" where the schema is false or "anyOf" is empty');
-    draft.reason = conflicts[0];
-    draft.shape.options = draft.parts.flatMap(optionsOfPart);
+    if (pending.parts.length === 0)
+      conflicts.push('a value is "required" where the schema is false or "anyOf" is empty');
+    pending.reason = conflicts[0];
+    pending.shape.options = pending.parts.flatMap(optionsOfPart);
   }
 
   #optionsOf(schemas: readonly Schema[], type: string): (Option | Conflict)[] {
@@ -138,27 +141,27 @@ class SchemaReader implements SchemaContext {
   }
 
   /** Drops the constants that break the keywords beside them, and says whether there were any. */
-  #narrowConstants(draft: Draft): boolean {
-    const before = draft.shape.options.length;
-    for (const part of draft.parts) {
+  #narrowConstants(pending: PendingShape): boolean {
+    const before = pending.shape.options.length;
+    for (const part of pending.parts) {
       this.work.spend(part.constants?.length ?? 0);
       part.constants = part.constants?.filter((value) => accepts(part, value, this.work.matches));
     }
-    draft.shape.options = draft.parts.flatMap(optionsOfPart);
-    return draft.shape.options.length < before;
+    pending.shape.options = pending.parts.flatMap(optionsOfPart);
+    return pending.shape.options.length < before;
   }
 
-  #settleKeys(draft: Draft): void {
-    for (const option of draft.shape.options) {
+  #settleKeys(pending: PendingShape): void {
+    for (const option of pending.shape.options) {
       if (option.kind !== "object") continue;
-      if (option.least > option.required.size) draft.reason ??= 'no property can meet "minProperties"';
+      if (option.least > option.required.size) pending.reason ??= 'no property can meet "minProperties"';
       const ruledOut = closeOffKeys(this, option);
-      if (ruledOut !== undefined) draft.reason ??= `"propertyNames" rules out ${JSON.stringify(ruledOut)}`;
+      if (ruledOut !== undefined) pending.reason ??= `"propertyNames" rules out ${JSON.stringify(ruledOut)}`;
     }
   }
 
   /** A grammar can only take `oneOf` for `anyOf`, which is the same if no value fits two branches. */
-  #checkOneOf({ parts }: Draft): void {
+  #checkOneOf({ parts }: PendingShape): void {
     const branching = parts
       .filter(({ alternative }) => alternative.branches.length > 0)
       .map((part) => ({ ...part, options: optionsOfPart(part) }));

@@ -1,3 +1,5 @@
+// Reads a schema's keywords for numbers and strings.
+
 import { ConstraintError } from "../constraint-error.ts";
 import { patternTerminal } from "../regex/pattern.ts";
 import { numberRule, stringBody } from "../rules/scalars.ts";
@@ -9,7 +11,7 @@ import { STRING_FORMATS, UNENFORCEABLE_FORMATS } from "./string-formats.ts";
 /** llguidance's words for a lexeme that matches nothing, as opposed to one that it cannot compile. */
 const MATCHES_NOTHING = /unsatisfiable|NoExtension|empty/i;
 
-/** A bound past this is no bound: no reply is that long. */
+/** A larger bound is treated as absent, since no reply is that long. */
 const ENDLESS = 10_000_000;
 
 export function sizeOf(

@@ -1,6 +1,8 @@
+// The state that the parts of the schema reader share.
+
 import type { Json } from "../../../common/json.ts";
 import type { Shape } from "../shape.ts";
-import type { Work } from "../work.ts";
+import type { WorkBudget } from "../work.ts";
 import type { Schema } from "./keywords.ts";
 
 /**
@@ -12,7 +14,7 @@ export type Rigor = "strict" | "loose" | "types";
 /** What the parts of the schema reader share. */
 export interface SchemaContext {
   readonly rigor: Rigor;
-  readonly work: Work;
+  readonly work: WorkBudget;
   /** The shape of the values that fit all of these schemas. It may not be filled in yet. */
   shapeOf(schemas: readonly (Json | undefined)[]): Shape;
   /** A keyword and its place in the first of `schemas` that has it. */

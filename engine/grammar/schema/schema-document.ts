@@ -1,3 +1,5 @@
+// Indexes a schema, to resolve `$ref` and to name a keyword's place in an error.
+
 import type { Json, JsonObject } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";

@@ -1,3 +1,5 @@
+// Turns the texts of an embedding or reranking request into token inputs, truncated if it asks.
+
 import { type Pooling, QWEN3_RERANKER } from "../../../models/metadata/pooling.ts";
 import type { PoolingInput } from "../../protocol/pooling-job.ts";
 import { Refusal } from "../../refusal.ts";
@@ -6,7 +8,7 @@ import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { checkTokens } from "../check-tokens.ts";
 import { JOINED, jinjaPrompt, type PairPrompt, placeholderPrompt, unwrapQwen3 } from "./pair-prompt.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "./request.ts";
-import { type Reading, read, tokenize } from "./text-reader.ts";
+import { read, type TokenizedText, tokenize } from "./text-reader.ts";
 
 /** All that decides a model's inputs, besides its vocabulary. Plain data, so that it can go to a worker. */
 export interface InputFormat {
@@ -60,7 +62,7 @@ export class InputWriter {
     const variables = unwrapped ? { instruction: unwrapped.instruction } : templateArguments;
     const texts = [this.read(query, queryTokens), this.read(document, documentTokens)];
     return this.fit(texts, index, (readings) => {
-      const [first, second] = readings as [Reading, Reading];
+      const [first, second] = readings as [TokenizedText, TokenizedText];
       if (!prompt && separator) {
         const secondSegment = this.opening.length + first.tokens.length + separator.length;
         return { tokens: this.frame([...first.tokens, ...separator, ...second.tokens]), secondSegment };
@@ -76,14 +78,14 @@ export class InputWriter {
     return [...this.opening, ...tokens, ...this.closing];
   }
 
-  private read(text: string, most: number | undefined): Reading {
+  private read(text: string, most: number | undefined): TokenizedText {
     const encode = (part: string): number[] => tokenize(this.vocabulary, this.format.pooling, part);
     if (most === undefined) return read(encode, text, this.limit, this.options.truncationSide === "left");
     const reading = read(encode, text, Math.min(most, this.limit), false);
     return reading.tokens.length > most ? { ...this.cut(reading, most, "right"), whole: true } : reading;
   }
 
-  private cut(reading: Reading, length: number, side: "left" | "right" = "right"): Reading {
+  private cut(reading: TokenizedText, length: number, side: "left" | "right" = "right"): TokenizedText {
     const { tokens: all } = reading;
     if (all.length <= length) return reading;
     const tokens = side === "left" ? all.slice(all.length - length) : all.slice(0, length);
@@ -91,7 +93,11 @@ export class InputWriter {
     return { ...reading, tokens, text: detokenize(this.vocabulary, tokens).replace(/^\ufffd+|\ufffd+$/g, "") };
   }
 
-  private fit(whole: Reading[], index: number, write: (texts: readonly Reading[]) => PoolingInput): PoolingInput {
+  private fit(
+    whole: TokenizedText[],
+    index: number,
+    write: (texts: readonly TokenizedText[]) => PoolingInput,
+  ): PoolingInput {
     const { truncateTo, truncationSide } = this.options;
     // More than two rounds are rare: a text can come out longer inside a prompt than alone.
     for (let texts = whole; ; ) {
@@ -110,7 +116,7 @@ export class InputWriter {
     }
   }
 
-  private tooLong(length: number, texts: readonly Reading[], index: number): Refusal {
+  private tooLong(length: number, texts: readonly TokenizedText[], index: number): Refusal {
     const count = texts.every(({ whole }) => whole) ? length : `more than ${this.limit}`;
     return new Refusal(
       `This model's maximum context length is ${this.limit} tokens. However, your request has ${count} input ` +

@@ -1,3 +1,5 @@
+// Writes a query and a document into the prompt that a decoder reranker expects.
+
 import type { JsonObject } from "../../../common/json.ts";
 import { QWEN3_RERANKER } from "../../../models/metadata/pooling.ts";
 import { fromJson } from "../../chat/jinja/from-json.ts";

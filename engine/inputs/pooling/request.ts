@@ -1,3 +1,5 @@
+// The options of an embedding or scoring request, in no dialect's spelling.
+
 import type { JsonObject } from "../../../common/json.ts";
 
 export interface TextPair {

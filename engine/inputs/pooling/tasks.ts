@@ -1,3 +1,5 @@
+// The tasks that an input worker runs for a pooling model.
+
 import type { Pooling } from "../../../models/metadata/pooling.ts";
 import type { PoolingInput } from "../../protocol/pooling-job.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
@@ -5,7 +7,7 @@ import { type InputFormat, InputWriter } from "./input-writer.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "./request.ts";
 import { tokenize } from "./text-reader.ts";
 
-/** The tokenising that a pooling model leaves to the prompt workers. */
+/** The tokenising that a pooling model leaves to the input workers. */
 export interface PoolingTasks {
   writeInputs(
     format: InputFormat,

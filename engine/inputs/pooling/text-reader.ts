@@ -1,8 +1,10 @@
+// Tokenises a text for a pooling model, no further than is needed to know whether it fits.
+
 import type { Pooling } from "../../../models/metadata/pooling.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 
 /** A text, or one end of it, with its tokens. */
-export interface Reading {
+export interface TokenizedText {
   readonly text: string;
   readonly tokens: readonly number[];
   /** False if reading stopped at a part that already has too many tokens. */
@@ -25,7 +27,7 @@ export function tokenize(vocabulary: Vocabulary, { wordPiece }: Pooling, text: s
 }
 
 /** Tokenises a text only as far as it takes to get past `most` tokens, so that a huge one costs little. */
-export function read(encode: (text: string) => number[], text: string, most: number, fromEnd: boolean): Reading {
+export function read(encode: (text: string) => number[], text: string, most: number, fromEnd: boolean): TokenizedText {
   for (let length = FIRST_LOOK_CHARACTERS + 8 * most; ; length *= 4) {
     const part = fromEnd ? text.slice(-length) : text.slice(0, length);
     const tokens = encode(part);

@@ -1,3 +1,5 @@
+// What an architecture declares, so that its checkpoints can be converted.
+
 import type { JsonObject } from "../../../common/json.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";

@@ -1,3 +1,5 @@
+// Converts BERT embedders and rerankers.
+
 import { asF32 } from "../tensors/floats.ts";
 import { range } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";

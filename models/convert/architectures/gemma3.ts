@@ -1,3 +1,5 @@
+// Converts Gemma 3.
+
 import type { JsonFields } from "../../files/json-fields.ts";
 import { asF32 } from "../tensors/floats.ts";
 import type { Architecture } from "./architecture.ts";

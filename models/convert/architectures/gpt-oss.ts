@@ -1,3 +1,5 @@
+// Converts gpt-oss.
+
 import { asF32 } from "../tensors/floats.ts";
 import { pickColumns, pickRows, transpose } from "../tensors/rearrange.ts";
 import { range, type Tensor } from "../tensors/tensor.ts";

@@ -1,3 +1,5 @@
+// Converts Llama.
+
 import { pickColumns, pickRows } from "../tensors/rearrange.ts";
 import { range } from "../tensors/tensor.ts";
 import type { Architecture, Tensors } from "./architecture.ts";

@@ -1,3 +1,5 @@
+// Converts Ministral 3.
+
 import type { Architecture } from "./architecture.ts";
 import { llama } from "./llama.ts";
 

@@ -1,3 +1,5 @@
+// Converts Mistral.
+
 import type { Architecture } from "./architecture.ts";
 import { llama } from "./llama.ts";
 

@@ -1,3 +1,5 @@
+// Converts Qwen2.
+
 import type { Architecture } from "./architecture.ts";
 import { attention, feedForward, LLAMA_NORMS, norms } from "./parts/blocks.ts";
 import { describeDecoder } from "./parts/decoder.ts";

@@ -1,3 +1,5 @@
+// Converts Qwen3's mixtures of experts.
+
 import type { Architecture } from "./architecture.ts";
 import { routedExperts } from "./parts/experts.ts";
 import { describeQwen3 } from "./qwen3.ts";

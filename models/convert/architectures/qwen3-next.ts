@@ -1,3 +1,5 @@
+// Converts Qwen3-Next.
+
 import { pickRows } from "../tensors/rearrange.ts";
 import { range } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";

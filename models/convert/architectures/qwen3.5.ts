@@ -1,3 +1,4 @@
+// Converts Qwen3.5, dense and with experts.
 // Qwen3.6 has the same architecture and class names.
 
 import type { JsonFields } from "../../files/json-fields.ts";

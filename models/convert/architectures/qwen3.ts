@@ -1,3 +1,5 @@
+// Converts Qwen3, as a generator, an embedder or a reranker.
+
 import type { JsonFields } from "../../files/json-fields.ts";
 import { asF32, valuesOf, vector } from "../tensors/floats.ts";
 import { withScratch } from "../tensors/scratch.ts";

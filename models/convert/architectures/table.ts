@@ -1,3 +1,5 @@
+// The list of the architectures that convert.
+
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 import type { Architecture } from "./architecture.ts";

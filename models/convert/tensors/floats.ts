@@ -1,3 +1,5 @@
+// Converts between F32, F16 and BF16.
+
 import { fp4Values } from "./fp4.ts";
 import { scratch } from "./scratch.ts";
 import { type FloatType, range, rowCount, type Tensor } from "./tensor.ts";

@@ -1,3 +1,4 @@
+// Repacks MXFP4 and NVFP4 weights into ggml's blocks.
 // Both 4-bit formats hold E2M1 codes in groups that share a one-byte scale:
 //   MXFP4  groups of 32, an E8M0 scale   ggml's block: 1 scale, then 1 group
 //   NVFP4  groups of 16, an E4M3 scale   ggml's block: 4 scales, then 4 groups

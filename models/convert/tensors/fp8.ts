@@ -1,3 +1,5 @@
+// Widens FP8 weights to BF16.
+
 import { encodeBf16 } from "./floats.ts";
 import { scratchFloats } from "./scratch.ts";
 import { columnCount, rowsPerMatrix, type Tensor } from "./tensor.ts";

@@ -1,3 +1,5 @@
+// Lookup tables for the 4- and 8-bit float formats.
+
 /** The value of each bit pattern of a small float format. Patterns for NaN and infinity are not set apart. */
 function valueTable(exponentBits: number, mantissaBits: number): Float32Array {
   const signBit = 1 << (exponentBits + mantissaBits);

@@ -1,3 +1,5 @@
+// Reorders, stacks and transposes tensors without loading them whole.
+
 import { SetupError } from "../../../common/setup-error.ts";
 import { TENSOR_TYPES } from "../../gguf/format.ts";
 import { asBf16 } from "./floats.ts";

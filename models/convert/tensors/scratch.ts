@@ -1,3 +1,4 @@
+// An arena for a conversion's temporary buffers.
 // A conversion makes several buffers for each chunk that it writes. Left to the garbage collector, they pile up to
 // hundreds of megabytes. So they are cut from one arena, which each chunk uses anew.
 

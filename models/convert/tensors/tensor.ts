@@ -1,3 +1,5 @@
+// A tensor that is read lazily, by rows.
+
 import { elementCount, tensorBytes } from "../../gguf/format.ts";
 import { withScratch } from "./scratch.ts";
 

@@ -1,3 +1,5 @@
+// Converts a checkpoint's tokenizer.json into GGUF keys.
+
 import { join } from "node:path";
 import { isObject } from "../../../common/json.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";

@@ -1,3 +1,4 @@
+// Finds libllama's name for a pre-tokenizer's regular expressions.
 // libllama does not take a pattern: it has a fixed set of pre-tokenizers, each known by a name.
 // These are the patterns as tokenizer.json files spell them, and the names that stand for them.
 

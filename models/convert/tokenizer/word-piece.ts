@@ -1,3 +1,5 @@
+// Maps BERT's WordPiece tokenizer.
+
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";

@@ -1,3 +1,4 @@
+// Reads safetensors files.
 // A safetensors file: the header's length as a u64, the header, then the data. The header is JSON:
 //   {"lm_head.weight": {"dtype": "BF16", "shape": [8, 4], "data_offsets": [0, 64]}, "__metadata__": {}}
 

@@ -1,3 +1,4 @@
+// Joins a weight's entries (its values and scales) into one tensor, whatever its precision.
 // How checkpoints store a weight named W, by the suffixes of its entries:
 //   floats                      W
 //   FP8                         W (E4M3 or E5M2), times W_scale or W_scale_inv (a multiplier, despite its name)

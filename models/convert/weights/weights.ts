@@ -1,3 +1,5 @@
+// Looks up a checkpoint's weights by name, over all of its shards.
+
 import { SetupError } from "../../../common/setup-error.ts";
 import { textName } from "../../checkpoint/files.ts";
 import type { Tensor } from "../tensors/tensor.ts";

@@ -1,3 +1,5 @@
+// Maps the tensors of the usual norms, attention and feed-forward blocks.
+
 import type { Weights } from "../../weights/weights.ts";
 import type { Tensors } from "../architecture.ts";
 import type { Norm } from "./decoder.ts";

@@ -1,3 +1,5 @@
+// Maps what all decoder-only transformers share: the sizes, the embeddings and the head.
+
 import type { Json } from "../../../../common/json.ts";
 import { SetupError } from "../../../../common/setup-error.ts";
 import { Unsupported } from "../../../checkpoint/unsupported.ts";

@@ -1,3 +1,5 @@
+// Maps the tensors of mixture-of-experts layers.
+
 import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { asF32 } from "../../tensors/floats.ts";

@@ -1,3 +1,5 @@
+// Maps what Qwen's hybrids of linear and full attention share.
+
 import type { JsonObject } from "../../../../common/json.ts";
 import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";

@@ -1,3 +1,5 @@
+// Maps the settings of rotary position embeddings, with linear, Llama 3 and YaRN scaling.
+
 import { Unsupported } from "../../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
