@@ -90,7 +90,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     checkTools(request);
     if (renderer) return renderer.prompt(request);
     const advice = "Use /v1/completions, or start the server with --chat-template.";
-    throw new Refusal(`This context has no chat template. ${advice}`, ["messages"]);
+    throw new Refusal(`This model has no chat template. ${advice}`, ["messages"]);
   }
 
   function prepare(request: ChatRequest): PreparedChat {
