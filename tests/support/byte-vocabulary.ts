@@ -13,13 +13,17 @@ export const MARKERS = [
 export const markerId = (spelling) => 256 + MARKERS.indexOf(spelling);
 export const END = markerId("<|im_end|>");
 
-const AT_MARKERS = new RegExp(`(${MARKERS.map((marker) => RegExp.escape(marker)).join("|")})`);
 const utf8 = new TextEncoder();
 
-/** Markers in `text` become their tokens. */
-export function tokensOf(text) {
-  return text.split(AT_MARKERS).flatMap((part, index) => (index % 2 ? [markerId(part)] : [...utf8.encode(part)]));
+/** Gives a function from a text to its tokens, in a vocabulary of the 256 bytes and then `markers`. */
+export function tokenizerWith(markers) {
+  const atMarkers = new RegExp(`(${markers.map((marker) => RegExp.escape(marker)).join("|")})`);
+  return (text) =>
+    text.split(atMarkers).flatMap((part, index) => (index % 2 ? 256 + markers.indexOf(part) : [...utf8.encode(part)]));
 }
+
+/** Markers in the text become their tokens. */
+export const tokensOf = tokenizerWith(MARKERS);
 
 /** The same vocabulary with no native library behind it. `words` adds tokens that only output can hold. */
 export function byteVocabulary(words = []) {

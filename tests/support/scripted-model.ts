@@ -13,7 +13,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { writeGguf } from "../../models/gguf/write.ts";
-import { CONTROLS, END, MARKERS, markerId, tokensOf } from "./byte-vocabulary.ts";
+import { CONTROLS, END, MARKERS, markerId, tokenizerWith, tokensOf } from "./byte-vocabulary.ts";
 import { TEMPLATE } from "./template.ts";
 
 /** A script that never ends its turn. */
@@ -21,10 +21,10 @@ export const ENDLESS = [];
 /** A raw prompt after which the model starts a script. */
 export const TURN = "<|im_start|>assistant\n";
 
-const TOKENS = 256 + MARKERS.length;
 const FILLER = "~".charCodeAt(0);
 /** Control characters that no template trims. */
 const CUE_BYTES = [1, 2, 3, 4, 5, 6, 7, 8, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26];
+export const MOST_SCRIPTS = CUE_BYTES.length;
 
 // The features of the residual stream. A position is two base-256 digits, since the cache holds 16-bit floats.
 const [IS_ANCHOR, IS_CUE, HIGH, LOW, BITS, SCRIPT] = [0, 1, 2, 3, 4, 13];
@@ -46,8 +46,8 @@ function matrix(rows, columns) {
   };
 }
 
-function embeddings(cues, contextLength) {
-  const tokens = matrix(TOKENS, WIDTH);
+function embeddings(cues, size, contextLength) {
+  const tokens = matrix(size, WIDTH);
   const positions = matrix(contextLength, WIDTH);
   const put = (table, row, feature, value) => {
     table.set(row, feature, value);
@@ -132,9 +132,9 @@ function feedForward(scripts) {
   };
 }
 
-function normsAndOutput() {
-  const output = matrix(TOKENS, WIDTH);
-  for (let token = 0; token < TOKENS; token++)
+function normsAndOutput(size) {
+  const output = matrix(size, WIDTH);
+  for (let token = 0; token < size; token++)
     output.data.set(
       bitsOf(token).map((bit) => 12 * bit),
       token * WIDTH + BITS,
@@ -156,24 +156,27 @@ function byteSpellings() {
 
 /**
  * Each script is a text, to which the end of the turn is added, or a list of tokens. The one named `afterTool` is cued
- * by a tool result. The file is removed by `remove`. `template: null` leaves the chat template out.
+ * by a tool result. The file is removed by `remove`. `template: null` leaves the chat template out. `controls`
+ * and `tags` add markers to the vocabulary, as control tokens and as plain added tokens.
  */
-export async function scriptedModel(scripts, { contextLength = 8192, template = TEMPLATE } = {}) {
+export async function scriptedModel(scripts, options = {}) {
+  const { contextLength = 8192, template = TEMPLATE, controls = [], tags = [] } = options;
+  const markers = [...new Set([...MARKERS, ...controls, ...tags])];
   const names = Object.keys(scripts);
   const cues = names.map((name, index) => (name === "afterTool" ? markerId("<tool_response>") : CUE_BYTES[index]));
   const recitals = Object.values(scripts).map((script) =>
-    Array.isArray(script) ? script : [...tokensOf(script), END],
+    Array.isArray(script) ? script : [...tokenizerWith(markers)(script), END],
   );
   const tensors = {
-    ...embeddings(cues, contextLength),
+    ...embeddings(cues, 256 + markers.length, contextLength),
     ...attention(names.length),
     ...feedForward(recitals),
-    ...normsAndOutput(),
+    ...normsAndOutput(256 + markers.length),
   };
   const [NORMAL, CONTROL, USER_DEFINED] = [1, 3, 4];
   const kinds = [
     ...Array(256).fill(NORMAL),
-    ...MARKERS.map((marker) => (CONTROLS.includes(marker) ? CONTROL : USER_DEFINED)),
+    ...markers.map((marker) => ([...CONTROLS, ...controls].includes(marker) ? CONTROL : USER_DEFINED)),
   ];
   const folder = mkdtempSync(join(tmpdir(), "plumbline-scripted-"));
   const path = join(folder, "scripted.gguf");
@@ -190,7 +193,7 @@ export async function scriptedModel(scripts, { contextLength = 8192, template = 
       "gpt2.attention.layer_norm_epsilon": { f32: NORM_GAIN ** 2 },
       "tokenizer.ggml.model": "gpt2",
       "tokenizer.ggml.pre": "qwen2",
-      "tokenizer.ggml.tokens": [...byteSpellings(), ...MARKERS],
+      "tokenizer.ggml.tokens": [...byteSpellings(), ...markers],
       "tokenizer.ggml.token_type": Int32Array.from(kinds),
       "tokenizer.ggml.merges": [],
       "tokenizer.ggml.bos_token_id": { u32: markerId("<|endoftext|>") },

@@ -100,7 +100,7 @@ export async function chatBothWays(server, fields = {}) {
   const folded = foldChat(events);
   if (folded.usage.prompt_tokens_details) folded.usage.prompt_tokens_details = body.usage.prompt_tokens_details;
   assert.deepEqual(comparable(folded), comparable(body));
-  return { ...body, ...body.choices[0], chunks: events.slice(0, -1) };
+  return { ...body, ...body.choices[0], body, chunks: events.slice(0, -1) };
 }
 
 export async function until(condition) {
