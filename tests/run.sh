@@ -1,7 +1,37 @@
 #!/bin/sh
-# `npm test`: builds the executable, tests it under Bun, and tests the source under Deno.
+# Runs the tests. CONTRIBUTING.md says what each mode needs.
+#   all    `npm test`: builds the executable, runs every test against it under Bun, and then those of `deno`
+#   quick  `npm run test:quick`: all but the slow tests, on the source under Bun. Needs a build, and downloads nothing
+#   deno   `npm run test:deno`: the tests of what a runtime can change, on the source under Deno
 set -eu
-npm run setup
-npm ci --prefix tests/clients --no-audit --no-fund
-PLUMBLINE_EXECUTABLE=$PWD/dist/plumbline bun test
-deno task test
+cd "$(dirname "$0")/.."
+PATH=$PWD/node_modules/.bin:$PATH
+
+# These download, need other programs, compile C++, wait on timers, or run a model for thousands of steps.
+slow='clients e2e oracle packaging wire/shared-cases ffi/native ffi/cpu-graph
+  api/page/page api/http/streams cli/check cli/commands/serve models/hub
+  engine/core/same-answers engine/core/model-loader/device engine/core/model-loader/placement'
+
+# Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
+runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models
+  compatibility wire/contract.test.ts e2e/serving.test.ts'
+
+# shellcheck disable=SC2046,SC2086 # The lists are separate words.
+case ${1:-all} in
+  all)
+    npm run setup
+    npm ci --prefix tests/clients --no-audit --no-fund
+    PLUMBLINE_EXECUTABLE=$PWD/dist/plumbline bun test
+    sh tests/run.sh deno
+    ;;
+  quick)
+    set -f
+    PLUMBLINE_EFFORT=${PLUMBLINE_EFFORT:-0.2} bun test --parallel --only-failures \
+      $(printf -- '--path-ignore-patterns=tests/%s{.test.ts,/**} ' $slow)
+    ;;
+  deno) deno task test $(printf 'tests/%s ' $runtime) ;;
+  *)
+    echo "Usage: sh tests/run.sh [all|quick|deno]" >&2
+    exit 2
+    ;;
+esac

@@ -6,6 +6,9 @@ import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
 import { fakeEngine } from "./fake-engine.ts";
 import { TEMPLATE } from "./template.ts";
 
+/** The fault that tests stage on purpose is not printed. */
+const log = { request() {}, fault: (report) => void (report.includes("The engine crashed") || console.error(report)) };
+
 /**
  * The real app, model, template and parser in this thread, over a fake engine and a vocabulary of bytes.
  * `says` is a text (the end of the turn is added), a script for fakeEngine, or a function from a job to either.
@@ -32,7 +35,7 @@ export function fakeServer(says = "Fine.", options = {}) {
   const file = { path: "", samplingDefaults, endTokens: [], chatTemplate };
   const model = createServedModel({ names: ["test"], file, chatTemplate, vocabulary, client: engine, chat, processor });
   const settings = { models: [model], version: "1.2.3", promptTokensDetails: false, reasoningField: "reasoning" };
-  const app = createApp({ ...settings, ...options.app });
+  const app = createApp({ ...settings, log, ...options.app });
   return {
     app,
     model,

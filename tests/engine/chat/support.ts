@@ -13,7 +13,7 @@ export const SLOW = { timeout: 120_000 };
 export const SEED = Number(process.env.PLUMBLINE_SEED ?? 20261225);
 /** Multiplies the number of runs of each property. */
 export const EFFORT = Number(process.env.PLUMBLINE_EFFORT ?? 1);
-export const runs = (count) => ({ seed: SEED, numRuns: count * EFFORT });
+export const runs = (count) => ({ seed: SEED, numRuns: Math.ceil(count * EFFORT) });
 
 /** Ordinary tokens that straddle markup, as a real vocabulary's do. Only output can hold them. */
 const WORDS = [
