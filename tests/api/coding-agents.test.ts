@@ -1,3 +1,5 @@
+// Requests in the forms that Codex CLI and opencode send.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { markerId } from "../support/byte-vocabulary.ts";

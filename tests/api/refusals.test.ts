@@ -1,3 +1,5 @@
+// Bad requests get a 4xx that names the field, before any work is done.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

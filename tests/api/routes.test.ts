@@ -1,3 +1,5 @@
+// The routes that generate nothing: models, health, the tokenizer and rendering.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { markerId } from "../support/byte-vocabulary.ts";

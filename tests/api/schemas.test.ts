@@ -1,3 +1,5 @@
+// Replies against /openapi.json, and against OpenAI's own specification.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";

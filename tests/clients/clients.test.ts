@@ -1,3 +1,5 @@
+// Real SDKs and agent frameworks each finish a streamed tool loop.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { SLOW, suiteServer } from "../support/server.ts";

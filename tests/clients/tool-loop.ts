@@ -1,3 +1,5 @@
+// The server and the assertions that every client's tool loop shares.
+
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";

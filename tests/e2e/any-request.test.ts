@@ -1,3 +1,5 @@
+// Random mixes of request settings, through a real server and engine.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// The engine behind a real server: crashes, restarts and prefix caching over a conversation.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";

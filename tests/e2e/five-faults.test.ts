@@ -1,3 +1,5 @@
+// Five wire faults that are common in other servers, through a real server and engine.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { SLOW, startScripted, suiteServer } from "../support/server.ts";

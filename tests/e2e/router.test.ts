@@ -1,3 +1,5 @@
+// Two replicas behind vllm-router.
+
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";

@@ -1,3 +1,5 @@
+// Many clients at once on a real server, through the OpenAI SDK.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import OpenAI from "openai";

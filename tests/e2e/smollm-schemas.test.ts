@@ -1,3 +1,5 @@
+// Structured output from the real SmolLM2, judged by an independent validator.
+
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { z } from "zod";

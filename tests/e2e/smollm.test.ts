@@ -1,3 +1,5 @@
+// The real SmolLM2, through the OpenAI SDK.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import OpenAI from "openai";

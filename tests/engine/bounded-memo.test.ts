@@ -1,3 +1,5 @@
+// What the memo keeps and evicts.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { boundedMemo } from "../../engine/bounded-memo.ts";

@@ -1,3 +1,5 @@
+// Resolving, converting and quantising local models.
+
 import assert from "node:assert/strict";
 import {
   existsSync,

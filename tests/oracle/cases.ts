@@ -1,3 +1,5 @@
+// The combinations of architecture, precision and tokenizer that are compared with Transformers.
+
 const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
 
 /** The names are those of architectures.py, precisions.py and vocabularies.py. */

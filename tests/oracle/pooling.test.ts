@@ -1,3 +1,5 @@
+// Embeddings and reranker scores against Transformers.
+
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { readFileSync, rmSync } from "node:fs";

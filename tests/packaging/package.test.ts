@@ -1,3 +1,5 @@
+// The npm package and the release archive.
+
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";

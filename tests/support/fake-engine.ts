@@ -1,3 +1,5 @@
+// A fake engine client, which recites a script with no model.
+
 import { setImmediate } from "node:timers/promises";
 
 /** A made-up logprob that depends only on the token and its place. */

@@ -1,3 +1,5 @@
+// The real app in the test's own process, over a fake engine.
+
 import { createApp } from "../../api/app.ts";
 import { createChatFormat } from "../../engine/chat/chat-format.ts";
 import { createServedModel } from "../../engine/frontend/served-model.ts";

@@ -1,3 +1,5 @@
+// The bytes of a minimal GGUF file.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeGguf } from "../../models/gguf/write.ts";

@@ -1,3 +1,5 @@
+// A real engine core in the test's own process, on tiny models.
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,3 +1,5 @@
+// Scrapes /metrics.
+
 import assert from "node:assert/strict";
 
 /** Reads /metrics, checking its syntax. Gives a function that sums the samples of a name whose labels hold a text. */

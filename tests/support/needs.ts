@@ -1,3 +1,5 @@
+// Skips a test whose fixture is absent, and says so.
+
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 

@@ -1,3 +1,5 @@
+// Servers, requests and comparisons for the tests of embedders and rerankers.
+
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -1,3 +1,5 @@
+// Runs a test with caches and a mock hub of its own.
+
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";

@@ -1,3 +1,5 @@
+// Temporary files for a suite.
+
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

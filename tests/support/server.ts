@@ -1,3 +1,5 @@
+// Starts Plumbline as a real process.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { after, before } from "node:test";

@@ -1,3 +1,5 @@
+// The real model that some tests download.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";

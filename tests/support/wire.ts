@@ -1,3 +1,5 @@
+// Sends requests, and folds and compares streams.
+
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 

@@ -1,3 +1,5 @@
+// Writes safetensors files.
+
 import { closeSync, openSync, writeFileSync } from "node:fs";
 
 export interface SafetensorsEntry {

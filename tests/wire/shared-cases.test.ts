@@ -1,3 +1,5 @@
+// Runs the wire cases in ../shared, which use the publishers' own chat templates.
+
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";

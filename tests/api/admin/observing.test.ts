@@ -1,3 +1,5 @@
+// Metrics, the request log, the queue limit and draining, over a fake engine.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";

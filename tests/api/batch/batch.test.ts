@@ -1,3 +1,5 @@
+// Reading, running and resuming a batch file, over a fake engine.
+
 import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -1,3 +1,5 @@
+// Cohere's chat API, over a fake engine.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fakeServer } from "../../support/fake-server.ts";

@@ -1,3 +1,5 @@
+// /v1/embeddings, through a real server on tiny embedders.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";

@@ -1,3 +1,5 @@
+// The rerank and score routes, through a real server on tiny rerankers.
+
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, test } from "node:test";

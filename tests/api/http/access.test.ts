@@ -1,3 +1,5 @@
+// API keys, browser guards and cache salts.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

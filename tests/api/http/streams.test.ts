@@ -1,3 +1,5 @@
+// Streams over real sockets: failures, heartbeats, disconnects and slow readers.
+
 import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";

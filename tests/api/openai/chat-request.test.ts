@@ -1,3 +1,5 @@
+// How a chat request's fields reach the engine.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { END } from "../../support/byte-vocabulary.ts";

@@ -1,3 +1,5 @@
+// Chat bodies and streams, over a fake engine that groups tokens in every way.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

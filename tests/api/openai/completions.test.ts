@@ -1,3 +1,5 @@
+// /v1/completions, over a fake engine.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { byteVocabulary, END, markerId, tokensOf } from "../../support/byte-vocabulary.ts";

@@ -1,3 +1,5 @@
+// Opens the page in Chromium.
+
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";

@@ -1,3 +1,5 @@
+// The web page, driven in Chromium against a scripted model.
+
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { after, before, describe, test } from "node:test";

@@ -1,3 +1,5 @@
+// The web page's files and pure functions, with no browser.
+
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";

@@ -1,3 +1,5 @@
+// OpenAI's Responses API and its store, over a fake engine.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

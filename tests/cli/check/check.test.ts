@@ -1,3 +1,5 @@
+// `plumbline check` finds each fault that a mock server is told to make.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";

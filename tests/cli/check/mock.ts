@@ -1,3 +1,5 @@
+// A mock OpenAI-compatible server, whose replies a test can spoil.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";

@@ -1,3 +1,5 @@
+// `pull`, `list` and `rm` as commands, against a mock hub.
+
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { existsSync, lutimesSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";

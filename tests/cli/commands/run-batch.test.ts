@@ -1,3 +1,5 @@
+// `run-batch` as a command, interrupted and run again.
+
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";

@@ -1,3 +1,5 @@
+// `serve` as a process: signals, TLS, Unix sockets and systemd.
+
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";

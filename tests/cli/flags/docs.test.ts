@@ -1,3 +1,5 @@
+// Keeps docs/flags.md and the sample config true to the flag tables.
+
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";

@@ -1,3 +1,5 @@
+// Parsing command lines and config files as vLLM does.
+
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";

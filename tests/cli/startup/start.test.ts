@@ -1,3 +1,5 @@
+// What `serve` refuses and warns of at start-up, and vLLM's recipes.
+
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";

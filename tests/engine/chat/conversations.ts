@@ -1,3 +1,5 @@
+// Conversations to render, and a way to render them with Jinja2 for comparison.
+
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { python } from "../../support/needs.ts";

@@ -1,3 +1,5 @@
+// Properties that every family's parser and grammar must have, with its tags as tokens and as text.
+
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import Ajv from "ajv";

@@ -1,3 +1,5 @@
+// The Jinja evaluator against Python's semantics.
+
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// Rendering and adapting conversations, on small templates written here.
+
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { SetupError } from "../../../common/setup-error.ts";

@@ -1,3 +1,5 @@
+// Small real vocabularies, and ways to parse a reply and to walk a grammar's masks.
+
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -1,3 +1,5 @@
+// How the values of XML-like arguments get their types.
+
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { qwen3Coder } from "../../../engine/chat/families/qwen3-coder.ts";

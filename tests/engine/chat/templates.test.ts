@@ -1,3 +1,5 @@
+// Detection and rendering on the publishers' own chat templates, which are in ../shared.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { describe, it } from "node:test";

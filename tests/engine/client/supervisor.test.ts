@@ -1,3 +1,5 @@
+// Restarting the engine, backpressure and the watchdog.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Supervisor } from "../../../engine/client/supervisor.ts";

@@ -1,3 +1,5 @@
+// Batching, prefix caching, preemption and speculative decoding change no answer.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// Regular expressions, choices and clients' grammars.
+
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// JSON schemas as grammars, against an independent validator.
+
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import fc from "fast-check";

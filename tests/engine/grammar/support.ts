@@ -1,3 +1,5 @@
+// Compiles a format or a schema for the grammar tests.
+
 import Ajv from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { admits, babble, makeModel, makeVocabulary, spelled, tokensOf } from "../chat/support.ts";

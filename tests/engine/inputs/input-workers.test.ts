@@ -1,3 +1,5 @@
+// The input worker threads.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { InputWorkers } from "../../../engine/inputs/input-workers.ts";

@@ -1,3 +1,5 @@
+// Stop strings, however the text is split.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

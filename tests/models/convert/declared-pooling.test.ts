@@ -1,3 +1,5 @@
+// How a checkpoint's pooling is converted, and read back from a GGUF.
+
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { join } from "node:path";

@@ -1,3 +1,5 @@
+// Number formats, rearranged tensors and the GGUF writer.
+
 import assert from "node:assert/strict";
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";

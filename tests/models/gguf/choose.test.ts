@@ -1,3 +1,5 @@
+// Choosing among a repository's GGUF files.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { chooseGguf } from "../../../models/gguf/choose.ts";

@@ -1,3 +1,5 @@
+// Downloads from a mock hub, including one that misbehaves.
+
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

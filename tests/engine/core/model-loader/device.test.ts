@@ -1,3 +1,5 @@
+// The default device, a GPU if there is one, against a plain run on the CPU.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { tinyModels } from "../../../support/in-process.ts";

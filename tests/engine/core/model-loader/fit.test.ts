@@ -1,3 +1,5 @@
+// The searches for the KV cache's size and for how much to offload.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// Placing a model on GPUs, with a pretend CUDA back end.
+
 import assert from "node:assert/strict";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -1,3 +1,5 @@
+// Packing pooling inputs into forward passes.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

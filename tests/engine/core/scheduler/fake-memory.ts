@@ -1,3 +1,5 @@
+// A fake KV cache that checks what each sequence would attend to.
+
 import assert from "node:assert/strict";
 
 const fingerprint = (before, token) => (Math.imul(before, 31) + token + 1) | 0;

@@ -1,3 +1,5 @@
+// The scheduler and the prefix cache under random traffic, on a fake KV cache.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// The n-gram drafter, and the costs by which extra tokens join a step.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fillBatch } from "../../../../engine/core/scheduler/batch.ts";
