@@ -27,7 +27,7 @@ function fromFiles(name: string, advice: string, ...files: string[]): Component 
 
 /** The crates that are linked in. Macros and build scripts leave no code of their own. */
 function crates(): Component[] {
-  const cargo = (...words: string[]): string => run("cargo", [...words, "--locked"], join(root, "ffi/llguidance"));
+  const cargo = (...words: string[]): string => run("cargo", [...words, "--locked"], join(root, "ffi/rust"));
   const linked = cargo("tree", "--edges=normal,no-proc-macro", "--prefix=none").split("\n");
   const { packages } = JSON.parse(cargo("metadata", "--format-version=1", "--filter-platform=host-tuple")) as {
     packages: { name: string; version: string; source: string | null; manifest_path: string }[];

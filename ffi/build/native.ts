@@ -10,7 +10,7 @@ export interface NativeOptions {
 
 /** A folder with llguidance's static library and header. */
 export function guidanceLibrary(): string {
-  const crate = join(root, "ffi/llguidance");
+  const crate = join(root, "ffi/rust");
   const inputs = ["Cargo.toml", "Cargo.lock", "src/lib.rs"].map((name) => readFileSync(join(crate, name)));
   return step("llguidance", inputs, (draft) => {
     const target = join(buildFolder, "cargo");
@@ -38,11 +38,13 @@ function compileLayer(libraries: string): string {
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" })
     .filter((path) => /\.(cpp|h)$/.test(path))
     .sort();
-  const sourcesIn = (part: string): string[] => files.filter((path) => path.endsWith(".cpp") && dirname(path) === part);
+  const sources = (simd: boolean): string[] =>
+    files.filter((path) => path.endsWith(".cpp") && dirname(path).endsWith("simd") === simd);
   const guidance = guidanceLibrary();
   const flags = [
     "-std=c++17",
     "-O3",
+    "-I.",
     "-fPIC",
     "-fvisibility=hidden",
     "-Wall",
@@ -58,7 +60,7 @@ function compileLayer(libraries: string): string {
   ];
   return step("layer", inputs, (draft) => {
     const objects = Object.entries(instructionSets).flatMap(([set, options]) =>
-      sourcesIn("simd").map((source) => {
+      sources(true).map((source) => {
         const object = join(draft, `${basename(source)}.${set}.o`);
         run("c++", [...flags, ...options, `-DPL_SET=${set}`, "-c", source, "-o", object], folder);
         return object;
@@ -71,7 +73,7 @@ function compileLayer(libraries: string): string {
       [
         ...flags,
         ...[...headers, guidance].flatMap((path) => ["-isystem", path]),
-        ...sourcesIn("."),
+        ...sources(false),
         ...objects,
         ...linked.map((name) => join(libraries, name)),
         join(guidance, "libplumbline_llguidance.a"),

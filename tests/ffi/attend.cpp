@@ -1,5 +1,5 @@
 // Runs one instruction set's attention kernel on seeded random work, and prints its largest error.
-#include "../../ffi/native/simd/attend.h"
+#include "../../ffi/native/kernels/cpu/simd/attend.h"
 
 #include <algorithm>
 #include <cmath>

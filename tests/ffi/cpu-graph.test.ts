@@ -18,7 +18,7 @@ const features = readFileSync("/proc/cpuinfo", "utf8").split(/\s/);
 for (const [set, options] of Object.entries(instructionSets)) {
   const skip = options.some((option) => !features.includes(option.slice(2))) && `this processor lacks ${set}`;
   test(`the ${set} attention kernel gives the textbook's result`, { ...SLOW, skip }, () => {
-    const sources = ["tests/ffi/attend.cpp", "ffi/native/simd/attend.cpp"];
+    const sources = ["tests/ffi/attend.cpp", "ffi/native/kernels/cpu/simd/attend.cpp"];
     run("c++", ["-std=c++17", "-O2", ...options, `-DPL_SET=${set}`, ...sources, "-o", file(set)], root);
     const error = execFileSync(file(set), { encoding: "utf8" });
     assert.ok(Number.parseFloat(error) < 2e-4, `its largest error is ${error}`);

@@ -1,5 +1,5 @@
 // Swaps some nodes of a forward pass, on its way to the CPU, for quicker ones that write the same results.
-#include "attention.h"
+#include "kernels/cpu/attention.h"
 #include "plumbline.h"
 
 #include <ggml-backend-impl.h>

@@ -1,7 +1,7 @@
 // Questions about one row of logits, answered from its block summary. Nothing here sorts the vocabulary.
 #pragma once
 
-#include "simd/scan.h"
+#include "kernels/cpu/simd/scan.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // Forward passes that give one vector, or one score, for each input.
-#include "dense.h"
+#include "overrides/dense.h"
 
 #include <algorithm>
 #include <cstring>

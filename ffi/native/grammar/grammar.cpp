@@ -1,5 +1,5 @@
 // llguidance matchers. Each has a thread of its own for compiling and for masks, so a slow one delays nobody else.
-#include "tokenizer.h"
+#include "llama/tokenizer.h"
 
 #include <algorithm>
 #include <chrono>

@@ -1,6 +1,6 @@
 // Picks tokens from logits, in vLLM's order: mask, bias, penalties, temperature, min_p, top_k, top_p.
 #include "row.h"
-#include "threads.h"
+#include "llama/threads.h"
 
 #include <unordered_map>
 
