@@ -35,9 +35,6 @@ int32_t copy_out(std::string_view text, char *out, int32_t capacity);
 pthread_t start_thread(size_t stack_bytes, std::function<void()> work);
 void run_with_stack(size_t stack_bytes, const std::function<void()> &work);
 
-// From now on, this device's back ends run each graph with the changes in cpu-graph.cpp.
-void tune_graphs(ggml_backend_dev_t cpu);
-
 template <class Function> Function cpu_function(const char *name) {
     auto *cpu = ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
     return reinterpret_cast<Function>(ggml_backend_reg_get_proc_address(cpu, name));

@@ -1,7 +1,5 @@
-// A model's cache, and the forward pass.
+// A model's KV cache, and the forward pass.
 #include "plumbline.h"
-
-#include <llama-ext.h>
 
 #include <memory>
 #include <vector>
@@ -32,18 +30,6 @@ PL_EXPORT void pl_context_use_threads(llama_context *context, ggml_threadpool_t 
 
 // How many tokens of a recurrent state can be taken back. Not every architecture grants what was asked for.
 PL_EXPORT int32_t pl_context_rollback(const llama_context *context) { return llama_n_rs_seq(context); }
-
-// The bytes that the weights, the cache and the work buffers take on a GPU, or in host memory if `gpu` is null.
-PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev_t gpu) {
-    double bytes = 0;
-    for (const auto &[type, use] : llama_get_memory_breakdown(context)) {
-        ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
-        const bool host = ggml_backend_buft_is_host(type) || !device ||
-                          ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
-        if ((host ? nullptr : device) == gpu) bytes += use.total();
-    }
-    return bytes;
-}
 
 PL_EXPORT int32_t pl_decode(llama_context *context, int32_t count, llama_token *tokens, llama_pos *positions,
                             llama_seq_id *slots, int8_t *wants_logits) {

@@ -1,5 +1,6 @@
-// Loading a model, and asking about it.
-#include "plumbline.h"
+// Loading a model, asking about it, and quantising one.
+#include "kernels/cpu/packing.h"
+#include "overrides/overrides.h"
 
 #include <vector>
 
@@ -20,15 +21,24 @@ llama_model *load(const char *path, llama_model_params parameters) {
 // `gpus` ends with a null. Tensors whose names match `on_cpu` stay in host memory.
 // A `dry` model allocates nothing, and serves to measure contexts.
 PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus, int32_t gpu_layers, const char *on_cpu,
-                                     bool maps, bool dry) {
+                                     bool maps, bool dry, bool ggml_repacks) {
     const llama_model_tensor_buft_override placements[] = {{on_cpu, ggml_backend_cpu_buffer_type()}, {}};
     auto parameters = llama_model_default_params();
     parameters.devices = gpus;
     parameters.n_gpu_layers = gpu_layers;
     if (*on_cpu) parameters.tensor_buft_overrides = placements;
     parameters.no_alloc = dry;
+    parameters.use_extra_bufts = ggml_repacks;
     if (!maps) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
     return load(path, parameters);
+}
+
+// Lets our kernels rearrange the weights of a model that is all in host memory, and not mapped.
+PL_EXPORT void pl_model_allow_packing(llama_model *model) {
+    // libllama maps a huge embedding table whatever it is asked. That has another type of buffer, as ggml's repacking has.
+    for (const auto &[name, tensor] : pl::tensors_of(model)) {
+        if (ggml_backend_buffer_get_type(tensor->buffer) == ggml_backend_cpu_buffer_type()) pl::allow_packing(tensor);
+    }
 }
 
 PL_EXPORT llama_model *pl_model_load_vocabulary(const char *path) {
@@ -50,4 +60,12 @@ PL_EXPORT void pl_model_facts(const llama_model *model, int32_t *out) {
 // Returns -1 for a key that the file lacks.
 PL_EXPORT int32_t pl_model_metadata(const llama_model *model, const char *key, char *out, int32_t capacity) {
     return llama_model_meta_val_str(model, key, out, capacity);
+}
+
+PL_EXPORT bool pl_quantize(const char *source, const char *target, int32_t file_type) {
+    auto parameters = llama_model_quantize_default_params();
+    parameters.ftype = static_cast<llama_ftype>(file_type);
+    parameters.allow_requantize = true;
+    parameters.max_buf_size = size_t{256} << 20;
+    return pl::guarded(false, [&] { return llama_model_quantize(source, target, &parameters) == 0; });
 }

@@ -1,5 +1,6 @@
 // Forward passes that give one vector, or one score, for each input.
-#include "overrides/dense.h"
+#include "kernels/cpu/packing.h"
+#include "overrides/overrides.h"
 
 #include <algorithm>
 #include <cstring>
@@ -8,13 +9,10 @@
 #include <stdexcept>
 #include <vector>
 
-// libllama exports this for its own tools, from a header that needs all of its internals.
-const std::vector<std::pair<std::string, ggml_tensor *>> &llama_internal_get_tensor_map(const llama_model *model);
-
 namespace {
 
 const ggml_tensor *find_tensor(const llama_model *model, std::string_view name) {
-    for (const auto &[key, tensor] : llama_internal_get_tensor_map(model)) {
+    for (const auto &[key, tensor] : pl::tensors_of(model)) {
         if (key == name) return tensor;
     }
     return nullptr;
@@ -44,7 +42,6 @@ struct Pooler {
     // libllama adds the first segment's embedding to every token. Adding this as well makes it the second's.
     std::vector<float> segment_shift;
     const ggml_tensor *token_embeddings;
-    pl::DenseLayers dense_layers;
 
     // Asked for embeddings, libllama runs a decoder's whole language-model head on every token. So a decoder is
     // asked for its last tokens' logits, and the pass is stopped at the node before that head.
@@ -77,7 +74,7 @@ struct Pooler {
 
 // `pooling` is a llama_pooling_type. A pooler that `streams` takes an input over several passes, through a cache.
 PL_EXPORT Pooler *pl_pooler_new(llama_model *model, int32_t pooling, bool streams, int32_t cells, int32_t slots,
-                                int32_t batch, bool on_cpu) {
+                                int32_t batch) {
     return pl::guarded<Pooler *>(nullptr, [&] {
         auto pooler = std::make_unique<Pooler>();
         const bool scores = pooling == LLAMA_POOLING_TYPE_RANK;
@@ -107,9 +104,6 @@ PL_EXPORT Pooler *pl_pooler_new(llama_model *model, int32_t pooling, bool stream
             parameters.n_outputs_max = slots;
             parameters.cb_eval = Pooler::tap;
             parameters.cb_eval_user_data = pooler.get();
-        } else if (on_cpu) {
-            parameters.cb_eval = pl::DenseLayers::take_over;
-            parameters.cb_eval_user_data = &pooler->dense_layers;
         }
         pooler->context.reset(llama_init_from_model(model, parameters));
         return pooler->context ? pooler.release() : nullptr;

@@ -1,4 +1,6 @@
+// The pool of threads that runs forward passes and sampling.
 #include "threads.h"
+#include "kernels/cpu/catalogue.h"
 
 #include <atomic>
 
@@ -14,6 +16,8 @@ void pl::Threads::for_each(int32_t count, const std::function<void(int32_t)> &ea
 
 PL_EXPORT pl::Threads *pl_threads_new(int32_t count) {
     auto parameters = ggml_threadpool_params_default(count);
+    // ggml's threads would spin for a third of a second after each graph. With our barrier they wait there, and briefly.
+    if (pl::enabled_kernel(pl::Operation::barrier)) parameters.poll = 0;
     auto *threads = new pl::Threads();
     threads->pool = pl::cpu_function<ggml_threadpool_t (*)(ggml_threadpool_params *)>("ggml_threadpool_new")(&parameters);
     threads->backend = ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, nullptr);

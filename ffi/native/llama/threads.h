@@ -1,3 +1,4 @@
+// The pool of threads that runs forward passes and sampling.
 #pragma once
 
 #include "plumbline.h"

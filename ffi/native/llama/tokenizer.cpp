@@ -1,3 +1,4 @@
+// Tokenising with libllama's vocabulary, and describing that vocabulary.
 #include "tokenizer.h"
 
 #include <algorithm>

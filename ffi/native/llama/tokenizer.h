@@ -1,3 +1,4 @@
+// A model's tokenizer, for prompts and for llguidance.
 #pragma once
 
 #include "plumbline.h"

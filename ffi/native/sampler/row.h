@@ -117,7 +117,7 @@ class Row {
     }
 
   private:
-    const Scans &scans = best_scans();
+    const Scans &scans = scans();
     const float *logits;
     int32_t size, blocks;
     float scale;

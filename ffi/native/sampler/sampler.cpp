@@ -35,7 +35,7 @@ namespace {
 
 void adjust(const Pick &pick, float *logits) {
     const Sampler &sampler = *pick.sampler;
-    if (pick.mask) pl::best_scans().mask(logits, sampler.size, pick.mask);
+    if (pick.mask) pl::scans().mask(logits, sampler.size, pick.mask);
     for (auto [token, bias] : sampler.biases) logits[token] += bias;
     for (auto [token, count] : sampler.seen) {
         float &logit = logits[token];

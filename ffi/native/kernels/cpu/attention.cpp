@@ -1,61 +1,23 @@
+// Cuts an attention node into pieces, and shares them among the threads.
 #include "attention.h"
+#include "catalogue.h"
+#include "room.h"
 #include "simd/attend.h"
-
-#include <ggml-impl.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <numeric>
 
 namespace {
 
-using Group = pl::SparseAttention::Group;
+// A list of cells is not cut finer than this.
+constexpr int32_t shortest_part = 2 * pl::cell_step;
 
-constexpr int32_t largest_group = 64;
-// Reading a cell takes about as long as this many tokens' arithmetic on it.
-constexpr double reading_cost = 1.5;
-constexpr uint16_t hidden = 0xfc00;  // -infinity in f16
-
-const uint16_t *row_of(const ggml_tensor *mask, int32_t token) {
-    return reinterpret_cast<const uint16_t *>(static_cast<const char *>(mask->data) + token * mask->nb[1]);
-}
-
-Group group_from(const ggml_tensor *mask, int32_t first) {
-    const int32_t span = mask->ne[0], end = mask->ne[1];
-    Group group{first, 0};
-    // A mask that hides the cells that none of the group sees.
-    std::vector<uint16_t> joint(span, hidden);
-    for (double cells = 0; first + group.tokens < end && group.tokens < largest_group; group.tokens++) {
-        const uint16_t *row = row_of(mask, first + group.tokens);
-        int32_t own = 0, together = 0;
-        for (int32_t i = 0; i < span; i++) own += row[i] != hidden, together += (row[i] & joint[i]) != hidden;
-        if ((group.tokens + 1.0) * together > group.tokens * cells + (1 + reading_cost) * own) break;
-        for (int32_t i = 0; i < span; i++) joint[i] &= row[i];
-        cells = together;
-    }
-    for (int32_t i = 0; i < span; i++) {
-        if (joint[i] != hidden) group.cells.push_back(i);
-    }
-    const size_t count = group.cells.size(), words = (count + pl::cell_step - 1) / pl::cell_step;
-    group.sees.resize(group.tokens * words);
-    for (int32_t token = 0; token < group.tokens; token++) {
-        const uint16_t *row = row_of(mask, first + token);
-        uint64_t *bits = group.sees.data() + token * words;
-        for (size_t i = 0; i < count; i++) bits[i / 64] |= uint64_t{row[group.cells[i]] != hidden} << i % 64;
-    }
-    if (count > 0) group.cells.resize(words * pl::cell_step, group.cells.back());
-    return group;
-}
-
-// Empty if the mask does more than hide cells.
-std::vector<Group> groups_of(const ggml_tensor *mask) {
-    uint16_t is_biased = 0;
-    const uint16_t *all = row_of(mask, 0);
-    for (int64_t i = 0, end = ggml_nelements(mask); i < end; i++) is_biased |= (all[i] != 0) & (all[i] != hidden);
-    std::vector<Group> groups;
-    for (int32_t first = 0; !is_biased && first < mask->ne[1]; first += groups.back().tokens) {
-        groups.push_back(group_from(mask, first));
-    }
-    return groups;
+float parameter(const ggml_tensor *node, int index) {
+    float value;
+    std::memcpy(&value, node->op_params + index, sizeof value);
+    return value;
 }
 
 pl::CachedHead head_of(const ggml_tensor *cache, int64_t head) {
@@ -71,7 +33,7 @@ bool suits(const ggml_tensor *node) {
     auto is_readable = [](const ggml_tensor *cache) {
         return cache->ne[0] % pl::width_step == 0 && ggml_get_type_traits(cache->type)->to_float;
     };
-    const bool is_plain = ggml_get_op_params_f32(node, 1) == 0 && ggml_get_op_params_f32(node, 2) == 0;
+    const bool is_plain = parameter(node, 1) == 0 && parameter(node, 2) == 0;
     const bool has_mask = mask && mask->op == GGML_OP_NONE && mask->type == GGML_TYPE_F16 && ggml_is_matrix(mask) &&
                           ggml_is_contiguous(mask) && mask->ne[1] == queries->ne[1];
     return is_plain && has_mask && queries->type == GGML_TYPE_F32 && queries->ne[3] == 1 &&
@@ -82,54 +44,94 @@ float *vector_at(const ggml_tensor *tensor, int64_t row, int64_t matrix) {
     return reinterpret_cast<float *>(static_cast<char *>(tensor->data) + row * tensor->nb[1] + matrix * tensor->nb[2]);
 }
 
+// A whole is a group's queries to one head of the cache. If there are too few wholes for the threads, each is cut into
+// parts: by its queries if it has many, and otherwise by its cells, so that no two threads read the same ones.
+struct Layer {
+    const ggml_tensor *node;
+    const std::vector<pl::TokenGroup> *groups;
+    int32_t query_parts, cell_parts;
+    // If cut by cells: for each row of the node and each part, a result and then its `log_total`.
+    const pl::Room *partials;
+
+    float *partial(int64_t row, int32_t part) const {
+        return reinterpret_cast<float *>(partials->data()) + (row * cell_parts + part) * (node->ne[0] + pl::width_step);
+    }
+
+    void operator()(const pl::Worker &worker) const {
+        const int32_t heads = node->src[1]->ne[2], parts = query_parts * cell_parts, count = groups->size();
+        // By head first, since a prompt's later groups take longer. Those go first.
+        worker.share(heads * parts * count, ggml_nrows(node) > 512, [&](int32_t job) {
+            attend((*groups)[count - 1 - job % count], job / count / parts, job / count % parts);
+        });
+    }
+
+    void attend(const pl::TokenGroup &group, int32_t head, int32_t part) const {
+        thread_local pl::Room scratch;
+        thread_local std::vector<pl::Query> queries;
+        const ggml_tensor *all = node->src[0], *keys = node->src[1], *values = node->src[2], *sinks = node->src[4];
+        const int32_t sharing = all->ne[2] / keys->ne[2], count = group.tokens * sharing, words = group.cells.size() / 64;
+        const int32_t query_part = part / cell_parts, cell_part = part % cell_parts;
+        const int32_t first_word = words * cell_part / cell_parts, end_word = words * (cell_part + 1) / cell_parts;
+        queries.clear();
+        for (int32_t i = count * query_part / query_parts; i < count * (query_part + 1) / query_parts; i++) {
+            const int32_t token = group.first + i / sharing, own_head = head * sharing + i % sharing;
+            const float sink = sinks && cell_part == 0 ? vector_at(sinks, 0, 0)[own_head] : -INFINITY;
+            float *result = cell_parts > 1 ? partial(token * node->ne[1] + own_head, cell_part) : vector_at(node, own_head, token);
+            queries.push_back({vector_at(all, token, own_head), group.sees.data() + i / sharing * words + first_word, sink, result,
+                               cell_parts > 1 ? result + node->ne[0] : nullptr});
+        }
+        if (queries.empty()) return;
+        pl::Attention work{head_of(keys, head), head_of(values, head), parameter(node, 0)};
+        work.cells = group.cells.data() + first_word * 64, work.cell_count = (end_word - first_word) * 64;
+        work.queries = queries.data(), work.query_count = queries.size();
+        scratch.reserve(scratch_floats(work) * sizeof(float));
+        work.scratch = reinterpret_cast<float *>(scratch.data());
+        pl::attention_kernel().attend(work);
+    }
+
+    // Weighs each part's result by its share of the softmax.
+    void join(int32_t first_token, int32_t end_token) const {
+        const int32_t width = node->ne[0];
+        for (int64_t row = first_token * node->ne[1]; row < end_token * node->ne[1]; row++) {
+            float top = -INFINITY, total = 0, *out = static_cast<float *>(node->data) + row * width;
+            for (int32_t part = 0; part < cell_parts; part++) top = std::max(top, partial(row, part)[width]);
+            std::fill_n(out, width, 0);
+            for (int32_t part = 0; part < cell_parts; part++) {
+                const float *result = partial(row, part), weight = std::exp2(result[width] - top);
+                total += weight;
+                for (int32_t i = 0; i < width; i++) out[i] += weight * result[i];
+            }
+            for (int32_t i = 0; i < width; i++) out[i] /= total;
+        }
+    }
+};
+
 }  // namespace
 
-ggml_tensor *pl::SparseAttention::replace(const ggml_tensor *node) {
-    if (!suits(node)) return nullptr;
+bool pl::SparseAttention::add(const ggml_tensor *node) {
+    Kernel *kernel = enabled_kernel(Operation::attention);
+    if (!kernel || !suits(node)) return false;
     const auto [mask, is_new] = masks.try_emplace(node->src[3]);
-    if (is_new) mask->second = groups_of(mask->first);
-    if (mask->second.empty()) return nullptr;
+    if (is_new) mask->second = token_groups(mask->first);
+    const auto &groups = mask->second;
+    if (groups.empty()) return false;
+    kernel->uses++;
 
-    Layer &layer = layers.emplace_back();
-    layer.node = *node, layer.scale = ggml_get_op_params_f32(node, 0), layer.groups = &mask->second;
-    auto call = [](ggml_tensor *, int, int threads, void *self) { static_cast<Layer *>(self)->share(threads); };
-    const ggml_custom_op_params parameters{call, GGML_N_TASKS_MAX, &layer};
-    layer.node.op = GGML_OP_CUSTOM;
-    ggml_set_op_params(&layer.node, &parameters, sizeof parameters);
-    return &layer.node;
-}
-
-// A piece of work is a group's queries to one head of the cache, or a part of them if threads would be left idle.
-void pl::SparseAttention::Layer::share(int threads) {
-    const int32_t heads = node.src[1]->ne[2], wholes = groups->size() * heads, queries = ggml_nrows(&node) / wholes;
+    const int32_t wholes = groups.size() * node->src[1]->ne[2], queries = ggml_nrows(node) / wholes;
     auto parts_for = [&](int32_t pieces) { return (pieces + wholes - 1) / wholes; };
-    const int32_t parts = std::max(parts_for(threads), std::min(parts_for(4 * threads), queries / 32));
-    // A prompt's last tokens take longest, so they go first.
-    for (int32_t piece; (piece = wholes * parts - 1 - taken++) >= 0;) {
-        attend((*groups)[piece / parts / heads], piece / parts % heads, piece % parts, parts);
+    Layer layer{node, &groups, std::clamp(queries / 48, 1, parts_for(threads > 1 ? 4 * threads : 1)), 1, &partials};
+    const int32_t pieces = wholes * layer.query_parts;
+    if (pieces < 4 * threads && pieces % threads != 0) {
+        const int32_t even = std::min(threads / std::gcd(pieces, threads), (4 * threads + pieces - 1) / pieces);
+        layer.cell_parts = std::clamp<int32_t>(groups.back().cells.size() / shortest_part, 1, even);
     }
-}
+    const Schedule::Reads reads = {whole(node->src[0]), whole(node->src[1]), whole(node->src[2]), node->src[4] ? whole(node->src[4]) : Access{}};
+    if (layer.cell_parts == 1) return schedule.add_shared(whole(node), reads, layer), true;
 
-void pl::SparseAttention::Layer::attend(const Group &group, int32_t head, int32_t part, int32_t parts) const {
-    struct alignas(64) Line {
-        float floats[16];
-    };
-    thread_local std::vector<Line> scratch;
-    thread_local std::vector<Query> queries;
-    const ggml_tensor *all = node.src[0], *keys = node.src[1], *values = node.src[2], *sinks = node.src[4];
-    const int32_t sharing = all->ne[2] / keys->ne[2], count = group.tokens * sharing;
-    queries.clear();
-    for (int32_t i = count * part / parts; i < count * (part + 1) / parts; i++) {
-        const int32_t token = group.first + i / sharing, own_head = head * sharing + i % sharing;
-        const uint64_t *sees = group.sees.data() + i / sharing * (group.cells.size() / 64);
-        const float sink = sinks ? vector_at(sinks, 0, 0)[own_head] : -INFINITY;
-        queries.push_back({vector_at(all, token, own_head), sees, sink, vector_at(&node, own_head, token)});
-    }
-    if (queries.empty()) return;
-    Attention work{head_of(keys, head), head_of(values, head), scale};
-    work.cells = group.cells.data(), work.cell_count = group.cells.size();
-    work.queries = queries.data(), work.query_count = queries.size();
-    scratch.resize(std::max(scratch.size(), scratch_floats(work) / 16));
-    work.scratch = scratch.data()->floats;
-    PL_BEST(pl::attend)(work);
+    const Access parts = partials.reserve(ggml_nrows(node) * layer.cell_parts * (node->ne[0] + width_step) * sizeof(float));
+    Access out = whole(node);
+    out.stride = node->nb[2];
+    schedule.add_shared(parts, reads, layer);
+    schedule.add_by_item(node->ne[2], ggml_nelements(node), out, {parts}, [=](int32_t first, int32_t end) { layer.join(first, end); });
+    return true;
 }

@@ -27,6 +27,8 @@ struct Query {
     // A score that takes its share of the softmax and adds no value, or -infinity.
     float sink;
     float *result;
+    // If not null, gets log2 of the softmax's denominator, by which results over parts of a list can be joined.
+    float *log_total;
 };
 
 struct Attention {
@@ -42,9 +44,13 @@ struct Attention {
 
 static inline size_t scratch_floats(const Attention &work) {
     const size_t width = work.keys.width + work.values.width + 2 * cell_step;
-    return (2 * cell_step + work.query_count) * width;
+    return (2 * cell_step + work.query_count + 48) * width;
 }
 
-void attend_plain(const Attention &), attend_avx2(const Attention &), attend_avx512(const Attention &);
+struct AttentionKernel {
+    void (*attend)(const Attention &);
+};
+
+PL_DISPATCH(AttentionKernel, attention_kernel)
 
 }  // namespace pl

@@ -1,3 +1,4 @@
+// The sampler's vector passes over a row of logits.
 #include "scan.h"
 #include "vectors.h"
 

@@ -29,8 +29,6 @@ struct Scans {
     void (*mask)(float *logits, int32_t size, const uint32_t *bits);
 };
 
-extern const Scans scans_plain, scans_avx2, scans_avx512;
-
-inline const Scans &best_scans() { return PL_BEST(scans); }
+PL_DISPATCH(Scans, scans)
 
 }  // namespace pl

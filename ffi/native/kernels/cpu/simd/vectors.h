@@ -7,6 +7,9 @@
 #include <immintrin.h>
 #endif
 
+#define PL_UNROLL _Pragma("GCC unroll 16")
+#define PL_INLINE __attribute__((always_inline)) inline
+
 namespace {
 
 #if defined(__AVX512F__)
@@ -18,8 +21,36 @@ constexpr int lanes = 4;
 #endif
 
 using Floats = float __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
-using Ints = int32_t __attribute__((vector_size(lanes * 4)));
+using Ints = int32_t __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
+using Words = uint32_t __attribute__((vector_size(lanes * 4), aligned(1), may_alias));
 constexpr float nothing = -__builtin_inff(), log2e = 1.44269504f;
+
+template <class Number> constexpr Number least(Number a, Number b) { return a < b ? a : b; }
+constexpr int32_t divide_up(int32_t a, int32_t b) { return (a + b - 1) / b; }
+
+// Subtracting zero changes nothing, so only the broadcast is left.
+inline Floats repeat(float value) { return value - Floats{}; }
+inline Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+
+// Stops the compiler from loading a vector again for each use.
+template <class Vector> PL_INLINE Vector in_register(Vector v) {
+#ifdef __AVX2__
+    asm("" : "+v"(v));
+#endif
+    return v;
+}
+
+inline Floats from_halves(const void *halves) {
+#if defined(__AVX512F__)
+    return _mm512_maskz_cvtph_ps(-1, _mm256_loadu_si256(static_cast<const __m256i_u *>(halves)));
+#elif defined(__AVX2__)
+    return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i_u *>(halves)));
+#else
+    using Halves = int16_t __attribute__((vector_size(lanes * 2), aligned(2), may_alias));
+    const Ints bits = __builtin_convertvector(*static_cast<const Halves *>(halves), Ints);
+    return (Floats)((bits & 0x7fff) << 13 | (bits & INT32_MIN)) * 0x1p112f;
+#endif
+}
 
 inline Floats larger(Floats a, Floats b) { return a > b ? a : b; }
 inline Floats add(Floats a, Floats b) { return a + b; }

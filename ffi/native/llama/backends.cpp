@@ -1,0 +1,48 @@
+// Loads ggml's back ends, and describes their devices.
+#include "overrides/overrides.h"
+
+#include <cstring>
+
+// Loads the CPU module at `variant`, or if that is empty or absent, the best one in `folder`.
+PL_EXPORT bool pl_backend_load_cpu(const char *folder, const char *variant) {
+    return pl::guarded(false, [&] {
+        pl::publish_overrides();
+        if (*variant && !ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)) ggml_backend_load(variant);
+        ggml_backend_load_all_from_path(folder);
+        llama_backend_init();
+        if (!ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)) return false;
+        pl::tune_host_buffers();
+        return true;
+    });
+}
+
+// Whether the CPU module has kernels for Intel's matrix unit, and may use it.
+PL_EXPORT bool pl_cpu_has_amx() {
+    const auto list = pl::cpu_function<ggml_backend_dev_get_extra_bufts_t>("ggml_backend_dev_get_extra_bufts");
+    for (auto *type = list(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)); *type; type++) {
+        if (std::strcmp(ggml_backend_buft_name(*type), "AMX") == 0) return true;
+    }
+    return false;
+}
+
+PL_EXPORT bool pl_backend_load(const char *path) {
+    return pl::guarded(false, [&] { return ggml_backend_load(path) != nullptr; });
+}
+
+// -1 if no CUDA back end is loaded.
+PL_EXPORT int32_t pl_gpu_count() {
+    ggml_backend_reg_t backend = ggml_backend_reg_by_name("CUDA");
+    return backend ? static_cast<int32_t>(ggml_backend_reg_dev_count(backend)) : -1;
+}
+
+PL_EXPORT ggml_backend_dev_t pl_gpu(int32_t index) {
+    return ggml_backend_reg_dev_get(ggml_backend_reg_by_name("CUDA"), index);
+}
+
+// `bytes` receives the free and the total memory.
+PL_EXPORT int32_t pl_gpu_describe(ggml_backend_dev_t gpu, double *bytes, char *name, int32_t capacity) {
+    size_t free = 0, total = 0;
+    ggml_backend_dev_memory(gpu, &free, &total);
+    bytes[0] = free, bytes[1] = total;
+    return pl::copy_out(ggml_backend_dev_description(gpu), name, capacity);
+}

@@ -1,0 +1,61 @@
+// Stands in for two functions of ggml's CPU module, which calls them through the dynamic linker.
+#include "overrides.h"
+#include "rewritten-graph.h"
+
+#include <dlfcn.h>
+#include <ggml-backend-impl.h>
+#include <ggml-impl.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+namespace {
+
+// The module's own version of a function. RTLD_NEXT would not find it, since ggml opens its modules locally.
+template <class Function> Function *original(const char *name) {
+    Dl_info module;
+    dladdr(reinterpret_cast<void *>(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)->iface.get_name), &module);
+    return reinterpret_cast<Function *>(dlsym(dlopen(module.dli_fname, RTLD_NOW | RTLD_NOLOAD), name));
+}
+
+// Pools last as long as the process.
+pl::Crew &crew_of(ggml_threadpool *pool) {
+    static std::mutex mutex;
+    static auto &crews = *new std::map<ggml_threadpool *, pl::Crew>();
+    const std::lock_guard lock(mutex);
+    return crews[pool];
+}
+
+}  // namespace
+
+void pl::publish_overrides() {
+    Dl_info self;
+    dladdr(reinterpret_cast<void *>(&crew_of), &self);
+    dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+}
+
+#define PL_OVERRIDE extern "C" __attribute__((visibility("default")))
+
+PL_OVERRIDE ggml_status ggml_graph_compute(ggml_cgraph *graph, ggml_cplan *plan) {
+    static const auto compute = original<decltype(ggml_graph_compute)>("ggml_graph_compute");
+    // The other kernels' steps wait at our barrier, so without it there are none.
+    if (!pl::enabled_kernel(pl::Operation::barrier)) return compute(graph, plan);
+    // With no pool, ggml makes threads for this graph alone.
+    const auto temporary = plan->threadpool ? nullptr : std::make_unique<pl::Crew>();
+    pl::Crew &crew = temporary ? *temporary : crew_of(plan->threadpool);
+    pl::RewrittenGraph rewritten(graph, crew, plan->n_threads, !temporary);
+    ggml_cgraph changed = *graph;
+    changed.nodes = rewritten.nodes.data(), changed.n_nodes = rewritten.nodes.size();
+    crew.team.prepare(plan->n_threads);
+    return compute(&changed, plan);
+}
+
+PL_OVERRIDE void ggml_barrier(ggml_threadpool *pool) {
+    static const auto spin = original<void(ggml_threadpool *)>("ggml_barrier");
+    if (!pl::seat.team) return spin(pool);
+    if (!pl::seat.is_leaving) return pl::seat.team->barrier(pl::seat.thread);
+    const pl::Seat last = std::exchange(pl::seat, {});
+    if (last.thread == 0) pl::catalogue().front().uses++;
+    last.team->leave(last.thread, last.lingers);
+}

@@ -1,0 +1,23 @@
+// Two things that libllama exports for its own tools, and not in its public header.
+#include "overrides.h"
+
+#include <llama-ext.h>
+
+// Its header needs all of libllama's internals.
+const std::vector<std::pair<std::string, ggml_tensor *>> &llama_internal_get_tensor_map(const llama_model *model);
+
+const std::vector<std::pair<std::string, ggml_tensor *>> &pl::tensors_of(const llama_model *model) {
+    return llama_internal_get_tensor_map(model);
+}
+
+// The bytes that the weights, the cache and the work buffers take on a GPU, or in host memory if `gpu` is null.
+PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev_t gpu) {
+    double bytes = 0;
+    for (const auto &[type, use] : llama_get_memory_breakdown(context)) {
+        ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
+        const bool host = ggml_backend_buft_is_host(type) || !device ||
+                          ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
+        if ((host ? nullptr : device) == gpu) bytes += use.total();
+    }
+    return bytes;
+}

@@ -1,0 +1,59 @@
+// A ggml graph in which each run of nodes that our kernels cover has become one custom node.
+#pragma once
+
+#include "kernels/cpu/attention.h"
+#include "kernels/cpu/products.h"
+
+#include <deque>
+
+namespace pl {
+
+// What one pool of threads keeps from graph to graph.
+struct Crew {
+    Team team;
+    Room prepared, partials;
+};
+
+// Where a thread stands while it runs a rewritten graph. Our ggml_barrier reads this.
+struct Seat {
+    Team *team = nullptr;
+    int thread = 0;
+    // Whether the next barrier is the graph's last, and whether another graph may follow on the same threads.
+    bool is_leaving = false, lingers = false;
+};
+extern thread_local Seat seat;
+
+class RewrittenGraph {
+  public:
+    RewrittenGraph(const ggml_cgraph *graph, Crew &crew, int threads, bool lingers);
+
+    // It begins and ends with a node of ours, so that every thread takes its seat and leaves it.
+    std::vector<ggml_tensor *> nodes;
+
+  private:
+    struct Run {
+        ggml_tensor node;
+        const RewrittenGraph *graph;
+        size_t first, end;
+    };
+    struct Angles {
+        ggml_tensor node, unit_pairs;
+        std::vector<float> pairs, table;
+    };
+
+    Crew &crew;
+    const bool lingers;
+    Schedule schedule;
+    Products products;
+    SparseAttention attention;
+    std::deque<Run> runs;
+    std::deque<Angles> angles;
+
+    void add(ggml_tensor *node);
+    void add_stock(ggml_tensor *node);
+    void end_run();
+    const float *angles_for(const ggml_tensor *rope);
+    static void run(ggml_tensor *, int thread, int threads, void *run);
+};
+
+}  // namespace pl
