@@ -1,3 +1,4 @@
+// Runs a workload on our server and on the peer in turns, and makes a table's rows of the ratios.
 import { withServer } from "./server.ts";
 import { type Figures, generate, type Workload } from "./workload.ts";
 

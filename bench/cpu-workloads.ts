@@ -1,3 +1,4 @@
+// The workloads that SmolLM2 is timed on, with the peer's flags and our goal for each.
 import type { Prose } from "./prose.ts";
 import { seededIntegers } from "./random.ts";
 import type { Server } from "./server.ts";

@@ -1,3 +1,4 @@
+// Embedding throughput against llama-server.
 import { resolveModel } from "../engine/models/resolve-model.ts";
 import { median } from "./compare.ts";
 import type { Prose } from "./prose.ts";

@@ -1,3 +1,4 @@
+// What the server costs beside its kernels: memory, time outside the forward pass, and rendering a prompt.
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

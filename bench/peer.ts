@@ -1,3 +1,4 @@
+// Builds the peer, llama.cpp's own server and benchmark.
 import { join } from "node:path";
 import { compileLlama } from "../ffi/build/llama-cpp.ts";
 

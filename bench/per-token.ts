@@ -1,3 +1,4 @@
+// A token's cost from the scheduler to the wire, with the forward pass taken out.
 import { createApp } from "../api/app.ts";
 import { createModel } from "../engine/model.ts";
 import { Engine } from "../engine/runner/engine.ts";

@@ -1,3 +1,4 @@
+// Draws the ratios to llama-server as an SVG.
 import { median, type Result } from "./compare.ts";
 
 const [left, unit, rowHeight, top] = [80, 130, 44, 44];

@@ -1,3 +1,4 @@
+// The English text that prompts are cut from.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openVocabulary } from "../engine/text/gguf-vocabulary.ts";

@@ -1,3 +1,4 @@
+// Repeatable random numbers.
 /** A seeded source of whole numbers from `least` to `most`, so that both servers get the same work. */
 export function seededIntegers(seed: number): (least: number, most: number) => number {
   let state = seed;

@@ -1,3 +1,4 @@
+// The CPU benchmark's command line: picks the parts to run, and prints their tables as Markdown.
 import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";

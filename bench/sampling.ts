@@ -1,3 +1,4 @@
+// The sampler's time against one plain read of the logits.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

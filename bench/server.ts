@@ -1,3 +1,4 @@
+// Starts a server, ours or the peer, and is its HTTP client.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";

@@ -1,3 +1,4 @@
+// What a workload is, and the pieces that workloads are made of.
 import type { Server } from "./server.ts";
 
 /** Named figures, of which less is better. */

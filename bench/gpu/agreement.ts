@@ -1,3 +1,4 @@
+// How far two devices' logprobs are apart.
 import { median } from "../compare.ts";
 import { seededIntegers } from "../random.ts";
 import { withServer } from "../server.ts";

@@ -1,3 +1,4 @@
+// The workloads that a GPU is timed on, with token-id prompts.
 import { seededIntegers } from "../random.ts";
 import { generate, seconds, type Workload, withClients } from "../workload.ts";
 import { firstWord, vocabularySize } from "./random-model.ts";

@@ -1,3 +1,4 @@
+// The soak's kinds of request, each with a check of its answer.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 

@@ -1,3 +1,4 @@
+// Starts the server that the soak runs against, on a scripted model.
 import { readFileSync } from "node:fs";
 import { scripts } from "./requests.ts";
 
