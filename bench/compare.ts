@@ -1,6 +1,6 @@
 // Runs a workload on our server and on the peer in turns, and makes a table's rows of the ratios.
 import { withServer } from "./server.ts";
-import { type Figures, generate, type Workload } from "./workload.ts";
+import { type Figures, type Workload, warmUp } from "./workload.ts";
 
 /** The commands that start the two servers on one model, less `--port`. */
 export interface Contestants {
@@ -8,7 +8,7 @@ export interface Contestants {
   readonly peer: readonly string[];
 }
 
-/** One figure of a workload: every run of ours, of the peer's defaults, and of its best flags. */
+/** One figure of a workload: every run of ours, of the peer's defaults if they were run, and of its best flags. */
 export interface Result {
   readonly name: string;
   readonly goal: number | undefined;
@@ -25,19 +25,34 @@ export function median(values: readonly number[]): number {
 
 function measure(command: readonly string[], workload: Workload): Promise<Figures> {
   return withServer(command, async (server) => {
-    await generate(server, "/v1/completions", { prompt: [300, 301, 302, 303] }, 4);
+    await warmUp(server);
     return workload.run(server);
   });
 }
 
-/** Takes turns between the servers, each freshly started, so that a drift in the machine's speed falls on both. */
-export async function compare({ ours, peer }: Contestants, workload: Workload, runs: number): Promise<Result[]> {
-  const tunings = [[], ...workload.tunings];
-  const commands = [ours, ...tunings.map((flags) => [...peer, ...(workload.peerNeeds ?? []), ...flags])];
-  const figures = commands.map((): Figures[] => []);
+/** Every result of each contestant. They alternate, so that a drift in the machine's speed falls on all. */
+export async function takeTurns<T>(runs: number, contestants: readonly (() => T | Promise<T>)[]): Promise<T[][]> {
+  const results = contestants.map((): T[] => []);
   for (let run = 0; run < runs; run++) {
-    for (const [index, command] of commands.entries()) figures[index]?.push(await measure(command, workload));
+    for (const [index, contestant] of contestants.entries()) results[index]?.push(await contestant());
   }
+  return results;
+}
+
+/** Each server is freshly started for each turn. `tunedOnly` leaves out the peer's defaults if it has a tuning. */
+export async function compare(
+  { ours, peer }: Contestants,
+  workload: Workload,
+  runs: number,
+  tunedOnly = false,
+): Promise<Result[]> {
+  const hasDefaults = !tunedOnly || workload.tunings.length === 0;
+  const tunings = hasDefaults ? [[], ...workload.tunings] : workload.tunings;
+  const commands = [ours, ...tunings.map((flags) => [...peer, ...(workload.peerNeeds ?? []), ...flags])];
+  const figures = await takeTurns(
+    runs,
+    commands.map((command) => () => measure(command, workload)),
+  );
   const series = (index: number, name: string): number[] => figures[index]?.map((run) => run[name] ?? Number.NaN) ?? [];
   const names = Object.keys(figures[0]?.[0] ?? {});
   // The workload's first figure decides which flags are the peer's best.
@@ -45,18 +60,25 @@ export async function compare({ ours, peer }: Contestants, workload: Workload, r
   const best = scores.indexOf(Math.min(...scores));
   return names.map((name) => ({
     name,
-    goal: workload.goals[name],
+    goal: name === workload.name ? workload.goal : undefined,
     ours: series(0, name),
-    defaults: series(1, name),
+    defaults: hasDefaults ? series(1, name) : [],
     tuned: series(best + 1, name),
     tuning: tunings[best] ?? [],
   }));
 }
 
-function withSpread(values: readonly number[]): string {
+/** The median, and half of the range. */
+export function withSpread(values: readonly number[]): string {
+  if (values.length === 0) return "";
   const middle = median(values);
   const spread = (Math.max(...values) - Math.min(...values)) / 2 / middle;
   return `${middle.toPrecision(3)}${values.length > 1 ? ` ±${Math.round(spread * 100)}%` : ""}`;
+}
+
+/** A table's cells for a ratio, and for the least that it should be. */
+export function ratioCells(ratio: number, goal: number | undefined): string[] {
+  return [`**${ratio.toFixed(2)}x**`, goal === undefined ? "" : `${goal}x${ratio < goal ? ", missed" : ""}`];
 }
 
 export const tableHead: string = [
@@ -65,16 +87,14 @@ export const tableHead: string = [
 ].join("\n");
 
 export function tableRow({ name, goal, ours, defaults, tuned, tuning }: Result): string {
-  const [ratio, toDefaults] = [median(tuned) / median(ours), median(defaults) / median(ours)];
   const cells = [
     name,
     withSpread(ours),
     withSpread(tuned),
     tuning.length > 0 ? `\`${tuning.join(" ")}\`` : "defaults",
-    `**${ratio.toFixed(2)}x**`,
-    goal === undefined ? "" : `${goal}x${ratio < goal ? ", missed" : ""}`,
+    ...ratioCells(median(tuned) / median(ours), goal),
     withSpread(defaults),
-    `${toDefaults.toFixed(2)}x`,
+    defaults.length > 0 ? `${(median(defaults) / median(ours)).toFixed(2)}x` : "",
   ];
   return `| ${cells.join(" | ")} |`;
 }

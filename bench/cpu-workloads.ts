@@ -1,8 +1,9 @@
 // The workloads that SmolLM2 is timed on, with the peer's flags and our goal for each.
+import type { InstructionSet } from "./machine.ts";
 import type { Prose } from "./prose.ts";
 import { seededIntegers } from "./random.ts";
 import type { Server } from "./server.ts";
-import { type Figures, generate, sampling, seconds, type Workload, withClients } from "./workload.ts";
+import { completions, type Figures, generate, sampling, seconds, type Workload, withClients } from "./workload.ts";
 
 const chat = "/v1/chat/completions";
 /** What SmolLM2's template adds to a lone user message. */
@@ -22,7 +23,21 @@ const fields = {
 };
 const schema = { type: "object", properties: fields, required: Object.keys(fields), additionalProperties: false };
 
-export function cpuWorkloads(prose: Prose): Workload[] {
+/** The least ratio to the tuned peer. A workload that has none for the processor is only reported. */
+const vnniGoals: Figures = {
+  start: 1.3,
+  single: 2,
+  worn: 1.8,
+  prompt: 4.5,
+  busy: 4,
+  agents: 6,
+  schema: 4,
+  edit: 4,
+  stall: 3,
+};
+const avx2Goals: Figures = { single: 1.2, prompt: 1.5, busy: 2 };
+
+export function cpuWorkloads(prose: Prose, set: InstructionSet): Workload[] {
   const asking = (start: number, length: number): object => ({
     messages: [{ role: "user", content: prose(start, length - framing) }],
     seed: start,
@@ -65,7 +80,7 @@ export function cpuWorkloads(prose: Prose): Workload[] {
     const prompt = `Original:\n${passage}\n\nExact copy:\n${prose(0, 16)}`;
     let copy = "";
     const time = await seconds(async () => {
-      copy = (await server.stream("/v1/completions", { prompt, temperature: 0, max_tokens: 200 })).text;
+      copy = (await server.stream(completions, { prompt, temperature: 0, max_tokens: 200 })).text;
     });
     const copied = copy
       .split(". ")
@@ -75,14 +90,14 @@ export function cpuWorkloads(prose: Prose): Workload[] {
     return { edit: time };
   }
 
-  const unfused = ["-fa", "off"];
-  return [
-    { name: "start", goals: { start: 0.8 }, tunings: [], run: async (server) => ({ start: server.startSeconds }) },
-    { name: "single", goals: { single: 0.95 }, tunings: [], run: async (server) => ({ single: await single(server) }) },
+  const oneSlot = [["-np", "1"]];
+  const eightSlots = ["-np", "8", "--cache-ram", "0"];
+  const workloads: Workload[] = [
+    { name: "start", tunings: [], run: async (server) => ({ start: server.startSeconds }) },
+    { name: "single", tunings: oneSlot, run: async (server) => ({ single: await single(server) }) },
     {
       name: "worn",
-      goals: { worn: 0.95 },
-      tunings: [["-np", "1"]],
+      tunings: oneSlot,
       async run(server) {
         // As many tokens as one context holds.
         const traffic = Array.from(
@@ -94,9 +109,13 @@ export function cpuWorkloads(prose: Prose): Workload[] {
       },
     },
     {
+      name: "prompt",
+      tunings: oneSlot,
+      run: async (server) => ({ prompt: await inTurn(3, (n) => generate(server, chat, asking(n * 1000, 900), 1)) }),
+    },
+    {
       name: "busy",
-      goals: { busy: 1 },
-      tunings: [["-np", "8", "--cache-ram", "0"]],
+      tunings: [eightSlots, [...eightSlots, "-kvu"]],
       async run(server) {
         const between = seededIntegers(1);
         const jobs = Array.from({ length: 24 }, (_, n) => {
@@ -108,11 +127,7 @@ export function cpuWorkloads(prose: Prose): Workload[] {
     },
     {
       name: "agents",
-      goals: { agents: 1.2 },
-      tunings: [
-        ["-np", "1"],
-        ["-np", "1", ...unfused, "-ub", "128"],
-      ],
+      tunings: oneSlot,
       async run(server) {
         const system = { role: "system", content: prose(0, 2000) };
         const jobs = Array.from({ length: 8 }, (_, n) => {
@@ -124,19 +139,19 @@ export function cpuWorkloads(prose: Prose): Workload[] {
     },
     {
       name: "schema",
-      goals: { schema: 1.3 },
-      tunings: [],
+      tunings: oneSlot,
       run: async (server) => ({ schema: await inTurn(4, (n) => structured(server, n)) }),
     },
-    { name: "edit", goals: { edit: 1 }, tunings: [["--spec-type", "ngram-simple"]], run: edit },
-    { name: "stall", goals: { stall: 1 }, tunings: [["-b", "32", "-ub", "32"]], run: stall },
+    { name: "edit", tunings: [["--spec-type", "ngram-simple"]], run: edit },
+    { name: "stall", tunings: [["-b", "32", "-ub", "32"]], run: stall },
     {
       name: "stall-alone",
-      goals: {},
       tunings: [],
       run: async (server) => ({
         "stall: prompt alone": await seconds(() => generate(server, chat, asking(500, 2700), 1)),
       }),
     },
   ];
+  const goals = set.name === "AVX-512 with VNNI" ? vnniGoals : avx2Goals;
+  return workloads.map((workload) => ({ ...workload, goal: goals[workload.name] }));
 }

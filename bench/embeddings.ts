@@ -1,6 +1,6 @@
 // Embedding throughput against llama-server.
 import { resolveModel } from "../engine/models/resolve-model.ts";
-import { median } from "./compare.ts";
+import { median, takeTurns } from "./compare.ts";
 import type { Prose } from "./prose.ts";
 import { withServer } from "./server.ts";
 import { seconds, withClients } from "./workload.ts";
@@ -33,10 +33,10 @@ export async function embeddingsLine(plumbline: string, peer: string, prose: Pro
     [plumbline, "serve", path, "--served-model-name", "bench"],
     ...TUNINGS.map((flags) => [peer, "-m", path, "--embeddings", ...flags]),
   ];
-  const rates = commands.map((): number[] => []);
-  for (let run = 0; run < runs; run++) {
-    for (const [index, command] of commands.entries()) rates[index]?.push(await textsPerSecond(command, texts));
-  }
+  const rates = await takeTurns(
+    runs,
+    commands.map((command) => () => textsPerSecond(command, texts)),
+  );
   const [ours = 0, ...peers] = rates.map(median);
   const best = Math.max(...peers);
   const flags = TUNINGS[peers.indexOf(best)]?.join(" ");

@@ -6,15 +6,13 @@ import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { type Contestants, median } from "./compare.ts";
 import type { Prose } from "./prose.ts";
 import { type Server, withServer } from "./server.ts";
-import { generate, seconds, spinDownMs } from "./workload.ts";
-
-const completions = "/v1/completions";
+import { completions, generate, noSpeculation, seconds, spinDownMs } from "./workload.ts";
 
 /** Both caches hold 2,048 tokens and are full, since ours takes memory only as it fills. */
 export async function memoryLine({ ours, peer }: Contestants, prose: Prose): Promise<string> {
   const megabytes = async (server: Server): Promise<number> => {
     await generate(server, completions, { prompt: prose(0, 2000) }, 16);
-    return Math.round(server.residentBytes() / 1e6);
+    return Math.round(server.memoryBytes("VmRSS") / 1e6);
   };
   const own = await withServer([...ours, "--kv-cache-tokens", "2048"], megabytes);
   const other = await withServer([...peer, "-c", "2048", "-np", "1"], megabytes);
@@ -27,7 +25,7 @@ export async function kernelLimitLine(
   bench: readonly string[],
   prose: Prose,
 ): Promise<string> {
-  const command = ["env", "PLUMBLINE_LOG=steps", ...ours, "--speculative-config", '{"num_speculative_tokens": 0}'];
+  const command = ["env", "PLUMBLINE_LOG=steps", ...ours, ...noSpeculation];
   const [limits, times, shares]: [number[], number[], number[]] = [[], [], []];
   await withServer(command, async (server) => {
     for (let round = 0; round < 15; round++) {

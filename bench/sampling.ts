@@ -1,12 +1,9 @@
 // The sampler's time against one plain read of the logits.
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { root, run, step } from "../ffi/build/steps.ts";
 import { loadCpuBackend } from "../ffi/devices.ts";
 import { addressOf, Sampler, type SamplerSettings, sample } from "../ffi/sampler.ts";
 import { Threads } from "../ffi/threads.ts";
 import { median } from "./compare.ts";
+import { runProgram } from "./program.ts";
 import { seededIntegers } from "./random.ts";
 import { spinDownMs } from "./workload.ts";
 
@@ -25,22 +22,6 @@ const cases: Readonly<Record<string, Partial<SamplerSettings>>> = {
   "min_p 0.05 alone": { minP: 0.05 },
   "temperature alone": {},
 };
-
-function plainRead(threads: number): number {
-  const source = join(root, "bench/plain-read.cpp");
-  const flags = [
-    "-O3",
-    "-march=native",
-    "-ffast-math",
-    "-funroll-loops",
-    "-fvariable-expansion-in-unroller",
-    "-pthread",
-  ];
-  const folder = step("plain-read", [readFileSync(source), ...flags], (draft) => {
-    run("c++", [...flags, source, "-o", join(draft, "plain-read")]);
-  });
-  return Number(execFileSync(join(folder, "plain-read"), [threads, rows, size].map(String), { encoding: "utf8" }));
-}
 
 /**
  * Rows in which the token of rank r has a probability near r^-s. At s = 3 the likeliest has 83%, as in most of a
@@ -83,7 +64,7 @@ export function samplingTable(threadCount: number): string {
     );
     const ratios = Array.from({ length: rounds }, (_, round) => {
       Bun.sleepSync(spinDownMs);
-      const read = plainRead(threadCount);
+      const read = runProgram("plain-read", threadCount, rows, size);
       reads.push(read);
       return samplingTime(threads, logits, samplers, round) / read;
     });

@@ -12,16 +12,18 @@ export interface Reply {
   readonly arrivals: readonly number[];
 }
 
+/** Is called with the reply so far for each piece of text, and ends the request by returning "stop". */
+type OnText = (reply: Reply) => "stop" | undefined;
+
 /** A running server: ours or the peer. */
 export interface Server {
   readonly startSeconds: number;
-  /** Streams a completion. `onText` is called for each piece, and ends the request by returning "stop". */
-  stream(path: string, body: object, onText?: () => "stop" | undefined): Promise<Reply>;
+  stream(path: string, body: object, onText?: OnText): Promise<Reply>;
   post(path: string, body: object): Promise<unknown>;
   /** The end of what it has written to stderr. */
   log(): string;
-  /** Of the process and its children. */
-  residentBytes(): number;
+  /** Of the process and its children: all that is resident, or only what no file backs. */
+  memoryBytes(field: "VmRSS" | "RssAnon"): number;
   stop(): Promise<void>;
 }
 
@@ -39,10 +41,30 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-function residentBytes(pid: string): number {
-  const kilobytes = Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
-  return children.reduce((sum, child) => sum + residentBytes(child), kilobytes * 1024);
+/** A process and all of its descendants. */
+function family(pid: string): string[] {
+  const children = readProc(`${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
+  return [pid, ...children.flatMap(family)];
+}
+
+/** Empty if the process has gone. */
+function readProc(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+function memoryBytes(pids: readonly string[], field: string): number {
+  const line = new RegExp(`${field}:\\s*(\\d+)`);
+  return pids.reduce((sum, pid) => sum + 1024 * Number(line.exec(readProc(`${pid}/status`))?.[1]), 0);
+}
+
+/** A process gives its memory back when the last of its threads ends, and the first may be a zombie before that. */
+function hasEnded(pid: string): boolean {
+  const status = readProc(`${pid}/status`);
+  return status === "" || (/^State:\s*Z/m.test(status) && /^Threads:\s*1$/m.test(status));
 }
 
 async function send(url: string, body: object): Promise<Response> {
@@ -52,7 +74,7 @@ async function send(url: string, body: object): Promise<Response> {
   return response;
 }
 
-async function read(response: Response, onText?: () => "stop" | undefined): Promise<Reply> {
+async function read(response: Response, onText?: OnText): Promise<Reply> {
   const reply = { text: "", tokens: 0, arrivals: [] as number[] };
   let rest = "";
   for await (const received of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
@@ -66,7 +88,7 @@ async function read(response: Response, onText?: () => "stop" | undefined): Prom
       if (!text) continue;
       reply.text += text;
       reply.arrivals.push(performance.now());
-      if (onText?.() === "stop") return reply;
+      if (onText?.(reply) === "stop") return reply;
     }
   }
   return reply;
@@ -91,13 +113,16 @@ async function startServer([program = "", ...words]: readonly string[]): Promise
   const streamed = { stream: true, stream_options: { include_usage: true } };
   return {
     startSeconds: (performance.now() - began) / 1000,
-    stream: async (path, body, onText) => read(await send(url + path, { ...body, ...streamed }), onText),
+    stream: async (path, body, onText) => read(await send(url + path, { ...streamed, ...body }), onText),
     post: async (path, body) => (await send(url + path, body)).json(),
     log: () => log,
-    residentBytes: () => residentBytes(`${child.pid}`),
+    memoryBytes: (field) => memoryBytes(family(`${child.pid}`), field),
     async stop() {
+      const pids = family(`${child.pid}`);
       child.kill("SIGKILL");
       await exited;
+      // Our engine outlives its server by a moment, and the next to start needs its cores and its memory.
+      while (!pids.every(hasEnded)) await sleep(5);
     },
   };
 }

@@ -1,7 +1,8 @@
 // The workloads that a GPU is timed on, with token-id prompts.
 import { seededIntegers } from "../random.ts";
-import { generate, seconds, type Workload, withClients } from "../workload.ts";
-import { firstWord, vocabularySize } from "./random-model.ts";
+import { randomPrompt } from "../random-model.ts";
+import type { Shape } from "../shapes.ts";
+import { completions, generate, seconds, type Workload, withClients } from "../workload.ts";
 
 type Range = readonly [least: number, most: number];
 
@@ -21,28 +22,24 @@ const traffic: readonly (readonly [name: string, goal: number, traffic: Traffic]
   ["agents", 3, { clients: 32, requests: 64, shared: 4096, prompt: [16, 64], output: [32, 96] }],
 ];
 
-export function randomPrompt(between: (least: number, most: number) => number, length: number): number[] {
-  return Array.from({ length }, () => between(firstWord, vocabularySize - 2));
-}
-
 /** `shrink` divides the numbers of clients and requests, for a rehearsal. */
-export function gpuWorkloads(shrink: number): Workload[] {
+export function gpuWorkloads(shape: Shape, shrink: number): Workload[] {
   return traffic.map(([name, goal, { shared, prompt, output, ...counts }], index) => {
     const [clients, requests] = [Math.ceil(counts.clients / shrink), Math.ceil(counts.requests / shrink)];
     const cells = clients * Math.ceil((shared + prompt[1] + output[1] + 1) / 256) * 256;
     const noHostCache = ["--cache-ram", "0"];
     return {
       name,
-      goals: { [name]: goal },
+      goal,
       peerNeeds: ["-np", `${clients}`, "-c", `${cells}`],
       tunings: [noHostCache, [...noHostCache, "-bs"], ...(clients > 1 ? [[...noHostCache, "-bs", "-kvu"]] : [])],
       async run(server) {
         const between = seededIntegers(index + 1);
-        const prefix = randomPrompt(between, shared);
+        const prefix = randomPrompt(shape, between, shared);
         const jobs = Array.from({ length: requests }, (_, seed) => {
-          const body = { prompt: [...prefix, ...randomPrompt(between, between(...prompt))], seed };
+          const body = { prompt: [...prefix, ...randomPrompt(shape, between, between(...prompt))], seed };
           const tokens = between(...output);
-          return () => generate(server, "/v1/completions", body, tokens);
+          return () => generate(server, completions, body, tokens);
         });
         return { [name]: await seconds(() => withClients(clients, jobs)) };
       },
