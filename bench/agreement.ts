@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { resolveModel } from "../engine/models/resolve-model.ts";
 import { root, step } from "../ffi/build/steps.ts";
+import { resolveModel } from "../models/resolve.ts";
 import type { Score } from "./agreement/score.ts";
 import { withoutKernels } from "./workload.ts";
 

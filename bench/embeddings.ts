@@ -1,5 +1,5 @@
 // Embedding throughput against llama-server.
-import { resolveModel } from "../engine/models/resolve-model.ts";
+import { resolveModel } from "../models/resolve.ts";
 import { median, takeTurns } from "./compare.ts";
 import type { Prose } from "./prose.ts";
 import { withServer } from "./server.ts";

@@ -1,7 +1,7 @@
 // The English text that prompts are cut from.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { openVocabulary } from "../engine/text/gguf-vocabulary.ts";
+import { openVocabulary } from "../engine/tokenizer/gguf-vocabulary.ts";
 import { llamaSource } from "../ffi/build/llama-cpp.ts";
 
 /** Gives `length` tokens' worth of text, from token `start` of a corpus. */

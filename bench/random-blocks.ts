@@ -1,5 +1,5 @@
 // Random weights in each of ggml's storage types, written as blocks with no quantiser.
-import { TENSOR_TYPES } from "../engine/models/gguf/format.ts";
+import { TENSOR_TYPES } from "../models/gguf/format.ts";
 import { seededIntegers } from "./random.ts";
 
 /** Turns the random bytes of the block at `at` into weights with a mean of 0 and about this standard deviation. */

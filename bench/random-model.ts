@@ -1,9 +1,9 @@
 // Writes a GGUF model with random weights in a published shape, for timing what is too large to download.
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { elementCount, tensorBytes } from "../engine/models/gguf/format.ts";
-import { type GgufTensor, type Metadata, writeGguf } from "../engine/models/gguf/write.ts";
 import { buildFolder } from "../ffi/build/steps.ts";
+import { elementCount, tensorBytes } from "../models/gguf/format.ts";
+import { type GgufTensor, type Metadata, writeGguf } from "../models/gguf/write.ts";
 import { type RandomType, randomWeights } from "./random-blocks.ts";
 import { type Precision, precisions, type Shape } from "./shapes.ts";
 

@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { resolveModel } from "../engine/models/resolve-model.ts";
 import { root } from "../ffi/build/steps.ts";
+import { resolveModel } from "../models/resolve.ts";
 import { agreementTable } from "./agreement.ts";
 import { type Contestants, compare, type Result, tableHead, tableRow } from "./compare.ts";
 import { cpuWorkloads } from "./cpu-workloads.ts";

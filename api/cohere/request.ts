@@ -1,13 +1,14 @@
 import * as z from "zod";
-import type { ChatRequest, Format, Message } from "../../engine/chat/request.ts";
-import type { Refusal } from "../../engine/errors.ts";
-import type { Generation } from "../../engine/reply/generation.ts";
-import type { Path } from "../api-error.ts";
-import { Content, joinParts, plainText, resultText, thoughtAndText } from "../content.ts";
-import { jsonObject, list, optional, refused, tagged } from "../fields.ts";
-import { FunctionTool, PastCall } from "../function-tool.ts";
-import { LIMITS } from "../limits.ts";
-import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../sampling.ts";
+import type { ChatRequest, Message } from "../../engine/chat/request.ts";
+import type { Format } from "../../engine/grammar/format.ts";
+import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
+import type { Refusal } from "../../engine/refusal.ts";
+import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";
+import { jsonObject, list, optional, refused, tagged } from "../common/fields.ts";
+import { FunctionTool, PastCall } from "../common/function-tool.ts";
+import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
+import type { Path } from "../http/api-error.ts";
+import { LIMITS } from "../http/limits.ts";
 
 const ResultPart = tagged([
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -95,7 +96,7 @@ export function chatRequestOf(body: CohereBody): ChatRequest {
   };
 }
 
-export function generationOf(body: CohereBody): Generation {
+export function generationOf(body: CohereBody): GenerationParams {
   return {
     sampling: samplingOf({ ...body, top_k: body.k, top_p: body.p }),
     cacheSalt: body.cache_salt,

@@ -2,7 +2,7 @@
 // It is a process of its own because the kernels' switch is read once.
 import { type Pointer, toArrayBuffer } from "bun:ffi";
 import { openSync, readSync, statSync } from "node:fs";
-import { load } from "../../engine/runner/load/load.ts";
+import { loadModel } from "../../engine/core/model-loader/load.ts";
 
 export interface Score {
   /** The mean KL divergence from the reference, in nats, and its standard error. */
@@ -41,7 +41,7 @@ function compareRows(logits: Float32Array, reference: Float32Array, next: number
 const [path = "", list = "", referencePath = ""] = process.argv.slice(2);
 const tokens = JSON.parse(list) as number[];
 const settings = { path, device: "cpu", gpus: 1, cacheType: "f16", prefixCaching: false } as const;
-const { context } = load({ ...settings, cacheTokens: tokens.length });
+const { context } = loadModel({ ...settings, cacheTokens: tokens.length });
 const file = openSync(referencePath, "r");
 const reference = new Float32Array(statSync(referencePath).size / 4 / tokens.length);
 const positions: Position[] = [];

@@ -1,26 +1,28 @@
-import { Refusal } from "../errors.ts";
-import type { Strays } from "../grammar/free-text.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { Recent } from "../bounded-memo.ts";
+import type { Format } from "../grammar/format.ts";
 import type { CheckGrammar } from "../grammar/lark.ts";
-import { Recent } from "../recent.ts";
-import type { ThinkingBudget } from "../runner/job.ts";
-import type { Span, Vocabulary } from "../text/vocabulary.ts";
-import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
-import type { Family } from "./family.ts";
-import type { ParserSetup } from "./parser/setup.ts";
-import { TurnParser } from "./parser/turn-parser.ts";
-import type { Parser } from "./piece.ts";
-import { type Prompt, Prompter } from "./prompt/prompter.ts";
-import type { ChatRequest, Format, JsonObject } from "./request.ts";
-import { type Syntax, tagsOf } from "./syntax.ts";
-import { checkTools } from "./turn/check-tools.ts";
+import type { Strays } from "../grammar/rules/free-text.ts";
+import type { ThinkingBudget } from "../protocol/job.ts";
+import { Refusal } from "../refusal.ts";
+import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
+import { checkTools } from "./constraints/check-tools.ts";
 import {
   buildAnswerGrammar,
   buildConstraints,
   type Constraints,
   type Demands,
-  type Model,
-} from "./turn/constraints.ts";
-import { thinkingBudget } from "./turn/thinking-budget.ts";
+  type GrammarContext,
+} from "./constraints/constraints.ts";
+import { thinkingBudget } from "./constraints/thinking-budget.ts";
+import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
+import type { Family } from "./family.ts";
+import type { ParserSetup } from "./parser/setup.ts";
+import { TurnParser } from "./parser/turn-parser.ts";
+import type { Parser } from "./piece.ts";
+import { type RenderedPrompt, Renderer } from "./renderer/renderer.ts";
+import type { ChatRequest } from "./request.ts";
+import { type Syntax, tagsOf } from "./syntax.ts";
 
 export type { ParserSetup };
 
@@ -68,11 +70,11 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const { vocabulary } = options;
   const template = options.template?.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   const family = findFamily(template ?? "", vocabulary, options);
-  const prompter = template && new Prompter(template, family, vocabulary, options.defaultTemplateArguments);
+  const renderer = template && new Renderer(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
   const cache = new Recent<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
   let strays: Strays | undefined;
-  const model: Model = {
+  const model: GrammarContext = {
     vocabulary,
     checkGrammar: options.checkGrammar,
     enforcesAll: options.toolStrictLevel === "parameter",
@@ -82,9 +84,9 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     },
   };
 
-  function prompt(request: ChatRequest): Prompt {
+  function prompt(request: ChatRequest): RenderedPrompt {
     checkTools(request);
-    if (prompter) return prompter.prompt(request);
+    if (renderer) return renderer.prompt(request);
     const advice = "Use /v1/completions, or start the server with --chat-template.";
     throw new Refusal(`This model has no chat template. ${advice}`, ["messages"]);
   }

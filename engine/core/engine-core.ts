@@ -1,0 +1,116 @@
+// The engine core of a model that generates. It holds the sequences, and advances them one step at a time.
+
+import { Attribute, Tokenizer, tokenTable } from "../../ffi/tokenizer.ts";
+import type { Job } from "../protocol/job.ts";
+import type { Update } from "../protocol/messages.ts";
+import type { EngineStats } from "../protocol/stats.ts";
+import { CacheSalts } from "./kv-cache/cache-salts.ts";
+import { PrefixCache } from "./kv-cache/prefix-cache.ts";
+import { turnBoundaries } from "./kv-cache/turn-boundaries.ts";
+import type { LoadedModel } from "./model-loader/load.ts";
+import { ModelRunner } from "./model-runner/model-runner.ts";
+import { Sequence } from "./model-runner/sequence.ts";
+import type { Profile } from "./profile.ts";
+import { CostModel } from "./scheduler/cost-model.ts";
+import { Scheduler } from "./scheduler/scheduler.ts";
+import { CompiledGrammars } from "./structured-output/compiled-grammars.ts";
+
+type Send = (updates: Update[]) => void;
+
+export class EngineCore {
+  private readonly sequences = new Map<number, Sequence>();
+  private readonly scheduler: Scheduler<Sequence>;
+  private readonly runner: ModelRunner;
+  private readonly attributes: Uint16Array;
+  private readonly salts = new CacheSalts();
+  private grammars: CompiledGrammars | undefined;
+  private lastFlush = 0;
+
+  constructor(
+    private readonly loaded: LoadedModel,
+    private readonly costs: CostModel = new CostModel(loaded.kernels),
+  ) {
+    this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
+    this.runner = new ModelRunner(loaded);
+    this.attributes = tokenTable(loaded.model).attributes;
+  }
+
+  /** Whether a step has anything to do. */
+  get busy(): boolean {
+    return this.sequences.values().some((sequence) => !sequence.paused);
+  }
+
+  get stats(): EngineStats {
+    return this.scheduler.stats;
+  }
+
+  useMarkers(tokens: readonly number[]): void {
+    this.grammars = new CompiledGrammars(Tokenizer.create(this.loaded.model, tokens));
+  }
+
+  submit(id: number, job: Job, generated: readonly number[]): void {
+    if (job.grammar !== undefined && this.grammars === undefined) throw new Error("A grammar came before the markers");
+    const isControl = (token: number): boolean => ((this.attributes[token] ?? 0) & Attribute.control) !== 0;
+    const sequence = new Sequence(id, job, generated, {
+      vocabularySize: this.attributes.length,
+      boundaries: this.loaded.policy.stateful ? turnBoundaries(job.prompt, isControl) : [],
+      grammar: job.grammar === undefined ? undefined : this.grammars?.lease(job.grammar),
+      ngrams: this.loaded.ngrams,
+      alias: job.cacheSalt === undefined ? undefined : this.salts.alias(job.cacheSalt, job.prompt[0]),
+    });
+    this.sequences.set(id, sequence);
+    this.scheduler.add(sequence);
+  }
+
+  pause(id: number, paused: boolean): void {
+    const sequence = this.sequences.get(id);
+    if (sequence !== undefined) sequence.paused = paused;
+  }
+
+  cancel(id: number): void {
+    const sequence = this.sequences.get(id);
+    if (sequence === undefined) return;
+    this.sequences.delete(id);
+    this.scheduler.remove(sequence);
+    sequence.free();
+  }
+
+  /** Schedules a batch, runs it, and records the result. */
+  step(profile: Profile, send: Send): "worked" | "waited" {
+    profile.lap("between");
+    const batch = this.scheduler.plan(this.costs);
+    const inputs = this.runner.prepare(batch);
+    profile.lap("plan");
+    if (batch.length > 0) {
+      profile.count(this.runner.forward());
+      this.costs.observe(batch, profile.lap("forward"));
+    }
+    const sampled = this.runner.sample(inputs, this.sequences.values());
+    profile.lap("pick");
+    this.scheduler.record(batch);
+    this.report(sampled, send);
+    profile.lap("report");
+    return batch.length > 0 ? "worked" : "waited";
+  }
+
+  /** Sends every token that has not been sent. */
+  flush(send: Send): void {
+    const updates: Update[] = [];
+    for (const [id, sequence] of this.sequences) {
+      const [progress, failure] = [sequence.report(), sequence.failure];
+      if (failure !== undefined) updates.push({ id, failure });
+      else if (progress !== undefined) updates.push({ id, progress });
+    }
+    if (updates.length === 0) return;
+    this.lastFlush = performance.now();
+    send(updates);
+  }
+
+  /** Sends first, because releasing a sequence may copy its KV cache to the host, which takes a while. */
+  private report(sampled: readonly Sequence[], send: Send): void {
+    const over = sampled.filter((sequence) => sequence.over);
+    const urgent = over.length > 0 || sampled.some((sequence) => sequence.awaitsFirstToken);
+    if (urgent || performance.now() - this.lastFlush >= this.loaded.reportEveryMs) this.flush(send);
+    for (const sequence of over) this.cancel(sequence.id);
+  }
+}

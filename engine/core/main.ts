@@ -1,0 +1,87 @@
+// The entry of the engine process: reads messages from the server, and steps the engine while it has work.
+
+import { SetupError } from "../../common/setup-error.ts";
+import { native } from "../../ffi/library.ts";
+import { NativeError } from "../../ffi/native-error.ts";
+import type { FromEngine, ToEngine, Update } from "../protocol/messages.ts";
+import type { EngineSettings } from "../protocol/settings.ts";
+import { idleStats } from "../protocol/stats.ts";
+import { EngineCore } from "./engine-core.ts";
+import { loadModel } from "./model-loader/load.ts";
+import { loadPooler } from "./pooling/load.ts";
+import { PoolingEngine } from "./pooling/pooling-engine.ts";
+import { Profile } from "./profile.ts";
+
+const heartbeatMs = 500;
+
+function send(message: FromEngine): void {
+  process.send?.(message);
+}
+
+function report(engine: EngineCore | PoolingEngine, updates: readonly Update[] = []): void {
+  send({
+    type: "step",
+    updates,
+    stats: engine instanceof EngineCore ? engine.stats : { ...idleStats, running: engine.busy ? 1 : 0 },
+  });
+}
+
+function start(settings: EngineSettings): EngineCore | PoolingEngine | undefined {
+  try {
+    native().pl_become_engine();
+    const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : loadModel(settings);
+    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded);
+    send({ type: "ready", facts: loaded.facts });
+    // The server's watchdog treats a long silence as a hang.
+    setInterval(report, heartbeatMs, engine);
+    return engine;
+  } catch (error) {
+    if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
+    send({ type: "refused", reason: error.message });
+    return undefined;
+  }
+}
+
+function handleMessage(engine: EngineCore | PoolingEngine, message: Exclude<ToEngine, { type: "load" }>): void {
+  if (engine instanceof PoolingEngine) {
+    if (message.type === "pool") engine.submit(message.id, message.inputs);
+    else if (message.type === "cancel") engine.cancel(message.id);
+    return;
+  }
+  // Unsent tokens go out first: the next step may be a long prefill, or there may be no next step.
+  if (message.type === "submit" || message.type === "pause") engine.flush((updates) => report(engine, updates));
+  if (message.type === "markers") engine.useMarkers(message.tokens);
+  else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
+  else if (message.type === "cancel") engine.cancel(message.id);
+  else if (message.type !== "pool") engine.pause(message.id, message.type === "pause");
+}
+
+/** An exception or a native abort ends the process, and the supervisor starts another. */
+export function runEngineProcess(): void {
+  let engine: EngineCore | PoolingEngine | undefined;
+  let stepping = false;
+
+  // Each step is a macrotask of its own, so that messages are read between steps.
+  const step = (running: EngineCore | PoolingEngine, profile: Profile): void => {
+    if (running.busy) {
+      const outcome = running.step(profile, (updates) => report(running, updates));
+      if (outcome === "worked") setImmediate(step, running, profile);
+      else setTimeout(step, 1, running, profile);
+      return;
+    }
+    stepping = false;
+    report(running);
+    if (process.env.PLUMBLINE_LOG === "steps") process.stderr.write(`${profile}\n`);
+  };
+
+  process.on("message", (message: ToEngine) => {
+    if (message.type === "load") engine = start(message.settings);
+    else if (engine !== undefined) handleMessage(engine, message);
+    if (stepping || !engine?.busy) return;
+    stepping = true;
+    setImmediate(step, engine, new Profile());
+  });
+  process.on("disconnect", () => process.exit(0));
+  // A terminal or a service manager signals the whole group. The server decides when its engine stops.
+  for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => {});
+}

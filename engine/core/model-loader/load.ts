@@ -1,0 +1,95 @@
+// Loads a model that generates: places it, sizes its KV cache, warms it up, and derives the limits of a step.
+
+import { availableParallelism } from "node:os";
+import type { Context } from "../../../ffi/context.ts";
+import type { Model } from "../../../ffi/model.ts";
+import { Threads } from "../../../ffi/threads.ts";
+import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
+import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
+import type { BatchLimits } from "../scheduler/batch.ts";
+import type { KernelTraits } from "../scheduler/cost-model.ts";
+import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
+import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
+import { placeOnCpu, placeOnGpus } from "./place.ts";
+import { isStateful } from "./shape.ts";
+import { cpuTuning, gpuTuning } from "./tuning.ts";
+
+/** A model that is ready to run, and the limits to run it within. */
+export interface LoadedModel {
+  readonly model: Model;
+  readonly context: Context;
+  readonly threads: Threads;
+  readonly policy: KvCachePolicy;
+  readonly limits: BatchLimits;
+  readonly ngrams: NgramRange | undefined;
+  /** How long tokens may gather before they are sent. A first or last token never waits. */
+  readonly reportEveryMs: number;
+  readonly kernels: KernelTraits;
+  readonly facts: EngineFacts;
+}
+
+/** With the sequence's own token this makes 64, a whole number of tiles on any device. */
+const longestDraft = 63;
+/** With no spare core, waking the server stops the kernels for 0.3 ms, which is 5% of a small model's step. */
+const crowdedReportMs = 60;
+const mostHostBytes = 8 * 2 ** 30;
+
+/**
+ * Pages the weights in, and shows before the first request that the model runs. A GPU has other kernels for each
+ * size of batch, and loads or even compiles them on first use.
+ */
+function warmUp(context: Context, sizes: readonly number[]): void {
+  for (const size of sizes.filter((candidate) => candidate <= context.shape.batch)) {
+    for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= size - 32);
+    context.decode();
+    context.remove(0, 0);
+  }
+}
+
+export function loadModel(settings: EngineSettings): LoadedModel {
+  const machine = inspectMachine(settings);
+  const onGpu = machine.gpus.length > 0;
+  const { model, context, shortfall } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
+  context.useThreads(threads);
+  warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
+
+  const { cells, slots, batch, rows } = context.shape;
+  const { cache, kernels } = onGpu ? gpuTuning : cpuTuning;
+  const { speculation, prefixCaching } = settings;
+  const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
+  const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
+  const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
+  const notes = [
+    describeMachine(machine, threads.count),
+    shortfall,
+    !onGpu && settings.gpuMemoryShare !== undefined
+      ? "Warning: --gpu-memory-utilization has no effect on the CPU"
+      : undefined,
+    `Context of ${contextLength} tokens, cache of ${cells}, up to ${slots - 1} sequences at once`,
+    contextLength < model.trainedContext && settings.contextLength === undefined && settings.cacheTokens === undefined
+      ? `The model's full context of ${model.trainedContext} tokens does not fit in memory; --kv-cache-dtype fp8 makes more room`
+      : undefined,
+    draft === 0 && (speculation?.tokens ?? 1) > 0 && speculation !== undefined
+      ? "Warning: --speculative-config has no effect: this model's state cannot take a draft back"
+      : undefined,
+  ];
+  return {
+    model,
+    context,
+    threads,
+    policy: {
+      ...cache,
+      cells,
+      slots,
+      prefixCaching,
+      stateful: isStateful(model),
+      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, machine.freeBytes / 5),
+    },
+    limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
+    ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
+    reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
+    kernels,
+    facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
+  };
+}

@@ -1,0 +1,43 @@
+// The defaults that differ between the CPU and a GPU. docs/architecture.md gives the reasons.
+
+import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
+import type { KernelTraits } from "../scheduler/cost-model.ts";
+
+export interface Tuning {
+  /** The default `--max-num-seqs` for a hybrid or sliding-window model, which allocates a state for each slot. */
+  readonly statefulSequences: number;
+  readonly batch: number;
+  /** The default KV cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
+  readonly cells: number;
+  readonly kernels: KernelTraits;
+  readonly cache: Omit<KvCachePolicy, "cells" | "slots" | "prefixCaching" | "stateful" | "hostBytes">;
+}
+
+export const cpuTuning: Tuning = {
+  statefulSequences: 8,
+  batch: 512,
+  cells: 32_768,
+  kernels: { tile: 8, reshapeCost: 0, usual: { step: 1.3, token: 0.25 } },
+  cache: {
+    idleCells: 0,
+    idleSteps: 0,
+    shortestSwapped: 8,
+    shortestCheckpoint: 8,
+    copyAdvantage: 64,
+  },
+};
+
+export const gpuTuning: Tuning = {
+  statefulSequences: 32,
+  batch: 2048,
+  cells: 131_072,
+  // After a step of another shape, CUDA has to capture its graph again.
+  kernels: { tile: 16, reshapeCost: 0.5, usual: { step: 1, token: 0.1 } },
+  cache: {
+    idleCells: 4096,
+    idleSteps: 256,
+    shortestSwapped: 4096,
+    shortestCheckpoint: 256,
+    copyAdvantage: 8,
+  },
+};

@@ -1,0 +1,213 @@
+// A job while it runs in the engine process: its tokens, sampler, grammar and drafter, and when it finishes.
+
+import type { Matcher } from "../../../ffi/matcher.ts";
+import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
+import type { Handle } from "../../../ffi/symbols.ts";
+import type { Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
+import type { Schedulable } from "../scheduler/scheduler.ts";
+import { type Draft, noDraft } from "../spec-decode/draft.ts";
+import { NgramDrafter, type NgramRange } from "../spec-decode/ngram-drafter.ts";
+import type { GrammarLease } from "../structured-output/compiled-grammars.ts";
+import { ThinkingTracker } from "../structured-output/thinking-tracker.ts";
+
+export interface SequenceSetup {
+  readonly vocabularySize: number;
+  readonly boundaries: readonly number[];
+  readonly grammar: GrammarLease | undefined;
+  readonly ngrams: NgramRange | undefined;
+  /** What stands for the first token in `tokens`, if the job has a cache salt. */
+  readonly alias: number | undefined;
+}
+
+/** The most forced tokens in a step, which bounds the time that one sequence takes. The rest follow in the next. */
+const mostForced = 256;
+
+export class Sequence implements Schedulable {
+  readonly tokens: number[];
+  readonly boundaries: readonly number[];
+  paused = false;
+  finish: Finish | undefined;
+  /** Why it cannot go on. */
+  failure: string | undefined;
+  /** A copy of its next logits, while their mask is not ready. */
+  heldLogits: Handle | undefined;
+
+  private readonly sampler: Sampler;
+  private readonly ends: Int32Array;
+  private readonly drafter: NgramDrafter | undefined;
+  private readonly thinking: ThinkingTracker | undefined;
+  private readonly grammar: GrammarLease | undefined;
+  private matcher: Matcher | undefined;
+  /** How many of `tokens` the server has. */
+  private reported: number;
+  private logprobs: TokenLogprobs[] = [];
+  private promptLogprobs: TokenLogprobs[] | undefined;
+  private readonly submitted = performance.now();
+  private admission: { cachedTokens: number; queuedMs: number } | undefined;
+
+  /** `generated` is what the job had written before an earlier engine process died. */
+  constructor(
+    readonly id: number,
+    private readonly job: Job,
+    generated: readonly number[],
+    { vocabularySize, boundaries, grammar, ngrams, alias }: SequenceSetup,
+  ) {
+    this.tokens = [...job.prompt];
+    if (alias !== undefined) this.tokens[0] = alias;
+    this.boundaries = boundaries;
+    this.grammar = grammar;
+    this.ends = Int32Array.from(job.endTokens);
+    this.sampler = new Sampler(vocabularySize, job.sampling, job.choice, this.ends);
+    this.drafter = ngrams && new NgramDrafter(this.tokens, ngrams);
+    this.thinking = job.thinking && new ThinkingTracker(job.thinking);
+    if (job.scoresPrompt && generated.length === 0) this.promptLogprobs = [];
+    for (const token of job.prompt) this.sampler.see(token, false);
+    for (const token of generated) this.note(token);
+    this.reported = this.tokens.length;
+  }
+
+  get firstLogits(): number {
+    return this.generated === 0 && this.promptLogprobs ? this.promptLogprobs.length : this.tokens.length - 1;
+  }
+
+  get repeatable(): boolean {
+    return this.job.repeatable ?? false;
+  }
+
+  get blocked(): boolean {
+    return this.heldLogits !== undefined;
+  }
+
+  get over(): boolean {
+    return this.finish !== undefined || this.failure !== undefined;
+  }
+
+  /** Its first token has not been reported. */
+  get awaitsFirstToken(): boolean {
+    return this.reported === this.job.prompt.length;
+  }
+
+  admitted(cachedTokens: number): boolean {
+    if (this.admission !== undefined) return false;
+    this.admission = { cachedTokens, queuedMs: performance.now() - this.submitted };
+    return true;
+  }
+
+  draft(limit: number, odds: number): Draft {
+    return this.drafter?.draft(Math.min(limit, this.job.maxTokens - this.generated - 1), odds) ?? noDraft;
+  }
+
+  /** The tokens to feed the model. */
+  slice(start: number, end: number): number[] {
+    return [...this.job.prompt.slice(start, end), ...this.tokens.slice(Math.max(start, this.job.prompt.length), end)];
+  }
+
+  /** Asks for the logprob of the prompt token after `position`. */
+  promptLogprobRequest(logits: Handle, position: number): Pick {
+    const given = this.tokens[position + 1];
+    return { sampler: this.sampler, logits, position, given, alternatives: this.job.logprobs ?? 0 };
+  }
+
+  acceptPromptLogprob({ logprobs }: Picked): void {
+    if (logprobs !== undefined) this.promptLogprobs?.push(logprobs);
+  }
+
+  /** How to sample the next token. If its mask takes over `waitMs` milliseconds, the logits are held instead. */
+  sampleRequest(logits: Handle, waitMs: number): Pick | undefined {
+    if (!this.maskReady(waitMs)) {
+      this.heldLogits ??= this.sampler.hold(logits);
+      return undefined;
+    }
+    this.heldLogits = undefined;
+    return {
+      sampler: this.sampler,
+      logits,
+      position: this.generated,
+      mask: this.matcher?.mask(this.ends),
+      bansEnds: this.generated < this.job.minTokens,
+      alternatives: this.job.logprobs,
+      given: this.closing()[0],
+    };
+  }
+
+  /** Appends the sampled token, and then the forced tokens after it. With logprobs on, each needs a step of its own. */
+  acceptSample({ token, logprobs }: Picked): void {
+    if (this.job.maxTokens === 0) this.finish = "length";
+    else if (token === undefined) throw new Error("No token is possible: all are masked, or the model's output is NaN");
+    else this.append(token);
+    if (logprobs !== undefined && this.job.maxTokens > 0) this.logprobs.push(logprobs);
+    const most = logprobs === undefined ? this.tokens.length + mostForced : 0;
+    while (this.finish === undefined && this.tokens.length < most) {
+      const forced = this.forced();
+      if (forced.length === 0) break;
+      for (const next of forced) if (this.finish === undefined) this.append(next);
+    }
+    if (this.finish === undefined) this.matcher?.startMask();
+  }
+
+  /** What has happened since the last call. */
+  report(): Progress | undefined {
+    if (this.reported === this.tokens.length && this.finish === undefined) return undefined;
+    const progress: Progress = {
+      tokens: this.tokens.slice(this.reported),
+      logprobs: this.job.logprobs === undefined ? undefined : this.logprobs,
+      ...(this.awaitsFirstToken && this.admission),
+      promptLogprobs: this.promptLogprobs,
+      finish: this.finish,
+    };
+    this.reported = this.tokens.length;
+    this.logprobs = [];
+    this.promptLogprobs = undefined;
+    return progress;
+  }
+
+  free(): void {
+    this.sampler.free();
+    this.matcher?.free();
+    this.grammar?.release();
+  }
+
+  private get generated(): number {
+    return this.tokens.length - this.job.prompt.length;
+  }
+
+  private maskReady(waitMs: number): boolean {
+    if (this.matcher === undefined && this.grammar !== undefined) {
+      if (!this.grammar.matcher.wait(waitMs)) return false;
+      this.matcher = this.grammar.matcher.clone();
+      for (const token of this.tokens.slice(this.job.prompt.length)) this.matcher.consume(token);
+      if (this.generated > 0) this.matcher.startMask();
+    }
+    return this.matcher?.wait(waitMs) ?? true;
+  }
+
+  /** The tokens that close a thought over its budget. They wait while the grammar is inside a character or a call. */
+  private closing(): readonly number[] {
+    const due = this.thinking?.due ?? [];
+    return due.length === 0 || this.matcher === undefined || this.matcher.admits(due) === due.length ? due : [];
+  }
+
+  private forced(): readonly number[] {
+    const closing = this.closing();
+    if (closing.length > 0 || this.matcher === undefined) return closing;
+    return this.matcher.stopped ? this.job.endTokens : this.matcher.forced();
+  }
+
+  private append(token: number): void {
+    this.note(token);
+    if (this.ends.includes(token)) {
+      this.finish = "end";
+      return;
+    }
+    this.matcher?.consume(token);
+    if (this.matcher?.stopped && this.ends.length === 0) this.finish = "complete";
+    else if (this.generated >= this.job.maxTokens) this.finish = "length";
+  }
+
+  private note(token: number): void {
+    this.tokens.push(token);
+    this.sampler.see(token, true);
+    this.thinking?.see(token);
+    this.drafter?.advance();
+  }
+}

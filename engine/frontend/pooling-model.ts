@@ -1,0 +1,62 @@
+import { SetupError } from "../../common/setup-error.ts";
+import type { Pooling } from "../../models/metadata/pooling.ts";
+import type { EngineClient, PoolingClient } from "../client/engine-client.ts";
+import { InputWorkers } from "../inputs/input-workers.ts";
+import { jinjaPrompt } from "../inputs/pooling/pair-prompt.ts";
+import { createServedModel, type ServedModel, type ServedModelOptions } from "./served-model.ts";
+import { createTextPooler } from "./text-pooler.ts";
+
+export interface PoolingModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary"> {
+  readonly pooling: Pooling;
+  readonly client: EngineClient & PoolingClient;
+  /** The operator's template for a pair. */
+  readonly template: string | undefined;
+  log(line: string): void;
+}
+
+/** A reranker's own chat template counts only if it was written for pairs. Most are left over from a chat model. */
+function scoreTemplate({ pooling, template, file }: PoolingModelOptions): string | undefined {
+  if (pooling.mode !== "rank") return undefined;
+  const forPairs = (source: string | undefined): boolean => /["']document["']/.test(source ?? "");
+  const source = template ?? (forPairs(file.chatTemplate) ? file.chatTemplate : undefined);
+  if (source === undefined) return undefined;
+  const pair = { query: crypto.randomUUID(), document: crypto.randomUUID() };
+  const shown = (): string => JSON.stringify(jinjaPrompt(source)(pair, {}));
+  try {
+    if (Object.values(pair).every((text) => shown().includes(text))) return source;
+  } catch (error) {
+    throw new SetupError(`The reranker's chat template does not work: ${(error as Error).message}`);
+  }
+  throw new SetupError("A reranker's chat template must show the messages whose roles are query and document.");
+}
+
+/** A model that embeds or reranks, and does not generate. It takes charge of the runner. */
+export function createPoolingModel(options: PoolingModelOptions): ServedModel {
+  const { pooling, client, vocabulary } = options;
+  const format = { pooling, contextLength: client.contextLength, template: scoreTemplate(options) };
+  if (pooling.mode === "rank" && !(format.template ?? pooling.prompt ?? pooling.separator)) {
+    options.log(
+      "A query and its document are joined as they are. If the model expects a prompt, give --chat-template.",
+    );
+  }
+  const chat = { defaultTemplateArguments: {}, toolStrictLevel: "auto", template: undefined } as const;
+  const processor = new InputWorkers({ vocabulary: vocabulary.shared, chat });
+  const base = createServedModel({ ...options, chatTemplate: undefined, chat, processor });
+  return {
+    ...base,
+    family: pooling.mode === "rank" ? "reranker" : `embedder, ${pooling.mode} pooling`,
+    get healthy(): boolean {
+      return client.healthy;
+    },
+    get stats(): EngineClient["stats"] {
+      return client.stats;
+    },
+    tokenizer: {
+      ...base.tokenizer,
+      // The tokens that the text would be embedded as, so that they can be counted, or sent in its place.
+      encode: (text, framed, signal) => processor.run("tokenizeInput", [pooling, text, framed], signal),
+    },
+    generator: undefined,
+    pooler: createTextPooler({ format, client, processor, metrics: base.metrics }),
+  };
+}

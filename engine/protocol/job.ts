@@ -1,0 +1,63 @@
+// A generation job as the server sends it to the engine, and the progress that comes back.
+
+import type { SamplerSettings } from "../../ffi/sampler.ts";
+
+export type Sampling = SamplerSettings;
+
+/** Ends a thought that has run for `tokens` tokens, by writing `closing` in the model's place. */
+export interface ThinkingBudget {
+  readonly tokens: number;
+  /** The tokens that start a thought. Empty when the prompt already ends inside one. */
+  readonly opener: readonly number[];
+  /** The tokens with which the model ends a thought by itself. */
+  readonly closer: readonly number[];
+  readonly closing: readonly number[];
+}
+
+/** Everything that decides a sequence's tokens. */
+export interface Job {
+  /** At least one token. With `maxTokens`, no more than the context length. */
+  readonly prompt: readonly number[];
+  readonly sampling: Sampling;
+  /** Which of a request's `n` choices this is. */
+  readonly choice: number;
+  /** May be 0, to score a prompt. */
+  readonly maxTokens: number;
+  /** `endTokens` are masked until this many tokens are out. */
+  readonly minTokens: number;
+  /** The tokens that end the sequence. The one that does is delivered as its last token. */
+  readonly endTokens: readonly number[];
+  /** Reports each token's logprob, with this many of the likeliest alternatives. */
+  readonly logprobs?: number;
+  /** Also reports logprobs for the prompt, from its second token on. */
+  readonly scoresPrompt?: boolean;
+  /** A Lark grammar for llguidance. Where it may end, any of `endTokens` is allowed. */
+  readonly grammar?: string;
+  readonly thinking?: ThinkingBudget;
+  /** The client expects the same tokens if it asks again: it gave a seed, or asked for no randomness. */
+  readonly repeatable?: boolean;
+  /** Only jobs with the same salt share cached prefixes. */
+  readonly cacheSalt?: string;
+}
+
+export interface TokenLogprobs {
+  readonly logprob: number;
+  readonly top: readonly (readonly [token: number, logprob: number])[];
+}
+
+/** `end`: the last token is one of `endTokens`. `complete`: the grammar is over and there is no end token to write. */
+export type Finish = "end" | "complete" | "length";
+
+/** What one step of the engine gave one sequence. */
+export interface Progress {
+  readonly tokens: readonly number[];
+  /** One for each token, if the job asked. */
+  readonly logprobs?: readonly TokenLogprobs[];
+  /** In the first progress only: how many prompt tokens came from the prefix cache. */
+  readonly cachedTokens?: number;
+  /** In the first progress only: how long it waited in the scheduler for admission. */
+  readonly queuedMs?: number;
+  /** In the first progress only, if the job asked. */
+  readonly promptLogprobs?: readonly TokenLogprobs[];
+  readonly finish?: Finish;
+}

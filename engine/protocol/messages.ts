@@ -1,0 +1,30 @@
+// Every message between the server process and an engine process.
+
+import type { Job, Progress } from "./job.ts";
+import type { PoolingInput } from "./pooling-job.ts";
+import type { EngineFacts, EngineSettings } from "./settings.ts";
+import type { EngineStats } from "./stats.ts";
+
+export type ToEngine =
+  | { readonly type: "load"; readonly settings: EngineSettings }
+  /** Comes before the first job that has a grammar. */
+  | { readonly type: "markers"; readonly tokens: readonly number[] }
+  /** Starts a job, or carries one on from `generated` after a crash. */
+  | { readonly type: "submit"; readonly id: number; readonly job: Job; readonly generated: readonly number[] }
+  | { readonly type: "pool"; readonly id: number; readonly inputs: readonly PoolingInput[] }
+  | { readonly type: "pause" | "resume" | "cancel"; readonly id: number };
+
+export type Update = { readonly id: number } & (
+  | { readonly progress: Progress }
+  /** The result of a pooling job's next input: 32-bit floats, in base64. */
+  | { readonly pooled: string }
+  | { readonly failure: string }
+);
+
+export type FromEngine =
+  | { readonly type: "ready"; readonly facts: EngineFacts }
+  | { readonly type: "refused"; readonly reason: string }
+  | { readonly type: "step"; readonly updates: readonly Update[]; readonly stats: EngineStats };
+
+/** The first word with which the executable starts itself as an engine process. */
+export const engineCommand = "__engine";

@@ -1,0 +1,104 @@
+// Every start comes through here, so the downloader and the converter are loaded only when there is work for them.
+
+import type { JsonObject } from "../common/json.ts";
+import { SetupError } from "../common/setup-error.ts";
+import { readDefaults } from "./checkpoint/defaults.ts";
+import { explainDiskError } from "./files/disk.ts";
+import { quantOf } from "./gguf/choose.ts";
+import { describeGguf } from "./gguf/describe.ts";
+import { cachedSource } from "./hub/cached-source.ts";
+import { hubCache, isOffline } from "./hub/environment.ts";
+import { cachedSnapshot, recordRevision } from "./hub/snapshot.ts";
+import { localSource } from "./local-source.ts";
+import type { ModelFile } from "./metadata/model-file.ts";
+import { type ModelName, parseModelName } from "./model-name.ts";
+import { methodWarning, parseQuantization } from "./quantization.ts";
+import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
+import { findConversion, type Recipe } from "./store/conversions.ts";
+
+export interface ResolveOptions {
+  /** A branch, tag or commit on the hub. */
+  readonly revision?: string;
+  /** Laid over config.json. */
+  readonly hfOverrides?: JsonObject;
+  readonly quantization?: string;
+  /** Asks the hub for the revision's newest commit, even if an older one is cached. */
+  readonly refresh?: boolean;
+  log(line: string): void;
+}
+
+/** Finds, downloads and converts a model, as far as each is needed. */
+export async function resolveModel(name: string, options: ResolveOptions): Promise<ModelFile> {
+  const wanted: PrepareOptions = {
+    overrides: options.hfOverrides ?? {},
+    quantization: parseQuantization(options.quantization),
+    log: (line) => options.log(line),
+  };
+  try {
+    const model = parseModelName(name);
+    if (model.kind === "hub") return await resolveFromHub(model, options, wanted);
+    if (options.revision) wanted.log("--revision has no effect on a local model.");
+    return await prepare(localSource(model.path, model.quant), wanted);
+  } catch (error) {
+    throw explainDiskError(error);
+  }
+}
+
+async function resolveFromHub(
+  { repository, quant }: ModelName & { kind: "hub" },
+  options: ResolveOptions,
+  wanted: PrepareOptions,
+): Promise<ModelFile> {
+  const revision = options.revision?.trim() || "main";
+  if (!/^\w[^\s\\]*$/.test(revision) || revision.includes("..")) {
+    throw new SetupError(`--revision is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
+  }
+  const snapshot = options.refresh && !isOffline() ? undefined : cachedSnapshot(repository, revision);
+  const cached = snapshot && cachedSource(snapshot, quant, (source) => !!findConversion(recipeFor(source, wanted)));
+  if (cached) return prepare(cached, wanted);
+  if (isOffline()) {
+    throw new SetupError(
+      `${repository}${quant ? `:${quant}` : ""} at revision ${revision} is not complete in ${hubCache()}, ` +
+        "and HF_HUB_OFFLINE forbids a download. Unset it, or run `plumbline pull` where there is a network.",
+    );
+  }
+  const [{ listRepository }, { remoteSource }] = await Promise.all([
+    import("./hub/listing.ts"),
+    import("./hub/remote-source.ts"),
+  ]);
+  const listing = await listRepository(repository, revision);
+  const model = await prepare(await remoteSource(listing, quant, wanted.log), wanted);
+  // Last, so that an update that fails leaves the revision pointing at the commit that works.
+  recordRevision(listing, revision);
+  return model;
+}
+
+function recipeFor({ name, revision }: Source, { overrides, quantization }: PrepareOptions): Recipe {
+  return { source: name, revision, overrides, quantization: quantization.type };
+}
+
+function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
+  return source.kind === "gguf" ? prepareGguf(source, wanted) : prepareCheckpoint(source, wanted);
+}
+
+async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<ModelFile> {
+  const recipe = recipeFor(source, wanted);
+  const { path, notes, method, pools } =
+    findConversion(recipe) ??
+    (await (await import("./convert/make-model.ts")).convertCheckpoint(source, recipe, wanted.log));
+  for (const note of [...notes, ...methodWarning(wanted.quantization, method)]) wanted.log(note);
+  return { path, ...readDefaults(source.folder), ...(pools && { pooling: describeGguf(path).model.pooling }) };
+}
+
+async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<ModelFile> {
+  const { model, packedType } = describeGguf(source.path);
+  if (Object.keys(wanted.overrides).length > 0) wanted.log("--hf-overrides has no effect on a GGUF model.");
+  for (const warning of methodWarning(wanted.quantization, "gguf")) wanted.log(warning);
+  const { type } = wanted.quantization;
+  if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return model;
+  const recipe = recipeFor(source, { ...wanted, overrides: {} });
+  const { path } =
+    findConversion(recipe) ??
+    (await (await import("./convert/make-model.ts")).quantizeGguf(source, recipe, type, wanted.log));
+  return { ...model, path };
+}
