@@ -21,7 +21,7 @@ function referenceFile(python: string, model: string, tokens: string): string {
 }
 
 function score([program = "", ...words]: readonly string[]): Score {
-  return JSON.parse(execFileSync(program, words, { encoding: "utf8", env: process.env })) as Score;
+  return JSON.parse(execFileSync(program, words, { encoding: "utf8" })) as Score;
 }
 
 /** The engine runs from the source here, since no API gives a whole row of logits. */

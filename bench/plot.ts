@@ -6,8 +6,10 @@ const colours = { tuned: "#1f6feb", defaults: "#a5b4c8" };
 
 /** The ratios as bars on a logarithmic scale, from the line at which the two servers are level. */
 export function plot(results: readonly Result[]): string {
+  // The peer's defaults are drawn only if every workload ran them.
+  const hasDefaults = results.every(({ defaults }) => defaults.length > 0);
   const ratios = results.map(({ ours, tuned, defaults }) =>
-    [tuned, defaults].filter((peer) => peer.length > 0).map((peer) => median(peer) / median(ours)),
+    (hasDefaults ? [tuned, defaults] : [tuned]).map((peer) => median(peer) / median(ours)),
   );
   // The scale is in doublings, and covers every bar.
   const least = Math.log2(Math.min(0.8, ...ratios.flat()));
@@ -38,7 +40,7 @@ export function plot(results: readonly Result[]): string {
     "<title>llama-server's time over Plumbline's</title>",
     `<rect width="${width}" height="${height}" fill="white"/>`,
     key(left, colours.tuned, "times as fast as llama-server, tuned"),
-    key(left + 290, colours.defaults, "times as fast as its defaults"),
+    ...(hasDefaults ? [key(left + 290, colours.defaults, "times as fast as its defaults")] : []),
     ...grid,
     ...rows,
     "</svg>\n",

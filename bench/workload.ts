@@ -23,7 +23,7 @@ export const completions = "/v1/completions";
 /** Our flags for a figure that is about the forward pass, which a text that repeats itself would flatter. */
 export const noSpeculation = ["--speculative-config", '{"num_speculative_tokens": 0}'] as const;
 
-/** The command, on ggml's own kernels and barrier. */
+/** The command, on ggml's own kernels and barrier. This takes the place of `--isa`, so ggml uses its widest set. */
 export function withoutKernels(command: readonly string[]): string[] {
   return ["env", "PLUMBLINE_CPU_KERNELS=off", ...command];
 }
