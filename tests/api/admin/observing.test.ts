@@ -1,4 +1,4 @@
-// Metrics, the request log, the queue limit and draining, over a fake engine.
+// Metrics, the request log and the queue limit, over a fake engine.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";

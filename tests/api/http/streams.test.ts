@@ -1,4 +1,4 @@
-// Streams over real sockets: failures, heartbeats, disconnects and slow readers.
+// SSE streams (failures, framing, slow readers and heartbeats), and the errors of listening.
 
 import assert from "node:assert/strict";
 import { connect } from "node:net";
