@@ -1,9 +1,11 @@
+// The tokenizer of a GGUF model, over libllama's, with a cache of tokenised text.
+
 import { GrammarError, Matcher } from "../../ffi/matcher.ts";
 import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
 import { readGgufHeader } from "../../models/gguf/read.ts";
-import { Recent } from "../bounded-memo.ts";
+import { boundedMemo } from "../bounded-memo.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 
@@ -20,7 +22,6 @@ const control = Attribute.control | Attribute.unknown;
 const normalType = 1;
 const cachedCharacters = 8_000_000;
 
-/** A GGUF model's vocabulary, with libllama's tokenizer. */
 export class GgufVocabulary implements Vocabulary {
   readonly size: number;
   readonly bos: number | undefined;
@@ -32,8 +33,8 @@ export class GgufVocabulary implements Vocabulary {
   readonly tokenizer: Tokenizer;
   private readonly model: Model;
   private readonly pieces = new Map<number, Uint8Array>();
-  /** Recent runs of text, so that a conversation's next turn tokenises only what is new. An entry costs 64 characters. */
-  private readonly runs = new Recent<Int32Array>(cachedCharacters, (text) => text.length + 64);
+  /** Recent runs of text, so that the next turn tokenises only what is new. An entry's overhead is 64 characters. */
+  private readonly runs = boundedMemo<Int32Array>(cachedCharacters, (text) => text.length + 64);
   private readonly normalForm: string | undefined;
   /** Hugging Face's Metaspace scheme, if the converter found one. */
   private readonly metaspace: string | undefined;
@@ -106,7 +107,7 @@ export class GgufVocabulary implements Vocabulary {
   }
 
   private encodeRun(text: string): Int32Array {
-    return this.runs.get(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
+    return this.runs(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
   }
 
   private has(token: number | undefined, attribute: number): boolean {

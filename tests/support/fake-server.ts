@@ -1,3 +1,5 @@
+// The real app in the test's own process, over a fake engine.
+
 import { createApp } from "../../api/app.ts";
 import { createChatFormat } from "../../engine/chat/chat-format.ts";
 import { createServedModel } from "../../engine/frontend/served-model.ts";
@@ -5,6 +7,9 @@ import { createInputTasks } from "../../engine/inputs/tasks.ts";
 import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
 import { fakeEngine } from "./fake-engine.ts";
 import { TEMPLATE } from "./template.ts";
+
+/** The fault that tests stage on purpose is not printed. */
+const log = { request() {}, fault: (report) => void (report.includes("The engine crashed") || console.error(report)) };
 
 /**
  * The real app, model, template and parser in this thread, over a fake engine and a vocabulary of bytes.
@@ -32,7 +37,7 @@ export function fakeServer(says = "Fine.", options = {}) {
   const file = { path: "", samplingDefaults, endTokens: [], chatTemplate };
   const model = createServedModel({ names: ["test"], file, chatTemplate, vocabulary, client: engine, chat, processor });
   const settings = { models: [model], version: "1.2.3", promptTokensDetails: false, reasoningField: "reasoning" };
-  const app = createApp({ ...settings, ...options.app });
+  const app = createApp({ ...settings, log, ...options.app });
   return {
     app,
     model,

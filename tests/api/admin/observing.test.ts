@@ -1,3 +1,5 @@
+// Metrics, the request log and the queue limit, over a fake engine.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";

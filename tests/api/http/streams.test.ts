@@ -1,3 +1,5 @@
+// SSE streams (failures, framing, slow readers and heartbeats), and the errors of listening.
+
 import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";

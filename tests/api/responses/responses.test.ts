@@ -1,3 +1,5 @@
+// OpenAI's Responses API and its store, over a fake engine.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
@@ -224,6 +226,17 @@ test("a full store forgets the least recently used response, and its items", () 
     ["a", "b", "c"].map((id) => Boolean(store.get(id) || store.item(`item-${id}`))),
     [true, false, true],
   );
+});
+
+test("a response that is larger than the whole store is kept until the next one comes", () => {
+  const store = new ResponseStore(200);
+  const add = (id, text) => store.add({ response: { id, output: [{ id: `item-${id}`, text }] }, history: [] });
+  const held = () => ["a", "b", "c"].filter((id) => store.item(`item-${id}`));
+  add("a", "");
+  add("b", "x".repeat(300));
+  assert.deepEqual(held(), ["b"]);
+  add("c", "");
+  assert.deepEqual(held(), ["c"]);
 });
 
 test("text.format, reasoning.effort and tool_choice reach the engine", async () => {
