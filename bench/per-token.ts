@@ -1,3 +1,4 @@
+// A token's cost from the scheduler to the wire, with the forward pass taken out.
 import { createApp } from "../api/app.ts";
 import type { EngineClient } from "../engine/client/engine-client.ts";
 import { RemoteSequence } from "../engine/client/remote-sequence.ts";
