@@ -37,7 +37,7 @@ async function main(): Promise<void> {
   });
   if (values.help) return console.log(usage);
   const fromSource = values["from-source"];
-  requireTools("npm", "git", "tar", "c++", "cargo", ...(fromSource ? (["cmake"] as const) : []));
+  requireTools("npm", "git", "tar", "xargs", "c++", "cargo", ...(fromSource ? (["cmake"] as const) : []));
   const cuda = !values["no-cuda"];
   const libraries = buildNative({ cuda, fromSource });
   const outfile = resolve(values.out ?? join(root, "dist/plumbline"));

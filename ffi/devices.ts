@@ -13,9 +13,10 @@ export interface Gpu {
 
 let cpuLoaded = false;
 
-/** Loads the CPU variant that suits this machine best. */
-export function loadCpuBackend(): void {
-  cpuLoaded ||= native().pl_backend_load_cpu(cString(coreFolder()));
+/** Loads the CPU module that suits this machine best, or the named `variant`. A build from source has only one. */
+export function loadCpuBackend(variant?: string): void {
+  const path = variant === undefined ? "" : join(coreFolder(), `libggml-cpu-${variant}.so`);
+  cpuLoaded ||= native().pl_backend_load_cpu(cString(coreFolder()), cString(path));
   if (!cpuLoaded) throw failure(`No CPU back end in ${coreFolder()} runs on this machine`);
 }
 

@@ -11,6 +11,17 @@ export interface Placement {
   readonly cpuExperts: readonly number[];
 }
 
+/** How a model's weights are held in host memory. */
+export interface Storage {
+  /**
+   * They are `mapped` from the file, `copied`, or copied and then `packed` for our CPU kernels, which is only for a
+   * model with no GPU. A `dry` model has none, and serves to measure contexts.
+   */
+  readonly how: "mapped" | "copied" | "packed" | "dry";
+  /** Whether ggml may first copy some types into layouts of its own. It may by default. */
+  readonly ggmlRepacks?: boolean;
+}
+
 /** A GGUF model in memory. */
 export class Model {
   readonly trainedContext: number;
@@ -22,8 +33,7 @@ export class Model {
   /** Whether it is a plain decoder, which writes a token at a time. */
   readonly generates: boolean;
 
-  /** The weights are `mapped` from the file or `copied`. A `dry` model has none, and serves to measure contexts. */
-  static load(path: string, { gpus, gpuLayers, cpuExperts }: Placement, how: "mapped" | "copied" | "dry"): Model {
+  static load(path: string, { gpus, gpuLayers, cpuExperts }: Placement, { how, ggmlRepacks = true }: Storage): Model {
     const devices = BigUint64Array.of(...gpus.map((gpu) => gpu.handle), 0n);
     const onCpu = cpuExperts.length > 0 ? `^blk\\.(${cpuExperts.join("|")})\\.ffn_\\w+_exps\\.` : "";
     const handle = native().pl_model_load(
@@ -33,8 +43,11 @@ export class Model {
       cString(onCpu),
       how === "mapped",
       how === "dry",
+      ggmlRepacks,
     );
-    return new Model(required(handle, `Cannot load ${path}`));
+    required(handle, `Cannot load ${path}`);
+    if (how === "packed") native().pl_model_allow_packing(handle);
+    return new Model(handle);
   }
 
   static loadVocabulary(path: string): Model {

@@ -16,7 +16,6 @@ export interface PoolerShape {
   /** The most inputs, and the most tokens, in one pass. */
   readonly slots: number;
   readonly batch: number;
-  readonly onCpu: boolean;
 }
 
 /** The tokens from `start` up to `end` of one input. */
@@ -36,10 +35,10 @@ export class Pooler {
   private readonly context: Handle;
   private readonly width: number;
 
-  constructor(model: Model, { mode, streams, cells, slots, batch, onCpu }: PoolerShape, threads: Threads) {
+  constructor(model: Model, { mode, streams, cells, slots, batch }: PoolerShape, threads: Threads) {
     const { library } = this;
     const type = poolingTypes[mode];
-    const handle = library.pl_pooler_new(model.handle, type, streams, cells, slots, batch, onCpu);
+    const handle = library.pl_pooler_new(model.handle, type, streams, cells, slots, batch);
     this.handle = required(handle, `Cannot make room for inputs of ${cells} tokens`);
     this.context = library.pl_pooler_context(handle);
     this.width = library.pl_pooler_width(handle);

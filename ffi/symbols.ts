@@ -23,20 +23,30 @@ function fn<const P extends Signature["parameters"], const R extends Signature["
   return { parameters, result };
 }
 
-/** Every function of ./native, in the order of its files. Both runtimes bind this one table. */
+/** Every function of ./native. Both runtimes bind this one table. */
 export const symbols = {
   pl_init: fn(["bool"], "void"),
   pl_error: fn(["buffer", "i32"], "i32"),
   pl_become_engine: fn([], "void"),
   pl_library_open: fn(["buffer"], "bool"),
-  pl_backend_load_cpu: fn(["buffer"], "bool"),
+  pl_backend_load_cpu: fn(["buffer", "buffer"], "bool"),
+  pl_cpu_has_amx: fn([], "bool"),
   pl_backend_load: fn(["buffer"], "bool"),
   pl_gpu_count: fn([], "i32"),
   pl_gpu: fn(["i32"], "u64"),
   pl_gpu_describe: fn(["u64", "buffer", "buffer", "i32"], "i32"),
   pl_quantize: fn(["buffer", "buffer", "i32"], "bool"),
 
-  pl_model_load: fn(["buffer", "buffer", "i32", "buffer", "bool", "bool"], "u64"),
+  pl_sets_supported: fn([], "i32"),
+  pl_set_choose: fn(["i32"], "i32"),
+  pl_kernel_count: fn([], "i32"),
+  pl_kernel_name: fn(["i32", "buffer", "i32"], "i32"),
+  pl_kernel_enable: fn(["i32", "bool"], "void"),
+  pl_kernel_uses: fn(["i32"], "f64"),
+  pl_kernel_test: fn(["i32"], "f64"),
+
+  pl_model_load: fn(["buffer", "buffer", "i32", "buffer", "bool", "bool", "bool"], "u64"),
+  pl_model_allow_packing: fn(["u64"], "void"),
   pl_model_load_vocabulary: fn(["buffer"], "u64"),
   pl_model_free: fn(["u64"], "void"),
   pl_model_facts: fn(["u64", "buffer"], "void"),
@@ -56,7 +66,7 @@ export const symbols = {
   pl_snapshot_load: fn(["u64", "i32", "u64"], "bool"),
   pl_snapshot_free: fn(["u64"], "void"),
 
-  pl_pooler_new: fn(["u64", "i32", "bool", "i32", "i32", "i32", "bool"], "u64"),
+  pl_pooler_new: fn(["u64", "i32", "bool", "i32", "i32", "i32"], "u64"),
   pl_pooler_context: fn(["u64"], "u64"),
   pl_pooler_width: fn(["u64"], "i32"),
   pl_pool: fn(["u64", "i32", "buffer", "buffer", "buffer", "buffer", "buffer", "buffer"], "bool"),

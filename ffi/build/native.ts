@@ -1,6 +1,10 @@
-import { copyFileSync, linkSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+// Builds llguidance and the native layer, and gathers them with llama.cpp's libraries.
+
+import { copyFileSync, linkSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { basename, join } from "node:path";
+import { instructionSets } from "../instruction-sets.ts";
 import { compiledLibraries, llamaSource, prebuiltLibraries } from "./llama-cpp.ts";
+import { compile, glueUnits, simdUnits } from "./objects.ts";
 import { buildFolder, root, run, step } from "./steps.ts";
 
 export interface NativeOptions {
@@ -21,69 +25,32 @@ export function guidanceLibrary(): string {
   });
 }
 
-/** The compiler's options for each copy of the files in `native/simd`. */
-export const instructionSets: Readonly<Record<string, readonly string[]>> = {
-  plain: [],
-  ...(process.arch === "x64" && { avx2: ["-mavx2", "-mfma", "-mf16c"], avx512: ["-mavx512f", "-mfma"] }),
-};
-
 const linkFlags = [
   ...["-shared", "-s", "-pthread", "-Wl,-rpath,$ORIGIN,--gc-sections,--exclude-libs,ALL,--no-undefined"],
   // ggml never unloads, and holds pointers to our hooks. Deno closes a library when the isolate that opened it ends.
   "-Wl,-z,nodelete",
 ];
 
+/** The folders of llama.cpp's and llguidance's headers. */
+export function includeFolders(): string[] {
+  const llama = ["include", "src", "ggml/include", "ggml/src"].map((path) => join(llamaSource(), path));
+  return [...llama, guidanceLibrary()];
+}
+
+/** What the native layer links to, given the folder with libllama. */
+export function linkedLibraries(libraries: string): string[] {
+  const names = readdirSync(libraries).filter((name) => /^lib(llama|ggml|ggml-base)\./.test(name));
+  return [...names.map((name) => join(libraries, name)), join(guidanceLibrary(), "libplumbline_llguidance.a")];
+}
+
 function compileLayer(libraries: string): string {
-  const folder = join(root, "ffi/native");
-  const files = readdirSync(folder, { recursive: true, encoding: "utf8" })
-    .filter((path) => /\.(cpp|h)$/.test(path))
-    .sort();
-  const sources = (simd: boolean): string[] =>
-    files.filter((path) => path.endsWith(".cpp") && dirname(path).endsWith("simd") === simd);
-  const guidance = guidanceLibrary();
-  const flags = [
-    "-std=c++17",
-    "-O3",
-    "-I.",
-    "-fPIC",
-    "-fvisibility=hidden",
-    "-Wall",
-    "-Wextra",
-    "-Wno-missing-field-initializers",
-  ];
-  const inputs = [
-    basename(libraries),
-    basename(guidance),
-    ...flags,
-    ...linkFlags,
-    ...files.map((name) => readFileSync(join(folder, name))),
-  ];
-  return step("layer", inputs, (draft) => {
-    const objects = Object.entries(instructionSets).flatMap(([set, options]) =>
-      sources(true).map((source) => {
-        const object = join(draft, `${basename(source)}.${set}.o`);
-        run("c++", [...flags, ...options, `-DPL_SET=${set}`, "-c", source, "-o", object], folder);
-        return object;
-      }),
-    );
-    const headers = ["include", "src", "ggml/include", "ggml/src"].map((path) => join(llamaSource(), path));
-    const linked = readdirSync(libraries).filter((name) => /^lib(llama|ggml|ggml-base)\./.test(name));
-    run(
-      "c++",
-      [
-        ...flags,
-        ...[...headers, guidance].flatMap((path) => ["-isystem", path]),
-        ...sources(false),
-        ...objects,
-        ...linked.map((name) => join(libraries, name)),
-        join(guidance, "libplumbline_llguidance.a"),
-        ...linkFlags,
-        ...["-o", join(draft, "libplumbline.so")],
-      ],
-      folder,
-    );
-    for (const object of objects) rmSync(object);
-  });
+  const objects = compile([...instructionSets.flatMap((set) => simdUnits(set)), ...glueUnits(includeFolders())]);
+  const words = [...objects, ...linkedLibraries(libraries), ...linkFlags];
+  return step(
+    "layer",
+    words.map((word) => word.replace(buildFolder, "")),
+    (draft) => run("c++", [...words, "-o", join(draft, "libplumbline.so")]),
+  );
 }
 
 /** Gathers every native library in one folder, which becomes `.build/lib`, where the source looks for them. */

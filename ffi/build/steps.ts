@@ -13,6 +13,7 @@ const advice = {
   npm: "install Node.js, which includes it",
   git: "install it, for example with `apt install git`",
   tar: "install it, for example with `apt install tar`",
+  xargs: "install it, for example with `apt install findutils`",
   xz: "install it, for example with `apt install xz-utils`",
   "c++": "install a C++ compiler, for example with `apt install g++`",
   cargo: "install Rust from https://rustup.rs",
@@ -41,11 +42,15 @@ export function run(tool: Tool, args: readonly string[], cwd: string = root): st
   throw new BuildError(`${tool} ${args.join(" ")} failed:\n${`${result.stdout}${result.stderr}`.slice(-6000)}`);
 }
 
-/** A folder that `make` fills once for each set of `inputs`. It appears whole or not at all. */
-export function step(name: string, inputs: readonly (string | Uint8Array)[], make: (folder: string) => void): string {
+export function digestOf(inputs: readonly (string | Uint8Array)[]): string {
   const hash = createHash("sha256");
   for (const input of inputs) hash.update(input).update("\0");
-  const folder = join(buildFolder, `${name}-${hash.digest("hex").slice(0, 12)}`);
+  return hash.digest("hex").slice(0, 12);
+}
+
+/** A folder that `make` fills once for each set of `inputs`. It appears whole or not at all. */
+export function step(name: string, inputs: readonly (string | Uint8Array)[], make: (folder: string) => void): string {
+  const folder = join(buildFolder, `${name}-${digestOf(inputs)}`);
   if (existsSync(folder)) return folder;
   console.error(`Preparing ${name}`);
   mkdirSync(buildFolder, { recursive: true });

@@ -4,6 +4,7 @@ import { availableParallelism } from "node:os";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
+import { ggufBytes } from "../../../models/gguf/size.ts";
 import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
 import type { BatchLimits } from "../scheduler/batch.ts";
@@ -60,8 +61,9 @@ export function loadModel(settings: EngineSettings): LoadedModel {
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
+  const spareBytes = Math.max(machine.freeBytes / 4, machine.freeBytes - (onGpu ? 0 : ggufBytes(settings.path)));
   const notes = [
-    describeMachine(machine, threads.count),
+    ...describeMachine(machine, threads.count),
     shortfall,
     !onGpu && settings.gpuMemoryShare !== undefined
       ? "Warning: --gpu-memory-utilization has no effect on the CPU"
@@ -84,7 +86,7 @@ export function loadModel(settings: EngineSettings): LoadedModel {
       slots,
       prefixCaching,
       stateful: isStateful(model),
-      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, machine.freeBytes / 5),
+      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, spareBytes / 5),
     },
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,

@@ -9,6 +9,7 @@ import type { EngineSettings } from "../../protocol/settings.ts";
 import { fits, largestCache, lowestLevel } from "./fit.ts";
 import type { Machine } from "./machine.ts";
 import { cellRange, shapeFor } from "./shape.ts";
+import { storageOnCpu } from "./storage.ts";
 import { cpuTuning, gpuTuning } from "./tuning.ts";
 
 export interface Placed {
@@ -22,17 +23,25 @@ export interface Placed {
 const gpuReserve = 768 * 2 ** 20;
 /** The rest is for the swap space and for other programs. */
 const hostShare = 0.7;
-/** A copy gets huge pages and decodes a tenth faster than a mapped file, but making it slows the start. */
-const largestCopied = 2 * 2 ** 30;
 
 function gibibytes(bytes: number): string {
   return `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 }
 
+export function loadOnCpu(path: string, machine: Machine): Pick<Placed, "model" | "shortfall"> {
+  const bytes = ggufBytes(path);
+  const storage = storageOnCpu(bytes, machine);
+  const model = Model.load(path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, storage);
+  if (storage.fits) return { model };
+  const shortfall = `Warning: the weights take ${gibibytes(bytes)}, and ${gibibytes(machine.freeBytes)} is free, so they stay mapped from their file, which is slower. --quantization makes them smaller`;
+  return { model, shortfall };
+}
+
 /** Host pages are committed only on use, so memory needs are measured by creating real contexts. */
-export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Placed {
-  const copies = ggufBytes(settings.path) <= Math.min(largestCopied, freeBytes / 4);
-  const model = Model.load(settings.path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, copies ? "copied" : "mapped");
+export function placeOnCpu(settings: EngineSettings, machine: Machine): Placed {
+  const { freeBytes } = machine;
+  const loaded = loadOnCpu(settings.path, machine);
+  const { model } = loaded;
   const { least, most } = cellRange(model, settings, cpuTuning);
   let context: Context | undefined;
   const open = (cells: number): Context => {
@@ -51,11 +60,10 @@ export function placeOnCpu(settings: EngineSettings, { freeBytes }: Machine): Pl
     }
   };
   const cells = largestCache(measure, least, most);
-  if (cells !== undefined) return { model, context: open(cells) };
-  // Large weights are mapped, so even a model that is larger than memory runs, slowly.
+  if (cells !== undefined) return { ...loaded, context: open(cells) };
   const needed = gibibytes(open(least).bytesOn(undefined));
   const shortfall = `Warning: the model and a full cache of ${least} tokens take ${needed}, and ${gibibytes(freeBytes)} is free. If memory runs short, lower --max-model-len or use --quantization`;
-  return { model, context: open(least), shortfall };
+  return { model, context: open(least), shortfall: loaded.shortfall ?? shortfall };
 }
 
 /** Level 0 is all on the GPUs. The next levels move experts off, a layer at a time, and the last ones whole layers. */
@@ -76,7 +84,7 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
     return spare;
   };
   const trying = <T>(placement: Placement, work: (dry: Model) => T): T => {
-    const dry = Model.load(path, placement, "dry");
+    const dry = Model.load(path, placement, { how: "dry" });
     const result = work(dry);
     dry.free();
     return result;
@@ -110,6 +118,6 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
     const whole = level > expertLayers ? [`${level - expertLayers} of ${layers} layers`] : [];
     shortfall = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
   }
-  const model = Model.load(path, placement, "mapped");
+  const model = Model.load(path, placement, { how: "mapped" });
   return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), shortfall };
 }

@@ -8,7 +8,7 @@ import type { Pooling } from "../../../models/metadata/pooling.ts";
 import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import { roundCells } from "../model-loader/fit.ts";
 import { describeMachine, inspectMachine, type Machine } from "../model-loader/machine.ts";
-import { placeOnCpu, placeOnGpus } from "../model-loader/place.ts";
+import { loadOnCpu, placeOnCpu, placeOnGpus } from "../model-loader/place.ts";
 import type { PassLimits } from "./pass-planner.ts";
 
 export interface LoadedPooler {
@@ -44,16 +44,19 @@ function placeDecoder(settings: EngineSettings, machine: Machine, { usualLength 
 }
 
 /** Encoders are small, so the whole of one goes on the GPU. */
-function placeEncoder(settings: EngineSettings, { gpus }: Machine, { usualLength = longestWhole }: Pooling): Placed {
+function placeEncoder(settings: EngineSettings, machine: Machine, { usualLength = longestWhole }: Pooling): Placed {
+  const { gpus } = machine;
   const onGpu = gpus.length > 0;
-  const model = Model.load(settings.path, { gpus, gpuLayers: onGpu ? -1 : 0, cpuExperts: [] }, "mapped");
+  const { model, shortfall } = onGpu
+    ? { model: Model.load(settings.path, { gpus, gpuLayers: -1, cpuExperts: [] }, { how: "mapped" }) }
+    : loadOnCpu(settings.path, machine);
   const contextLength = settings.contextLength ?? Math.min(usualLength, model.trainedContext);
   if (contextLength > model.trainedContext) {
     throw new SetupError(`--max-model-len ${contextLength} is more than the model's ${model.trainedContext} tokens.`);
   }
   const tokens = Math.min(settings.batchTokens ?? Number.POSITIVE_INFINITY, (onGpu ? gpuPass : cpuPass).tokens);
   const batch = roundCells(Math.max(tokens, contextLength));
-  return { model, contextLength, shape: { cells: batch, batch }, tokens };
+  return { model, contextLength, shape: { cells: batch, batch }, tokens, shortfall };
 }
 
 export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPooler {
@@ -64,7 +67,7 @@ export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPo
   const { model, contextLength, shape, tokens, shortfall } = place(settings, machine, pooling);
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? 1 : machine.cores));
   const slots = Math.min((onGpu ? gpuPass : cpuPass).inputs, shape.batch);
-  const pooler = new Pooler(model, { ...shape, mode, streams, slots, onCpu: !onGpu }, threads);
+  const pooler = new Pooler(model, { ...shape, mode, streams, slots }, threads);
   // Pages the weights in, loads a GPU's kernels, and shows before the first request that the model runs.
   for (const size of onGpu ? [512, 16, 2] : [2]) {
     const end = Math.min(size, contextLength, shape.batch);
@@ -72,7 +75,7 @@ export function loadPooler(settings: EngineSettings, pooling: Pooling): LoadedPo
     pooler.clear(0);
   }
   const inputs = Math.min(settings.sequences ?? slots, slots);
-  const notes = [describeMachine(machine, threads.count), shortfall, `Inputs of up to ${contextLength} tokens`];
+  const notes = [...describeMachine(machine, threads.count), shortfall, `Inputs of up to ${contextLength} tokens`];
   return {
     pooler,
     limits: { tokens, inputs, cells: shape.cells, streams },

@@ -1,14 +1,16 @@
 // Loads ggml's back ends, and describes their devices.
 #include "overrides/overrides.h"
 
+#include <unistd.h>
+
 #include <cstring>
 
 // Loads the CPU module at `variant`, or if that is empty or absent, the best one in `folder`.
 PL_EXPORT bool pl_backend_load_cpu(const char *folder, const char *variant) {
     return pl::guarded(false, [&] {
         pl::publish_overrides();
-        if (*variant && !ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)) ggml_backend_load(variant);
-        ggml_backend_load_all_from_path(folder);
+        if (access(variant, R_OK) != 0 || !ggml_backend_load(variant)) ggml_backend_load_all_from_path(folder);
+        else if (const char *other = getenv("GGML_BACKEND_PATH")) ggml_backend_load(other);
         llama_backend_init();
         if (!ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)) return false;
         pl::tune_host_buffers();

@@ -117,7 +117,7 @@ class Row {
     }
 
   private:
-    const Scans &scans = scans();
+    const Scans &scans = pl::scans();
     const float *logits;
     int32_t size, blocks;
     float scale;

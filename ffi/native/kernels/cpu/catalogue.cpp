@@ -5,11 +5,11 @@
 
 #include <cstring>
 
-int pl::chosen_set = 0;
-
 namespace {
 
 using pl::Kernel, pl::Operation;
+
+bool is_listed = false;
 
 struct Catalogue {
     std::deque<Kernel> all;
@@ -27,6 +27,7 @@ struct Catalogue {
     }
 
     Catalogue() {
+        is_listed = true;
         add("barrier", Operation::barrier), add("attention", Operation::attention);
         if (!pl::row_kernels().add) return;
         for (int32_t i = 0; i < pl::matrix_kernels().count; i++) add(pl::matrix_kernels().kernels[i]);
@@ -52,6 +53,7 @@ const pl::MatrixKernel &pl::matrix_kernel(ggml_type type) { return *instance().b
 // A bit for each instruction set that this processor runs, in the order of simd/sets.h.
 PL_EXPORT int32_t pl_sets_supported() {
 #ifdef __x86_64__
+    __builtin_cpu_init();
 #define HAS(feature) (__builtin_cpu_supports(feature) != 0)
     const bool avx2 = HAS("avx2") && HAS("fma") && HAS("f16c");
     const bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
@@ -62,10 +64,12 @@ PL_EXPORT int32_t pl_sets_supported() {
 #endif
 }
 
-// Only the first call has an effect. Returns the set that is in use.
+int pl::chosen_set = 31 - __builtin_clz(pl_sets_supported());
+
+// -1 keeps the choice as it is, and so does any call once the kernels are listed. Returns the set that is in use.
 PL_EXPORT int32_t pl_set_choose(int32_t set) {
-    static const int32_t chosen = pl::chosen_set = set;
-    return chosen;
+    if (set >= 0 && !is_listed) pl::chosen_set = set;
+    return pl::chosen_set;
 }
 
 PL_EXPORT int32_t pl_kernel_count() { return pl::catalogue().size(); }

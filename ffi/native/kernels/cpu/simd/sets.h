@@ -26,7 +26,7 @@
 
 namespace pl {
 
-// An index into the list above. It is set once, before any model loads, since packed weights depend on it.
+// An index into the list above. It cannot change once a model has loaded, since packed weights depend on it.
 extern int chosen_set;
 
 }  // namespace pl
