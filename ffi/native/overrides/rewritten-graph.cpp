@@ -11,13 +11,19 @@
 thread_local pl::Seat pl::seat;
 
 pl::RewrittenGraph::RewrittenGraph(const ggml_cgraph *graph, Crew &crew, int threads, bool lingers)
-    : crew(crew), lingers(lingers), products(schedule, crew.prepared), attention(schedule, crew.partials, threads) {
+    : crew(crew), uid(graph->uid), threads(threads), lingers(lingers), products(schedule, crew.prepared), attention(schedule, crew.partials, threads) {
     for (int i = 0; i < graph->n_nodes; i++) {
         ggml_tensor *node = graph->nodes[i];
         if (!ggml_op_is_empty(node->op) && node->flags & GGML_TENSOR_FLAG_COMPUTE && !ggml_is_empty(node)) add(node);
     }
     end_run();
-    schedule.seal(threads);
+    schedule.reset(threads);
+}
+
+bool pl::RewrittenGraph::renew(const ggml_cgraph *graph, int count) {
+    if (graph->uid != uid || count != threads || revision != made_at || !attention.refresh()) return false;
+    schedule.reset(threads);
+    return true;
 }
 
 void pl::RewrittenGraph::add(ggml_tensor *node) {

@@ -8,10 +8,14 @@
 
 namespace pl {
 
+class RewrittenGraph;
+
 // What one pool of threads keeps from graph to graph.
 struct Crew {
     Team team;
     Room prepared, partials;
+    // The last forward pass, which decoding repeats.
+    std::shared_ptr<RewrittenGraph> kept;
 };
 
 // Where a thread stands while it runs a rewritten graph. Our ggml_barrier reads this.
@@ -26,6 +30,9 @@ extern thread_local Seat seat;
 class RewrittenGraph {
   public:
     RewrittenGraph(const ggml_cgraph *graph, Crew &crew, int threads, bool lingers);
+
+    // Gets ready to run again, if this is the graph that it was made from and nothing that it depends on has changed.
+    bool renew(const ggml_cgraph *graph, int threads);
 
     // It begins and ends with a node of ours, so that every thread takes its seat and leaves it.
     std::vector<ggml_tensor *> nodes;
@@ -42,6 +49,8 @@ class RewrittenGraph {
     };
 
     Crew &crew;
+    const uint64_t uid, made_at = revision;
+    const int threads;
     const bool lingers;
     Schedule schedule;
     Products products;

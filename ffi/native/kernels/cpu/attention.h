@@ -15,6 +15,8 @@ class SparseAttention {
 
     // False if the node is not attention of a kind that is handled here.
     bool add(const ggml_tensor *node);
+    // Reads the masks again, for another run of the same graph. False if it would now be cut differently.
+    bool refresh();
 
   private:
     Schedule &schedule;

@@ -78,7 +78,7 @@ PL_EXPORT int32_t pl_kernel_name(int32_t index, char *out, int32_t capacity) {
     return pl::copy_out(pl::catalogue()[index].name, out, capacity);
 }
 
-PL_EXPORT void pl_kernel_enable(int32_t index, bool enabled) { pl::catalogue()[index].enabled = enabled; }
+PL_EXPORT void pl_kernel_enable(int32_t index, bool enabled) { pl::catalogue()[index].enabled = enabled, pl::revision++; }
 
 PL_EXPORT double pl_kernel_uses(int32_t index) { return pl::catalogue()[index].uses; }
 

@@ -27,6 +27,9 @@ struct Kernel {
 // Those that the chosen instruction set has. All start off.
 std::deque<Kernel> &catalogue();
 
+// Counts the changes to kernels' switches and to the packing of weights, each of which outdates any plan that was kept.
+inline std::atomic<uint64_t> revision = 0;
+
 // Null if there is none, or it is off.
 Kernel *enabled_kernel(Operation operation);
 Kernel *enabled_kernel(ggml_type type);

@@ -12,6 +12,7 @@ int32_t panel_rows() { return pl::matrix_kernels().panel_rows; }
 
 // Calls `rewrite(copy, panel)` for each whole panel of each matrix.
 template <class Rewrite> void rewrite_panels(const ggml_tensor *weights, pl::Schedule &schedule, Rewrite rewrite) {
+    pl::revision++;
     schedule.add_shared(pl::whole(weights), {}, [=](const pl::Worker &worker) {
         const int32_t panels = weights->ne[1] / panel_rows();
         std::vector<char> copy(panel_rows() * weights->nb[1]);

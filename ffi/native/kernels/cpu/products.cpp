@@ -69,15 +69,17 @@ struct Product {
 
         const int32_t rows = weights->ne[1], panel_rows = pl::matrix_kernels().panel_rows, panels = divide_up(rows, panel_rows);
         const int32_t batches = routes.batches.size(), threads = worker.threads;
-        // Enough runs of panels that the threads finish together, and the same number for each.
-        const int32_t wanted = std::max(divide_up(rows, pl::job_rows), threads > 1 ? divide_up(6 * threads, batches) : 1);
+        // Enough runs of panels that the threads finish together, and the same number for each. Every run starts with a wait
+        // for memory, which counts if there are few tokens.
+        const bool is_lengthy = ggml_nrows(node) > 16;
+        const int32_t wanted = std::max(divide_up(rows, pl::job_rows), threads > 1 ? divide_up((is_lengthy ? 6 : 2) * threads, batches) : 1);
         const int32_t runs = std::min(panels, divide_up(wanted, threads) * threads);
         // All of a token's experts may read the same inputs.
         const int32_t sharing = choices ? choices->ne[0] / node->src[1]->ne[1] : 1;
         const char *inputs[pl::job_tokens];
         float *results[pl::job_tokens];
         const Batch *listed = nullptr;
-        worker.share(batches * runs, ggml_nrows(node) > 16, [&](int32_t job) {
+        worker.share(batches * runs, is_lengthy, [&](int32_t job) {
             const Batch &batch = routes.batches[job / runs];
             for (int32_t at = batch.first; listed != &batch && at < batch.end; at++) {
                 const size_t row = choices ? routes.list[at] : at;

@@ -37,7 +37,7 @@ void pl::Schedule::add_shared(Access write, Reads reads, std::function<void(cons
     steps.push_back({0, 0, must_wait(0, write, reads), nullptr, std::move(run)});
 }
 
-void pl::Schedule::seal(int threads) { taken = std::make_unique<std::atomic<int32_t>[]>(threads * steps.size()); }
+void pl::Schedule::reset(int threads) { taken = std::make_unique<std::atomic<int32_t>[]>(threads * steps.size()); }
 
 void pl::Schedule::run(size_t first, size_t end, Team &team, int thread, int threads) const {
     for (size_t index = first; index < end; index++) {

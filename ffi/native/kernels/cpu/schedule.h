@@ -50,8 +50,8 @@ class Schedule {
     void add_break() { pending.clear(); }
 
     size_t size() const { return steps.size(); }
-    // After the last step has been added.
-    void seal(int threads);
+    // After the last step has been added, and before each run.
+    void reset(int threads);
     void run(size_t first, size_t end, Team &team, int thread, int threads) const;
 
   private:

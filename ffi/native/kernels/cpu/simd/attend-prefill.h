@@ -1,4 +1,4 @@
-// Attention for many queries. Each lane is a query, so both products broadcast the cache's numbers, and the softmax
+// Attention for many queries to one head. Each lane is a query, so both products broadcast the cache's numbers, and the softmax
 // never looks across lanes.
 #pragma once
 
@@ -19,7 +19,8 @@ class PrefillAttention {
                 read(work.keys, work.cells[start + i], keys + i * work.keys.width);
                 read(work.values, work.cells[start + i], values + i * work.values.width);
                 if (start + tile == work.cell_count) continue;
-                prefetch(work.keys, work.cells[start + tile + i]), prefetch(work.values, work.cells[start + tile + i]);
+                prefetch(row_of(work.keys, work.cells[start + tile + i]), work.keys.bytes);
+                prefetch(row_of(work.values, work.cells[start + tile + i]), work.values.bytes);
             }
             for (int32_t first = 0; first < work.query_count; first += most_vectors * lanes) {
                 const Block block = block_at(first);

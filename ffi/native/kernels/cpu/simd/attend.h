@@ -1,4 +1,4 @@
-// Attention over a list of cells, for queries that share a head of the cache.
+// Attention over a list of cells, for the queries to one or more neighbouring heads of the KV cache.
 #pragma once
 
 #include "sets.h"
@@ -11,10 +11,11 @@ namespace pl {
 // A list of cells is a multiple of this long, and a head's width is a multiple of `width_step`.
 constexpr int32_t cell_step = 64, width_step = 16;
 
-// One head's keys, or its values.
+// The first head's keys, or its values.
 struct CachedHead {
     const char *data;
-    size_t stride, bytes;
+    // From cell to cell, from head to head, and the size of one head in one cell.
+    size_t stride, head_stride, bytes;
     int32_t width;
     // Null for f16.
     void (*to_float)(const void *from, float *to, int64_t count);
@@ -36,15 +37,16 @@ struct Attention {
     float scale;
     const int32_t *cells;
     int32_t cell_count;
+    // `query_count` for each head in turn.
     const Query *queries;
-    int32_t query_count;
+    int32_t query_count, heads;
     // Room for `scratch_floats`, best on a cache line's boundary.
     float *scratch;
 };
 
 static inline size_t scratch_floats(const Attention &work) {
     const size_t width = work.keys.width + work.values.width + 2 * cell_step;
-    return (2 * cell_step + work.query_count + 48) * width;
+    return (2 * cell_step + work.query_count * work.heads + 48) * width;
 }
 
 struct AttentionKernel {

@@ -1,7 +1,7 @@
 // ggml's weight types, as they lie in a panel, and how to decode them.
 //
 // A panel is `panel_rows` rows of a matrix, in the bytes that those rows took. For each of ggml's blocks it has every
-// row's first 32-bit word, then every row's second, and so on; then the block's narrower fields, in the same way. So a
+// row's first narrow field, such as a scale, then every row's second; then their 32-bit words in the same way. So a
 // vector holds the same word of `lanes` rows, and decoding is the type's bit arithmetic on four weights of each at once.
 #pragma once
 
@@ -35,7 +35,7 @@ template <int weight_count, int word_count, int field_count = 0, int field_size 
 };
 
 template <class Format> PL_INLINE Block block_at(const char *start, int vector) {
-    return {start + vector * lanes * 4, start + Format::words * panel_rows * 4 + vector * lanes * Format::field_bytes};
+    return {start + Format::fields * Format::field_bytes * panel_rows + vector * lanes * 4, start + vector * lanes * Format::field_bytes};
 }
 
 // A quantised weight is (code - zero) * scale + min, with a scale and perhaps a min for each `group` of weights.

@@ -14,6 +14,11 @@ template <class Format> void pack(const char *rows, size_t stride, int32_t count
     const char *from[panel_rows];
     for (int row = 0; row < panel_rows; row++) from[row] = rows + least(row, count - 1) * stride;
     for (size_t at = 0, end = columns / Format::weights * Format::bytes; at < end; at += Format::bytes) {
+        for (int field = 0; field < Format::fields; field++) {
+            for (int row = 0; row < panel_rows; row++, panel += Format::field_bytes) {
+                __builtin_memcpy(panel, from[row] + at + Format::fields_at + field * Format::field_bytes, Format::field_bytes);
+            }
+        }
         for (int v = 0; v < panel_vectors; v++) {
             for (int word = 0; word < Format::words; word++) {
                 Words words = {};
@@ -26,22 +31,17 @@ template <class Format> void pack(const char *rows, size_t stride, int32_t count
             }
         }
         panel += Format::words * panel_rows * 4;
-        for (int field = 0; field < Format::fields; field++) {
-            for (int row = 0; row < panel_rows; row++, panel += Format::field_bytes) {
-                __builtin_memcpy(panel, from[row] + at + Format::fields_at + field * Format::field_bytes, Format::field_bytes);
-            }
-        }
     }
 }
 
 template <class Format> void unpack(const char *panel, int32_t row, int32_t columns, char *out) {
     for (int32_t done = 0; done < columns; done += Format::weights, out += Format::bytes) {
+        for (int field = 0; field < Format::fields; field++, panel += panel_rows * Format::field_bytes) {
+            __builtin_memcpy(out + Format::fields_at + field * Format::field_bytes, panel + row * Format::field_bytes, Format::field_bytes);
+        }
         for (int word = 0; word < Format::words; word++, panel += panel_rows * 4) {
             const uint32_t value = Format::restore(panel + row / lanes * lanes * 4, row % lanes);
             __builtin_memcpy(out + Format::words_at + 4 * word, &value, 4);
-        }
-        for (int field = 0; field < Format::fields; field++, panel += panel_rows * Format::field_bytes) {
-            __builtin_memcpy(out + Format::fields_at + field * Format::field_bytes, panel + row * Format::field_bytes, Format::field_bytes);
         }
     }
 }
@@ -76,8 +76,24 @@ void write_results(const pl::Job &job) {
     }
 }
 
+// One or two tokens only wait for memory, which a core reads faster from two places at once. So the job's first half
+// and its second go through a tile side by side. Gives the number of rows that were done.
+template <class Format, class Kind> int32_t multiply_streams(const pl::Job &job) {
+    const int32_t pairs = job.tokens > 2 ? 0 : least(job.rows, job.packed_rows) / (2 * panel_rows);
+    const size_t panel_bytes = size_t{panel_rows} * Format::bytes * (job.columns / Format::weights);
+    Tile tile{job.weights, 0, job.columns / 32, job.inputs, reinterpret_cast<Floats *>(job.scratch->sums)};
+    tile.weights_apart = pairs * panel_bytes, tile.sums_apart = pairs * job.tokens * panel_vectors;
+    for (int32_t pair = 0; pair < pairs; pair++, tile.weights += panel_bytes, tile.sums += job.tokens * panel_vectors) {
+        if (job.tokens == 1) Kind::template run<1, 2>(tile);
+        else Kind::template run<2, 2>(tile);
+    }
+    return pairs * 2 * panel_rows;
+}
+
 template <class Format> void multiply(const pl::Job &job) {
     using Method = decltype(method_for<Format>());
+    const int32_t first_row = multiply_streams<Format, typename Method::Direct>(job);
+    if (first_row == job.rows) return write_results(job);
     // Lengths along a row are in blocks.
     constexpr int32_t block_parts = Format::weights / 32, longest = divide_up(stretch_bytes / Method::staged_bytes, block_parts);
     static_assert(longest * block_parts * Method::staged_bytes <= int32_t{sizeof job.scratch->staged});
@@ -89,7 +105,7 @@ template <class Format> void multiply(const pl::Job &job) {
 
     for (int32_t begin = 0; begin < blocks; begin += slab) {
         const int32_t end = least(begin + slab, blocks);
-        for (int32_t row = 0; row < job.rows; row += panel_rows) {
+        for (int32_t row = first_row; row < job.rows; row += panel_rows) {
             const char *panel = job.weights + row * row_bytes;
             for (int32_t at = begin; at < end; at += stretch) {
                 const int32_t count = least(stretch, end - at), next = at + count < end ? at + count : blocks + begin;

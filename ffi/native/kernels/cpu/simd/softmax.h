@@ -28,9 +28,13 @@ inline int32_t extent(uint64_t seen, int32_t step) { return seen ? divide_up(64 
 
 inline const char *row_of(const pl::CachedHead &head, int32_t cell) { return head.data + cell * head.stride; }
 
-// The cells may lie anywhere, so the hardware's prefetcher is no help.
-PL_INLINE void prefetch(const pl::CachedHead &head, int32_t cell) {
-    _Pragma("GCC unroll 1") for (size_t at = 0; at < head.bytes; at += 64) __builtin_prefetch(row_of(head, cell) + at, 0, 2);
+inline pl::CachedHead later_head(pl::CachedHead first, int32_t index) {
+    first.data += index * first.head_stride;
+    return first;
+}
+
+PL_INLINE void prefetch(const char *row, size_t bytes) {
+    _Pragma("GCC unroll 1") for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
 }
 
 inline void read(const pl::CachedHead &head, int32_t cell, float *out) {

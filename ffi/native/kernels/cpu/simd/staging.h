@@ -2,7 +2,7 @@
 // first decoded into the L1 cache by `stage`, in `staged_bytes` for each 32 columns, and the `Staged` tile reads that.
 #pragma once
 
-#include "tiles.h"
+#include "winograd.h"
 
 namespace {
 
@@ -44,9 +44,9 @@ template <class Format> struct ByteCodes {
 };
 
 template <class Format> struct WideCodes {
-    using Direct = IntegerTile<Format, 2>;
-    using Staged = WinogradTile;
-    static constexpr int staged_bytes = sizeof(WidePart), most_direct = 2;
+    using Direct = WideTile<Format>;
+    using Staged = StagedWideTile;
+    static constexpr int staged_bytes = sizeof(WidePart), most_direct = Direct::most;
 
     static void stage(const char *weights, int32_t parts, char *out) {
         for_parts<Format>(weights, parts, [=](Block b, int part, int32_t at, int v) __attribute__((always_inline)) {

@@ -17,30 +17,48 @@ struct Tile {
     // Weights that a later tile needs: this many cache lines are prefetched beside each part.
     const char *ahead;
     int32_t lines;
+    // For a tile of two panels: how far on the second one's weights and sums are.
+    size_t weights_apart, sums_apart;
 };
 
 // What every kind of tile does around its arithmetic.
-template <class Input, int tokens> struct Walk {
-    Floats sums[tokens][panel_vectors];
+template <class Input, int tokens, int panels = 1> struct Walk {
+    static constexpr int vectors = panels * panel_vectors;
+    const Tile tile;
+    Floats sums[tokens][vectors];
     const Input *inputs[tokens];
     const char *ahead;
 
-    PL_INLINE explicit Walk(const Tile &tile) : ahead(tile.ahead) {
+    PL_INLINE explicit Walk(const Tile &given) : tile(given), ahead(tile.ahead) {
         PL_UNROLL for (int t = 0; t < tokens; t++) {
             inputs[t] = reinterpret_cast<const Input *>(tile.inputs[t]) + tile.first_part;
-            PL_UNROLL for (int v = 0; v < panel_vectors; v++) {
-                sums[t][v] = tile.first_part > 0 ? tile.sums[t * panel_vectors + v] : Floats{};
+            PL_UNROLL for (int v = 0; v < vectors; v++) sums[t][v] = tile.first_part > 0 ? kept(t, v) : Floats{};
+        }
+    }
+
+    PL_INLINE Floats &kept(int t, int v) const {
+        return tile.sums[v / panel_vectors * tile.sums_apart + t * panel_vectors + v % panel_vectors];
+    }
+
+    template <class Format> PL_INLINE Block block(size_t offset, int v) const {
+        return block_at<Format>(tile.weights + v / panel_vectors * tile.weights_apart + offset, v % panel_vectors);
+    }
+
+    template <class Format> PL_INLINE void prefetch(size_t part) {
+        if constexpr (panels == 1) {
+            _Pragma("GCC unroll 1") for (int32_t i = 0; i < tile.lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
+        } else if constexpr (Format::is_quantised) {
+            // Decoding reads a block out of order, and leaves the core no time to run ahead. Floats are quicker without.
+            constexpr int bytes = panel_rows * Format::bytes * 32 / Format::weights;
+            PL_UNROLL for (int at = 0; at < bytes; at += 64) {
+                PL_UNROLL for (int p = 0; p < panels; p++) __builtin_prefetch(tile.weights + p * tile.weights_apart + part * bytes + at + 4096, 0, 2);
             }
         }
     }
 
-    PL_INLINE void prefetch(int32_t lines) {
-        _Pragma("GCC unroll 1") for (int32_t i = 0; i < lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
-    }
-
-    PL_INLINE void finish(const Tile &tile) {
+    PL_INLINE void finish() {
         PL_UNROLL for (int t = 0; t < tokens; t++) {
-            PL_UNROLL for (int v = 0; v < panel_vectors; v++) tile.sums[t * panel_vectors + v] = sums[t][v];
+            PL_UNROLL for (int v = 0; v < vectors; v++) kept(t, v) = sums[t][v];
         }
     }
 };
@@ -50,81 +68,53 @@ template <class Format, int most_tokens> struct IntegerTile {
     using Input = Rounded<Format::group, Format::zero, Format::wide>;
     static constexpr int most = most_tokens, steps = Format::group / 4, block_parts = Format::weights / 32;
 
-    template <int tokens> static void run(const Tile &tile) {
-        Walk<Input, tokens> walk(tile);
-        for (size_t at = 0, end = tile.parts; at < end; at++) {
-            walk.prefetch(tile.lines);
-            const char *block = tile.weights + at / block_parts * panel_rows * Format::bytes;
-            PL_UNROLL for (int group = 0; group < 32 / Format::group; group++) add_group(walk, block, at, group);
+    template <int tokens, int panels = 1> static void run(const Tile &tile) {
+        Walk<Input, tokens, panels> walk(tile);
+        for (size_t at = 0, offset = 0, end = tile.parts; at < end; offset += panel_rows * Format::bytes) {
+            // One token's time goes on decoding, which is much shorter when the part is a constant.
+            if constexpr (tokens == 1 && panels > 1) {
+                PL_UNROLL for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
+            } else {
+                _Pragma("GCC unroll 1") for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
+            }
         }
-        walk.finish(tile);
+        walk.finish();
     }
 
-    template <int tokens> static PL_INLINE void add_group(Walk<Input, tokens> &walk, const char *block, size_t at, int group) {
-        const int part = at % block_parts;
-        Words dots[tokens][panel_vectors];
-        PL_UNROLL for (int t = 0; t < tokens; t++) dots[t][0] = dots[t][1] = repeat_word(&walk.inputs[t][at].starts[group]);
-        PL_UNROLL for (int k = group * steps; k < (group + 1) * steps; k++) {
-            Words codes[panel_vectors];
-            PL_UNROLL for (int v = 0; v < panel_vectors; v++) codes[v] = Format::codes(block_at<Format>(block, v), part, k);
+    template <int tokens, int panels>
+    static PL_INLINE void add_part(Walk<Input, tokens, panels> &walk, size_t offset, size_t at, int part) {
+        constexpr int vectors = panels * panel_vectors;
+        walk.template prefetch<Format>(at);
+        Block blocks[vectors];
+        PL_UNROLL for (int v = 0; v < vectors; v++) blocks[v] = walk.template block<Format>(offset, v);
+        PL_UNROLL for (int group = 0; group < 32 / Format::group; group++) {
+            Words dots[tokens][vectors];
             PL_UNROLL for (int t = 0; t < tokens; t++) {
-                const char *values = walk.inputs[t][at].values;
-                PL_UNROLL for (int v = 0; v < panel_vectors; v++) {
-                    if (Format::wide) {
-                        add_short_products(dots[t][v], even_bytes(codes[v]), repeat_word(values + 8 * k));
-                        add_short_products(dots[t][v], odd_bytes(codes[v]), repeat_word(values + 8 * k + 4));
-                    } else add_byte_products(dots[t][v], codes[v], repeat_word(values + 4 * k));
-                }
+                PL_UNROLL for (int v = 0; v < vectors; v++) dots[t][v] = repeat_word(&walk.inputs[t][at].starts[group]);
             }
-        }
-        PL_UNROLL for (int v = 0; v < panel_vectors; v++) {
-            const Floats scale = Format::scale(block_at<Format>(block, v), part, group);
-            PL_UNROLL for (int t = 0; t < tokens; t++) {
-                const Input &input = walk.inputs[t][at];
-                walk.sums[t][v] += to_floats(Format::wide ? (Ints)dots[t][v] : total(dots[t][v])) * (scale * input.scale);
-                if constexpr (Format::has_min) walk.sums[t][v] += Format::min(block_at<Format>(block, v), part, group) * input.sums[group];
-            }
-        }
-    }
-};
-
-// Wide weights, staged: for each four, the even two and the odd two as 16-bit numbers.
-struct WidePart {
-    Words even[8][panel_vectors], odd[8][panel_vectors], start[panel_vectors];
-    Floats scale[panel_vectors];
-};
-
-// Winograd's inner product: w0 x0 + w1 x1 = (w0 + x1) (w1 + x0) - w0 w1 - x0 x1. The last two terms are known in
-// advance, so half of the multiplications become additions, which more of a core's ports can do. It is exact.
-struct WinogradTile {
-    using Input = Rounded<32, 128, true>;
-    static constexpr int most = lanes == 16 ? 6 : 4;
-
-    template <int tokens> static void run(const Tile &tile) {
-        Walk<Input, tokens> walk(tile);
-        for (size_t at = 0, end = tile.parts; at < end; at++) {
-            walk.prefetch(tile.lines);
-            const WidePart &part = reinterpret_cast<const WidePart *>(tile.weights)[at];
-            Words dots[tokens][panel_vectors];
-            PL_UNROLL for (int t = 0; t < tokens; t++) {
-                PL_UNROLL for (int v = 0; v < panel_vectors; v++) dots[t][v] = part.start[v] + repeat_word(&walk.inputs[t][at].starts[1]);
-            }
-            PL_UNROLL for (int k = 0; k < 8; k++) {
+            PL_UNROLL for (int k = group * steps; k < (group + 1) * steps; k++) {
+                Words codes[vectors];
+                PL_UNROLL for (int v = 0; v < vectors; v++) codes[v] = Format::codes(blocks[v], part, k);
                 PL_UNROLL for (int t = 0; t < tokens; t++) {
-                    const char *values = walk.inputs[t][at].values + 8 * k;
-                    const Words even = repeat_word(values), odd = repeat_word(values + 4);
-                    PL_UNROLL for (int v = 0; v < panel_vectors; v++) {
-                        add_short_products(dots[t][v], add_shorts(part.even[k][v], odd), add_shorts(part.odd[k][v], even));
-                    }
+                    PL_UNROLL for (int v = 0; v < vectors; v++) add_step(dots[t][v], codes[v], walk.inputs[t][at], k);
                 }
             }
-            PL_UNROLL for (int t = 0; t < tokens; t++) {
-                PL_UNROLL for (int v = 0; v < panel_vectors; v++) {
-                    walk.sums[t][v] += to_floats((Ints)dots[t][v]) * (part.scale[v] * walk.inputs[t][at].scale);
+            PL_UNROLL for (int v = 0; v < vectors; v++) {
+                const Floats scale = Format::scale(blocks[v], part, group);
+                PL_UNROLL for (int t = 0; t < tokens; t++) {
+                    const Input &input = walk.inputs[t][at];
+                    Floats &sum = walk.sums[t][v];
+                    sum += to_floats(Format::wide ? (Ints)dots[t][v] : total(dots[t][v])) * (scale * input.scale);
+                    if constexpr (Format::has_min) sum += Format::min(blocks[v], part, group) * input.sums[group];
                 }
             }
         }
-        walk.finish(tile);
+    }
+
+    static PL_INLINE void add_step(Words &dots, Words codes, const Input &input, int k) {
+        if (!Format::wide) return add_byte_products(dots, codes, repeat_word(input.values + 4 * k));
+        add_short_products(dots, even_bytes(codes), repeat_word(input.values + 8 * k));
+        add_short_products(dots, odd_bytes(codes), repeat_word(input.values + 8 * k + 4));
     }
 };
 
@@ -133,29 +123,23 @@ template <class Format, class Step> struct FloatTile {
     using Input = typename Step::Input;
     static constexpr int most = lanes == 16 ? 8 : 6;
 
-    template <int tokens> static void run(const Tile &tile) {
-        // An addition takes several cycles, so a few tokens need more than one chain of them.
-        constexpr int chains = tokens == 1 ? 4 : tokens <= most / 2 ? 2 : 1;
-        Walk<Input, tokens> walk(tile);
-        Floats others[chains][tokens][panel_vectors] = {};
+    template <int tokens, int panels = 1> static void run(const Tile &tile) {
+        constexpr int vectors = panels * panel_vectors;
+        Walk<Input, tokens, panels> walk(tile);
         for (size_t at = 0, end = tile.parts; at < end; at++) {
-            walk.prefetch(tile.lines);
-            const char *block = tile.weights + at * panel_rows * Format::bytes;
+            walk.template prefetch<Format>(at);
             _Pragma("GCC unroll 1") for (size_t first = 0; first < Step::count; first += 8) {
+                const size_t offset = (at * Step::count + first) * (panel_rows * Format::bytes / Step::count);
                 PL_UNROLL for (int k = 0; k < 8; k++) {
-                    const char *slice = block + first * panel_rows * Format::bytes / Step::count;
-                    const Words weights[] = {Step::weights(block_at<Format>(slice, 0), k), Step::weights(block_at<Format>(slice, 1), k)};
+                    Words weights[vectors];
+                    PL_UNROLL for (int v = 0; v < vectors; v++) weights[v] = Step::weights(walk.template block<Format>(offset, v), k);
                     PL_UNROLL for (int t = 0; t < tokens; t++) {
-                        Floats(&sums)[panel_vectors] = k % chains ? others[k % chains][t] : walk.sums[t];
-                        PL_UNROLL for (int v = 0; v < panel_vectors; v++) Step::add(sums[v], weights[v], walk.inputs[t][at], first + k);
+                        PL_UNROLL for (int v = 0; v < vectors; v++) Step::add(walk.sums[t][v], weights[v], walk.inputs[t][at], first + k);
                     }
                 }
             }
         }
-        PL_UNROLL for (int chain = 1; chain < chains; chain++) {
-            PL_UNROLL for (int t = 0; t < tokens; t++) walk.sums[t][0] += others[chain][t][0], walk.sums[t][1] += others[chain][t][1];
-        }
-        walk.finish(tile);
+        walk.finish();
     }
 };
 
