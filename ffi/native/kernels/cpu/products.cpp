@@ -67,13 +67,14 @@ struct Product {
         if (choices) routes.sort(choices, weights->ne[2]);
         else routes.add_batches(0, 0, ggml_nrows(node));
 
-        const int32_t rows = weights->ne[1], panel_rows = pl::matrix_kernels().panel_rows, panels = divide_up(rows, panel_rows);
-        const int32_t batches = routes.batches.size(), threads = worker.threads;
+        const int32_t rows = weights->ne[1], batches = routes.batches.size(), threads = worker.threads;
+        // One or two tokens go through two panels at once.
+        const int32_t unit = pl::matrix_kernels().panel_rows * (ggml_nrows(node) <= 2 * batches ? 2 : 1), units = divide_up(rows, unit);
         // Enough runs of panels that the threads finish together, and the same number for each. Every run starts with a wait
         // for memory, which counts if there are few tokens.
         const bool is_lengthy = ggml_nrows(node) > 16;
         const int32_t wanted = std::max(divide_up(rows, pl::job_rows), threads > 1 ? divide_up((is_lengthy ? 6 : 2) * threads, batches) : 1);
-        const int32_t runs = std::min(panels, divide_up(wanted, threads) * threads);
+        const int32_t runs = std::min(units, divide_up(wanted, threads) * threads);
         // All of a token's experts may read the same inputs.
         const int32_t sharing = choices ? choices->ne[0] / node->src[1]->ne[1] : 1;
         const char *inputs[pl::job_tokens];
@@ -87,7 +88,7 @@ struct Product {
                 results[at - batch.first] = static_cast<float *>(node->data) + row * rows;
             }
             listed = &batch;
-            auto edge = [&](int64_t run) { return std::min<int32_t>(rows, panels * run / runs * panel_rows); };
+            auto edge = [&](int64_t run) { return std::min<int32_t>(rows, units * run / runs * unit); };
             const int32_t first = edge(job % runs), count = edge(job % runs + 1) - first;
             const char *start = static_cast<char *>(weights->data) + batch.matrix * weights->nb[2] + first * weights->nb[1];
             kernel->multiply({start, count, packed_rows - first, static_cast<int32_t>(weights->ne[0]), batch.end - batch.first, inputs,

@@ -47,8 +47,8 @@ template <class Input, int tokens, int panels = 1> struct Walk {
     template <class Format> PL_INLINE void prefetch(size_t part) {
         if constexpr (panels == 1) {
             _Pragma("GCC unroll 1") for (int32_t i = 0; i < tile.lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
-        } else if constexpr (Format::is_quantised) {
-            // Decoding reads a block out of order, and leaves the core no time to run ahead. Floats are quicker without.
+        } else if constexpr (Format::is_quantised && (tokens > 1 || Format::bytes < Format::weights)) {
+            // Decoding reads a block out of order, and leaves the core no time to run ahead. The rest are quicker without.
             constexpr int bytes = panel_rows * Format::bytes * 32 / Format::weights;
             PL_UNROLL for (int at = 0; at < bytes; at += 64) {
                 PL_UNROLL for (int p = 0; p < panels; p++) __builtin_prefetch(tile.weights + p * tile.weights_apart + part * bytes + at + 4096, 0, 2);
