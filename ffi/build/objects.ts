@@ -43,7 +43,10 @@ function filesIn(place: string, extension: string): string[] {
 /** One instruction set's copy of the vector kernels. */
 export function simdUnits({ name, options }: InstructionSet, extra: readonly string[] = []): Unit[] {
   // The loops are written in the order that keeps their sums in registers.
-  const shared = { options: [...usual, "-fno-schedule-insns", "-fno-schedule-insns2", ...options, `-DPL_SET=${name}`, ...extra], headers: filesIn(simd, ".h") };
+  const shared = {
+    options: [...usual, "-fno-schedule-insns", "-fno-schedule-insns2", ...options, `-DPL_SET=${name}`, ...extra],
+    headers: filesIn(simd, ".h"),
+  };
   return filesIn(simd, ".cpp").map((source) => ({ source, ...shared }));
 }
 

@@ -9,6 +9,8 @@ export interface CpuKernels {
   /** Whether weights should be laid out for our matrix kernels, and whether ggml may lay them out for its own first. */
   readonly packs: boolean;
   readonly ggmlRepacks: boolean;
+  /** Whether ours multiply bytes in one instruction, which halves the cost of a token or better. */
+  readonly hasVnni?: boolean;
   /** For the start-up log. */
   readonly summary: string;
   readonly warnings: readonly string[];
@@ -51,7 +53,7 @@ function forcedSet(choice: string): InstructionSet | undefined {
 
 function start(choice: string): CpuKernels {
   const forced = forcedSet(choice);
-  const { name } = chooseSet(forced);
+  const { name, options } = chooseSet(forced);
   loadCpuBackend(forced?.ggmlVariant);
   const kernels = Kernel.all();
   for (const kernel of kernels) kernel.enable(false);
@@ -63,7 +65,13 @@ function start(choice: string): CpuKernels {
   const summary = packs
     ? `our own, for ${name}${amx ? ", and ggml's AMX products" : ""}`
     : `ggml's${enabled.length > 0 ? ", with our attention and barrier" : ""}`;
-  return { packs, ggmlRepacks: amx || !packs, summary, warnings };
+  return {
+    packs,
+    ggmlRepacks: amx || !packs,
+    hasVnni: options.some((option) => option.endsWith("vnni")),
+    summary,
+    warnings,
+  };
 }
 
 let started: CpuKernels | undefined;

@@ -13,7 +13,7 @@ import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
 import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
 import { placeOnCpu, placeOnGpus } from "./place.ts";
 import { isStateful } from "./shape.ts";
-import { cpuTuning, gpuTuning } from "./tuning.ts";
+import { cpuTuning, gpuTuning, kernelTraits } from "./tuning.ts";
 
 /** A model that is ready to run, and the limits to run it within. */
 export interface LoadedModel {
@@ -56,7 +56,7 @@ export function loadModel(settings: EngineSettings): LoadedModel {
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
   const { cells, slots, batch, rows } = context.shape;
-  const { cache, kernels } = onGpu ? gpuTuning : cpuTuning;
+  const { cache } = onGpu ? gpuTuning : cpuTuning;
   const { speculation, prefixCaching } = settings;
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
@@ -91,7 +91,7 @@ export function loadModel(settings: EngineSettings): LoadedModel {
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
-    kernels,
+    kernels: kernelTraits(machine),
     facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
   };
 }

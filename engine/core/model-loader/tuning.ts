@@ -2,6 +2,7 @@
 
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
+import type { Machine } from "./machine.ts";
 
 export interface Tuning {
   /** The default `--max-num-seqs` for a hybrid or sliding-window model, which allocates a state for each slot. */
@@ -9,7 +10,6 @@ export interface Tuning {
   readonly batch: number;
   /** The default KV cache holds two full contexts, or this many tokens if that is more, as far as memory allows. */
   readonly cells: number;
-  readonly kernels: KernelTraits;
   readonly cache: Omit<KvCachePolicy, "cells" | "slots" | "prefixCaching" | "stateful" | "hostBytes">;
 }
 
@@ -17,7 +17,6 @@ export const cpuTuning: Tuning = {
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
-  kernels: { tile: 8, reshapeCost: 0, usual: { step: 1.3, token: 0.25 } },
   cache: {
     idleCells: 0,
     idleSteps: 0,
@@ -31,8 +30,6 @@ export const gpuTuning: Tuning = {
   statefulSequences: 32,
   batch: 2048,
   cells: 131_072,
-  // After a step of another shape, CUDA has to capture its graph again.
-  kernels: { tile: 16, reshapeCost: 0.5, usual: { step: 1, token: 0.1 } },
   cache: {
     idleCells: 4096,
     idleSteps: 256,
@@ -41,3 +38,11 @@ export const gpuTuning: Tuning = {
     copyAdvantage: 8,
   },
 };
+
+export function kernelTraits({ gpus, cpuKernels: { packs, hasVnni } }: Machine): KernelTraits {
+  // After a step of another shape, CUDA has to capture its graph again.
+  if (gpus.length > 0) return { tile: 16, reshapeCost: 0.5, unnoticedMs: 100, usual: { step: 1, token: 0.1 } };
+  // ggml's products take far longer for two tokens than for one, and need large chunks of a prefill to be efficient.
+  if (!packs) return { tile: 8, reshapeCost: 0, unnoticedMs: 100, usual: { step: 1.3, token: 0.25 } };
+  return { tile: 8, reshapeCost: 0, unnoticedMs: 50, usual: { step: 0.1, token: hasVnni ? 0.1 : 0.2 } };
+}

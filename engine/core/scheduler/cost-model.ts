@@ -8,14 +8,14 @@ export interface KernelTraits {
   readonly tile: number;
   /** The least that a step of another shape costs, in plain steps. */
   readonly reshapeCost: number;
+  /** Nobody notices a pause this short, so a fast device need not make prefill chunks smaller. */
+  readonly unnoticedMs: number;
   /** What extra tokens typically cost beside one decoder. */
   readonly usual: ExtraCost;
 }
 
 /** A step with prefill may take this many times as long as a plain decode step. */
 const prefillSlowdown = 8;
-/** Nobody notices a pause this short, so a fast device need not make prefill chunks smaller. */
-const unnoticedMs = 100;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;
@@ -43,7 +43,7 @@ export class CostModel implements Costs {
 
   prefill(decoders: number): number {
     const { plainMs = 0, tokenMs } = this;
-    const { tile } = this.kernels;
+    const { tile, unnoticedMs } = this.kernels;
     if (decoders === 0) return Math.max(2, Math.floor(longestStepMs / (tokenMs ?? 0) / tile)) * tile;
     const affordable = tokenMs === undefined ? 0 : Math.max(unnoticedMs, (prefillSlowdown - 1) * plainMs) / tokenMs;
     const tokens = decoders + Math.max(smallestChunk, Math.floor(affordable));

@@ -35,7 +35,7 @@ const feed = (tokens, decoding) => ({ start: 0, end: tokens, draft: [], decoding
 
 test("the prompt budget follows the measured cost of a prompt token", () => {
   const budgetAt = (tokenMs) => {
-    const costs = new CostModel({ tile: 16, reshapeCost: 0 });
+    const costs = new CostModel({ tile: 16, reshapeCost: 0, unnoticedMs: 100 });
     costs.observe([feed(1, true)], 20);
     costs.observe([feed(1, true), feed(100, false)], 20 + 100 * tokenMs);
     return costs.prefill(1);
@@ -45,7 +45,7 @@ test("the prompt budget follows the measured cost of a prompt token", () => {
 });
 
 test("forced tokens go in one step only where that is quicker than one at a time", () => {
-  const costs = new CostModel({ tile: 16, reshapeCost: 0 });
+  const costs = new CostModel({ tile: 16, reshapeCost: 0, unnoticedMs: 100 });
   costs.observe([feed(1, true)], 7);
   costs.observe([feed(100, false)], 150);
   for (let step = 0; step < 20; step++) costs.observe([feed(2, true)], 18);
