@@ -78,6 +78,7 @@ export class EngineCore {
   /** Schedules a batch, runs it, and records the result. */
   step(profile: Profile, send: Send): "worked" | "waited" {
     profile.lap("between");
+    const began = performance.now();
     const batch = this.scheduler.plan(this.costs);
     const inputs = this.runner.prepare(batch);
     profile.lap("plan");
@@ -88,7 +89,7 @@ export class EngineCore {
     const sampled = this.runner.sample(inputs, this.sequences.values());
     profile.lap("pick");
     this.scheduler.record(batch);
-    this.report(sampled, send);
+    this.report(sampled, send, performance.now() - began);
     profile.lap("report");
     return batch.length > 0 ? "worked" : "waited";
   }
@@ -107,10 +108,11 @@ export class EngineCore {
   }
 
   /** Sends first, because releasing a sequence may copy its KV cache to the host, which takes a while. */
-  private report(sampled: readonly Sequence[], send: Send): void {
+  private report(sampled: readonly Sequence[], send: Send, stepMs: number): void {
     const over = sampled.filter((sequence) => sequence.over);
     const urgent = over.length > 0 || sampled.some((sequence) => sequence.awaitsFirstToken);
-    if (urgent || performance.now() - this.lastFlush >= this.loaded.reportEveryMs) this.flush(send);
+    // Tokens wait for another step only if one as long as this would end in time.
+    if (urgent || performance.now() + stepMs - this.lastFlush >= this.loaded.reportEveryMs) this.flush(send);
     for (const sequence of over) this.cancel(sequence.id);
   }
 }

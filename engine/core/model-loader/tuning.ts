@@ -44,5 +44,10 @@ export function kernelTraits({ gpus, cpuKernels: { packs, hasVnni } }: Machine):
   if (gpus.length > 0) return { tile: 16, reshapeCost: 0.5, unnoticedMs: 100, usual: { step: 1, token: 0.1 } };
   // ggml's products take far longer for two tokens than for one, and need large chunks of a prefill to be efficient.
   if (!packs) return { tile: 8, reshapeCost: 0, unnoticedMs: 100, usual: { step: 1.3, token: 0.25 } };
-  return { tile: 8, reshapeCost: 0, unnoticedMs: 50, usual: { step: 0.1, token: hasVnni ? 0.1 : 0.2 } };
+  return {
+    tile: 8,
+    reshapeCost: 0,
+    unnoticedMs: 50,
+    usual: hasVnni ? { step: 0.3, token: 0.1 } : { step: 0.2, token: 0.28 },
+  };
 }
