@@ -16,6 +16,7 @@ import { oversubscriptionTable } from "./oversubscription.ts";
 import { peerPrograms } from "./peer.ts";
 import { perTokenTable } from "./per-token.ts";
 import { plot } from "./plot.ts";
+import { productsTable } from "./products.ts";
 import { openProse } from "./prose.ts";
 import { samplingTable } from "./sampling.ts";
 
@@ -60,6 +61,7 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   ...Object.fromEntries(
     Object.entries(largeModels).map(([name, large]) => [name, () => largeModelTable(large, contestants, runs, layers)]),
   ),
+  products: productsTable,
   openvino: () => openVinoTable(ours, path, corpus, set, runs),
   oversubscription: () => oversubscriptionTable(ours, prose, runs),
   agreement: () => agreementTable(model, corpus.slice(0, 2048)),

@@ -17,8 +17,12 @@ struct Block {
 
     PL_INLINE Words word(int index) const { return *reinterpret_cast<const Words *>(words + index * panel_rows * 4); }
     PL_INLINE Floats half(int index) const { return from_halves(fields + index * panel_rows * 2); }
-    // A run of bits, the same in each of the word's four bytes.
-    PL_INLINE Words bits(int index, int shift, int count) const { return word(index) >> shift & ((1u << count) - 1) * 0x01010101u; }
+    // The same run of bits in each of a word's four bytes, moved to begin at bit `to`. Few ports can shift.
+    PL_INLINE Words bits(int index, int from, int count, int to = 0) const {
+        const uint32_t mask = ((1u << count) - 1) * 0x01010101u;
+        if (!__builtin_constant_p(from)) return (word(index) >> from & mask) << to;
+        return (from >= to ? word(index) >> (from - to) : word(index) << (to - from)) & mask << to;
+    }
     // A run of bits, counted from the start of the block's words.
     PL_INLINE Ints number(int bit, int count) const { return (Ints)(word(bit / 32) >> bit % 32 & ((1u << count) - 1)); }
 };
@@ -55,8 +59,11 @@ PL_INLINE Words nibbles(Block b, int first, int k) { return b.bits(first + k % 4
 
 // Word 0 has a fifth bit for each weight.
 PL_INLINE Words five_bits(Block b, int k) {
-    const Words fifth = b.word(0) >> 4 * k & 15, two = fifth | fifth << 14;
-    return nibbles(b, 1, k) | ((two << 4 | two << 11) & 0x10101010);
+    using Bytes = int8_t __attribute__((vector_size(lanes * 4)));
+    const Ints byte_places = (lane_numbers() % 4 * 4 + k / 2) * 0x01010101;
+    const auto spread = (Bytes)PL_X86(shuffle_epi8)((Register)b.word(0), (Register)byte_places);
+    const auto own_bit = (Bytes)(Words{} + (0x08040201u << k % 2 * 4));
+    return nibbles(b, 1, k) | ((Words)((spread & own_bit) == own_bit) & 0x10101010);
 }
 
 struct Q8_0 : Layout<32, 8, 1>, Quantised<32, 128> {
@@ -128,7 +135,7 @@ struct Q2_K : Layout<256, 20, 2, 2, false>, Quantised<16, 0, true> {
 };
 
 struct Q3_K : Layout<256, 27, 1, 2, false>, Quantised<16, 4> {
-    static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(8 + part / 4 * 8 + k, part % 4 * 2, 2) | b.bits(k, part, 1) << 2; }
+    static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(8 + part / 4 * 8 + k, part % 4 * 2, 2) | b.bits(k, part, 1, 2); }
     static PL_INLINE Floats scale(Block b, int part, int group) {
         const int i = 2 * part + group;
         const Ints low = b.number(24 * 32 + i % 8 * 8 + i / 8 * 4, 4), high = b.number(26 * 32 + i % 4 * 8 + i / 4 * 2, 2);
@@ -150,14 +157,14 @@ struct Q4_K : Layout<256, 35, 2>, Quantised<32, 0, true> {
 };
 
 struct Q5_K : Layout<256, 43, 2>, Quantised<32, 16, true> {
-    static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(11 + part / 2 * 8 + k, part % 2 * 4, 4) | b.bits(3 + k, part, 1) << 4; }
+    static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(11 + part / 2 * 8 + k, part % 2 * 4, 4) | b.bits(3 + k, part, 1, 4); }
     static PL_INLINE Floats scale(Block b, int part, int) { return six_bits(b, part, 0); }
     static PL_INLINE Floats min(Block b, int part, int) { return six_bits(b, part, 0) * zero - six_bits(b, part, 1); }
 };
 
 struct Q6_K : Layout<256, 52, 1, 2, false>, Quantised<16, 32> {
     static PL_INLINE Words codes(Block b, int part, int k) {
-        return b.bits(part / 4 * 16 + part % 2 * 8 + k, part / 2 % 2 * 4, 4) | b.bits(32 + part / 4 * 8 + k, part % 4 * 2, 2) << 4;
+        return b.bits(part / 4 * 16 + part % 2 * 8 + k, part / 2 % 2 * 4, 4) | b.bits(32 + part / 4 * 8 + k, part % 4 * 2, 2, 4);
     }
     static PL_INLINE Floats scale(Block b, int part, int group) {
         return b.half(0) * to_floats((Ints)(b.word(48 + part / 2) << (24 - (part % 2 * 2 + group) * 8)) >> 24);

@@ -76,30 +76,33 @@ void write_results(const pl::Job &job) {
     }
 }
 
-// One or two tokens only wait for memory, which a core reads faster from two places at once. So the job's first half
-// and its second go through a tile side by side. Gives the number of rows that were done.
-template <class Format, class Kind> int32_t multiply_streams(const pl::Job &job) {
-    const int32_t pairs = job.tokens > 2 ? 0 : least(job.rows, job.packed_rows) / (2 * panel_rows);
-    const size_t panel_bytes = size_t{panel_rows} * Format::bytes * (job.columns / Format::weights);
-    Tile tile{job.weights, 0, job.columns / 32, job.inputs, reinterpret_cast<Floats *>(job.scratch->sums)};
-    tile.weights_apart = pairs * panel_bytes, tile.sums_apart = pairs * job.tokens * panel_vectors;
-    for (int32_t pair = 0; pair < pairs; pair++, tile.weights += panel_bytes, tile.sums += job.tokens * panel_vectors) {
-        if (job.tokens == 1) Kind::template run<1, 2>(tile);
-        else Kind::template run<2, 2>(tile);
+// One or two tokens only wait for memory, which a core reads faster from several places at once. So equal shares of the
+// job's rows, from `first` on, go through a tile side by side. Gives the first row that is left.
+template <class Format, class Kind, int tokens, int streams> int32_t multiply_streams(const pl::Job &job, int32_t first) {
+    const int32_t length = (least(job.rows, job.packed_rows) - first) / (streams * panel_rows);
+    if (job.tokens != tokens || length <= 0) return first;
+    const size_t row_bytes = size_t{Format::bytes} * (job.columns / Format::weights);
+    Tile tile{job.weights + first * row_bytes, 0, job.columns / 32, job.inputs, reinterpret_cast<Floats *>(job.scratch->sums + first * tokens)};
+    tile.weights_apart = length * panel_rows * row_bytes, tile.sums_apart = length * tokens * panel_vectors;
+    for (int32_t i = 0; i < length; i++, tile.weights += panel_rows * row_bytes, tile.sums += tokens * panel_vectors) {
+        Kind::template run<tokens, streams>(tile);
     }
-    return pairs * 2 * panel_rows;
+    return first + length * streams * panel_rows;
 }
 
 template <class Format> void multiply(const pl::Job &job) {
     using Method = decltype(method_for<Format>());
-    const int32_t first_row = multiply_streams<Format, typename Method::Direct>(job);
+    using Direct = typename Method::Direct;
+    int32_t first_row = multiply_streams<Format, Direct, 1, 4>(job, 0);
+    first_row = multiply_streams<Format, Direct, 1, 2>(job, first_row);
+    first_row = multiply_streams<Format, Direct, 2, 2>(job, first_row);
     if (first_row == job.rows) return write_results(job);
     // Lengths along a row are in blocks.
     constexpr int32_t block_parts = Format::weights / 32, longest = divide_up(stretch_bytes / Method::staged_bytes, block_parts);
     static_assert(longest * block_parts * Method::staged_bytes <= int32_t{sizeof job.scratch->staged});
     static_assert(longest * panel_rows * Format::bytes <= int32_t{sizeof job.scratch->packed});
     const int32_t blocks = job.columns / Format::weights, stretch = divide_up(blocks, divide_up(blocks, longest));
-    const int32_t input_bytes = job.tokens * stretch * block_parts * sizeof(typename Method::Direct::Input);
+    const int32_t input_bytes = job.tokens * stretch * block_parts * sizeof(typename Direct::Input);
     const int32_t slab = stretch * (input_bytes < slab_bytes ? slab_bytes / input_bytes : 1);
     const size_t row_bytes = size_t{Format::bytes} * blocks;
 
@@ -120,7 +123,7 @@ template <class Format> void multiply(const pl::Job &job) {
                     tile.ahead = panel + (blocks + at) * panel_rows * Format::bytes;
                 }
                 if (job.tokens <= Method::most_direct) {
-                    run_tiles<typename Method::Direct>(tile, job.tokens);
+                    run_tiles<Direct>(tile, job.tokens);
                 } else {
                     Method::stage(tile.weights, tile.parts, job.scratch->staged);
                     tile.weights = job.scratch->staged;

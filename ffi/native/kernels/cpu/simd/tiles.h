@@ -7,6 +7,12 @@
 
 namespace {
 
+// How many bytes ahead a tile prefetches in a panel that it alone reads.
+constexpr int stream_lead = 4096;
+
+// Stops the compiler from keeping what it has loaded for later, which takes more registers than there are.
+PL_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
+
 struct Tile {
     const char *weights;
     // The stretch, in parts of 32 weights.
@@ -17,7 +23,7 @@ struct Tile {
     // Weights that a later tile needs: this many cache lines are prefetched beside each part.
     const char *ahead;
     int32_t lines;
-    // For a tile of two panels: how far on the second one's weights and sums are.
+    // For a tile of several panels: how far apart their weights and their sums are.
     size_t weights_apart, sums_apart;
 };
 
@@ -51,7 +57,7 @@ template <class Input, int tokens, int panels = 1> struct Walk {
             // Decoding reads a block out of order, and leaves the core no time to run ahead. The rest are quicker without.
             constexpr int bytes = panel_rows * Format::bytes * 32 / Format::weights;
             PL_UNROLL for (int at = 0; at < bytes; at += 64) {
-                PL_UNROLL for (int p = 0; p < panels; p++) __builtin_prefetch(tile.weights + p * tile.weights_apart + part * bytes + at + 4096, 0, 2);
+                PL_UNROLL for (int p = 0; p < panels; p++) __builtin_prefetch(tile.weights + p * tile.weights_apart + part * bytes + at + stream_lead, 0, 2);
             }
         }
     }
@@ -69,16 +75,35 @@ template <class Format, int most_tokens> struct IntegerTile {
     static constexpr int most = most_tokens, steps = Format::group / 4, block_parts = Format::weights / 32;
 
     template <int tokens, int panels = 1> static void run(const Tile &tile) {
+        if constexpr (tokens == 1 && block_parts > 2) return run_by_block(tile, panels);
         Walk<Input, tokens, panels> walk(tile);
         for (size_t at = 0, offset = 0, end = tile.parts; at < end; offset += panel_rows * Format::bytes) {
-            // One token's time goes on decoding, which is much shorter when the part is a constant.
-            if constexpr (tokens == 1 && panels > 1) {
-                PL_UNROLL for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
-            } else {
-                _Pragma("GCC unroll 1") for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
-            }
+            _Pragma("GCC unroll 1") for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
         }
         walk.finish();
+    }
+
+    // One token's time goes on decoding, which is much shorter when the part is a constant. That makes a long block's
+    // code too large to repeat for each panel, so the panels take turns. Prefetches still go to all of them at once.
+    [[gnu::noinline, gnu::noclone]] static void run_by_block(const Tile &tile, int panels) {
+        constexpr int bytes = panel_rows * Format::bytes, lines = divide_up(bytes / block_parts, 4 * 64) * 4;
+        size_t places[lines];
+        for (int i = 0; i < lines; i++) places[i] = i % panels * tile.weights_apart + i / panels * 64;
+        const char *ahead = tile.weights + stream_lead;
+        const size_t advance = bytes / block_parts / panels;
+        for (int32_t at = 0; at < tile.parts; at += block_parts) {
+            for (int p = 0; p < panels; p++) {
+                const char *block = tile.weights + p * tile.weights_apart + at / block_parts * bytes;
+                Walk<Input, 1> walk({block, tile.first_part + at, block_parts, tile.inputs, tile.sums + p * tile.sums_apart});
+                PL_UNROLL for (int part = 0; part < block_parts; part++) {
+                    PL_UNROLL for (size_t place : places) __builtin_prefetch(ahead + place, 0, 2);
+                    ahead += advance;
+                    add_part(walk, 0, part, part);
+                    forget_loads();
+                }
+                walk.finish();
+            }
+        }
     }
 
     template <int tokens, int panels>
@@ -90,7 +115,7 @@ template <class Format, int most_tokens> struct IntegerTile {
         PL_UNROLL for (int group = 0; group < 32 / Format::group; group++) {
             Words dots[tokens][vectors];
             PL_UNROLL for (int t = 0; t < tokens; t++) {
-                PL_UNROLL for (int v = 0; v < vectors; v++) dots[t][v] = repeat_word(&walk.inputs[t][at].starts[group]);
+                PL_UNROLL for (int v = 0; v < vectors; v++) dots[t][v] = Format::zero ? repeat_word(&walk.inputs[t][at].starts[group]) : Words{};
             }
             PL_UNROLL for (int k = group * steps; k < (group + 1) * steps; k++) {
                 Words codes[vectors];

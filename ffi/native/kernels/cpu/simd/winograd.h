@@ -23,8 +23,7 @@ template <class Format> struct WideTile {
             walk.template prefetch<Format>(at);
             _Pragma("GCC unroll 1") for (int v = 0; v < panel_vectors; v++) {
                 const Block block = block_at<Format>(tile.weights + at / block_parts * panel_rows * Format::bytes, v);
-                // Or the compiler would load the inputs once for both vectors, and spill them.
-                asm volatile("" ::: "memory");
+                forget_loads();
                 Words dots[tokens], cross = {};
                 PL_UNROLL for (int t = 0; t < tokens; t++) dots[t] = repeat_word(&walk.inputs[t][at].starts[1]);
                 PL_UNROLL for (int k = 0; k < 8; k++) {
