@@ -1,0 +1,11 @@
+// The groups of checks that the two programs run.
+#pragma once
+
+void check_products();
+void check_attention();
+void check_row_operations();
+void check_chains();
+
+void check_sampler();
+// `path` is a tiny model, in which token N is byte N.
+void check_tokenizer_and_matcher(const char *path);

@@ -1,0 +1,21 @@
+// Checks every CPU kernel of one instruction set. Usage: kernels SET MODULE EFFORT SEED
+// At an effort of 0, only the self-tests run.
+#include "checks.h"
+#include "exports.h"
+#include "harness.h"
+
+int main(int count, char **arguments) {
+    start(count, arguments);
+    const bool is_plain = std::string(arguments[1]) == "plain";
+    if (effort > 0 && !is_plain) check_products(), check_row_operations();
+    if (effort > 0) check_attention(), check_chains();
+    const auto names = kernel_names();
+    for (size_t i = 0; i < names.size(); i++) {
+        repeat("the " + names[i] + " kernel", 0, 1, [&](int) {
+            expect(effort == 0 || uses(names[i]) > 0, "no check has used it");
+            // Half of what would turn it off at start.
+            expect_near(pl_kernel_test(i), 0, 0.005, 0);
+        });
+    }
+    return finish();
+}
