@@ -3,14 +3,14 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-function wordsOf(path: string): string[] {
-  return existsSync(path) ? readFileSync(path, "utf8").trim().split(/\s+/) : [];
+function partsOf(path: string, separator: string): string[] {
+  return existsSync(path) ? readFileSync(path, "utf8").trim().split(separator) : [];
 }
 
 /** Version 2 has one file, and writes no limit as `max`. Version 1 has two, and writes it as -1. */
 function quotaOf(folder: string): number {
   const files = ["cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"];
-  const [quota = 0, period = 0] = files.flatMap((file) => wordsOf(join(folder, file))).map(Number);
+  const [quota = 0, period = 0] = files.flatMap((file) => partsOf(join(folder, file), " ")).map(Number);
   return quota > 0 && period > 0 ? quota / period : Number.POSITIVE_INFINITY;
 }
 
@@ -19,7 +19,7 @@ function quotaOf(folder: string): number {
  * the root while /proc gives the host's path to it, which the walk up covers too.
  */
 export function cpuQuota(root = "/"): number {
-  const quotas = wordsOf(join(root, "proc/self/cgroup")).flatMap((line) => {
+  const quotas = partsOf(join(root, "proc/self/cgroup"), "\n").flatMap((line) => {
     const [, controllers, path = ""] = /^\d+:([^:]*):(.*)$/.exec(line) ?? [];
     if (controllers === undefined || (controllers !== "" && !controllers.split(",").includes("cpu"))) return [];
     const names = path.split("/");
