@@ -1,29 +1,119 @@
+// Real models' graphs on our CPU kernels: that each hook fires, and that the answers are those of ggml's kernels.
+
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { test } from "node:test";
 import fc from "fast-check";
-import { instructionSets } from "../../ffi/build/native.ts";
-import { root, run } from "../../ffi/build/steps.ts";
+import { startCpuKernels } from "../../engine/core/model-loader/cpu-kernels.ts";
+import { loadPooler } from "../../engine/core/pooling/load.ts";
+import { Kernel } from "../../ffi/kernels.ts";
 import { quantize } from "../../ffi/quantize.ts";
+import { convert, planConversion } from "../../models/convert/convert.ts";
 import { engineFor, jobOf, plain, tinyModels } from "../support/in-process.ts";
+import { assertClose } from "../support/pooling.ts";
 import { scratchFiles } from "../support/scratch.ts";
+import { writeTinyCheckpoint } from "../support/tiny-checkpoint.ts";
+import { CLS, SEP, writeTinyBert } from "../support/tiny-pooling-models.ts";
+import { writeSafetensors } from "../support/write-safetensors.ts";
 
 const SLOW = { timeout: 120_000 };
 const [file, tiny] = [scratchFiles(), tinyModels()];
 const threads = Math.min(2, availableParallelism());
-const features = readFileSync("/proc/cpuinfo", "utf8").split(/\s/);
+const { ggmlRepacks } = startCpuKernels();
+const kernels = Kernel.all();
 
-for (const [set, options] of Object.entries(instructionSets)) {
-  const skip = options.some((option) => !features.includes(option.slice(2))) && `this processor lacks ${set}`;
-  test(`the ${set} attention kernel gives the textbook's result`, { ...SLOW, skip }, () => {
-    const sources = ["tests/ffi/attend.cpp", "ffi/native/kernels/cpu/simd/attend.cpp"];
-    run("c++", ["-std=c++17", "-O2", ...options, `-DPL_SET=${set}`, ...sources, "-o", file(set)], root);
-    const error = execFileSync(file(set), { encoding: "utf8" });
-    assert.ok(Number.parseFloat(error) < 2e-4, `its largest error is ${error}`);
+/** The result of some work, and how often each kernel was used for it. */
+function counted(work) {
+  const before = kernels.map(({ uses }) => uses);
+  const result = work();
+  return { result, uses: Object.fromEntries(kernels.map(({ name, uses }, at) => [name, uses - before[at]])) };
+}
+
+/** `load` gives a function that runs a model. Each side loads its own, since ggml cannot read packed weights. */
+function onAndOff(load) {
+  const on = counted(load(threads));
+  for (const kernel of kernels) kernel.enable(false);
+  try {
+    const off = counted(load(1));
+    assert.deepEqual(new Set(Object.values(off.uses)), new Set([0]));
+    return { uses: on.uses, on: on.result, off: off.result };
+  } finally {
+    for (const kernel of kernels) kernel.enable(true);
+  }
+}
+
+/** `due` has the fewest nodes that each kernel takes in a pass. The plain set has only some of the kernels. */
+function assertFired(uses, due, passes) {
+  for (const [name, count] of Object.entries({ barrier: 1, ...due })) {
+    if (!(name in uses) && kernels.length === 2) continue;
+    assert.ok(
+      uses[name] >= count * passes,
+      `${name} took ${uses[name]} nodes in ${passes} passes, not ${count} in each`,
+    );
+  }
+}
+
+async function converted(folder) {
+  await convert(planConversion(folder, {}), ["model.safetensors"], `${folder}.gguf`, () => {});
+  return `${folder}.gguf`;
+}
+
+function tied() {
+  const { "lm_head.weight": _, ...tensors } = writeTinyCheckpoint(file("tied"), "gemma3", {
+    config: { tie_word_embeddings: true },
+  });
+  writeSafetensors(file("tied/model.safetensors"), tensors);
+  return converted(file("tied"));
+}
+
+async function quantised(architecture, type) {
+  quantize(await tiny(architecture), file(`${architecture}-${type}.gguf`), type);
+  return file(`${architecture}-${type}.gguf`);
+}
+
+// The tiny models have four layers, and in a hybrid one, two of them attend.
+const attending = (layers) => ({ attention: layers, rope: 2 * layers, "cache-write": 2 * layers });
+const dense = { ...attending(4), norm: 17, arithmetic: 25 };
+/** With a matrix unit, ggml keeps the quantised weights. */
+const unlessRepacked = (due) => (ggmlRepacks ? {} : due);
+
+// Logprobs reach -35 here, and these models magnify each flip in the rounding of inputs to 8 bits.
+for (const [name, write, due, tolerance] of [
+  ["a dense model", () => tiny("qwen3"), { ...dense, swiglu: 4, f32: 29 }, 0.04],
+  ["tied embeddings", tied, { ...dense, f32: 29 }, 0.04],
+  ["experts with biases", () => tiny("gpt-oss"), { ...attending(4), experts: 12, f32: 29 }, 0.04],
+  ["a hybrid with experts", () => tiny("qwen3.6-moe"), { attention: 2, "cache-write": 4, experts: 8, swiglu: 8 }, 0.04],
+  ["Q8_0 weights", () => quantised("qwen3", "q8_0"), { ...dense, ...unlessRepacked({ q8_0: 29 }) }, 0.6],
+  ["Q4_0 experts", () => quantised("gpt-oss", "q4_0"), unlessRepacked({ experts: 12, q4_0: 28 }), 0.6],
+]) {
+  test(`${name}: each kernel takes its nodes, and the logprobs are ggml's`, SLOW, async () => {
+    const path = await write();
+    // Passes of 16, 16, 16 and 1 tokens.
+    const prompt = [...Buffer.from("a prompt to score, in three passes and one more..")];
+    const job = jobOf(prompt, { logprobs: 0, scoresPrompt: true, maxTokens: 1 });
+    const { uses, on, off } = onAndOff((threads) => {
+      const run = engineFor(path, { ...plain, threads, cacheType: "f16", batchTokens: 16 });
+      return () => run([job])[0].promptLogprobs.map(({ logprob }) => logprob);
+    });
+    assertFired(uses, due, 4);
+    assert.equal(on.length, 48);
+    const gap = on.reduce((sum, logprob, at) => sum + Math.abs(logprob - off[at]), 0) / on.length;
+    assert.ok(gap < tolerance, `the logprobs are off by ${gap} on average`);
   });
 }
+
+test("an encoder: each kernel takes its nodes, and the embeddings are ggml's", SLOW, async () => {
+  const path = await converted(writeTinyBert(file("bert")));
+  const inputs = [3, 40, 11].map((length) => [CLS, ...Array.from({ length }, (_, at) => 5 + ((at * 7) % 52)), SEP]);
+  const { uses, on, off } = onAndOff((threads) => {
+    const { pooler } = loadPooler({ path, device: "cpu", gpus: 1, threads }, { mode: "mean", streams: false });
+    const stretches = inputs.map((tokens, slot) => ({ tokens, slot, start: 0, end: tokens.length }));
+    return () => pooler.run(stretches).map((vector) => [...vector]);
+  });
+  assertFired(uses, { attention: 2, norm: 5, arithmetic: 20, f32: 8 }, 1);
+  assert.equal(on.flat().length, 3 * 64);
+  assertClose(on, off);
+});
 
 // An f32 cache goes through ggml's own attention.
 for (const [architecture, cacheType, tolerance] of [
@@ -60,7 +150,8 @@ for (const [architecture, cacheType, tolerance] of [
           }
         },
       );
-      fc.assert(property, { seed: 1, numRuns: 6, endOnFailure: true });
+      const { uses } = counted(() => fc.assert(property, { seed: 1, numRuns: 6, endOnFailure: true }));
+      assertFired(uses, { attention: 2 }, 6 * 4);
     },
   );
 }
