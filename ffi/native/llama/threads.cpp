@@ -26,7 +26,7 @@ PL_EXPORT pl::Threads *pl_threads_new(int32_t count) {
                                                                                                      threads->pool);
     // A graph of one custom node is the public way to run a function on every thread of a pool.
     auto run = [](ggml_tensor *, int, int, void *self) { (*static_cast<pl::Threads *>(self)->work)(); };
-    ggml_context *arena = ggml_init({1 << 16, nullptr, false});
+    ggml_context *arena = threads->arena = ggml_init({1 << 16, nullptr, false});
     threads->graph = ggml_new_graph_custom(arena, 4, false);
     ggml_build_forward_expand(threads->graph,
                               ggml_custom_4d(arena, GGML_TYPE_F32, 1, 1, 1, 1, nullptr, 0, run, GGML_N_TASKS_MAX, threads));

@@ -10,6 +10,7 @@ namespace pl {
 struct Threads {
     ggml_threadpool_t pool;
     ggml_backend_t backend;
+    ggml_context *arena;
     ggml_cgraph *graph;
     const std::function<void()> *work;
 
