@@ -10,10 +10,12 @@ PATH=$PWD/node_modules/.bin:$PATH
 # These download, need other programs, compile C++, wait on timers, or run a model for thousands of steps.
 slow='clients e2e oracle packaging wire/shared-cases ffi/native ffi/cpu-graph
   api/page/page api/http/streams cli/check cli/commands/serve models/hub
-  engine/core/same-answers engine/core/model-loader/device engine/core/model-loader/placement'
+  engine/core/same-answers engine/core/model-loader/device engine/core/model-loader/placement
+  engine/core/model-loader/cpu-kernels'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models
+  engine/core/model-loader/cpu-kernels.test.ts engine/core/model-loader/storage.test.ts
   compatibility wire/contract.test.ts e2e/serving.test.ts'
 
 # shellcheck disable=SC2046,SC2086 # The lists are separate words.

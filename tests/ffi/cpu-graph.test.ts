@@ -88,14 +88,14 @@ for (const [name, write, due, tolerance] of [
 ]) {
   test(`${name}: each kernel takes its nodes, and the logprobs are ggml's`, SLOW, async () => {
     const path = await write();
-    // Passes of 16, 16, 16 and 1 tokens.
+    // Passes of 16, 16, 16 and 1 tokens. A pass of the same shape as the last may keep its plan, and count no uses.
     const prompt = [...Buffer.from("a prompt to score, in three passes and one more..")];
     const job = jobOf(prompt, { logprobs: 0, scoresPrompt: true, maxTokens: 1 });
     const { uses, on, off } = onAndOff((threads) => {
       const run = engineFor(path, { ...plain, threads, cacheType: "f16", batchTokens: 16 });
       return () => run([job])[0].promptLogprobs.map(({ logprob }) => logprob);
     });
-    assertFired(uses, due, 4);
+    assertFired(uses, due, 2);
     assert.equal(on.length, 48);
     const gap = on.reduce((sum, logprob, at) => sum + Math.abs(logprob - off[at]), 0) / on.length;
     assert.ok(gap < tolerance, `the logprobs are off by ${gap} on average`);
@@ -151,7 +151,7 @@ for (const [architecture, cacheType, tolerance] of [
         },
       );
       const { uses } = counted(() => fc.assert(property, { seed: 1, numRuns: 6, endOnFailure: true }));
-      assertFired(uses, { attention: 2 }, 6 * 4);
+      assertFired(uses, { attention: 2 }, 6);
     },
   );
 }

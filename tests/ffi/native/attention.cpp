@@ -49,10 +49,13 @@ void check(const Case &shape) {
     describe("%d tokens, %d cells, %d x %d heads, %s keys of %d, %s values of %d", tokens, cells, cache_heads, sharing,
              ggml_type_name(key_type), key_width, ggml_type_name(value_type), value_width);
     const int heads = cache_heads * sharing;
-    const auto sees = random_mask(shape);
+    auto sees = random_mask(shape);
     Graph graph;
     ggml_tensor *mask = graph.blank(GGML_TYPE_F16, {cells, tokens});
-    for (size_t i = 0; i < sees.size(); i++) static_cast<uint16_t *>(mask->data)[i] = sees[i] ? 0 : 0xfc00;
+    auto write_mask = [&] {
+        for (size_t i = 0; i < sees.size(); i++) static_cast<uint16_t *>(mask->data)[i] = sees[i] ? 0 : 0xfc00;
+    };
+    write_mask();
     // The largest make one cell take nearly all of the weight.
     const float size = dice.among({1.0f, 8.0f, 100.0f}), scale = 1 / std::sqrt(key_width);
     ggml_tensor *queries = graph.spaced_noise({key_width, heads, tokens}, size);
@@ -60,9 +63,16 @@ void check(const Case &shape) {
     ggml_tensor *values = random_cache(graph, value_type, value_width, shape, sees);
     ggml_tensor *sinks = dice.one_in(2) ? graph.noise(GGML_TYPE_F32, {heads}, 2 * size) : nullptr;
     auto by_head = [&](ggml_tensor *tensor) { return ggml_permute(graph.c, tensor, 0, 2, 1, 3); };
-    ggml_tensor *result = ggml_flash_attn_ext(graph.c, by_head(queries), by_head(keys), by_head(values), mask, scale, 0, 0);
+    ggml_tensor *result =
+        ggml_flash_attn_ext(graph.c, by_head(queries), by_head(keys), by_head(values), mask, scale, 0, 0);
     if (sinks) ggml_flash_attn_ext_add_sinks(result, sinks), describe("sinks");
     expect(graph.run_counting("attention", {result}) == 1, "the kernel did not run");
+    // Decoding repeats a graph with a mask that has changed a little, or much.
+    if (dice.one_in(2)) {
+        const int rarity = dice.among({2, 30});
+        for (auto seen : sees) seen = seen && !dice.one_in(rarity);
+        write_mask(), describe("repeated"), graph.run_again();
+    }
 
     const auto q = values_of(queries), k = values_of(keys), v = values_of(values), got = values_of(result);
     // A low effort checks a sample of the queries.
@@ -105,7 +115,7 @@ Case random_case(int run, int tokens, int most_cells, int most_cache_heads) {
 }  // namespace
 
 void check_attention() {
-    repeat("attention of a few tokens", 100, 16, [](int run) { check(random_case(run, dice.between(1, 5), 150, 3)); });
+    repeat("attention of a few tokens", 100, 16, [](int run) { check(random_case(run, dice.between(1, 5), 150, 6)); });
     repeat("attention of a prompt", 40, 8, [](int run) {
         check(random_case(run, dice.between(6, effort < 1 ? 80 : 300), 150, 2));
     });

@@ -22,12 +22,18 @@ class Chain {
         outputs.push_back(ggml_add(c, values.back(), any()));
     }
 
+    // Doing it twice restores them.
+    void reverse_inputs() {
+        std::reverse(static_cast<float *>(values[0]->data), static_cast<float *>(values[0]->data) + width * tokens);
+        std::reverse(static_cast<int32_t *>(positions->data), static_cast<int32_t *>(positions->data) + tokens);
+    }
+
   private:
     ggml_context *const c = graph.c;
     const bool quantises;
     const int heads = dice.among({1, 2, 4}), width = heads * head;
     const int tokens = dice.among({1, 3, 7, 40, effort < 1 ? 70 : 150});
-    ggml_tensor *const positions = graph.indices(GGML_TYPE_I32, {tokens}, [](int64_t) { return dice.between(0, 9999); });
+    ggml_tensor *const positions = graph.indices(GGML_TYPE_I32, {tokens}, [](int64_t) { return dice.next() % 9999; });
     std::vector<ggml_tensor *> values;
 
     ggml_tensor *any() { return values[values.size() - 1 - dice.next() % std::min<size_t>(values.size(), 4)]; }
@@ -57,21 +63,24 @@ class Chain {
             ggml_tensor *cache = ggml_set_rows(c, graph.noise(type, {width, cells}), rows, own);
             return ggml_permute(c, ggml_reshape_3d(c, cache, head, heads, cells), 0, 2, 1, 3);
         };
-        ggml_tensor *queries = ggml_permute(c, rope(value), 0, 2, 1, 3), *keys = cached(GGML_TYPE_F16, flat(rope(any())));
+        ggml_tensor *queries = ggml_permute(c, rope(value), 0, 2, 1, 3);
+        ggml_tensor *keys = cached(GGML_TYPE_F16, flat(rope(any())));
         // ggml would sum f16 values in f16.
         return flat(ggml_flash_attn_ext(c, queries, keys, cached(GGML_TYPE_BF16, any()), mask, 0.1f, 0, 0));
     }
 
     ggml_tensor *experts(ggml_tensor *value) {
         ggml_tensor *choices = graph.indices(GGML_TYPE_I32, {2, tokens}, [](int64_t i) { return i % 3; });
-        ggml_tensor *both = ggml_mul_mat_id(c, weights({width, width, 3}), ggml_reshape_3d(c, value, width, 1, tokens), choices);
+        ggml_tensor *shared = ggml_reshape_3d(c, value, width, 1, tokens);
+        ggml_tensor *both = ggml_mul_mat_id(c, weights({width, width, 3}), shared, choices);
         auto choice = [&](int index) { return ggml_view_2d(c, both, width, tokens, both->nb[2], index * both->nb[1]); };
         return ggml_add(c, choice(0), choice(1));
     }
 
     // The same bytes, cut into other items.
     ggml_tensor *regrouped(ggml_tensor *value) {
-        const Shape shape = dice.among<Shape>({{head, heads * tokens, 1}, {head, tokens, heads}, {head, heads, tokens}});
+        const auto shape =
+            dice.among<Shape>({{head, heads * tokens, 1}, {head, tokens, heads}, {head, heads, tokens}});
         return flat(ggml_rms_norm(c, ggml_reshape_3d(c, value, shape[0], shape[1], shape[2]), 1e-5f));
     }
 
@@ -128,8 +137,15 @@ void check(int run) {
     describe("%d threads", threads);
     chain.graph.run(chain.outputs, threads, true);
     expect(uses("barrier") == graphs + 1, "the graph did not end at our barrier");
-    const auto got = values_of(chain.outputs[0]);
-    for (size_t i = 0; i < got.size(); i++) expect_near(got[i], due[i], 0.005 * largest, i);
+    auto expect_due = [&] {
+        const auto got = values_of(chain.outputs[0]);
+        for (size_t i = 0; i < got.size(); i++) expect_near(got[i], due[i], 0.005 * largest, i);
+    };
+    expect_due();
+    // The first run has packed the weights, so it is the second one's plan that the third may keep.
+    describe("repeated");
+    for (int i = 0; i < 2; i++) chain.reverse_inputs(), chain.graph.run_again();
+    expect_due();
 }
 
 }  // namespace

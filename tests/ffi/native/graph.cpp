@@ -1,6 +1,8 @@
 // Allocates, fills, runs and reads the tensors of a test's graph.
 #include "graph.h"
 
+#include <ggml-impl.h>
+
 #include <cstdlib>
 #include <cstring>
 
@@ -55,7 +57,7 @@ ggml_tensor *Graph::indices(ggml_type type, const Shape &shape, const std::funct
 }
 
 void Graph::run(const std::vector<ggml_tensor *> &outputs, int threads, bool reuses) {
-    ggml_cgraph *graph = ggml_new_graph_custom(c, most_nodes, false);
+    graph = ggml_new_graph_custom(c, most_nodes, false);
     for (ggml_tensor *output : outputs) {
         ggml_set_output(output->view_src ? output->view_src : output);
         ggml_build_forward_expand(graph, output);
@@ -65,8 +67,13 @@ void Graph::run(const std::vector<ggml_tensor *> &outputs, int threads, bool reu
         GGML_ASSERT(ggml_gallocr_alloc_graph(allocator.get(), graph));
     }
     for (int i = 0; !reuses && i < ggml_graph_n_nodes(graph); i++) place(ggml_graph_node(graph, i));
-    GGML_ASSERT(ggml_backend_graph_compute(pool_of(threads).backend, graph) == GGML_STATUS_SUCCESS);
+    // As ggml's scheduler marks each graph that it has placed.
+    static uint64_t placed = 0;
+    graph->uid = ++placed, backend = pool_of(threads).backend;
+    run_again();
 }
+
+void Graph::run_again() { GGML_ASSERT(ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS); }
 
 int64_t Graph::run_counting(const std::string &kernel, const std::vector<ggml_tensor *> &outputs) {
     const int threads = dice.between(1, most_threads);
@@ -77,15 +84,17 @@ int64_t Graph::run_counting(const std::string &kernel, const std::vector<ggml_te
 }
 
 char *row_at(const ggml_tensor *tensor, int64_t row) {
-    return static_cast<char *>(tensor->data) + row % tensor->ne[1] * tensor->nb[1] + row / tensor->ne[1] * tensor->nb[2];
+    const int64_t each = tensor->ne[1];
+    return static_cast<char *>(tensor->data) + row % each * tensor->nb[1] + row / each * tensor->nb[2];
 }
 
 std::vector<float> values_of(const ggml_tensor *tensor) {
     const int64_t width = tensor->ne[0];
     std::vector<float> values(ggml_nelements(tensor));
     for (int64_t row = 0; row < ggml_nrows(tensor); row++) {
-        if (tensor->type == GGML_TYPE_F32) std::memcpy(&values[row * width], row_at(tensor, row), width * sizeof(float));
-        else ggml_get_type_traits(tensor->type)->to_float(row_at(tensor, row), &values[row * width], width);
+        float *out = &values[row * width];
+        if (tensor->type == GGML_TYPE_F32) std::memcpy(out, row_at(tensor, row), width * sizeof(float));
+        else ggml_get_type_traits(tensor->type)->to_float(row_at(tensor, row), out, width);
     }
     return values;
 }

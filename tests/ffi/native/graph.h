@@ -25,6 +25,8 @@ class Graph {
 
     // If it `reuses`, ggml's graph allocator places the nodes, and a later one takes the memory of an earlier one.
     void run(const std::vector<ggml_tensor *> &outputs, int threads, bool reuses = false);
+    // The last graph, with whatever its inputs hold now. Our kernels may keep their plan for it.
+    void run_again();
     // On any number of threads. Gives how many times the named kernel was used.
     int64_t run_counting(const std::string &kernel, const std::vector<ggml_tensor *> &outputs);
 
@@ -33,6 +35,8 @@ class Graph {
     std::vector<ggml_backend_buffer_ptr> buffers;
     ggml_context_ptr context;
     ggml_gallocr_ptr allocator;
+    ggml_cgraph *graph;
+    ggml_backend_t backend;
 
     void place(ggml_tensor *tensor);
 };

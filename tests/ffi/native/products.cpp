@@ -136,7 +136,8 @@ void check_ragged(const Format &format, int run) {
 void check_experts(const Format &format, int run) {
     const int experts = dice.between(3, 7), each = dice.between(1, experts - 1), idle = dice.between(0, experts - 1);
     const bool packs = run % 4 < 3, shares = run % 2;
-    const int tokens = dice.between(1, dice.among({1, 6, effort < 1 ? 20 : 200})) + (packs ? 0 : enough_tokens * experts);
+    const int fewest = packs ? 1 : enough_tokens * experts;
+    const int tokens = fewest + dice.between(0, dice.among({0, 5, effort < 1 ? 20 : 200}));
     const Shape shape = {columns_up_to(256, format.type), rows_up_to(2), experts};
     describe("%ld columns, %ld rows, %d of %d experts, %d tokens", shape[0], shape[1], each, experts, tokens);
     Graph graph;

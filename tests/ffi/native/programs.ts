@@ -37,7 +37,10 @@ export function buildProgram(name, { sanitizer, set } = {}) {
   const objects = compile([
     ...glueUnits(includeFolders(), checks),
     ...instructionSets.flatMap((each) => simdUnits(each, each === set ? checks : [])),
-    ...glueUnits(includeFolders(), ["-O1"], sources).map((unit) => ({ ...unit, headers: [...unit.headers, ...headers] })),
+    ...glueUnits(includeFolders(), ["-O1"], sources).map((unit) => ({
+      ...unit,
+      headers: [...unit.headers, ...headers],
+    })),
   ]);
   // ggml's CPU module must find our ggml_barrier and ggml_graph_compute in the program.
   const flags = [...checks, "-rdynamic", "-pthread", `-Wl,-rpath,${libraries()},--gc-sections,--exclude-libs,ALL`];

@@ -97,9 +97,10 @@ void check_rope(int run) {
     int sections[] = {3, 3, 2, 1};
     const auto with_axes = in_place ? ggml_rope_multi_inplace : ggml_rope_multi;
     const auto without = in_place ? ggml_rope_ext_inplace : ggml_rope_ext;
+    ggml_context *c = graph.c;
     ggml_tensor *node =
-        has_axes ? with_axes(graph.c, rows, positions, factors, rotated, sections, mode, 0, base, slowing, 0, gain, 0, 0)
-                 : without(graph.c, rows, positions, factors, rotated, mode, 0, base, slowing, 0, gain, 0, 0);
+        has_axes ? with_axes(c, rows, positions, factors, rotated, sections, mode, 0, base, slowing, 0, gain, 0, 0)
+                 : without(c, rows, positions, factors, rotated, mode, 0, base, slowing, 0, gain, 0, 0);
 
     const auto in = values_of(rows);
     std::vector<double> due(in.begin(), in.end());
