@@ -3,6 +3,7 @@
 #include "packing.h"
 #include "tensor-rows.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace {
@@ -90,7 +91,7 @@ struct Product {
             auto edge = [&](int64_t run) { return std::min<int32_t>(rows, panels * run / runs * panel_rows); };
             const int32_t first = edge(job % runs), count = edge(job % runs + 1) - first;
             const char *start = static_cast<char *>(weights->data) + batch.matrix * weights->nb[2] + first * weights->nb[1];
-            kernel->multiply({start, count, packed_rows - first, static_cast<int32_t>(weights->ne[0]), batch.end - batch.first, inputs,
+            kernel->multiply({start, count, std::max(0, packed_rows - first), static_cast<int32_t>(weights->ne[0]), batch.end - batch.first, inputs,
                               results, first, own.scratch.get()});
         });
     }
