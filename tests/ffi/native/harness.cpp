@@ -30,6 +30,10 @@ int index_of(const std::vector<std::string> &names, const std::string &name) {
 
 }  // namespace
 
+// ggml hands a graph to its threads by atomics that ThreadSanitizer cannot see. This function's first reads come before
+// the signal of our own that stands in for them. Races in what it calls are still reported.
+PL_EXPORT const char *__tsan_default_suppressions() { return "race_top:pl::RewrittenGraph::run\n"; }
+
 void start(int count, char **arguments) {
     if (count < 5) refuse("The first arguments must be SET MODULE EFFORT SEED");
     const int set = index_of({"plain", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16"}, arguments[1]);

@@ -135,10 +135,10 @@ void check_ragged(const Format &format, int run) {
 
 void check_experts(const Format &format, int run) {
     const int experts = dice.between(3, 7), each = dice.between(1, experts - 1), idle = dice.between(0, experts - 1);
-    const bool packs = run % 4 < 3, shares = run % 2;
+    const bool packs = run % 3 != 1, shares = run % 2;
     const int fewest = packs ? 1 : enough_tokens * experts;
     const int tokens = fewest + dice.between(0, dice.among({0, 5, effort < 1 ? 20 : 200}));
-    const Shape shape = {columns_up_to(256, format.type), rows_up_to(2), experts};
+    const Shape shape = {columns_up_to(256, format.type), rows_up_to(5), experts};
     describe("%ld columns, %ld rows, %d of %d experts, %d tokens", shape[0], shape[1], each, experts, tokens);
     Graph graph;
     ggml_tensor *weights = random_weights(graph, format, shape);
@@ -147,12 +147,13 @@ void check_experts(const Format &format, int run) {
     if (packs) pl::allow_packing(weights);
     ggml_tensor *inputs = graph.spaced_noise({shape[0], shares ? 1 : each, tokens});
     const auto rounded = fill_inputs(inputs, format.type);
-    // As in a model, the choices are the start of each token's ranking. One expert is always last.
+    // As in a model, the choices are the start of each token's ranking. One expert gets one token, or none.
     std::vector<int> ranks;
     for (int token = 0; token < tokens; token++) {
         const int turn = dice.between(0, experts);
         for (int i = 0; i < experts - 1; i++) ranks.push_back((idle + 1 + (turn + i) % (experts - 1)) % experts);
         ranks.push_back(idle);
+        if (token == 0 && run % 4 < 2) std::swap(ranks.front(), ranks.back());
     }
     ggml_tensor *ranking = graph.indices(GGML_TYPE_I32, {experts, tokens}, [&](int64_t i) { return ranks[i]; });
     ggml_tensor *choices = ggml_view_2d(graph.c, ranking, each, tokens, ranking->nb[1], 0);
