@@ -5,6 +5,6 @@ import { engineFor, jobOf } from "../support/in-process.ts";
 
 const first = Deno.dlopen(`${coreFolder()}/libplumbline.so`, symbols);
 first.symbols.pl_init(false);
-first.symbols.pl_backend_load_cpu(cString(coreFolder()));
+first.symbols.pl_backend_load_cpu(cString(coreFolder()), cString(""));
 first.close();
 console.log(engineFor(Deno.args[0])([jobOf([1, 2, 3])])[0].finish);
