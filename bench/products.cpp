@@ -1,4 +1,5 @@
-// products FOLDER VARIANT SET TOKENS...: on one core, each type's product in Gop/s, ours and ggml's, and the core's peak.
+// products FOLDER VARIANT SET TOKENS...: on one core, each type's product in Gop/s, ours and ggml's, and the core's
+// peak.
 #include "kernels/cpu/catalogue.h"
 #include "kernels/cpu/packing.h"
 #include "kernels/cpu/simd/dots.h"
@@ -37,16 +38,16 @@ template <class Work> double best_seconds(Work work) {
 template <class Sum, class Step> double peak(int each, Step step) {
     constexpr int chains = 12, rounds = 2'000'000;
     return 2e-9 * lanes * each * chains * rounds / best_seconds([&] {
-        Sum sums[chains] = {};
-        Words operand = 0x3c123c45 + Words{};
-        for (int round = 0; round < rounds; round++) {
-            PL_UNROLL for (Sum &sum : sums) {
-                asm volatile("" : "+v"(operand));
-                step(sum, operand);
-            }
-        }
-        PL_UNROLL for (Sum &sum : sums) asm volatile("" : : "v"(sum));
-    });
+               Sum sums[chains] = {};
+               Words operand = 0x3c123c45 + Words{};
+               for (int round = 0; round < rounds; round++) {
+                   PL_UNROLL for (Sum &sum : sums) {
+                       asm volatile("" : "+v"(operand));
+                       step(sum, operand);
+                   }
+               }
+               PL_UNROLL for (Sum &sum : sums) asm volatile("" : : "v"(sum));
+           });
 }
 
 double peak_for(ggml_type type) {
@@ -63,7 +64,8 @@ double peak_for(ggml_type type) {
 // Where libllama would put these weights: in the first of ggml's own layouts that takes them.
 ggml_backend_buffer_type_t stock_layout(ggml_tensor *product) {
     ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
-    for (auto *type = pl::cpu_function<ggml_backend_dev_get_extra_bufts_t>("ggml_backend_dev_get_extra_bufts")(cpu); *type; type++) {
+    for (auto *type = pl::cpu_function<ggml_backend_dev_get_extra_bufts_t>("ggml_backend_dev_get_extra_bufts")(cpu);
+         *type; type++) {
         const ggml_backend_buffer_ptr probe(product->src[0]->buffer = ggml_backend_buft_alloc_buffer(*type, 0));
         const bool takes = ggml_backend_dev_supports_op(cpu, product);
         product->src[0]->buffer = nullptr;
@@ -74,7 +76,8 @@ ggml_backend_buffer_type_t stock_layout(ggml_tensor *product) {
 
 std::vector<float> noise(size_t count) {
     std::vector<float> values(count);
-    std::generate(values.begin(), values.end(), [random = std::minstd_rand()]() mutable { return random() % 2001 / 1000.0f - 1; });
+    std::generate(values.begin(), values.end(),
+                  [random = std::minstd_rand()]() mutable { return random() % 2001 / 1000.0f - 1; });
     return values;
 }
 
@@ -82,13 +85,16 @@ double rate(ggml_type type, int64_t tokens, bool ours) {
     for (pl::Kernel &kernel : pl::catalogue()) kernel.enabled = ours;
     const ggml_context_ptr model(ggml_init({1 << 12, nullptr, true})), pass(ggml_init({1 << 20, nullptr, true}));
     ggml_tensor *weights = ggml_new_tensor_2d(model.get(), type, columns, rows);
-    ggml_tensor *inputs = ggml_new_tensor_2d(pass.get(), GGML_TYPE_F32, columns, tokens), *product = ggml_mul_mat(pass.get(), weights, inputs);
+    ggml_tensor *inputs = ggml_new_tensor_2d(pass.get(), GGML_TYPE_F32, columns, tokens),
+                *product = ggml_mul_mat(pass.get(), weights, inputs);
     ggml_backend_buffer_type_t host = ggml_backend_cpu_buffer_type();
-    const ggml_backend_buffer_ptr stored(ggml_backend_alloc_ctx_tensors_from_buft(model.get(), ours ? host : stock_layout(product)));
+    const ggml_backend_buffer_ptr stored(
+        ggml_backend_alloc_ctx_tensors_from_buft(model.get(), ours ? host : stock_layout(product)));
     const ggml_backend_buffer_ptr working(ggml_backend_alloc_ctx_tensors_from_buft(pass.get(), host));
 
     std::vector<char> bytes(ggml_nbytes(weights));
-    const size_t made = ggml_quantize_chunk(type, noise(distinct_rows * columns).data(), bytes.data(), 0, distinct_rows, columns, nullptr);
+    const size_t made = ggml_quantize_chunk(type, noise(distinct_rows * columns).data(), bytes.data(), 0, distinct_rows,
+                                            columns, nullptr);
     for (size_t at = made; at < bytes.size(); at += made) std::memcpy(&bytes[at], bytes.data(), made);
     ggml_backend_tensor_set(weights, bytes.data(), 0, bytes.size());
     ggml_backend_tensor_set(inputs, noise(tokens * columns).data(), 0, ggml_nbytes(inputs));
@@ -110,7 +116,8 @@ int main(int count, char **words) {
     for (const pl::Kernel &kernel : pl::catalogue()) {
         if (!kernel.matrix) continue;
         printf("%s %f", kernel.name, peak_for(kernel.type));
-        for (int i = 4; i < count; i++) printf(" %f %f", rate(kernel.type, atoi(words[i]), true), rate(kernel.type, atoi(words[i]), false));
+        for (int i = 4; i < count; i++)
+            printf(" %f %f", rate(kernel.type, atoi(words[i]), true), rate(kernel.type, atoi(words[i]), false));
         printf("\n");
     }
 }

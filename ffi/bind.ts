@@ -1,3 +1,5 @@
+// Opens the native library under Bun or Deno.
+
 import { createRequire } from "node:module";
 import { type Library, type Signature, symbols } from "./symbols.ts";
 

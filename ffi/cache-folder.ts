@@ -1,3 +1,5 @@
+// Where unpacked libraries and converted models are kept.
+
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 

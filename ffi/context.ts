@@ -1,3 +1,5 @@
+// Binds a libllama context: the KV cache, and the forward pass.
+
 import type { Gpu } from "./devices.ts";
 import { failure, native, required, takeComplaint } from "./library.ts";
 import type { Model } from "./model.ts";

@@ -1,3 +1,5 @@
+// Loads ggml's CPU and CUDA back ends, and lists the GPUs.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { coreFolder, cString, failure, native, readText } from "./library.ts";

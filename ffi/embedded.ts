@@ -1,3 +1,5 @@
+// The native libraries inside the executable. The build replaces this module.
+
 export interface Embedded {
   /** Changes whenever any of the files does. */
   readonly digest: string;

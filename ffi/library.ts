@@ -1,3 +1,5 @@
+// Opens the native library once, and turns its strings and errors into JavaScript's.
+
 import { join } from "node:path";
 import { bind } from "./bind.ts";
 import { NativeError } from "./native-error.ts";

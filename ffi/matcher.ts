@@ -1,3 +1,5 @@
+// Binds llguidance's matcher, which gives a grammar's token masks.
+
 import { cString, native, required, takeComplaint } from "./library.ts";
 import { NativeError } from "./native-error.ts";
 import type { Handle } from "./symbols.ts";

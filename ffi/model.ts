@@ -1,3 +1,5 @@
+// Binds a libllama model: loading its weights, and reading its metadata.
+
 import type { Gpu } from "./devices.ts";
 import { cString, native, readText, required } from "./library.ts";
 import type { Handle } from "./symbols.ts";

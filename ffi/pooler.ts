@@ -1,3 +1,5 @@
+// Binds the forward pass of a model that embeds or scores.
+
 import { failure, native, required } from "./library.ts";
 import type { Model } from "./model.ts";
 import type { Handle } from "./symbols.ts";

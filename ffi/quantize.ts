@@ -1,3 +1,5 @@
+// Quantises a GGUF file with libllama.
+
 import { loadCpuBackend } from "./devices.ts";
 import { cString, failure, native } from "./library.ts";
 

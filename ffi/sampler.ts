@@ -1,3 +1,5 @@
+// Binds the native sampler.
+
 import { native } from "./library.ts";
 import type { Handle } from "./symbols.ts";
 import type { Threads } from "./threads.ts";

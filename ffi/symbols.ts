@@ -1,3 +1,5 @@
+// The one table of the native library's functions, and their types.
+
 /** A native pointer. 0n is null. It is a plain value, so it can be sent to another thread of the process. */
 export type Handle = bigint;
 

@@ -1,3 +1,5 @@
+// Binds the pool of compute threads.
+
 import { native } from "./library.ts";
 import type { Handle } from "./symbols.ts";
 

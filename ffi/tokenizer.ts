@@ -1,3 +1,5 @@
+// Binds libllama's tokenizer and vocabulary.
+
 import { failure, native } from "./library.ts";
 import type { Model } from "./model.ts";
 import type { Handle } from "./symbols.ts";

@@ -1,3 +1,5 @@
+// Unpacks the executable's native libraries into a private cache folder.
+
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";

@@ -94,7 +94,7 @@ test("the engine process knows only tokens: of engine/, it loads its core and th
 });
 
 test("each source file opens with a line that says what it is for", () => {
-  const bare = sources.filter(({ path, text }) => !path.startsWith("ffi/") && !/^\/\/ \S/.test(text));
+  const bare = sources.filter(({ text }) => !/^\/\/ \S/.test(text));
   assert.deepEqual(
     bare.map(({ path }) => path),
     [],

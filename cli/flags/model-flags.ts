@@ -161,7 +161,12 @@ export const engineFlags = {
     read: speculativeConfig,
     help: `vLLM's settings for ngram speculation, which is on by default. '{"num_speculative_tokens": 0}' turns it off`,
   },
-  threads: { kind: "value", value: "N", read: integer(1, 512), help: "Compute threads. Default: one for each core" },
+  threads: {
+    kind: "value",
+    value: "N",
+    read: integer(1, 512),
+    help: "Compute threads. Default: one for each core, within any CPU quota",
+  },
 } as const satisfies Flags;
 
 /** The flags of every command that runs a model. */

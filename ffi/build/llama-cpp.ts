@@ -1,3 +1,5 @@
+// Fetches the pinned llama.cpp, as source and as prebuilt libraries, or compiles it.
+
 import { createHash } from "node:crypto";
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";

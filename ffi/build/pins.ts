@@ -1,3 +1,5 @@
+// The versions and hashes of llama.cpp's source and libraries.
+
 export interface Pin {
   readonly name: string;
   readonly version: string;

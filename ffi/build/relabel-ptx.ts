@@ -1,3 +1,5 @@
+// Relabels the CUDA library's PTX, so that older drivers accept it.
+
 import { constants, zstdCompressSync, zstdDecompressSync } from "node:zlib";
 import { BuildError } from "./steps.ts";
 

@@ -1,3 +1,5 @@
+// Runs build tools, and caches each step's output by its inputs.
+
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";

@@ -1,3 +1,5 @@
+// The native library stays loaded while ggml holds its hooks.
+
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";

@@ -1,3 +1,5 @@
+// The native sampler, against a plain one.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";

@@ -1,3 +1,5 @@
+// The tokenizer's binding, on a byte vocabulary.
+
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";

@@ -35,7 +35,8 @@ PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus,
 
 // Lets our kernels rearrange the weights of a model that is all in host memory, and not mapped.
 PL_EXPORT void pl_model_allow_packing(llama_model *model) {
-    // libllama maps a huge embedding table whatever it is asked. That has another type of buffer, as ggml's repacking has.
+    // libllama maps a huge embedding table whatever it is asked. That has another type of buffer, as ggml's repacking
+    // has.
     for (const auto &[name, tensor] : pl::tensors_of(model)) {
         if (ggml_backend_buffer_get_type(tensor->buffer) == ggml_backend_cpu_buffer_type()) pl::allow_packing(tensor);
     }

@@ -45,7 +45,8 @@ PL_OVERRIDE ggml_status ggml_graph_compute(ggml_cgraph *graph, ggml_cplan *plan)
     const auto temporary = plan->threadpool ? nullptr : std::make_unique<pl::Crew>();
     pl::Crew &crew = temporary ? *temporary : crew_of(plan->threadpool);
     const bool repeats = crew.kept && crew.kept->renew(graph, plan->n_threads);
-    const auto rewritten = repeats ? crew.kept : std::make_shared<pl::RewrittenGraph>(graph, crew, plan->n_threads, !temporary);
+    const auto rewritten =
+        repeats ? crew.kept : std::make_shared<pl::RewrittenGraph>(graph, crew, plan->n_threads, !temporary);
     // ggml gives a graph a new uid whenever it places its tensors. Those that it has not placed have none.
     if (graph->uid != 0) crew.kept = rewritten;
     ggml_cgraph changed = *graph;

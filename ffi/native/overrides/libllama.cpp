@@ -15,8 +15,8 @@ PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev
     double bytes = 0;
     for (const auto &[type, use] : llama_get_memory_breakdown(context)) {
         ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
-        const bool host = ggml_backend_buft_is_host(type) || !device ||
-                          ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
+        const bool host =
+            ggml_backend_buft_is_host(type) || !device || ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
         if ((host ? nullptr : device) == gpu) bytes += use.total();
     }
     return bytes;

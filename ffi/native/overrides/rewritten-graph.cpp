@@ -11,7 +11,8 @@
 thread_local pl::Seat pl::seat;
 
 pl::RewrittenGraph::RewrittenGraph(const ggml_cgraph *graph, Crew &crew, int threads, bool lingers)
-    : crew(crew), uid(graph->uid), threads(threads), lingers(lingers), products(schedule, crew.prepared), attention(schedule, crew.partials, threads) {
+    : crew(crew), uid(graph->uid), threads(threads), lingers(lingers), products(schedule, crew.prepared),
+      attention(schedule, crew.partials, threads) {
     for (int i = 0; i < graph->n_nodes; i++) {
         ggml_tensor *node = graph->nodes[i];
         if (!ggml_op_is_empty(node->op) && node->flags & GGML_TENSOR_FLAG_COMPUTE && !ggml_is_empty(node)) add(node);
@@ -36,7 +37,9 @@ void pl::RewrittenGraph::add(ggml_tensor *node) {
         if (!is_lookup) forbid_packing(source->view_src ? source->view_src : source, schedule);
     }
     if (is_product) products.add(node);
-    else if (!attention.add(node) && !add_row_operation(node, schedule, [this](auto *rope) { return angles_for(rope); })) add_stock(node);
+    else if (!attention.add(node) &&
+             !add_row_operation(node, schedule, [this](auto *rope) { return angles_for(rope); }))
+        add_stock(node);
     products.note_write(node);
 }
 
@@ -67,11 +70,14 @@ void pl::RewrittenGraph::run(ggml_tensor *, int thread, int threads, void *argum
 // ggml rotates the pair (1, 0) for each token, which gives the cosine and the sine whatever the kind of scaling.
 const float *pl::RewrittenGraph::angles_for(const ggml_tensor *rope) {
     for (const Angles &known : angles) {
-        const bool same_inputs = known.node.src[1] == rope->src[1] && known.node.src[2] == rope->src[2] && known.node.ne[2] == rope->ne[2];
-        if (same_inputs && std::memcmp(known.node.op_params, rope->op_params, sizeof rope->op_params) == 0) return known.table.data();
+        const bool same_inputs =
+            known.node.src[1] == rope->src[1] && known.node.src[2] == rope->src[2] && known.node.ne[2] == rope->ne[2];
+        if (same_inputs && std::memcmp(known.node.op_params, rope->op_params, sizeof rope->op_params) == 0)
+            return known.table.data();
     }
     const size_t rotated = rope->op_params[1], bytes = rotated * sizeof(float);
-    Angles &made = angles.emplace_back(Angles{*rope, {}, std::vector<float>(rotated), std::vector<float>(rotated * rope->ne[2])});
+    Angles &made =
+        angles.emplace_back(Angles{*rope, {}, std::vector<float>(rotated), std::vector<float>(rotated * rope->ne[2])});
     for (size_t i = 0; i < rotated / 2; i++) made.pairs[rope->op_params[2] == GGML_ROPE_TYPE_NORMAL ? 2 * i : i] = 1;
     ggml_tensor &node = made.node;
     node.ne[0] = rotated, node.ne[1] = 1, node.nb[1] = node.nb[2] = bytes, node.data = made.table.data();

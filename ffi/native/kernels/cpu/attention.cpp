@@ -25,8 +25,12 @@ float parameter(const ggml_tensor *node, int index) {
 
 pl::CachedHead head_of(const ggml_tensor *cache, int64_t head) {
     const auto to_float = cache->type == GGML_TYPE_F16 ? nullptr : ggml_get_type_traits(cache->type)->to_float;
-    return {static_cast<const char *>(cache->data) + head * cache->nb[2], cache->nb[1], cache->nb[2],
-            ggml_row_size(cache->type, cache->ne[0]), static_cast<int32_t>(cache->ne[0]), to_float};
+    return {static_cast<const char *>(cache->data) + head * cache->nb[2],
+            cache->nb[1],
+            cache->nb[2],
+            ggml_row_size(cache->type, cache->ne[0]),
+            static_cast<int32_t>(cache->ne[0]),
+            to_float};
 }
 
 // The rest stays with ggml: ALiBi, capped scores, and masks that the graph computes, which are not ready in advance.
@@ -68,8 +72,8 @@ struct Layer {
     int32_t cell_parts;
     std::vector<Piece> pieces;
 
-    // Many queries are cut by head and then by query. A few are cut by cell first, and keep their heads together as far as
-    // the threads allow, since a cell's heads lie side by side in memory.
+    // Many queries are cut by head and then by query. A few are cut by cell first, and keep their heads together as far
+    // as the threads allow, since a cell's heads lie side by side in memory.
     void cut(const std::vector<pl::TokenGroup> &groups, int32_t threads) {
         const int32_t heads = node->src[1]->ne[2], sharing = node->ne[1] / heads, count = groups.size();
         const int32_t wanted = count % threads == 0 ? 1 : divide_up(count > 1 ? 2 * threads : threads, count);
@@ -79,10 +83,13 @@ struct Layer {
         // Longer groups come last in a prompt. Each thread's run of pieces should have some of every length.
         for (int32_t head = 0; head < heads; head++) {
             for (auto group = groups.rbegin(); group != groups.rend(); group++) {
-                const int32_t queries = group->tokens * sharing, parts = std::clamp(queries / query_block, 1, query_parts);
-                const int32_t head_parts = queries > few_queries ? heads : std::min(heads, divide_up(wanted, cell_parts));
+                const int32_t queries = group->tokens * sharing,
+                              parts = std::clamp(queries / query_block, 1, query_parts);
+                const int32_t head_parts =
+                    queries > few_queries ? heads : std::min(heads, divide_up(wanted, cell_parts));
                 for (int32_t i = 0; head < head_parts && i < parts * cell_parts; i++) {
-                    pieces.push_back({&*group, {head, head_parts}, {i / cell_parts, parts}, {i % cell_parts, cell_parts}});
+                    pieces.push_back(
+                        {&*group, {head, head_parts}, {i / cell_parts, parts}, {i % cell_parts, cell_parts}});
                 }
             }
         }
@@ -101,20 +108,24 @@ struct Layer {
         thread_local std::vector<pl::Query> queries;
         const pl::TokenGroup &group = *piece.group;
         const ggml_tensor *all = node->src[0], *keys = node->src[1], *values = node->src[2], *sinks = node->src[4];
-        const int32_t heads = keys->ne[2], sharing = all->ne[2] / heads, count = group.tokens * sharing, words = group.cells.size() / 64;
+        const int32_t heads = keys->ne[2], sharing = all->ne[2] / heads, count = group.tokens * sharing,
+                      words = group.cells.size() / 64;
         const int32_t first_head = piece.heads.first_of(heads), first_word = piece.cells.first_of(words);
         queries.clear();
         for (int32_t head = first_head; head < piece.heads.end_of(heads); head++) {
             for (int32_t i = piece.queries.first_of(count); i < piece.queries.end_of(count); i++) {
                 const int32_t token = group.first + i / sharing, own_head = head * sharing + i % sharing;
                 const float sink = sinks && piece.cells.index == 0 ? vector_at(sinks, 0, 0)[own_head] : -INFINITY;
-                float *result = cell_parts > 1 ? partial(token * node->ne[1] + own_head, piece.cells.index) : vector_at(node, own_head, token);
-                queries.push_back({vector_at(all, token, own_head), group.sees.data() + i / sharing * words + first_word, sink, result,
+                float *result = cell_parts > 1 ? partial(token * node->ne[1] + own_head, piece.cells.index)
+                                               : vector_at(node, own_head, token);
+                queries.push_back({vector_at(all, token, own_head),
+                                   group.sees.data() + i / sharing * words + first_word, sink, result,
                                    cell_parts > 1 ? result + node->ne[0] : nullptr});
             }
         }
         pl::Attention work{head_of(keys, first_head), head_of(values, first_head), parameter(node, 0)};
-        work.cells = group.cells.data() + first_word * 64, work.cell_count = (piece.cells.end_of(words) - first_word) * 64;
+        work.cells = group.cells.data() + first_word * 64,
+        work.cell_count = (piece.cells.end_of(words) - first_word) * 64;
         work.heads = piece.heads.end_of(heads) - first_head;
         work.queries = queries.data(), work.query_count = queries.size() / work.heads;
         scratch.reserve(scratch_floats(work) * sizeof(float));
@@ -152,14 +163,17 @@ bool pl::SparseAttention::add(const ggml_tensor *node) {
 
     Layer layer{node, &partials};
     layer.cut(groups, threads);
-    const Schedule::Reads reads = {whole(node->src[0]), whole(node->src[1]), whole(node->src[2]), node->src[4] ? whole(node->src[4]) : Access{}};
+    const Schedule::Reads reads = {whole(node->src[0]), whole(node->src[1]), whole(node->src[2]),
+                                   node->src[4] ? whole(node->src[4]) : Access{}};
     if (layer.cell_parts == 1) return schedule.add_shared(whole(node), reads, layer), true;
 
-    const Access parts = partials.reserve(ggml_nrows(node) * layer.cell_parts * (node->ne[0] + width_step) * sizeof(float));
+    const Access parts =
+        partials.reserve(ggml_nrows(node) * layer.cell_parts * (node->ne[0] + width_step) * sizeof(float));
     Access out = whole(node);
     out.stride = node->nb[2];
     schedule.add_shared(parts, reads, layer);
-    schedule.add_by_item(node->ne[2], ggml_nelements(node), out, {parts}, [=](int32_t first, int32_t end) { layer.join(first, end); });
+    schedule.add_by_item(node->ne[2], ggml_nelements(node), out, {parts},
+                         [=](int32_t first, int32_t end) { layer.join(first, end); });
     return true;
 }
 

@@ -11,7 +11,8 @@ namespace pl {
 
 class SparseAttention {
   public:
-    SparseAttention(Schedule &schedule, Room &partials, int threads) : schedule(schedule), partials(partials), threads(threads) {}
+    SparseAttention(Schedule &schedule, Room &partials, int threads)
+        : schedule(schedule), partials(partials), threads(threads) {}
 
     // False if the node is not attention of a kind that is handled here.
     bool add(const ggml_tensor *node);

@@ -15,7 +15,9 @@ struct Catalogue {
     std::deque<Kernel> all;
     Kernel *by_operation[static_cast<int>(Operation::product)] = {}, *by_type[GGML_TYPE_COUNT] = {};
 
-    void add(const char *name, Operation operation) { by_operation[static_cast<int>(operation)] = &all.emplace_back(name, operation); }
+    void add(const char *name, Operation operation) {
+        by_operation[static_cast<int>(operation)] = &all.emplace_back(name, operation);
+    }
 
     void add(const pl::MatrixKernel &matrix) {
         for (int type = 0; type < GGML_TYPE_COUNT; type++) {
@@ -46,7 +48,9 @@ Kernel *if_enabled(Kernel *kernel) { return kernel && kernel->enabled ? kernel :
 }  // namespace
 
 std::deque<Kernel> &pl::catalogue() { return instance().all; }
-Kernel *pl::enabled_kernel(Operation operation) { return if_enabled(instance().by_operation[static_cast<int>(operation)]); }
+Kernel *pl::enabled_kernel(Operation operation) {
+    return if_enabled(instance().by_operation[static_cast<int>(operation)]);
+}
 Kernel *pl::enabled_kernel(ggml_type type) { return if_enabled(instance().by_type[type]); }
 const pl::MatrixKernel &pl::matrix_kernel(ggml_type type) { return *instance().by_type[type]->matrix; }
 
@@ -78,7 +82,9 @@ PL_EXPORT int32_t pl_kernel_name(int32_t index, char *out, int32_t capacity) {
     return pl::copy_out(pl::catalogue()[index].name, out, capacity);
 }
 
-PL_EXPORT void pl_kernel_enable(int32_t index, bool enabled) { pl::catalogue()[index].enabled = enabled, pl::revision++; }
+PL_EXPORT void pl_kernel_enable(int32_t index, bool enabled) {
+    pl::catalogue()[index].enabled = enabled, pl::revision++;
+}
 
 PL_EXPORT double pl_kernel_uses(int32_t index) { return pl::catalogue()[index].uses; }
 

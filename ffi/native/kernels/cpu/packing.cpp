@@ -17,7 +17,8 @@ template <class Rewrite> void rewrite_panels(const ggml_tensor *weights, pl::Sch
         const int32_t panels = weights->ne[1] / panel_rows();
         std::vector<char> copy(panel_rows() * weights->nb[1]);
         worker.share(panels * weights->ne[2], true, [&](int32_t job) {
-            char *panel = static_cast<char *>(weights->data) + job / panels * weights->nb[2] + job % panels * copy.size();
+            char *panel =
+                static_cast<char *>(weights->data) + job / panels * weights->nb[2] + job % panels * copy.size();
             std::memcpy(copy.data(), panel, copy.size());
             rewrite(copy.data(), panel);
         });
@@ -34,7 +35,9 @@ void to_floats(const ggml_tensor *tensor, const char *row, float *out) {
 void pl::allow_packing(ggml_tensor *weights) { weights->extra = &packable_mark; }
 bool pl::may_pack(const ggml_tensor *weights) { return weights->extra == &packable_mark || is_packed(weights); }
 bool pl::is_packed(const ggml_tensor *weights) { return weights->extra == &packed_mark; }
-int32_t pl::packed_rows(const ggml_tensor *weights) { return is_packed(weights) ? weights->ne[1] / panel_rows() * panel_rows() : 0; }
+int32_t pl::packed_rows(const ggml_tensor *weights) {
+    return is_packed(weights) ? weights->ne[1] / panel_rows() * panel_rows() : 0;
+}
 
 void pl::pack(ggml_tensor *weights, Schedule &schedule) {
     if (weights->extra != &packable_mark) return;

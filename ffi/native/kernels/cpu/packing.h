@@ -1,7 +1,7 @@
 // Rearranges a model's matrices into panels, in place, when a product first uses them.
 //
-// Rows past the last whole panel stay as they are. A matrix that a graph uses in any way that our kernels do not cover is
-// unpacked for good, so ggml never sees a packed one. The state is kept in the tensor's `extra`.
+// Rows past the last whole panel stay as they are. A matrix that a graph uses in any way that our kernels do not cover
+// is unpacked for good, so ggml never sees a packed one. The state is kept in the tensor's `extra`.
 #pragma once
 
 #include "schedule.h"

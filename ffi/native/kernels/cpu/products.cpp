@@ -70,11 +70,13 @@ struct Product {
 
         const int32_t rows = weights->ne[1], batches = routes.batches.size(), threads = worker.threads;
         // One or two tokens go through two panels at once.
-        const int32_t unit = pl::matrix_kernels().panel_rows * (ggml_nrows(node) <= 2 * batches ? 2 : 1), units = divide_up(rows, unit);
-        // Enough runs of panels that the threads finish together, and the same number for each. Every run starts with a wait
-        // for memory, which counts if there are few tokens.
+        const int32_t unit = pl::matrix_kernels().panel_rows * (ggml_nrows(node) <= 2 * batches ? 2 : 1),
+                      units = divide_up(rows, unit);
+        // Enough runs of panels that the threads finish together, and the same number for each. Every run starts with a
+        // wait for memory, which counts if there are few tokens.
         const bool is_lengthy = ggml_nrows(node) > 16;
-        const int32_t wanted = std::max(divide_up(rows, pl::job_rows), threads > 1 ? divide_up((is_lengthy ? 6 : 2) * threads, batches) : 1);
+        const int32_t wanted = std::max(divide_up(rows, pl::job_rows),
+                                        threads > 1 ? divide_up((is_lengthy ? 6 : 2) * threads, batches) : 1);
         const int32_t runs = std::min(units, divide_up(wanted, threads) * threads);
         // All of a token's experts may read the same inputs.
         const int32_t sharing = choices ? choices->ne[0] / node->src[1]->ne[1] : 1;
@@ -91,9 +93,10 @@ struct Product {
             listed = &batch;
             auto edge = [&](int64_t run) { return std::min<int32_t>(rows, units * run / runs * unit); };
             const int32_t first = edge(job % runs), count = edge(job % runs + 1) - first;
-            const char *start = static_cast<char *>(weights->data) + batch.matrix * weights->nb[2] + first * weights->nb[1];
-            kernel->multiply({start, count, std::max(0, packed_rows - first), static_cast<int32_t>(weights->ne[0]), batch.end - batch.first, inputs,
-                              results, first, own.scratch.get()});
+            const char *start =
+                static_cast<char *>(weights->data) + batch.matrix * weights->nb[2] + first * weights->nb[1];
+            kernel->multiply({start, count, std::max(0, packed_rows - first), static_cast<int32_t>(weights->ne[0]),
+                              batch.end - batch.first, inputs, results, first, own.scratch.get()});
         });
     }
 };
@@ -108,12 +111,18 @@ bool suits_lookup(const ggml_tensor *node) {
 bool pl::Products::suits(const ggml_tensor *node) {
     if (node->op == GGML_OP_GET_ROWS) return suits_lookup(node);
     const bool has_experts = node->op == GGML_OP_MUL_MAT_ID;
-    if (has_experts ? !enabled_kernel(Operation::experts) : node->op != GGML_OP_MUL_MAT || node->op_params[1] != GGML_HINT_NONE) return false;
+    if (has_experts ? !enabled_kernel(Operation::experts)
+                    : node->op != GGML_OP_MUL_MAT || node->op_params[1] != GGML_HINT_NONE)
+        return false;
     const ggml_tensor *weights = node->src[0], *inputs = node->src[1];
     // Weights that ggml has repacked are not in host memory, as it counts.
-    const bool is_stored = weights->op == GGML_OP_NONE && weights->buffer && ggml_backend_buffer_is_host(weights->buffer);
-    if (!is_stored || !enabled_kernel(weights->type) || !ggml_is_contiguous(weights) || weights->ne[3] > 1) return false;
-    if (weights->ne[0] % 32 != 0 || weights->ne[1] < matrix_kernels().panel_rows || (weights->ne[2] > 1 && !has_experts)) return false;
+    const bool is_stored =
+        weights->op == GGML_OP_NONE && weights->buffer && ggml_backend_buffer_is_host(weights->buffer);
+    if (!is_stored || !enabled_kernel(weights->type) || !ggml_is_contiguous(weights) || weights->ne[3] > 1)
+        return false;
+    if (weights->ne[0] % 32 != 0 || weights->ne[1] < matrix_kernels().panel_rows ||
+        (weights->ne[2] > 1 && !has_experts))
+        return false;
     if (has_experts && inputs->ne[1] != 1 && inputs->ne[1] != node->ne[1]) return false;
     return TensorRows::suits(inputs) && ggml_is_contiguous(node) &&
            (may_pack(weights) || ggml_nrows(node) >= fewest_tokens_unpacked * weights->ne[2]);
@@ -165,5 +174,6 @@ void pl::Products::add(const ggml_tensor *node) {
 void pl::Products::note_write(const ggml_tensor *node) {
     if (!prepared_from) return;
     const Access written = whole(node), source = whole(prepared_from);
-    if (written.start < source.start + source.bytes && source.start < written.start + written.bytes) prepared_from = nullptr;
+    if (written.start < source.start + source.bytes && source.start < written.start + written.bytes)
+        prepared_from = nullptr;
 }

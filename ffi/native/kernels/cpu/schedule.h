@@ -33,7 +33,8 @@ struct Worker {
         for (int i = 0; i < (lengthy ? threads : std::min(threads, 3)); i++) {
             const int owner = (thread + i) % threads;
             const int32_t first = int64_t{jobs} * owner / threads, end = int64_t{jobs} * (owner + 1) / threads;
-            for (int32_t next; (next = first + taken[owner * spacing].fetch_add(1, std::memory_order_relaxed)) < end;) job(next);
+            for (int32_t next; (next = first + taken[owner * spacing].fetch_add(1, std::memory_order_relaxed)) < end;)
+                job(next);
         }
     }
 };
@@ -42,9 +43,10 @@ class Schedule {
   public:
     using Reads = std::initializer_list<Access>;
 
-    // A step over items, usually tokens. Each thread takes the same ones in every such step, so a chain of them needs no
-    // barrier. If the `elements` in all are few, thread 0 takes every item.
-    void add_by_item(int32_t items, int64_t elements, Access write, Reads reads, std::function<void(int32_t, int32_t)> run);
+    // A step over items, usually tokens. Each thread takes the same ones in every such step, so a chain of them needs
+    // no barrier. If the `elements` in all are few, thread 0 takes every item.
+    void add_by_item(int32_t items, int64_t elements, Access write, Reads reads,
+                     std::function<void(int32_t, int32_t)> run);
     void add_shared(Access write, Reads reads, std::function<void(const Worker &)> run);
     // Notes that the threads pass a barrier here anyway.
     void add_break() { pending.clear(); }

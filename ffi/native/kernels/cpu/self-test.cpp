@@ -1,4 +1,5 @@
-// Compares each kernel with ggml's on a small graph, so that a fault in one, or a change in ggml, turns it off at start.
+// Compares each kernel with ggml's on a small graph, so that a fault in one, or a change in ggml, turns it off at
+// start.
 #include "catalogue.h"
 #include "packing.h"
 #include "plumbline.h"
@@ -24,14 +25,17 @@ class Trial {
     // `value` gives each element from its index. Quantising is slow, so a matrix repeats after a few rows.
     ggml_tensor *tensor(ggml_type type, std::vector<int64_t> shape, std::function<float(int64_t)> value) {
         ggml_tensor *made = ggml_new_tensor(c, type, shape.size(), shape.data());
-        const int64_t width = made->ne[0], rows = std::min<int64_t>(ggml_nrows(made), ggml_is_quantized(type) ? 3 : 1000);
+        const int64_t width = made->ne[0],
+                      rows = std::min<int64_t>(ggml_nrows(made), ggml_is_quantized(type) ? 3 : 1000);
         std::vector<float> values(width * rows);
         for (size_t i = 0; i < values.size(); i++) values[i] = value(i);
         std::vector<char> bytes(ggml_nbytes(made));
         if (type == GGML_TYPE_I32) std::copy(values.begin(), values.end(), reinterpret_cast<int32_t *>(bytes.data()));
-        else if (type == GGML_TYPE_I64) std::copy(values.begin(), values.end(), reinterpret_cast<int64_t *>(bytes.data()));
+        else if (type == GGML_TYPE_I64)
+            std::copy(values.begin(), values.end(), reinterpret_cast<int64_t *>(bytes.data()));
         else ggml_quantize_chunk(type, values.data(), bytes.data(), 0, rows, width, nullptr);
-        for (int64_t row = rows; row < ggml_nrows(made); row++) std::copy_n(&bytes[row % rows * made->nb[1]], made->nb[1], &bytes[row * made->nb[1]]);
+        for (int64_t row = rows; row < ggml_nrows(made); row++)
+            std::copy_n(&bytes[row % rows * made->nb[1]], made->nb[1], &bytes[row * made->nb[1]]);
         inputs.emplace_back(made, std::move(bytes));
         return made;
     }
@@ -42,7 +46,8 @@ class Trial {
 
     // Whole numbers with 127 in every block, which every way of rounding inputs leaves as they are.
     ggml_tensor *exact(std::vector<int64_t> shape) {
-        return tensor(GGML_TYPE_F32, shape, [&](int64_t i) { return i % 32 == 5 ? 127 : static_cast<int>(random() % 253) - 126; });
+        return tensor(GGML_TYPE_F32, shape,
+                      [&](int64_t i) { return i % 32 == 5 ? 127 : static_cast<int>(random() % 253) - 126; });
     }
 
     ggml_tensor *indices(ggml_type type, std::vector<int64_t> shape, int64_t step, int64_t limit) {
@@ -65,7 +70,8 @@ class Trial {
         std::vector<std::vector<float>> results;
         for (const ggml_tensor *output : outputs) {
             float *values = results.emplace_back(ggml_nelements(output)).data();
-            for (int64_t row = 0; row < ggml_nrows(output); row++) pl::read_row(output, row, values + row * output->ne[0]);
+            for (int64_t row = 0; row < ggml_nrows(output); row++)
+                pl::read_row(output, row, values + row * output->ne[0]);
         }
         return results;
     }
@@ -90,22 +96,27 @@ void build(Trial &t, const pl::Kernel &kernel) {
         return t.check(ggml_get_rows(c, weights, t.indices(GGML_TYPE_I32, {6}, 7, 37)));
     }
     case Operation::experts:
-        return t.check(ggml_mul_mat_id(c, t.noise(f32, {32, 37, 3}), t.exact({32, 1, 5}), t.indices(GGML_TYPE_I32, {2, 5}, 2, 3)));
+        return t.check(
+            ggml_mul_mat_id(c, t.noise(f32, {32, 37, 3}), t.exact({32, 1, 5}), t.indices(GGML_TYPE_I32, {2, 5}, 2, 3)));
     case Operation::attention:
         for (int64_t tokens : {1, 8}) {
             ggml_tensor *mask = t.tensor(f16, {80, tokens}, [](int64_t i) { return i % 7 == 3 ? -INFINITY : 0; });
             // ggml sums an f16 cache's values in f16, which is too rough to judge by.
             ggml_tensor *values = t.noise(GGML_TYPE_BF16, {32, 80, 1});
-            t.check(ggml_flash_attn_ext(c, t.noise(f32, {32, tokens, 2}), t.noise(f16, {32, 80, 1}), values, mask, 0.2f, 0, 0));
+            t.check(ggml_flash_attn_ext(c, t.noise(f32, {32, tokens, 2}), t.noise(f16, {32, 80, 1}), values, mask, 0.2f,
+                                        0, 0));
         }
         return;
     case Operation::arithmetic: return t.check(ggml_mul(c, ggml_add(c, rows(), rows()), t.noise(f32, {64})));
     case Operation::norm: return t.check(ggml_rms_norm(c, rows(), 1e-5f)), t.check(ggml_norm(c, rows(), 1e-5f));
     case Operation::swiglu: return t.check(ggml_swiglu_split(c, rows(), rows()));
     case Operation::rope:
-        for (int mode : {GGML_ROPE_TYPE_NORMAL, GGML_ROPE_TYPE_NEOX}) t.check(ggml_rope(c, rows(), t.indices(GGML_TYPE_I32, {5}, 9, 99), 32, mode));
+        for (int mode : {GGML_ROPE_TYPE_NORMAL, GGML_ROPE_TYPE_NEOX})
+            t.check(ggml_rope(c, rows(), t.indices(GGML_TYPE_I32, {5}, 9, 99), 32, mode));
         return;
-    case Operation::cache_write: return t.check(ggml_set_rows(c, t.noise(f16, {64, 7}), t.noise(f32, {64, 5}), t.indices(GGML_TYPE_I64, {5}, 3, 7)));
+    case Operation::cache_write:
+        return t.check(
+            ggml_set_rows(c, t.noise(f16, {64, 7}), t.noise(f32, {64, 5}), t.indices(GGML_TYPE_I64, {5}, 3, 7)));
     case Operation::barrier: return t.check(ggml_cont(c, ggml_transpose(c, ggml_cont(c, ggml_transpose(c, rows())))));
     }
 }
@@ -119,7 +130,8 @@ double pl::self_test(Kernel &kernel) {
     for (Kernel &each : catalogue()) were_enabled.push_back(std::exchange(each.enabled, false));
     const auto due = trial.run(1, false);
     for (Kernel &each : catalogue()) {
-        each.enabled = &each == &kernel || each.operation == Operation::barrier || (kernel.operation == Operation::experts && each.matrix);
+        each.enabled = &each == &kernel || each.operation == Operation::barrier ||
+                       (kernel.operation == Operation::experts && each.matrix);
     }
     const int64_t uses = kernel.uses;
     const auto got = trial.run(kernel.operation == Operation::barrier ? 2 : 1, true);
@@ -130,7 +142,8 @@ double pl::self_test(Kernel &kernel) {
         float largest = 0, gap = 0;
         for (size_t i = 0; i < due[output].size(); i++) {
             const float difference = std::abs(got[output][i] - due[output][i]);
-            largest = std::max(largest, std::abs(due[output][i])), gap = std::isnan(difference) ? INFINITY : std::max(gap, difference);
+            largest = std::max(largest, std::abs(due[output][i])),
+            gap = std::isnan(difference) ? INFINITY : std::max(gap, difference);
         }
         error = std::max<double>(error, gap / largest);
     }

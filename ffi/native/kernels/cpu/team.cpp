@@ -76,5 +76,6 @@ void pl::Team::leave(int thread, bool linger) {
     const int current = prepared;
     barrier(thread);
     if (thread == 0 || !linger) return;
-    for (const auto deadline = Clock::now() + linger_time; !changes_soon(entered, current) && Clock::now() < deadline;) sched_yield();
+    for (const auto deadline = Clock::now() + linger_time; !changes_soon(entered, current) && Clock::now() < deadline;)
+        sched_yield();
 }

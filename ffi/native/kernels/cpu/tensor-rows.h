@@ -19,12 +19,15 @@ struct TensorRows {
           rows_each(tensor->ne[2] > 1 ? tensor->ne[1] : 1), item_stride(tensor->nb[tensor->ne[2] > 1 ? 2 : 1]),
           row_stride(tensor->nb[1]) {}
 
-    float *row(int32_t item, int32_t index) const { return reinterpret_cast<float *>(data + item * item_stride + index * row_stride); }
+    float *row(int32_t item, int32_t index) const {
+        return reinterpret_cast<float *>(data + item * item_stride + index * row_stride);
+    }
     int64_t elements() const { return int64_t{width} * items * rows_each; }
 
     Access access() const {
         const size_t item_bytes = (rows_each - 1) * row_stride + width * sizeof(float);
-        return {reinterpret_cast<uintptr_t>(data), (items - 1) * item_stride + item_bytes, item_bytes <= item_stride ? item_stride : 0};
+        return {reinterpret_cast<uintptr_t>(data), (items - 1) * item_stride + item_bytes,
+                item_bytes <= item_stride ? item_stride : 0};
     }
 
     // Calls `each(item, index)` for the rows of the items from `first` to `end`.

@@ -21,8 +21,8 @@ class Lookahead {
   public:
     Lookahead() = default;
     Lookahead(const pl::Attention &work, const pl::CachedHead &head, int32_t start)
-        : cache(head), cell(work.cells + least(start, work.cell_count)), end(work.cells + least(start + tile, work.cell_count)),
-          heads(work.heads) {}
+        : cache(head), cell(work.cells + least(start, work.cell_count)),
+          end(work.cells + least(start + tile, work.cell_count)), heads(work.heads) {}
 
     PL_INLINE void step() {
         if (cell == end) return;
@@ -45,7 +45,8 @@ template <bool in_place> class DecodeAttention {
 
     void run() {
         __builtin_memset(sums, 0, queries * work.values.width * sizeof(float));
-        for (int32_t q = 0; q < queries; q++) softmaxes[q] = {Floats{first_total(work.queries[q])}, first_top(work.queries[q])};
+        for (int32_t q = 0; q < queries; q++)
+            softmaxes[q] = {Floats{first_total(work.queries[q])}, first_top(work.queries[q])};
         next_keys = {work, work.keys, 0}, next_values = {work, work.values, 0};
         for (int32_t i = 0; i < tile * work.heads; i++) next_keys.step(), next_values.step();
         for (int32_t start = 0; start < work.cell_count; start += tile) {
@@ -54,7 +55,8 @@ template <bool in_place> class DecodeAttention {
         }
         for (int32_t q = 0; q < queries; q++) {
             const float share = finish(work.queries[q], softmaxes[q].top, across<add>(softmaxes[q].total));
-            for (int32_t i = 0; i < work.values.width; i++) work.queries[q].result[i] = sums[q * work.values.width + i] * share;
+            for (int32_t i = 0; i < work.values.width; i++)
+                work.queries[q].result[i] = sums[q * work.values.width + i] * share;
         }
     }
 
@@ -104,13 +106,14 @@ template <bool in_place> class DecodeAttention {
         PL_UNROLL for (int q = 0; q < count; q++) inputs[q] = work.queries[first + q].values;
         for (int32_t base = 0; base < cells; base += lanes) {
             Floats products[count][lanes];
-            _Pragma("GCC unroll 1") for (int cell = 0; cell < lanes; cell += together) {
+            PL_LOOP for (int cell = 0; cell < lanes; cell += together) {
                 for (int c = 0; c < together; c++) next_keys.step();
                 Floats dots[count][together] = {};
                 for (size_t i = 0, width = work.keys.width; i < width; i += lanes) {
                     PL_UNROLL for (int c = 0; c < together; c++) {
                         const Floats key = load(keys[base + cell + c], i);
-                        PL_UNROLL for (int q = 0; q < count; q++) dots[q][c] += key * *reinterpret_cast<const Floats *>(inputs[q] + i);
+                        PL_UNROLL for (int q = 0; q < count; q++) dots[q][c] +=
+                            key * *reinterpret_cast<const Floats *>(inputs[q] + i);
                     }
                 }
                 PL_UNROLL for (int q = 0; q < count; q++) {
@@ -125,7 +128,8 @@ template <bool in_place> class DecodeAttention {
         float shrinks[count];
         for (int q = 0; q < count; q++) shrinks[q] = weigh(softmaxes[first + q], weights[q], cells / lanes);
         int32_t at = 0;
-        for (; at + together * lanes <= work.values.width; at += together * lanes) add_values<count, together>(first, at, cells, weights, shrinks);
+        for (; at + together * lanes <= work.values.width; at += together * lanes)
+            add_values<count, together>(first, at, cells, weights, shrinks);
         for (; at < work.values.width; at += lanes) add_values<count, 1>(first, at, cells, weights, shrinks);
     }
 
@@ -141,7 +145,8 @@ template <bool in_place> class DecodeAttention {
     }
 
     template <int count, int vectors>
-    PL_INLINE void add_values(int32_t first, size_t at, int32_t cells, const Floats (&weights)[count][tile / lanes], const float *shrinks) {
+    PL_INLINE void add_values(int32_t first, size_t at, int32_t cells, const Floats (&weights)[count][tile / lanes],
+                              const float *shrinks) {
         auto kept = [&](int q) { return reinterpret_cast<Floats *>(sums + (first + q) * work.values.width + at); };
         Floats strip[count][vectors];
         PL_UNROLL for (int q = 0; q < count; q++) {
@@ -152,7 +157,8 @@ template <bool in_place> class DecodeAttention {
             if (at == 0) ahead.step();
             PL_UNROLL for (int v = 0; v < vectors; v++) {
                 const Floats value = load(values[cell], at + v * lanes);
-                PL_UNROLL for (int q = 0; q < count; q++) strip[q][v] += value * reinterpret_cast<const float *>(weights[q])[cell];
+                PL_UNROLL for (int q = 0; q < count; q++) strip[q][v] +=
+                    value * reinterpret_cast<const float *>(weights[q])[cell];
             }
         }
         next_values = ahead;

@@ -1,5 +1,5 @@
-// Attention for many queries to one head. Each lane is a query, so both products broadcast the cache's numbers, and the softmax
-// never looks across lanes.
+// Attention for many queries to one head. Each lane is a query, so both products broadcast the cache's numbers, and the
+// softmax never looks across lanes.
 #pragma once
 
 #include "softmax.h"
@@ -77,9 +77,9 @@ class PrefillAttention {
 
     // sums[r] += the sum over i of factors[r * across + i * along] * columns[i].
     template <int rows, int vectors>
-    static PL_INLINE void multiply(Floats (&sums)[rows][vectors], const Floats *columns, const float *factors, size_t across,
-                                   size_t along, int32_t count) {
-        _Pragma("GCC unroll 2") for (int32_t i = 0; i < count; i++, columns += vectors, factors += along) {
+    static PL_INLINE void multiply(Floats (&sums)[rows][vectors], const Floats *columns, const float *factors,
+                                   size_t across, size_t along, int32_t count) {
+        PL_UNROLL_TWICE for (int32_t i = 0; i < count; i++, columns += vectors, factors += along) {
             Floats column[vectors];
             PL_UNROLL for (int v = 0; v < vectors; v++) column[v] = in_register(columns[v]);
             PL_UNROLL for (int r = 0; r < rows; r++) {
@@ -93,7 +93,8 @@ class PrefillAttention {
         constexpr int rows = lanes == 16 || vectors == 1 ? 8 : 4;
         const int32_t key_width = work.keys.width, value_width = work.values.width;
         uint64_t by_any = 0, by_all = -1;
-        for (int32_t q = 0; q < block.count; q++) by_any |= block.queries[q].sees[start / 64], by_all &= block.queries[q].sees[start / 64];
+        for (int32_t q = 0; q < block.count; q++)
+            by_any |= block.queries[q].sees[start / 64], by_all &= block.queries[q].sees[start / 64];
         const int32_t cells = extent(by_any, rows);
         if (cells == 0) return;
         for (int32_t cell = 0; cell < cells; cell += rows) {
@@ -139,9 +140,11 @@ class PrefillAttention {
         for (int32_t cell = 0; cell < cells; cell++) {
             PL_UNROLL for (int v = 0; v < vectors; v++) top[v] = larger(all[cell * vectors + v], top[v]);
         }
-        PL_UNROLL for (int v = 0; v < vectors; v++) total[v] = block.total[v] * (shrinks[v] = weight_of(block.top[v] - top[v]));
+        PL_UNROLL for (int v = 0; v < vectors; v++) total[v] =
+            block.total[v] * (shrinks[v] = weight_of(block.top[v] - top[v]));
         for (int32_t cell = 0; cell < cells; cell++) {
-            PL_UNROLL for (int v = 0; v < vectors; v++) total[v] += all[cell * vectors + v] = weight_of(all[cell * vectors + v] - top[v]);
+            PL_UNROLL for (int v = 0; v < vectors; v++) total[v] += all[cell * vectors + v] =
+                weight_of(all[cell * vectors + v] - top[v]);
         }
         PL_UNROLL for (int v = 0; v < vectors; v++) block.top[v] = top[v], block.total[v] = total[v];
     }

@@ -6,7 +6,8 @@ namespace {
 
 void attend(const pl::Attention &work) {
     if (work.query_count <= 2 * lanes && 4 * work.query_count < 3 * divide_up(work.query_count, lanes) * lanes) {
-        return work.keys.to_float || work.values.to_float ? DecodeAttention<false>(work).run() : DecodeAttention<true>(work).run();
+        return work.keys.to_float || work.values.to_float ? DecodeAttention<false>(work).run()
+                                                          : DecodeAttention<true>(work).run();
     }
     for (int32_t head = 0; head < work.heads; head++) {
         pl::Attention one = work;

@@ -43,7 +43,8 @@ template <int bytes> PL_INLINE Words widen(const void *numbers) {
     if (bytes == 1) return (Words)_mm512_maskz_cvtepu8_epi32(-1, _mm_loadu_si128(narrow));
     return (Words)_mm512_maskz_cvtepu16_epi32(-1, _mm256_loadu_si256(static_cast<const __m256i_u *>(numbers)));
 #else
-    return (Words)(bytes == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(narrow)) : _mm256_cvtepu16_epi32(_mm_loadu_si128(narrow)));
+    return (Words)(bytes == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(narrow))
+                              : _mm256_cvtepu16_epi32(_mm_loadu_si128(narrow)));
 #endif
 }
 

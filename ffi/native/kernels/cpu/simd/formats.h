@@ -2,7 +2,8 @@
 //
 // A panel is `panel_rows` rows of a matrix, in the bytes that those rows took. For each of ggml's blocks it has every
 // row's first narrow field, such as a scale, then every row's second; then their 32-bit words in the same way. So a
-// vector holds the same word of `lanes` rows, and decoding is the type's bit arithmetic on four weights of each at once.
+// vector holds the same word of `lanes` rows, and decoding is the type's bit arithmetic on four weights of each at
+// once.
 #pragma once
 
 #include "dots.h"
@@ -28,7 +29,8 @@ struct Block {
 };
 
 // A block of ggml's: how many weights, 32-bit words and narrower fields it has, and which of those come first.
-template <int weight_count, int word_count, int field_count = 0, int field_size = 2, bool fields_first = true> struct Layout {
+template <int weight_count, int word_count, int field_count = 0, int field_size = 2, bool fields_first = true>
+struct Layout {
     static constexpr int weights = weight_count, words = word_count, fields = field_count, field_bytes = field_size;
     static constexpr int bytes = 4 * words + fields * field_bytes;
     static constexpr int words_at = fields_first ? fields * field_bytes : 0, fields_at = fields_first ? 0 : 4 * words;
@@ -39,12 +41,14 @@ template <int weight_count, int word_count, int field_count = 0, int field_size 
 };
 
 template <class Format> PL_INLINE Block block_at(const char *start, int vector) {
-    return {start + Format::fields * Format::field_bytes * panel_rows + vector * lanes * 4, start + vector * lanes * Format::field_bytes};
+    return {start + Format::fields * Format::field_bytes * panel_rows + vector * lanes * 4,
+            start + vector * lanes * Format::field_bytes};
 }
 
 // A quantised weight is (code - zero) * scale + min, with a scale and perhaps a min for each `group` of weights.
-// A block is read in parts of 32 weights: codes(block, part, k) gives weights 4k to 4k + 3 of a part, as unsigned bytes.
-// Codes that span a whole byte overflow 16-bit sums, so without VNNI they are `wide`: multiplied as 16-bit numbers.
+// A block is read in parts of 32 weights: codes(block, part, k) gives weights 4k to 4k + 3 of a part, as unsigned
+// bytes. Codes that span a whole byte overflow 16-bit sums, so without VNNI they are `wide`: multiplied as 16-bit
+// numbers.
 template <int group_size, int zero_code, bool with_min = false> struct Quantised {
     static constexpr int group = group_size, zero = zero_code;
     static constexpr bool is_quantised = true, has_min = with_min, wide = zero == 128 && !has_vnni;
@@ -130,15 +134,22 @@ struct IQ4_XS : Layout<256, 33, 2>, Quantised<32, 128> {
 
 struct Q2_K : Layout<256, 20, 2, 2, false>, Quantised<16, 0, true> {
     static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(4 + part / 4 * 8 + k, part % 4 * 2, 2); }
-    static PL_INLINE Floats scale(Block b, int part, int group) { return b.half(0) * to_floats(b.number((2 * part + group) * 8, 4)); }
-    static PL_INLINE Floats min(Block b, int part, int group) { return -b.half(1) * to_floats(b.number((2 * part + group) * 8 + 4, 4)); }
+    static PL_INLINE Floats scale(Block b, int part, int group) {
+        return b.half(0) * to_floats(b.number((2 * part + group) * 8, 4));
+    }
+    static PL_INLINE Floats min(Block b, int part, int group) {
+        return -b.half(1) * to_floats(b.number((2 * part + group) * 8 + 4, 4));
+    }
 };
 
 struct Q3_K : Layout<256, 27, 1, 2, false>, Quantised<16, 4> {
-    static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(8 + part / 4 * 8 + k, part % 4 * 2, 2) | b.bits(k, part, 1, 2); }
+    static PL_INLINE Words codes(Block b, int part, int k) {
+        return b.bits(8 + part / 4 * 8 + k, part % 4 * 2, 2) | b.bits(k, part, 1, 2);
+    }
     static PL_INLINE Floats scale(Block b, int part, int group) {
         const int i = 2 * part + group;
-        const Ints low = b.number(24 * 32 + i % 8 * 8 + i / 8 * 4, 4), high = b.number(26 * 32 + i % 4 * 8 + i / 4 * 2, 2);
+        const Ints low = b.number(24 * 32 + i % 8 * 8 + i / 8 * 4, 4),
+                   high = b.number(26 * 32 + i % 4 * 8 + i / 4 * 2, 2);
         return b.half(0) * to_floats((low | high << 4) - 32);
     }
 };
@@ -157,14 +168,17 @@ struct Q4_K : Layout<256, 35, 2>, Quantised<32, 0, true> {
 };
 
 struct Q5_K : Layout<256, 43, 2>, Quantised<32, 16, true> {
-    static PL_INLINE Words codes(Block b, int part, int k) { return b.bits(11 + part / 2 * 8 + k, part % 2 * 4, 4) | b.bits(3 + k, part, 1, 4); }
+    static PL_INLINE Words codes(Block b, int part, int k) {
+        return b.bits(11 + part / 2 * 8 + k, part % 2 * 4, 4) | b.bits(3 + k, part, 1, 4);
+    }
     static PL_INLINE Floats scale(Block b, int part, int) { return six_bits(b, part, 0); }
     static PL_INLINE Floats min(Block b, int part, int) { return six_bits(b, part, 0) * zero - six_bits(b, part, 1); }
 };
 
 struct Q6_K : Layout<256, 52, 1, 2, false>, Quantised<16, 32> {
     static PL_INLINE Words codes(Block b, int part, int k) {
-        return b.bits(part / 4 * 16 + part % 2 * 8 + k, part / 2 % 2 * 4, 4) | b.bits(32 + part / 4 * 8 + k, part % 4 * 2, 2, 4);
+        return b.bits(part / 4 * 16 + part % 2 * 8 + k, part / 2 % 2 * 4, 4) |
+               b.bits(32 + part / 4 * 8 + k, part % 4 * 2, 2, 4);
     }
     static PL_INLINE Floats scale(Block b, int part, int group) {
         return b.half(0) * to_floats((Ints)(b.word(48 + part / 2) << (24 - (part % 2 * 2 + group) * 8)) >> 24);
@@ -181,7 +195,9 @@ struct F32 : Layout<32, 32>, Float {
 };
 
 struct BF16 : Layout<32, 16>, Float {
-    static PL_INLINE Floats value(Block b, int k) { return (Floats)(k % 2 ? b.word(k / 2) & 0xffff0000 : b.word(k / 2) << 16); }
+    static PL_INLINE Floats value(Block b, int k) {
+        return (Floats)(k % 2 ? b.word(k / 2) & 0xffff0000 : b.word(k / 2) << 16);
+    }
 };
 
 // Converting takes adjacent halves, so a vector has all of its words' first halves, and then their second.
@@ -197,7 +213,9 @@ struct F16 : Layout<32, 16>, Float {
         const Halves halves = *reinterpret_cast<const Halves *>(vector);
         return halves[lane] | uint32_t{halves[lanes + lane]} << 16;
     }
-    static PL_INLINE Floats value(Block b, int k) { return from_halves(b.words + k / 2 * panel_rows * 4 + k % 2 * lanes * 2); }
+    static PL_INLINE Floats value(Block b, int k) {
+        return from_halves(b.words + k / 2 * panel_rows * 4 + k % 2 * lanes * 2);
+    }
 };
 
 }  // namespace

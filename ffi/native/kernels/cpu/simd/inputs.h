@@ -10,7 +10,8 @@ template <int group, int zero, bool wide> struct Rounded {
     // Signed bytes. If wide, 16-bit numbers, with each four in the order 0, 2, 1, 3.
     char values[wide ? 64 : 32];
     float scale;
-    // What each group's integer sum starts from: it takes the weights' zero off. If wide, the second is for Winograd's tile.
+    // What each group's integer sum starts from: it takes the weights' zero off. If wide, the second is for Winograd's
+    // tile.
     int32_t starts[2];
     // Each group's sum of inputs, which a min multiplies.
     float sums[32 / group];
@@ -27,7 +28,8 @@ template <int group, int zero, bool wide> struct Rounded {
         // The floor keeps the inverse finite.
         const __m256 inverse = 127 / _mm256_max_ps(tops, _mm256_set1_ps(1e-30f));
         auto round = [&](int i) { return _mm256_cvtps_epi32(v[i] * inverse); };
-        const __m256i mixed = _mm256_packs_epi16(_mm256_packs_epi32(round(0), round(1)), _mm256_packs_epi32(round(2), round(3)));
+        const __m256i mixed =
+            _mm256_packs_epi16(_mm256_packs_epi32(round(0), round(1)), _mm256_packs_epi32(round(2), round(3)));
         const __m256i bytes = _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         scale = tops[0] * (1.0f / 127);
         set_sums(bytes);
@@ -43,7 +45,8 @@ template <int group, int zero, bool wide> struct Rounded {
         pairs = _mm256_add_epi16(pairs, _mm256_shuffle_epi32(pairs, 0x4e));
         pairs = _mm256_add_epi16(pairs, _mm256_shuffle_epi32(pairs, 0xb1));
         const auto whole = (__v8si)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
-        const auto start = has_vnni || wide ? whole * -zero : (__v8si)_mm256_mullo_epi16(pairs, _mm256_set1_epi16(-zero));
+        const auto start =
+            has_vnni || wide ? whole * -zero : (__v8si)_mm256_mullo_epi16(pairs, _mm256_set1_epi16(-zero));
         for (int g = 0; g < 32 / group; g++) starts[g] = start[4 * g], sums[g] = scale * whole[4 * g];
     }
 

@@ -16,7 +16,8 @@ template <class Format> void pack(const char *rows, size_t stride, int32_t count
     for (size_t at = 0, end = columns / Format::weights * Format::bytes; at < end; at += Format::bytes) {
         for (int field = 0; field < Format::fields; field++) {
             for (int row = 0; row < panel_rows; row++, panel += Format::field_bytes) {
-                __builtin_memcpy(panel, from[row] + at + Format::fields_at + field * Format::field_bytes, Format::field_bytes);
+                __builtin_memcpy(panel, from[row] + at + Format::fields_at + field * Format::field_bytes,
+                                 Format::field_bytes);
             }
         }
         for (int v = 0; v < panel_vectors; v++) {
@@ -37,7 +38,8 @@ template <class Format> void pack(const char *rows, size_t stride, int32_t count
 template <class Format> void unpack(const char *panel, int32_t row, int32_t columns, char *out) {
     for (int32_t done = 0; done < columns; done += Format::weights, out += Format::bytes) {
         for (int field = 0; field < Format::fields; field++, panel += panel_rows * Format::field_bytes) {
-            __builtin_memcpy(out + Format::fields_at + field * Format::field_bytes, panel + row * Format::field_bytes, Format::field_bytes);
+            __builtin_memcpy(out + Format::fields_at + field * Format::field_bytes, panel + row * Format::field_bytes,
+                             Format::field_bytes);
         }
         for (int word = 0; word < Format::words; word++, panel += panel_rows * 4) {
             const uint32_t value = Format::restore(panel + row / lanes * lanes * 4, row % lanes);
@@ -70,7 +72,8 @@ void write_results(const pl::Job &job) {
         float *out = job.results[token] + job.first_row;
         const float *sums = job.scratch->sums + token * panel_rows;
         for (int32_t panel = 0; panel < whole; panel++, out += panel_rows, sums += job.tokens * panel_rows) {
-            for (int v = 0; v < panel_vectors; v++) reinterpret_cast<Floats *>(out)[v] = reinterpret_cast<const Floats *>(sums)[v];
+            for (int v = 0; v < panel_vectors; v++)
+                reinterpret_cast<Floats *>(out)[v] = reinterpret_cast<const Floats *>(sums)[v];
         }
         for (int32_t row = 0; row < job.rows % panel_rows; row++) out[row] = sums[row];
     }
@@ -78,11 +81,13 @@ void write_results(const pl::Job &job) {
 
 // One or two tokens only wait for memory, which a core reads faster from several places at once. So equal shares of the
 // job's rows, from `first` on, go through a tile side by side. Gives the first row that is left.
-template <class Format, class Kind, int tokens, int streams> int32_t multiply_streams(const pl::Job &job, int32_t first) {
+template <class Format, class Kind, int tokens, int streams>
+int32_t multiply_streams(const pl::Job &job, int32_t first) {
     const int32_t length = (least(job.rows, job.packed_rows) - first) / (streams * panel_rows);
     if (job.tokens != tokens || length <= 0) return first;
     const size_t row_bytes = size_t{Format::bytes} * (job.columns / Format::weights);
-    Tile tile{job.weights + first * row_bytes, 0, job.columns / 32, job.inputs, reinterpret_cast<Floats *>(job.scratch->sums + first * tokens)};
+    Tile tile{job.weights + first * row_bytes, 0, job.columns / 32, job.inputs,
+              reinterpret_cast<Floats *>(job.scratch->sums + first * tokens)};
     tile.weights_apart = length * panel_rows * row_bytes, tile.sums_apart = length * tokens * panel_vectors;
     for (int32_t i = 0; i < length; i++, tile.weights += panel_rows * row_bytes, tile.sums += tokens * panel_vectors) {
         Kind::template run<tokens, streams>(tile);
@@ -98,7 +103,8 @@ template <class Format> void multiply(const pl::Job &job) {
     first_row = multiply_streams<Format, Direct, 2, 2>(job, first_row);
     if (first_row == job.rows) return write_results(job);
     // Lengths along a row are in blocks.
-    constexpr int32_t block_parts = Format::weights / 32, longest = divide_up(stretch_bytes / Method::staged_bytes, block_parts);
+    constexpr int32_t block_parts = Format::weights / 32,
+                      longest = divide_up(stretch_bytes / Method::staged_bytes, block_parts);
     static_assert(longest * block_parts * Method::staged_bytes <= int32_t{sizeof job.scratch->staged});
     static_assert(longest * panel_rows * Format::bytes <= int32_t{sizeof job.scratch->packed});
     const int32_t blocks = job.columns / Format::weights, stretch = divide_up(blocks, divide_up(blocks, longest));
@@ -118,7 +124,8 @@ template <class Format> void multiply(const pl::Job &job) {
                 tile.lines = divide_up(panel_rows * Format::bytes, 64 * block_parts);
                 if (row >= job.packed_rows) {
                     const int32_t rows = least(job.rows - row, panel_rows);
-                    pack<Format>(panel + at * Format::bytes, row_bytes, rows, count * Format::weights, job.scratch->packed);
+                    pack<Format>(panel + at * Format::bytes, row_bytes, rows, count * Format::weights,
+                                 job.scratch->packed);
                     tile.weights = job.scratch->packed;
                     tile.ahead = panel + (blocks + at) * panel_rows * Format::bytes;
                 }
@@ -141,10 +148,10 @@ template <class Format> constexpr pl::MatrixKernel kernel(const char *type) {
 }
 
 constexpr pl::MatrixKernel kernels[] = {
-    kernel<BF16>("bf16"), kernel<F16>("f16"),   kernel<F32>("f32"),       kernel<Q8_0>("q8_0"),
-    kernel<Q4_0>("q4_0"), kernel<Q4_1>("q4_1"), kernel<Q5_0>("q5_0"),     kernel<Q5_1>("q5_1"),
-    kernel<Q2_K>("q2_K"), kernel<Q3_K>("q3_K"), kernel<Q4_K>("q4_K"),     kernel<Q5_K>("q5_K"),
-    kernel<Q6_K>("q6_K"), kernel<MXFP4>("mxfp4"), kernel<NVFP4>("nvfp4"), kernel<IQ4_NL>("iq4_nl"),
+    kernel<BF16>("bf16"),     kernel<F16>("f16"),     kernel<F32>("f32"),     kernel<Q8_0>("q8_0"),
+    kernel<Q4_0>("q4_0"),     kernel<Q4_1>("q4_1"),   kernel<Q5_0>("q5_0"),   kernel<Q5_1>("q5_1"),
+    kernel<Q2_K>("q2_K"),     kernel<Q3_K>("q3_K"),   kernel<Q4_K>("q4_K"),   kernel<Q5_K>("q5_K"),
+    kernel<Q6_K>("q6_K"),     kernel<MXFP4>("mxfp4"), kernel<NVFP4>("nvfp4"), kernel<IQ4_NL>("iq4_nl"),
     kernel<IQ4_XS>("iq4_xs"),
 };
 

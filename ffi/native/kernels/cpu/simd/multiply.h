@@ -22,7 +22,8 @@ struct Job {
     const char *weights;
     int32_t rows, packed_rows, columns;
     int32_t tokens;
-    // For each token: its inputs as `prepare` wrote them, and its results, of which this job writes from `first_row` on.
+    // For each token: its inputs as `prepare` wrote them, and its results, of which this job writes from `first_row`
+    // on.
     const char *const *inputs;
     float *const *results;
     int32_t first_row;

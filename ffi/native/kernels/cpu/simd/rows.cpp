@@ -6,7 +6,9 @@
 
 namespace {
 
-PL_INLINE Floats &at(const float *row, int32_t index) { return *reinterpret_cast<Floats *>(const_cast<float *>(row + index)); }
+PL_INLINE Floats &at(const float *row, int32_t index) {
+    return *reinterpret_cast<Floats *>(const_cast<float *>(row + index));
+}
 
 template <Floats (*combine)(Floats, Floats)> void each(float *out, const float *a, const float *b, int32_t count) {
     for (int32_t i = 0; i < count; i += lanes) at(out, i) = combine(at(a, i), at(b, i));
@@ -20,7 +22,8 @@ inline Floats swiglu(Floats gate, Floats up) {
 }
 
 inline Floats rotate_neighbours(Floats pairs, Floats angles) {
-    const Floats cosines = __builtin_shuffle(angles, lane_numbers() & ~1), sines = __builtin_shuffle(angles, lane_numbers() | 1);
+    const Floats cosines = __builtin_shuffle(angles, lane_numbers() & ~1),
+                 sines = __builtin_shuffle(angles, lane_numbers() | 1);
     const Floats swapped = __builtin_shuffle(pairs, lane_numbers() ^ 1);
     return pairs * cosines + (lane_numbers() % 2 != 0 ? swapped : -swapped) * sines;
 }
@@ -42,20 +45,23 @@ template <class Map> PL_INLINE float mean_of(const float *row, int32_t count, Ma
 
 void normalise(float *out, const float *in, int32_t count, float epsilon, bool centres) {
     const float mean = centres ? mean_of(in, count, [](Floats v) { return v; }) : 0;
-    const float scale = 1 / __builtin_sqrtf(mean_of(in, count, [=](Floats v) { return (v - mean) * (v - mean); }) + epsilon);
+    const float scale =
+        1 / __builtin_sqrtf(mean_of(in, count, [=](Floats v) { return (v - mean) * (v - mean); }) + epsilon);
     for (int32_t i = 0; i < count; i += lanes) at(out, i) = (at(in, i) - mean) * scale;
 }
 
 void to_halves(void *out, const float *in, int32_t count) {
     for (int32_t i = 0; i < count / 8; i++) {
-        _mm_storeu_si128(static_cast<__m128i_u *>(out) + i, _mm256_cvtps_ph(_mm256_loadu_ps(in + 8 * i), _MM_FROUND_TO_NEAREST_INT));
+        _mm_storeu_si128(static_cast<__m128i_u *>(out) + i,
+                         _mm256_cvtps_ph(_mm256_loadu_ps(in + 8 * i), _MM_FROUND_TO_NEAREST_INT));
     }
 }
 
 }  // namespace
 
-const pl::RowKernels pl::PL_OWN(row_kernels) = {each<::add>,    each<::multiply>, each<::swiglu>, each<::rotate_neighbours>,
-                                                ::rotate_halves, ::normalise,      ::to_halves};
+const pl::RowKernels pl::PL_OWN(row_kernels) = {
+    each<::add>,     each<::multiply>, each<::swiglu>, each<::rotate_neighbours>,
+    ::rotate_halves, ::normalise,      ::to_halves};
 #else
 const pl::RowKernels pl::PL_OWN(row_kernels) = {};
 #endif

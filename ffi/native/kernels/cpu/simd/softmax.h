@@ -24,7 +24,9 @@ inline float finish(const pl::Query &query, float top, float total) {
 }
 
 // How many of a tile's cells, from its first, cover all those that are `seen`. A multiple of `step`.
-inline int32_t extent(uint64_t seen, int32_t step) { return seen ? divide_up(64 - __builtin_clzll(seen), step) * step : 0; }
+inline int32_t extent(uint64_t seen, int32_t step) {
+    return seen ? divide_up(64 - __builtin_clzll(seen), step) * step : 0;
+}
 
 inline const char *row_of(const pl::CachedHead &head, int32_t cell) { return head.data + cell * head.stride; }
 
@@ -34,7 +36,7 @@ inline pl::CachedHead later_head(pl::CachedHead first, int32_t index) {
 }
 
 PL_INLINE void prefetch(const char *row, size_t bytes) {
-    _Pragma("GCC unroll 1") for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
+    PL_LOOP for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
 }
 
 inline void read(const pl::CachedHead &head, int32_t cell, float *out) {

@@ -32,14 +32,16 @@ template <class Format> struct ByteCodes {
     static constexpr int staged_bytes = panel_rows * Target::bytes, most_direct = 4, groups = 32 / Format::group;
 
     static void stage(const char *weights, int32_t parts, char *out) {
-        for_parts<Format>(weights, parts, [=](Block b, int part, int32_t at, int v) __attribute__((always_inline)) {
-            Words *words = reinterpret_cast<Words *>(out + at * staged_bytes) + v;
-            PL_UNROLL for (int k = 0; k < 8; k++) words[k * panel_vectors] = Format::codes(b, part, k);
-            PL_UNROLL for (int g = 0; g < groups; g++) {
-                words[(8 + g) * panel_vectors] = (Words)Format::scale(b, part, g);
-                if constexpr (Format::has_min) words[(8 + groups + g) * panel_vectors] = (Words)Format::min(b, part, g);
-            }
-        });
+        for_parts<Format>(
+            weights, parts, [=](Block b, int part, int32_t at, int v) __attribute__((always_inline)) {
+                Words *words = reinterpret_cast<Words *>(out + at * staged_bytes) + v;
+                PL_UNROLL for (int k = 0; k < 8; k++) words[k * panel_vectors] = Format::codes(b, part, k);
+                PL_UNROLL for (int g = 0; g < groups; g++) {
+                    words[(8 + g) * panel_vectors] = (Words)Format::scale(b, part, g);
+                    if constexpr (Format::has_min)
+                        words[(8 + groups + g) * panel_vectors] = (Words)Format::min(b, part, g);
+                }
+            });
     }
 };
 
@@ -49,15 +51,17 @@ template <class Format> struct WideCodes {
     static constexpr int staged_bytes = sizeof(WidePart), most_direct = Direct::most;
 
     static void stage(const char *weights, int32_t parts, char *out) {
-        for_parts<Format>(weights, parts, [=](Block b, int part, int32_t at, int v) __attribute__((always_inline)) {
-            WidePart &staged = reinterpret_cast<WidePart *>(out)[at];
-            Words cross = {};
-            PL_UNROLL for (int k = 0; k < 8; k++) {
-                const Words codes = Format::codes(b, part, k);
-                add_short_products(cross, staged.even[k][v] = even_bytes(codes), staged.odd[k][v] = odd_bytes(codes));
-            }
-            staged.start[v] = -cross, staged.scale[v] = Format::scale(b, part, 0);
-        });
+        for_parts<Format>(
+            weights, parts, [=](Block b, int part, int32_t at, int v) __attribute__((always_inline)) {
+                WidePart &staged = reinterpret_cast<WidePart *>(out)[at];
+                Words cross = {};
+                PL_UNROLL for (int k = 0; k < 8; k++) {
+                    const Words codes = Format::codes(b, part, k);
+                    add_short_products(cross, staged.even[k][v] = even_bytes(codes),
+                                       staged.odd[k][v] = odd_bytes(codes));
+                }
+                staged.start[v] = -cross, staged.scale[v] = Format::scale(b, part, 0);
+            });
     }
 };
 
@@ -67,10 +71,11 @@ template <class Format> struct Widened {
     static constexpr int staged_bytes = panel_rows * F32::bytes, most_direct = 3 * Direct::most;
 
     static void stage(const char *weights, int32_t parts, char *out) {
-        for_parts<Format>(weights, parts, [=](Block b, int, int32_t at, int v) __attribute__((always_inline)) {
-            Floats *values = reinterpret_cast<Floats *>(out + at * staged_bytes) + v;
-            _Pragma("GCC unroll 32") for (int k = 0; k < 32; k++) values[k * panel_vectors] = Format::value(b, k);
-        });
+        for_parts<Format>(
+            weights, parts, [=](Block b, int, int32_t at, int v) __attribute__((always_inline)) {
+                Floats *values = reinterpret_cast<Floats *>(out + at * staged_bytes) + v;
+                PL_UNROLL for (int k = 0; k < 32; k++) values[k * panel_vectors] = Format::value(b, k);
+            });
     }
 };
 

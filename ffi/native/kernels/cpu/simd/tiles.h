@@ -52,12 +52,13 @@ template <class Input, int tokens, int panels = 1> struct Walk {
 
     template <class Format> PL_INLINE void prefetch(size_t part) {
         if constexpr (panels == 1) {
-            _Pragma("GCC unroll 1") for (int32_t i = 0; i < tile.lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
+            PL_LOOP for (int32_t i = 0; i < tile.lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
         } else if constexpr (Format::is_quantised && (tokens > 1 || Format::bytes < Format::weights)) {
-            // Decoding reads a block out of order, and leaves the core no time to run ahead. The rest are quicker without.
+            // Decoding leaves the core no time to run ahead. Floats, and one token of Q8_0, are quicker without this.
             constexpr int bytes = panel_rows * Format::bytes * 32 / Format::weights;
             PL_UNROLL for (int at = 0; at < bytes; at += 64) {
-                PL_UNROLL for (int p = 0; p < panels; p++) __builtin_prefetch(tile.weights + p * tile.weights_apart + part * bytes + at + stream_lead, 0, 2);
+                PL_UNROLL for (int p = 0; p < panels; p++)
+                    __builtin_prefetch(tile.weights + p * tile.weights_apart + part * bytes + at + stream_lead, 0, 2);
             }
         }
     }
@@ -78,7 +79,7 @@ template <class Format, int most_tokens> struct IntegerTile {
         if constexpr (tokens == 1 && block_parts > 2) return run_by_block(tile, panels);
         Walk<Input, tokens, panels> walk(tile);
         for (size_t at = 0, offset = 0, end = tile.parts; at < end; offset += panel_rows * Format::bytes) {
-            _Pragma("GCC unroll 1") for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
+            PL_LOOP for (int part = 0; part < block_parts; part++) add_part(walk, offset, at++, part);
         }
         walk.finish();
     }
@@ -94,7 +95,8 @@ template <class Format, int most_tokens> struct IntegerTile {
         for (int32_t at = 0; at < tile.parts; at += block_parts) {
             for (int p = 0; p < panels; p++) {
                 const char *block = tile.weights + p * tile.weights_apart + at / block_parts * bytes;
-                Walk<Input, 1> walk({block, tile.first_part + at, block_parts, tile.inputs, tile.sums + p * tile.sums_apart});
+                Walk<Input, 1> walk(
+                    {block, tile.first_part + at, block_parts, tile.inputs, tile.sums + p * tile.sums_apart});
                 PL_UNROLL for (int part = 0; part < block_parts; part++) {
                     PL_UNROLL for (size_t place : places) __builtin_prefetch(ahead + place, 0, 2);
                     ahead += advance;
@@ -115,7 +117,8 @@ template <class Format, int most_tokens> struct IntegerTile {
         PL_UNROLL for (int group = 0; group < 32 / Format::group; group++) {
             Words dots[tokens][vectors];
             PL_UNROLL for (int t = 0; t < tokens; t++) {
-                PL_UNROLL for (int v = 0; v < vectors; v++) dots[t][v] = Format::zero ? repeat_word(&walk.inputs[t][at].starts[group]) : Words{};
+                const Words start = Format::zero ? repeat_word(&walk.inputs[t][at].starts[group]) : Words{};
+                PL_UNROLL for (int v = 0; v < vectors; v++) dots[t][v] = start;
             }
             PL_UNROLL for (int k = group * steps; k < (group + 1) * steps; k++) {
                 Words codes[vectors];
@@ -153,13 +156,15 @@ template <class Format, class Step> struct FloatTile {
         Walk<Input, tokens, panels> walk(tile);
         for (size_t at = 0, end = tile.parts; at < end; at++) {
             walk.template prefetch<Format>(at);
-            _Pragma("GCC unroll 1") for (size_t first = 0; first < Step::count; first += 8) {
+            PL_LOOP for (size_t first = 0; first < Step::count; first += 8) {
                 const size_t offset = (at * Step::count + first) * (panel_rows * Format::bytes / Step::count);
                 PL_UNROLL for (int k = 0; k < 8; k++) {
                     Words weights[vectors];
-                    PL_UNROLL for (int v = 0; v < vectors; v++) weights[v] = Step::weights(walk.template block<Format>(offset, v), k);
+                    PL_UNROLL for (int v = 0; v < vectors; v++) weights[v] =
+                        Step::weights(walk.template block<Format>(offset, v), k);
                     PL_UNROLL for (int t = 0; t < tokens; t++) {
-                        PL_UNROLL for (int v = 0; v < vectors; v++) Step::add(walk.sums[t][v], weights[v], walk.inputs[t][at], first + k);
+                        PL_UNROLL for (int v = 0; v < vectors; v++)
+                            Step::add(walk.sums[t][v], weights[v], walk.inputs[t][at], first + k);
                     }
                 }
             }
@@ -172,7 +177,9 @@ template <class Format> struct WidenedStep {
     using Input = Unrounded;
     static constexpr int count = 32;
     static PL_INLINE Words weights(Block b, int k) { return (Words)Format::value(b, k); }
-    static PL_INLINE void add(Floats &sums, Words weights, const Input &input, size_t k) { sums += (Floats)weights * input.values[k]; }
+    static PL_INLINE void add(Floats &sums, Words weights, const Input &input, size_t k) {
+        sums += (Floats)weights * input.values[k];
+    }
 };
 
 #ifdef __AVX512BF16__

@@ -7,7 +7,9 @@
 #include <immintrin.h>
 #endif
 
-#define PL_UNROLL _Pragma("GCC unroll 16")
+#define PL_UNROLL _Pragma("GCC unroll 32")
+#define PL_UNROLL_TWICE _Pragma("GCC unroll 2")
+#define PL_LOOP _Pragma("GCC unroll 1")
 #define PL_INLINE __attribute__((always_inline)) inline
 
 namespace {
