@@ -54,9 +54,8 @@ export function createApp(options: Omit<AppOptions, "traffic"> & ServiceOptions)
     return response;
   }
 
-  /** Adds to `headers` what the answer must carry even if it is an error. */
-  async function answer(to: Destination, exchange: Exchange, headers: Record<string, string>): Promise<Response> {
-    const { request } = exchange;
+  async function answer(to: Destination, exchange: Exchange): Promise<Response> {
+    const { request, headers } = exchange;
     checkHost(request.headers, browsers);
     Object.assign(headers, corsHeaders(request, browsers));
     // A browser sends no key with a preflight, or when it opens the page.
@@ -76,13 +75,12 @@ export function createApp(options: Omit<AppOptions, "traffic"> & ServiceOptions)
     const to = destinationOf(request, routes, openai);
     const exchange = new Exchange(request, to.path, traffic, log);
     exchange.quiet = to.route?.probe !== undefined;
-    const headers = { "x-request-id": exchange.id };
-    const response = await answer(to, exchange, headers).catch((failure) => {
+    const response = await answer(to, exchange).catch((failure) => {
       const error = exchange.explain(failure);
       exchange.end(error);
       return Response.json(to.dialect.error(error), { status: error.status, headers: ERROR_HEADERS[error.status] });
     });
-    for (const [name, value] of Object.entries(headers)) response.headers.set(name, value);
+    for (const [name, value] of Object.entries(exchange.headers)) response.headers.set(name, value);
     return response;
   };
 }

@@ -1,6 +1,7 @@
 // Reads Anthropic's messages and content blocks into neutral messages.
 
 import * as z from "zod";
+import { stringifyExact } from "../../common/exact-json.ts";
 import type { Message } from "../../engine/chat/request.ts";
 import { Content, joinParts, resultText, unreadable } from "../common/content.ts";
 import { jsonObject, list, optional, tagged } from "../common/fields.ts";
@@ -42,7 +43,7 @@ function assistantPart(block: InputBlock, path: Path): Message {
     case "redacted_thinking":
       return assistant({});
     case "tool_use":
-      return assistant({ calls: [{ id: block.id, name: block.name, arguments: JSON.stringify(block.input) }] });
+      return assistant({ calls: [{ id: block.id, name: block.name, arguments: stringifyExact(block.input) }] });
     default:
       throw misplaced(block, "assistant", path);
   }

@@ -1,10 +1,12 @@
 // The schema of a Messages request, and its translation into a ChatRequest.
 
 import * as z from "zod";
+import { mergeExact } from "../../common/exact-json.ts";
 import type { ChatRequest, Message, Tool, ToolChoice } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { Content, plainText } from "../common/content.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { ToolParameters } from "../common/function-tool.ts";
 import { CacheSalt, StopStrings, samplingFields } from "../common/sampling-fields.ts";
 import { mergeAssistantRuns } from "../common/turns.ts";
 import { invalid, type Path } from "../http/api-error.ts";
@@ -17,7 +19,7 @@ const ToolEntry = z.object({
   ),
   name: optional(z.string()),
   description: optional(z.string()),
-  input_schema: optional(jsonObject),
+  input_schema: ToolParameters,
   strict: optional(z.boolean()),
 });
 type ToolEntry = z.output<typeof ToolEntry>;
@@ -97,11 +99,11 @@ export function chatRequestOf(body: PromptBody): ChatRequest {
     messages: prefilled && last.text === "" ? messages.slice(0, -1) : messages,
     tools: toolsOf(body),
     toolChoice: toolChoiceOf(body),
-    format: schema && { kind: "json", schema, strict: true },
-    templateArguments: {
-      ...(thinking && { enable_thinking: thinking.type !== "disabled" }),
-      ...body.chat_template_kwargs,
-    },
+    format: schema && { kind: "json", schema, strict: "always" },
+    templateArguments: mergeExact(
+      thinking && { enable_thinking: thinking.type !== "disabled" },
+      body.chat_template_kwargs,
+    ),
     reasoningEffort: output?.effort,
     thinkingBudget: thinking?.budget_tokens,
     ending: prefilled && last.text !== "" ? "continue" : "open",

@@ -1,5 +1,6 @@
 // Runs a batch's lines through the app, many at once.
 
+import { mergeExact, stringifyExact } from "../../common/exact-json.ts";
 import type { App } from "../http/listen.ts";
 import { randomId } from "../http/stamps.ts";
 import { type BatchLine, requestOf } from "./input.ts";
@@ -15,7 +16,7 @@ async function runLine(app: App, line: BatchLine, signal: AbortSignal): Promise<
   const head = { id: line.id, custom_id: line.customId };
   if (line.fault) return { ...head, response: null, error: { code: "invalid_line", message: line.fault } };
   const { url, body } = requestOf(line);
-  const init = { method: "POST", body: JSON.stringify({ ...body, stream: undefined }), signal };
+  const init = { method: "POST", body: stringifyExact(mergeExact(body, { stream: null })), signal };
   const answer = await app(new Request(`http://batch${url}`, init));
   const response = { status_code: answer.status, request_id: randomId("req_"), body: await answer.json() };
   if (answer.ok) return { ...head, response, error: null };

@@ -1,6 +1,7 @@
 // The schema of a Cohere chat request, and its translation into a ChatRequest.
 
 import * as z from "zod";
+import { mergeExact, stringifyExact } from "../../common/exact-json.ts";
 import type { ChatRequest, Message } from "../../engine/chat/request.ts";
 import type { Format } from "../../engine/grammar/format.ts";
 import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
@@ -60,7 +61,7 @@ function partText(part: z.output<typeof ResultPart>): string {
   if (part.type === "other") return resultText([{ type: part.sentType }]);
   if (part.type === "text") return part.text;
   const { data } = part.document;
-  return typeof data === "string" ? data : JSON.stringify(data);
+  return typeof data === "string" ? data : stringifyExact(data);
 }
 
 function messageOf(message: z.output<typeof CohereMessage>, index: number): Message {
@@ -89,10 +90,10 @@ export function chatRequestOf(body: CohereBody): ChatRequest {
     tools: (body.tools ?? []).map((tool) => ({ ...tool.function, strict: body.strict_tools })),
     toolChoice: { mode: choice ? MODES[choice] : "auto", parallel: true },
     format: formatOf(body),
-    templateArguments: {
-      ...(thinking && { enable_thinking: thinking.type === "enabled" }),
-      ...body.chat_template_kwargs,
-    },
+    templateArguments: mergeExact(
+      thinking && { enable_thinking: thinking.type === "enabled" },
+      body.chat_template_kwargs,
+    ),
     thinkingBudget: thinking?.token_budget,
     ending: "open",
   };

@@ -3,6 +3,7 @@
 import { inspect } from "node:util";
 import type { Reply } from "../../engine/outputs/event.ts";
 import { ApiError, CLIENT_LEFT } from "./api-error.ts";
+import { droppedHeader } from "./dropped-header.ts";
 import { randomId } from "./stamps.ts";
 import { shuttingDown, type Traffic } from "./traffic.ts";
 
@@ -32,6 +33,8 @@ const USABLE_ID = /^[!-~]{1,200}$/;
 
 export class Exchange {
   readonly id: string;
+  /** What the response carries, even if it is an error. */
+  readonly headers: Record<string, string>;
   /** Set for probes, which would drown the log. */
   quiet = false;
   private readonly began = performance.now();
@@ -47,6 +50,7 @@ export class Exchange {
   ) {
     const sent = request.headers.get("x-request-id") ?? "";
     this.id = USABLE_ID.test(sent) ? sent : randomId("req_");
+    this.headers = { "x-request-id": this.id };
   }
 
   /** Takes a place in the queue, which `end` gives back. */
@@ -55,8 +59,9 @@ export class Exchange {
     this.admitted = true;
   }
 
-  readonly track = (model: string, reply: Pick<Reply, "usage">): void => {
+  readonly track = (model: string, reply: Pick<Reply, "usage" | "dropped">): void => {
     this.served = { model, reply };
+    Object.assign(this.headers, droppedHeader(reply.dropped ?? []));
   };
 
   /** Words a failure for the client. */

@@ -1,6 +1,7 @@
 // Reads a JSON body within limits on its size and depth, without stalling other streams.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { closingQuote, keepSource } from "../../common/exact-json.ts";
 import { ApiError, invalid, type Path } from "./api-error.ts";
 import { LIMITS } from "./limits.ts";
 
@@ -36,6 +37,7 @@ export async function readJsonBody(request: Request): Promise<unknown> {
   for (const _slice of checkShape(text, [])) await sleep(0);
   const value = parseChecked(text, []);
   await sleep(0);
+  for (const _slice of keepSource(value, text, SLICE_CHARACTERS)) await sleep(0);
   return value;
 }
 
@@ -44,10 +46,12 @@ export function checkSize(bytes: number): void {
   throw new ApiError(413, `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB. Send less.`);
 }
 
-/** Parses JSON that is small and shallow enough for recursive code to walk. */
+/** Parses JSON that is small and shallow enough for recursive code to walk, and keeps its numbers and key order. */
 export function parseJson(text: string, path: Path = []): unknown {
   Array.from(checkShape(text, path));
-  return parseChecked(text, path);
+  const value = parseChecked(text, path);
+  Array.from(keepSource(value, text, Infinity));
+  return value;
 }
 
 function parseChecked(text: string, path: Path): unknown {
@@ -84,13 +88,4 @@ function* checkShape(text: string, path: Path): Generator<void> {
       throw invalid(path, `There are over ${LIMITS.jsonFields} JSON keys, objects and arrays.`);
   }
   yield;
-}
-
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text[at - backslashes - 1] === "\\") backslashes++;
-    if (backslashes % 2 === 0) return at;
-  }
-  return text.length;
 }

@@ -27,8 +27,8 @@ export interface RouteContext {
   readonly parameter: string;
   /** Aborts when the client goes away. */
   readonly signal: AbortSignal;
-  /** Names the model and the reply, for the request's log line. */
-  track(model: string, reply: Pick<Reply, "usage">): void;
+  /** Names the model and the reply, for the request's log line and the response's headers. */
+  track(model: string, reply: Pick<Reply, "usage" | "dropped">): void;
 }
 
 /** The schemas check the request, type the handler's answer and give /openapi.json, so the three agree. */

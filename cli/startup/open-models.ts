@@ -54,7 +54,10 @@ async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise
     import("../../api/app.ts"),
   ]);
   const chatTemplate = values["chat-template"] ?? file.chatTemplate;
-  const vocabulary = openVocabulary(file.path, (spelling) => isMarkerSpelling(spelling, chatTemplate));
+  const vocabulary = openVocabulary(file.path, (spelling) => isMarkerSpelling(spelling, chatTemplate), {
+    ...file,
+    chatTemplate,
+  });
   for (const note of (await client.start()).notes) log(note);
   const { pooling } = file;
   if (pooling) {

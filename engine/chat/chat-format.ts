@@ -1,5 +1,6 @@
 // The entry of this folder: turns a chat request into a prompt, a grammar and the setup of a parser.
 
+import { stringifyExact } from "../../common/exact-json.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { boundedMemo } from "../bounded-memo.ts";
 import type { Format } from "../grammar/format.ts";
@@ -23,7 +24,7 @@ import type { ParserSetup } from "./parser/setup.ts";
 import { TurnParser } from "./parser/turn-parser.ts";
 import type { Parser } from "./piece.ts";
 import { type RenderedPrompt, Renderer } from "./renderer/renderer.ts";
-import type { ChatRequest } from "./request.ts";
+import type { ChatRequest, DroppedKeyword } from "./request.ts";
 import { type Syntax, tagsOf } from "./syntax.ts";
 
 export type { ParserSetup };
@@ -45,6 +46,7 @@ export interface PreparedChat {
   readonly thinking?: ThinkingBudget;
   readonly endTokens: readonly number[];
   readonly parser: ParserSetup;
+  readonly dropped: readonly DroppedKeyword[];
 }
 
 /** One model's chat template and family. The methods throw a Refusal for any mistake of the client's. */
@@ -53,7 +55,7 @@ export interface ChatFormat {
   render(request: ChatRequest): readonly Span[];
   prepare(request: ChatRequest): PreparedChat;
   /** The grammar of an answer alone, for a raw prompt. */
-  rawGrammar(format: Format): string;
+  rawGrammar(format: Format): Pick<Constraints, "grammar" | "dropped">;
 }
 
 /** The grammar cache's size, in characters of keys and grammars. Agents send the same tools on every turn. */
@@ -74,7 +76,9 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
   const family = findFamily(template ?? "", vocabulary, options);
   const renderer = template && new Renderer(template, family, vocabulary, options.defaultTemplateArguments);
   const endTokens = endTokensOf(family, vocabulary);
-  const cached = boundedMemo<Constraints>(CACHE_SIZE, (key, { grammar }) => key.length + grammar.length);
+  const cached = boundedMemo<Constraints>(CACHE_SIZE, (key, { grammar, dropped }) =>
+    dropped.reduce((size, { pointer }) => size + pointer.length, key.length + grammar.length),
+  );
   let dataMarkers: DataMarkers | undefined;
   const context: GrammarContext = {
     vocabulary,
@@ -102,13 +106,13 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     const wanted: GrammarRequest = { start, tools, toolChoice, format, hasBudget: budget !== undefined };
     const constraints =
       tools.length > 0 || format
-        ? cached(JSON.stringify(wanted), () => buildConstraints(context, syntax, wanted))
+        ? cached(stringifyExact(wanted), () => buildConstraints(context, syntax, wanted))
         : undefined;
-    const { tools: callable = [], constrainsThoughtCalls = false } = constraints ?? {};
+    const { tools: callable = [], constrainsThoughtCalls = false, dropped = [] } = constraints ?? {};
     const formatted = format !== undefined && toolChoice.mode !== "required";
     const parser: ParserSetup = { syntax, start, tools: callable, constrainsThoughtCalls, formatted };
     const thinking = budget === undefined ? undefined : thinkingBudget(budget, parser, vocabulary);
-    return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser };
+    return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser, dropped };
   }
 
   return {
@@ -117,8 +121,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     prepare,
     rawGrammar(format) {
       checkTools({ tools: [], toolChoice: { mode: "none", parallel: false }, format });
-      return cached(JSON.stringify(format), () => ({ grammar: buildAnswerGrammar(context, format), tools: [] }))
-        .grammar;
+      return cached(stringifyExact(format), () => buildAnswerGrammar(context, format));
     },
   };
 }

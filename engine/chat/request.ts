@@ -22,6 +22,14 @@ export interface Tool {
   readonly strict?: boolean;
 }
 
+/** A keyword of a loose schema that the grammar does not enforce. */
+export interface DroppedKeyword {
+  /** The tool whose parameters have it. Absent for the output format. */
+  readonly tool?: string;
+  /** A JSON Pointer into the schema. `#` alone is all of it. */
+  readonly pointer: string;
+}
+
 export interface ToolChoice {
   readonly mode: "none" | "auto" | "required";
   /** The tools that may be called, when that is not all of them. */

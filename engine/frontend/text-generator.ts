@@ -62,7 +62,7 @@ export function createTextGenerator({ file, vocabulary, client, processor, metri
   return {
     async chat(request, generation, signal) {
       const arrived = performance.now();
-      const { parser, ...prepared } = await processor.run("prepareChat", [request, contextLength], signal);
+      const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], signal);
       // A grammar and a parser know their family's end tokens. The generation config may add to those.
       const endTokens = [...prepared.endTokens, ...configuredEnds];
       const plans = planJobs({ ...prepared, endTokens }, generation, limits).map((job) => ({
@@ -72,12 +72,12 @@ export function createTextGenerator({ file, vocabulary, client, processor, metri
         showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
         scoresAllTokens: false,
       }));
-      return new RunningReply({ client, metrics, arrived }, plans, signal);
+      return new RunningReply({ client, metrics, arrived }, plans, signal, dropped);
     },
 
     async complete({ prompts, addStart, echo, format }, generation, signal) {
       const arrived = performance.now();
-      const grammar = format && (await processor.run("rawGrammar", [format], signal));
+      const { grammar, dropped } = format ? await processor.run("rawGrammar", [format], signal) : {};
       const tokenized = areTexts(prompts)
         ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
         : prompts;
@@ -96,7 +96,7 @@ export function createTextGenerator({ file, vocabulary, client, processor, metri
           echo: echoed,
         }));
       });
-      return new RunningReply({ client, metrics, arrived }, plans, signal);
+      return new RunningReply({ client, metrics, arrived }, plans, signal, dropped);
     },
   };
 }

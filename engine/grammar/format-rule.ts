@@ -3,7 +3,7 @@
 import { clientGrammar } from "./client-grammar.ts";
 import { ConstraintError } from "./constraint-error.ts";
 import type { Format } from "./format.ts";
-import { type CheckGrammar, literal } from "./lark.ts";
+import { type CheckGrammar, type Lark, literal } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
 import { patternTerminal } from "./regex/pattern.ts";
 import type { FreeText } from "./rules/free-text.ts";
@@ -12,16 +12,35 @@ import { ValueRules } from "./rules/value-rules.ts";
 import { readSchema } from "./schema/read-schema.ts";
 import type { WorkBudget } from "./work.ts";
 
-/** The rule for an answer in a format. Throws a ConstraintError. */
-export function formatRule(free: FreeText, format: Format, work: WorkBudget, checkGrammar: CheckGrammar): string {
-  const { lark } = free;
+/** The rule for an answer in a format, and the keywords that it does not enforce. Throws a ConstraintError. */
+export function formatRule(
+  free: FreeText,
+  format: Format,
+  work: WorkBudget,
+  checkGrammar: CheckGrammar,
+): { rule: string; dropped: readonly string[] } {
+  if (format.kind !== "json") return { rule: textRule(free.lark, format, work, checkGrammar), dropped: [] };
+  const { schema, strict } = format;
+  const { shape, dropped } = readSchema(
+    schema,
+    { rigor: strict ? "strict" : "loose", staysStrict: strict === "always" },
+    work,
+  );
+  // A strict answer keeps the schema's order of keys, which clients use to put reasons before verdicts.
+  const policy = { anyOrder: !strict, allowsUnlisted: true };
+  return {
+    rule: new ValueRules(free.lark, jsonNotation(free, spaceOf(format.whitespace)), policy).ruleFor(shape),
+    dropped,
+  };
+}
+
+function textRule(
+  lark: Lark,
+  format: Exclude<Format, { kind: "json" }>,
+  work: WorkBudget,
+  checkGrammar: CheckGrammar,
+): string {
   switch (format.kind) {
-    case "json": {
-      const shape = readSchema(format.schema, format.strict ? "strict" : "loose", work);
-      // A strict answer keeps the schema's order of keys, which clients use to put reasons before verdicts.
-      const policy = { anyOrder: !format.strict, allowsUnlisted: true };
-      return new ValueRules(lark, jsonNotation(free, spaceOf(format.whitespace)), policy).ruleFor(shape);
-    }
     case "regex": {
       const body = wholeMatch(format.pattern, "the regex");
       const complaint = work.complaint((alone) => alone.terminal(`${body} "."`));

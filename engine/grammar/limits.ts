@@ -11,8 +11,10 @@ export const LIMITS = {
   properties: 500,
   /** Different patterns, formats and number ranges in one request. Each is compiled alone once. */
   checks: 400,
-  /** Those among them that take long. llguidance bounds each, and this bounds the sum. */
-  slowChecks: 12,
+  /** Those among them that run into llguidance's own limits on work. */
+  failedChecks: 12,
+  /** The values of an `enum` that `uniqueItems` can keep apart. */
+  uniqueValues: 500,
   /** A regular expression or a grammar, in characters. */
   sourceSize: 50_000,
 } as const;

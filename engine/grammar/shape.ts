@@ -1,5 +1,6 @@
 // The normal form of a JSON schema, from which grammar rules are written, and a validator for it.
 
+import { entriesOf } from "../../common/exact-json.ts";
 import type { Json } from "../../common/json.ts";
 
 /**
@@ -16,6 +17,8 @@ export type Option = Constant | NumberOption | StringOption | ArrayOption | Obje
 export interface Constant {
   readonly kind: "constant";
   readonly value: Json;
+  /** How the schema wrote a number, if JavaScript would not. A 64-bit id is exact only here. */
+  readonly spelling?: string;
 }
 
 export interface NumberOption {
@@ -43,6 +46,8 @@ export interface ArrayOption extends Size {
   readonly kind: "array";
   readonly prefix: readonly Shape[];
   readonly items: Shape;
+  /** Whether no two items may be equal. In a finished shape, the items are then all constants. */
+  isUnique?: boolean;
 }
 
 export interface ObjectOption extends Size {
@@ -92,6 +97,7 @@ function fits(option: Option, value: Json, matches: Matches): boolean {
   const entries = Object.entries(value ?? {});
   if (!isSized(entries.length)) return false;
   if (option.kind === "array") {
+    if (option.isUnique && new Set(entries.map(([, item]) => canonical(item))).size < entries.length) return false;
     return entries.every(([, item], index) => accepts(option.prefix[index] ?? option.items, item, matches));
   }
   return (
@@ -109,8 +115,8 @@ function fitsNumber(option: NumberOption, value: number): boolean {
   return isInRange && (option.type === "number" || Number.isInteger(value)) && option.multiples.every(isMultiple);
 }
 
-/** A text that equal values share, whatever the order of their keys. */
-export function canonical(value: Json): string {
+/** A text that equal values share, whatever the order of their keys. It takes numbers as doubles. */
+function canonical(value: Json): string {
   if (typeOf(value) !== "object" && typeOf(value) !== "array") return JSON.stringify(value);
   const entries = Object.entries(value ?? {}).map(([key, item]) => `${JSON.stringify(key)}:${canonical(item)}`);
   return `${typeOf(value)}(${entries.sort().join()})`;
@@ -119,9 +125,9 @@ export function canonical(value: Json): string {
 /** A constant array or object as the structure that it is, so that it can be written in any notation. */
 export function unfold(option: Option): Option {
   if (option.kind !== "constant" || typeof option.value !== "object" || option.value === null) return option;
-  const entries = Object.entries(option.value).map(([key, value]): [string, Shape] => [
+  const entries = entriesOf(option.value).map(([key, value, spelling]): [string, Shape] => [
     key,
-    { options: [{ kind: "constant", value }] },
+    { options: [{ kind: "constant", value, spelling }] },
   ]);
   const size = { least: entries.length, most: entries.length };
   const properties = new Map(entries);

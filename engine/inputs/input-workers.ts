@@ -1,6 +1,7 @@
 // The worker threads that render, compile grammars and tokenise, so that the HTTP loop never stalls.
 
 import { Worker } from "node:worker_threads";
+import { sourcesIn } from "../../common/exact-json.ts";
 import type { InputTasks } from "./tasks.ts";
 import { type Assignment, resultOf, type TaskOutcome, type WorkerSetup } from "./worker-messages.ts";
 
@@ -52,7 +53,7 @@ export class InputWorkers implements InputProcessor {
   ): Promise<ReturnType<InputTasks[Task]>> {
     if (this.closed) throw new Error(CLOSING);
     const outcome = await new Promise<TaskOutcome>((resolve, reject) => {
-      this.queue.push({ assignment: { task, inputs }, signal, resolve, reject });
+      this.queue.push({ assignment: { task, inputs, sources: sourcesIn(inputs) }, signal, resolve, reject });
       this.dispatch();
     });
     return resultOf(outcome) as ReturnType<InputTasks[Task]>;

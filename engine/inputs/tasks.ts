@@ -19,7 +19,7 @@ export interface InputTasks extends PoolingTasks {
   tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number): number[][];
   detokenize(tokens: readonly number[]): string;
   /** The grammar for a completion, which has no thought and no calls around its answer. */
-  rawGrammar(format: NonNullable<ChatRequest["format"]>): string;
+  rawGrammar(format: NonNullable<ChatRequest["format"]>): ReturnType<ChatFormat["rawGrammar"]>;
 }
 
 /** Tokenising this much takes a fraction of a second, so up to here a refusal gives the exact count. */

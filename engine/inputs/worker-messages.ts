@@ -1,5 +1,6 @@
 // The messages between the HTTP thread and an input worker.
 
+import type { Sources } from "../../common/exact-json.ts";
 import type { ChatOptions } from "../chat/chat-format.ts";
 import { Refusal } from "../refusal.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
@@ -14,6 +15,8 @@ export interface WorkerSetup {
 export interface Assignment {
   readonly task: keyof InputTasks;
   readonly inputs: readonly unknown[];
+  /** How the JSON among the inputs was written. */
+  readonly sources: Sources;
 }
 
 /** Errors lose their class between threads, so they cross as their constructor's arguments. */

@@ -1,5 +1,7 @@
 // The events of a reply, which every dialect encodes, and the Reply that yields them.
 
+import type { DroppedKeyword } from "../chat/request.ts";
+
 export type Block = { readonly kind: "text" | "reasoning" } | { readonly kind: "call"; readonly name: string };
 
 export interface Candidate {
@@ -49,6 +51,7 @@ export interface Usage {
 /** A request that the model has accepted and is working on. */
 export interface Reply {
   readonly choices: number;
+  readonly dropped?: readonly DroppedKeyword[];
   /** Counts the tokens behind the events read so far. */
   readonly usage: Usage;
   /** The events of the next step, or undefined once every choice is over. Rejects on a failure or a cancel. */

@@ -1,5 +1,6 @@
 // A reply in progress: reads the sequences of all its choices, and counts their usage.
 
+import type { DroppedKeyword } from "../chat/request.ts";
 import type { EngineClient, SequenceHandle } from "../client/engine-client.ts";
 import type { RequestMetrics, Stopwatch } from "../metrics/request-metrics.ts";
 import type { Progress } from "../protocol/job.ts";
@@ -29,6 +30,7 @@ export class RunningReply implements Reply {
     { client, metrics, arrived }: { client: EngineClient; metrics: RequestMetrics; arrived: number },
     plans: readonly ChoicePlan[],
     private readonly signal: AbortSignal,
+    readonly dropped?: readonly DroppedKeyword[],
   ) {
     signal.throwIfAborted();
     this.lanes = plans.map((plan, choice) => {

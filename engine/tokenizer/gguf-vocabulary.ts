@@ -4,9 +4,9 @@ import { GrammarError, Matcher } from "../../ffi/matcher.ts";
 import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
-import { readGgufHeader } from "../../models/gguf/read.ts";
 import { boundedMemo } from "../bounded-memo.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
+import { type ModelDefaults, undoGuesses } from "./undo-guesses.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 
 /** What another thread of this process needs in order to use the same vocabulary. */
@@ -15,11 +15,11 @@ export interface SharedVocabulary {
   readonly tokenizer: Handle;
   readonly table: TokenTable;
   readonly markers: ReadonlyMap<string, number>;
+  /** Added tokens that are plain text, but that libllama does not look for in text. */
+  readonly words: ReadonlyMap<string, number>;
 }
 
 const control = Attribute.control | Attribute.unknown;
-/** `llama_token_type` of an ordinary token. */
-const normalType = 1;
 const cachedCharacters = 8_000_000;
 
 export class GgufVocabulary implements Vocabulary {
@@ -38,6 +38,7 @@ export class GgufVocabulary implements Vocabulary {
   private readonly normalForm: string | undefined;
   /** Hugging Face's Metaspace scheme, if the converter found one. */
   private readonly metaspace: string | undefined;
+  private readonly wordPattern: RegExp | undefined;
   private pattern: RegExp | undefined;
 
   constructor(readonly shared: SharedVocabulary) {
@@ -53,6 +54,7 @@ export class GgufVocabulary implements Vocabulary {
     this.markers = new Set(shared.markers.values());
     this.ends = tokensWith(table, Attribute.ends);
     this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer");
+    this.wordPattern = markerPattern([...shared.words.keys()]);
   }
 
   bytes(token: number): Uint8Array {
@@ -107,7 +109,12 @@ export class GgufVocabulary implements Vocabulary {
   }
 
   private encodeRun(text: string): Int32Array {
-    return this.runs(text, () => this.tokenizer.encode(this.normalForm ? text.normalize(this.normalForm) : text));
+    return this.runs(text, () => {
+      const normal = this.normalForm ? text.normalize(this.normalForm) : text;
+      if (!this.wordPattern?.test(normal)) return this.tokenizer.encode(normal);
+      const parts = normal.split(this.wordPattern);
+      return Int32Array.from(parts.flatMap((part) => this.shared.words.get(part) ?? [...this.tokenizer.encode(part)]));
+    });
   }
 
   private has(token: number | undefined, attribute: number): boolean {
@@ -129,38 +136,29 @@ function tokensWith({ attributes }: TokenTable, attribute: number): number[] {
   return tokens;
 }
 
-/**
- * libllama turns some ordinary tokens into end markers for their spelling alone, such as Qwen's `</s>`, which is HTML.
- * That is right only where the file itself, or its template, gives the token such a part.
- */
-function undoGuesses(path: string, model: Model, table: TokenTable): void {
-  const { metadata } = readGgufHeader(path, (key) => key === "tokenizer.ggml.token_type");
-  const types = (metadata.get("tokenizer.ggml.token_type") ?? []) as readonly number[];
-  const template = String(metadata.get("tokenizer.chat_template") ?? "");
-  const named = [...metadata].flatMap(([key, value]) => (key.endsWith("_token_id") ? [value] : []));
-  for (const token of tokensWith(table, Attribute.control)) {
-    const guessed = types[token] === normalType && !named.includes(token);
-    if (guessed && !template.includes(spellingOf(model, token))) table.attributes[token] = 0;
-  }
-}
-
 function spellingOf(model: Model, token: number): string {
   return Buffer.from(tokenBytes(model, token)).toString();
 }
 
 /** Control tokens are always markers. `isMarker` picks among the other added tokens. */
-export function openVocabulary(path: string, isMarker: (spelling: string) => boolean): GgufVocabulary {
+export function openVocabulary(
+  path: string,
+  isMarker: (spelling: string) => boolean,
+  defaults: ModelDefaults = { endTokens: [], chatTemplate: undefined },
+): GgufVocabulary {
   const model = Model.loadVocabulary(path);
   const table = tokenTable(model);
-  undoGuesses(path, model, table);
+  const unmatched = undoGuesses(path, table, (token) => spellingOf(model, token), defaults);
   const controls = new Set(tokensWith(table, control));
   const markers = new Map<string, number>();
+  const words = new Map<string, number>();
   for (const token of tokensWith(table, control | Attribute.userDefined)) {
     const spelling = spellingOf(model, token);
     if (spelling !== "" && (controls.has(token) || isMarker(spelling))) markers.set(spelling, token);
+    else if (unmatched.has(token)) words.set(spelling, token);
   }
   const tokenizer = Tokenizer.create(model, [...markers.values()]);
-  return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers });
+  return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers, words });
 }
 
 export function attachVocabulary(shared: SharedVocabulary): GgufVocabulary {

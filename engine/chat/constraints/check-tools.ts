@@ -8,7 +8,7 @@ import { blamingFormat, blamingTool } from "./constraints.ts";
 /** A name is written between quotes in some families and bare in others, and must read the same in both. */
 const NAME = /^(?!\s)[^"\\\p{Cc}\p{Cs}]{1,256}(?<!\s)$/u;
 
-/** Refuses tools and choices that make no sense, and schemas too deep to walk. */
+/** Refuses tools and choices that make no sense, and strict schemas too deep to walk. */
 export function checkTools({ tools, toolChoice, format }: Pick<ChatRequest, "tools" | "toolChoice" | "format">): void {
   const names = new Set<string>();
   for (const [index, tool] of tools.entries()) {
@@ -19,7 +19,7 @@ export function checkTools({ tools, toolChoice, format }: Pick<ChatRequest, "too
     }
     if (names.has(tool.name)) throw new Refusal(`Two tools are named ${name}. Rename one.`, ["tools", index, "name"]);
     names.add(tool.name);
-    blamingTool(tool, index, () => checkDepth(tool.parameters));
+    if (tool.strict) blamingTool(tool, index, () => checkDepth(tool.parameters));
   }
   const absent = toolChoice.only?.find((name) => !names.has(name));
   if (absent !== undefined) {

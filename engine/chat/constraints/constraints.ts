@@ -1,21 +1,19 @@
 // Builds the grammar that enforces a request's tools, tool choice and output format.
 
-import type { JsonObject } from "../../../common/json.ts";
 import { ConstraintError, complaintOf } from "../../grammar/constraint-error.ts";
 import type { Format } from "../../grammar/format.ts";
 import { formatRule } from "../../grammar/format-rule.ts";
 import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
 import { type DataMarkers, FreeText } from "../../grammar/rules/free-text.ts";
-import { assertionsOf } from "../../grammar/schema/keywords.ts";
-import { readSchema } from "../../grammar/schema/read-schema.ts";
 import { isInhabited, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
 import { WorkBudget } from "../../grammar/work.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { CallableTool, Start, ValueTyping } from "../parser/setup.ts";
-import type { Tool, ToolChoice } from "../request.ts";
+import type { DroppedKeyword, Tool, ToolChoice } from "../request.ts";
 import type { Syntax } from "../syntax.ts";
 import { argumentsRule } from "./arguments-rule.ts";
+import { ToolSchemas } from "./tool-schemas.ts";
 import { constrainsThoughtCalls, type TurnPlan, turnRule } from "./turn-rule.ts";
 
 /** What stays the same from one request to the next. */
@@ -40,10 +38,8 @@ export interface Constraints {
   readonly grammar: string;
   readonly tools: readonly CallableTool[];
   readonly constrainsThoughtCalls?: boolean;
+  readonly dropped: readonly DroppedKeyword[];
 }
-
-const OBJECT = { type: "object" };
-const NO_ARGUMENTS = { type: "object", additionalProperties: false };
 
 /** Runs `action`, and turns a ConstraintError into a Refusal that names `field`. */
 export function blaming<Result>(field: Refusal["field"], subject: string, action: () => Result): Result {
@@ -62,13 +58,24 @@ export const blamingFormat = <Result>(action: () => Result): Result => blaming([
 
 /** The checked grammar of a turn, and what the parser needs to know of its tools. */
 export function buildConstraints(context: GrammarContext, syntax: Syntax, wanted: GrammarRequest): Constraints {
+  try {
+    return buildWith(context, syntax, wanted, true);
+  } catch (error) {
+    // Schemas that each fit may be too large together, and a tool that is not strict is never refused for its schema.
+    const enforcesLoose = wanted.toolChoice.mode === "required" || context.enforcesAll;
+    if (!(error instanceof Refusal && enforcesLoose && wanted.tools.some(({ strict }) => !strict))) throw error;
+    return buildWith(context, syntax, wanted, false);
+  }
+}
+
+function buildWith(context: GrammarContext, syntax: Syntax, wanted: GrammarRequest, keepsLoose: boolean): Constraints {
   const { toolChoice, format } = wanted;
   const free = new FreeText(new Lark(), context.vocabulary, context.dataMarkers);
   const work = new WorkBudget(context.checkGrammar);
   const mustCall = toolChoice.mode === "required";
   const gaps = mustCall ? "usual" : "bounded";
   const ruleFor = argumentsRule(free, syntax.calls.arguments, gaps);
-  const anyArguments = readSchema(OBJECT, "types", work);
+  const schemas = new ToolSchemas(work, context.checkGrammar, keepsLoose);
 
   const tools: CallableTool[] = [];
   const names = new Map<string, string[]>();
@@ -78,29 +85,34 @@ export function buildConstraints(context: GrammarContext, syntax: Syntax, wanted
     const isEnforced = tool.strict === true || mustCall || context.enforcesAll;
     hasSchemas ||= isEnforced;
     blamingTool(tool, index, () => {
-      const shape = readSchema(schemaOf(tool), tool.strict ? "strict" : isEnforced ? "loose" : "types", work, OBJECT);
-      const rule = ruleFor(isEnforced ? shape : anyArguments, tool.strict === true);
+      const { shape, enforced } = schemas.read(tool, isEnforced);
+      const rule = ruleFor(enforced, tool.strict === true);
       names.set(rule, [...(names.get(rule) ?? []), tool.name]);
       tools.push({ name: tool.name, ...(syntax.calls.arguments.kind === "tagged" ? typingsOf(shape) : {}) });
     });
   }
   const answer = format && {
-    rule: blamingFormat(() => formatRule(free, format, work, context.checkGrammar)),
+    ...blamingFormat(() => formatRule(free, format, work, context.checkGrammar)),
     isJson: format.kind === "json",
   };
   const { start, hasBudget } = wanted;
   const plan: TurnPlan = { syntax, start, gaps, tools: names, mustCall, hasSchemas, format: answer, hasBudget };
   const grammar = checked(context, free.lark.finish(turnRule(free, plan)), format ? "format" : "tools");
-  return { grammar, tools, constrainsThoughtCalls: constrainsThoughtCalls(free, plan) };
+  const dropped = [...(answer?.dropped ?? []).map((pointer) => ({ pointer })), ...schemas.dropped];
+  return { grammar, tools, constrainsThoughtCalls: constrainsThoughtCalls(free, plan), dropped };
 }
 
 /** The checked grammar of an answer alone, for a prompt with no chat around it. */
-export function buildAnswerGrammar(context: GrammarContext, format: Format): string {
+export function buildAnswerGrammar(context: GrammarContext, format: Format): Constraints {
   const free = new FreeText(new Lark(), context.vocabulary);
-  const rule = blamingFormat(() =>
+  const { rule, dropped } = blamingFormat(() =>
     formatRule(free, format, new WorkBudget(context.checkGrammar), context.checkGrammar),
   );
-  return checked(context, free.lark.finish(rule), "format");
+  return {
+    grammar: checked(context, free.lark.finish(rule), "format"),
+    tools: [],
+    dropped: dropped.map((pointer) => ({ pointer })),
+  };
 }
 
 function checked(context: GrammarContext, grammar: string, field: string): string {
@@ -109,14 +121,6 @@ function checked(context: GrammarContext, grammar: string, field: string): strin
   throw new Refusal(`The constraint is too large to compile, or nothing satisfies it: ${complaintOf(complaint)}`, [
     field,
   ]);
-}
-
-/** A tool with no schema, or an empty list of properties, takes nothing, though its schema would allow anything. */
-function schemaOf({ parameters = {} }: Tool): JsonObject {
-  const { type = "object", properties, required = [] } = parameters;
-  const saysMore = assertionsOf(parameters).some((keyword) => !["type", "properties", "required"].includes(keyword));
-  const listsNothing = JSON.stringify([type, properties, required]) === '["object",{},[]]';
-  return Object.keys(parameters).length === 0 || (listsNothing && !saysMore) ? NO_ARGUMENTS : parameters;
 }
 
 function typingsOf(shape: Shape): Omit<CallableTool, "name"> {

@@ -1,12 +1,13 @@
 // Renders a chat request into a prompt with the model's chat template.
 
+import { mergeExact } from "../../../common/exact-json.ts";
 import type { JsonObject } from "../../../common/json.ts";
 import { SetupError } from "../../../common/setup-error.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Span, Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { generic } from "../families/generic.ts";
 import type { Family } from "../family.ts";
-import { fromJson } from "../jinja/from-json.ts";
+import { fromJsonObject } from "../jinja/from-json.ts";
 import { compileTemplate, RaisedException, type Template } from "../jinja/template.ts";
 import { plain, strip, substring, type Text, toSpans, trusted } from "../jinja/text.ts";
 import type { Dict, Value } from "../jinja/value.ts";
@@ -129,7 +130,7 @@ export class Renderer {
     return {
       ...request,
       reasoningEffort: nearestEffort(wanted, takes),
-      templateArguments: { ...templateArguments, enable_thinking: thinks },
+      templateArguments: mergeExact(templateArguments, { enable_thinking: thinks }),
     };
   }
 
@@ -164,8 +165,8 @@ export class Renderer {
     const { thinkingSwitch = "enable_thinking" } = this.family;
     const layers: JsonObject[] = [this.defaults, { reasoning_effort: reasoningEffort ?? null }, templateArguments];
     for (const layer of layers) {
-      const given = Object.entries({ [thinkingSwitch]: layer.enable_thinking ?? null, ...layer });
-      for (const [name, value] of given) if (value !== null) variables.set(name, fromJson(value));
+      const given = fromJsonObject(mergeExact({ [thinkingSwitch]: layer.enable_thinking ?? null }, layer));
+      for (const [name, value] of given) if (value !== null) variables.set(name, value);
     }
     return new Map([...variables, ...this.#specialTokens, ["tools", null]]);
   }

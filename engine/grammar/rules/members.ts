@@ -31,16 +31,18 @@ interface Member {
 /** A rule's parameter has this many bits, and each remembers that one key has been written. */
 const MAX_UNORDERED = 64;
 
+export function checkPropertyCount({ properties: { size } }: ObjectOption): void {
+  if (size <= LIMITS.properties) return;
+  throw new ConstraintError(`an object has ${size} "properties", and the limit is ${LIMITS.properties}`);
+}
+
 /** The rule for one or more members of an object, if it can have any, and whether it can also have none. */
 export function membersRule(
   lark: Lark,
   option: ObjectOption,
   syntax: MemberSyntax,
 ): { rule: string | undefined; mayBeEmpty: boolean } {
-  const { size } = option.properties;
-  if (size > LIMITS.properties) {
-    throw new ConstraintError(`an object has ${size} "properties", and the limit is ${LIMITS.properties}`);
-  }
+  checkPropertyCount(option);
   const members = [...option.properties]
     .filter(([, value]) => isInhabited(value))
     .map(([name, value]) => ({ rule: lark.rule(syntax.named(name, value)), isRequired: option.required.has(name) }));

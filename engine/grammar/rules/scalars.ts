@@ -14,8 +14,15 @@ export const ANY_JSON_CHARACTER = String.raw`(?:[^"\\\x00-\x1F\x7F]|\\["\\\/bfnr
 export function numberRule(lark: Lark, { kind: _, multiples, ...range }: NumberOption): string {
   const isFree = multiples.length === 0 && Object.values(range).every((bound) => typeof bound !== "number");
   if (isFree) return lark.terminal(`/${range.type === "integer" ? INTEGER : NUMBER}/`);
+  // Generators write the ends of a machine type, such as 2^63 or 1.8e308. A narrower range is as valid.
+  const bounds = Object.entries(range).map(([keyword, bound]) => [
+    keyword,
+    typeof bound === "number" ? Math.min(Math.max(bound, Number.MIN_SAFE_INTEGER), Number.MAX_SAFE_INTEGER) : bound,
+  ]);
   const steps = multiples.length > 0 ? { allOf: multiples.map((multipleOf) => ({ multipleOf })) } : {};
-  return lark.rule(`%json ${JSON.stringify({ ...range, ...steps, "x-guidance": { whitespace_flexible: false } })}`);
+  return lark.rule(
+    `%json ${JSON.stringify({ ...Object.fromEntries(bounds), ...steps, "x-guidance": { whitespace_flexible: false } })}`,
+  );
 }
 
 /** The characters of a string without its quotes, as the body of a terminal. */

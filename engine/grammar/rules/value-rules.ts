@@ -1,5 +1,6 @@
 // Writes the grammar rules for a shape.
 
+import { distinctConstants, spellingsOf } from "../constants.ts";
 import { type Lark, literal, oneOf, optional, repeat, sequence } from "../lark.ts";
 import {
   type ArrayOption,
@@ -13,6 +14,7 @@ import {
 import { type KeyPolicy, membersRule } from "./members.ts";
 import type { Notation } from "./notation.ts";
 import { numberRule, stringsBody } from "./scalars.ts";
+import { uniqueItemsRule } from "./unique-items.ts";
 
 /**
  * Writes the rules for shapes in one notation. llguidance's `%json` would do for plain JSON, but it fixes the order
@@ -68,11 +70,18 @@ export class ValueRules {
   #word(option: Option): string | undefined {
     if (option.kind !== "constant") return undefined;
     if (option.value === null) return this.notation.nothing;
-    return ["number", "boolean"].includes(typeof option.value) ? literal(String(option.value)) : undefined;
+    return ["number", "boolean"].includes(typeof option.value)
+      ? spellingsOf(option).map(literal).join(" | ")
+      : undefined;
   }
 
-  #array({ prefix, items, least, most }: ArrayOption): string {
+  #array(option: ArrayOption): string {
+    const { prefix, items, least, most } = option;
     const { comma } = this.notation;
+    if (option.isUnique) {
+      const values = distinctConstants(items.options).map((constant) => this.#refer({ options: [constant] }));
+      return this.#bracketed("[", uniqueItemsRule(this.lark, values, option, comma), least === 0, "]");
+    }
     const gap = prefix.findIndex((shape) => !isInhabited(shape));
     const listed = (gap < 0 ? prefix : prefix.slice(0, gap)).map((shape) => this.#refer(shape));
     let rest: string | undefined;

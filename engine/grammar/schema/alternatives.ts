@@ -1,13 +1,14 @@
 // Expands a schema's `$ref`, `allOf`, `anyOf` and `oneOf` into a flat list of alternatives.
 
+import { entriesOf, spellingOf } from "../../../common/exact-json.ts";
 import type { Json } from "../../../common/json.ts";
-import { ConstraintError } from "../constraint-error.ts";
+import { identityOf, meetsBounds } from "../constants.ts";
 import { LIMITS } from "../limits.ts";
-import { canonical } from "../shape.ts";
+import type { Constant } from "../shape.ts";
 import type { WorkBudget } from "../work.ts";
-import { assertionsOf, expectation, isEnforceable, isVacuous, type Schema, TYPES } from "./keywords.ts";
+import { assertionsOf, isVacuous, type Schema, TYPES } from "./keywords.ts";
 import type { SchemaContext } from "./schema-context.ts";
-import { isObject, type SchemaDocument } from "./schema-document.ts";
+import { isObject } from "./schema-document.ts";
 
 /** One way to meet some schemas: meet the plain keywords of all of `schemas`. */
 export interface Alternative {
@@ -22,7 +23,6 @@ const NULL: Alternative = { schemas: [{ type: "null" }], branches: [] };
 /** Multiplies out `$ref`, `allOf`, `anyOf`, `oneOf` and `nullable`. `trail` holds the schemas that led here. */
 export function alternativesOf(
   context: SchemaContext,
-  document: SchemaDocument,
   schemas: readonly Json[],
   trail: readonly Schema[] = [],
 ): Alternative[] {
@@ -38,18 +38,17 @@ export function alternativesOf(
 
   function expand(json: Json): Alternative[] {
     if (!isObject(json)) return json === false ? [] : [FREE];
-    const schema = checked(context, json);
-    if (trail.includes(schema)) {
-      throw new ConstraintError(`${context.cite(trail, "$ref")} leads back to itself without describing a value`);
+    const schema = context.checked(json);
+    if (trail.includes(schema) || trail.length >= LIMITS.depth) {
+      const problem = trail.includes(schema)
+        ? "leads back to itself without describing a value"
+        : `starts a chain of more than ${LIMITS.depth} references`;
+      context.broken(trail.find(({ $ref }) => $ref) ?? schema, "$ref", problem);
+      return [FREE];
     }
-    if (trail.length >= LIMITS.depth) {
-      throw new ConstraintError(
-        `${context.cite(trail, "$ref")} starts a chain of more than ${LIMITS.depth} references`,
-      );
-    }
-    const within = (inner: readonly Json[]) => alternativesOf(context, document, inner, [...trail, schema]);
+    const within = (inner: readonly Json[]) => alternativesOf(context, inner, [...trail, schema]);
     const own: Alternative[] = isVacuous(schema.not) ? [] : [{ schemas: [schema], branches: [] }];
-    const inherited = within([schema.$ref ? document.resolve(schema, schema.$ref) : true, ...(schema.allOf ?? [])]);
+    const inherited = within([schema.$ref ? context.resolve(schema, schema.$ref) : true, ...(schema.allOf ?? [])]);
     // Properties are written in the order in which the schema gives them.
     const inheritsFirst =
       assertionsOf(schema).find((key) => ["$ref", "allOf", "properties"].includes(key)) !== "properties";
@@ -71,29 +70,19 @@ export function alternativesOf(
   return schemas.filter((schema) => schema !== true).reduce((found, schema) => cross(found, expand(schema)), [FREE]);
 }
 
-/** Refuses a schema with a malformed keyword, or a strict one with a keyword that cannot be enforced. */
-function checked(context: SchemaContext, schema: Schema): Schema {
-  for (const keyword of assertionsOf(schema)) {
-    const expected = expectation(schema, keyword);
-    if (expected) {
-      const found = JSON.stringify(schema[keyword]).slice(0, 80);
-      throw new ConstraintError(`${context.cite([schema], keyword)} must be ${expected}, not ${found}`);
-    }
-    if (!isEnforceable(schema, keyword)) context.cannotEnforce([schema], keyword);
-  }
-  return schema;
-}
-
 /** The values that every `enum` and `const` of an alternative allows, if it has either. */
-export function constantsOf(schemas: readonly Schema[], work: WorkBudget): Json[] | undefined {
+export function constantsOf(schemas: readonly Schema[], work: WorkBudget): Constant[] | undefined {
+  const constant = (value: Json, spelling?: string): Constant => ({ kind: "constant", value, spelling });
   const lists = schemas.flatMap((schema) => [
-    ...(schema.enum ? [schema.enum] : []),
-    ...(schema.const === undefined ? [] : [[schema.const]]),
+    ...(schema.enum ? [entriesOf(schema.enum).map(([, value, spelling]) => constant(value, spelling))] : []),
+    ...(schema.const === undefined ? [] : [[constant(schema.const, spellingOf(schema, "const"))]]),
   ]);
   const [first, ...others] = lists;
   work.spend(lists.reduce((total, list) => total + list.length, 0));
-  const sets = others.map((list) => new Set(list.map(canonical)));
-  return first?.filter((value) => sets.every((set) => set.has(canonical(value))));
+  const sets = others.map((list) => new Set(list.map(identityOf)));
+  return first?.filter(
+    (value) => sets.every((set) => set.has(identityOf(value))) && schemas.every((schema) => meetsBounds(value, schema)),
+  );
 }
 
 /** The types that every schema of an alternative allows. */

@@ -1,6 +1,9 @@
 // Reads a schema's keywords for arrays and objects.
 
+import { keysOf } from "../../../common/exact-json.ts";
 import type { Json } from "../../../common/json.ts";
+import { distinctConstants } from "../constants.ts";
+import { LIMITS } from "../limits.ts";
 import { otherKeys } from "../rules/members.ts";
 import { type ArrayOption, accepts, isInhabited, type ObjectOption } from "../shape.ts";
 import { isVacuous, type Schema } from "./keywords.ts";
@@ -11,7 +14,8 @@ const STRING = { type: "string" };
 
 export function arrayOption(context: SchemaContext, schemas: readonly Schema[]): ArrayOption | Conflict {
   const size = sizeOf(context, schemas, "Items");
-  if (size.least > size.most) return conflict(`${context.cite(schemas, "minItems")} is above "maxItems"`);
+  if (size.least > size.most)
+    return conflict(`${context.cite(schemas, "minItems")} is above "maxItems"`, "minItems", "maxItems");
   // Before draft 2020, a tuple was a list under `items`.
   const layouts = schemas.map((schema): { prefix: readonly Json[]; rest: Json | undefined } =>
     Array.isArray(schema.items)
@@ -25,14 +29,41 @@ export function arrayOption(context: SchemaContext, schemas: readonly Schema[]):
     ...size,
     prefix: Array.from({ length }, (_, index) => shapeAt(index)),
     items: shapeAt(Infinity),
+    isUnique: size.most > 1 && schemas.some(({ uniqueItems }) => (uniqueItems ?? false) !== false),
   };
+}
+
+/** Once all shapes are known, keeps `uniqueItems` where a grammar can list the values, and drops it elsewhere. */
+export function settleUniqueItems(
+  context: SchemaContext,
+  schemas: readonly Schema[],
+  option: ArrayOption,
+): Conflict | undefined {
+  const { prefix, items } = option;
+  context.work.spend(items.options.length);
+  const distinct = distinctConstants(items.options);
+  if (
+    prefix.length > 0 ||
+    items.options.some(({ kind }) => kind !== "constant") ||
+    distinct.length > LIMITS.uniqueValues
+  ) {
+    context.cannotEnforce(
+      schemas,
+      "uniqueItems",
+      `the items must all be of one "enum" of at most ${LIMITS.uniqueValues} values`,
+    );
+    option.isUnique = false;
+    return undefined;
+  }
+  if (option.least <= distinct.length) return undefined;
+  return conflict(`${context.cite(schemas, "uniqueItems")} leaves fewer values than "minItems"`, "uniqueItems");
 }
 
 export function objectOption(context: SchemaContext, schemas: readonly Schema[]): ObjectOption | Conflict {
   const required = new Set<string>(
     schemas.flatMap((schema) => (Array.isArray(schema.required) ? schema.required : [])),
   );
-  const declared = new Set([...schemas.flatMap((schema) => Object.keys(schema.properties ?? {})), ...required]);
+  const declared = new Set([...schemas.flatMap((schema) => keysOf(schema.properties ?? {})), ...required]);
 
   const layouts = schemas.map((schema) => {
     const all = Object.entries(schema.patternProperties ?? {});
@@ -54,7 +85,8 @@ export function objectOption(context: SchemaContext, schemas: readonly Schema[])
   const nameSchemas = schemas.map((schema) => schema.propertyNames).filter((names) => !isVacuous(names ?? true));
 
   let { least, most } = sizeOf(context, schemas, "Properties");
-  if (Math.max(least, required.size) > most) return conflict(`${context.cite(schemas, "maxProperties")} is too low`);
+  if (Math.max(least, required.size) > most)
+    return conflict(`${context.cite(schemas, "maxProperties")} is too low`, "maxProperties");
   // Free keys could repeat, and optional ones would have to be counted.
   if (least > Math.max(1, required.size)) {
     context.cannotEnforce(schemas, "minProperties", 'above 1, it needs that many names under "required"');

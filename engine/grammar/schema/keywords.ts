@@ -59,6 +59,7 @@ const ENFORCED = new Map(
     additionalItems: SCHEMA,
     minItems: COUNT,
     maxItems: COUNT,
+    uniqueItems: ANYTHING,
     properties: SCHEMA_MAP,
     patternProperties: SCHEMA_MAP,
     additionalProperties: SCHEMA,
@@ -80,7 +81,6 @@ const UNENFORCEABLE = new Map(
     // `not: {}` is how zod 3 says "never", and is enforced as such.
     not: (value) => value === false || isVacuous(value),
     if: (_, schema) => !("then" in schema || "else" in schema),
-    uniqueItems: (value, schema) => value === false || Number(schema.maxItems ?? Infinity) <= 1,
     contains: (_, schema) => schema.minContains === 0 && !("maxContains" in schema),
     dependencies: (value) => Object.keys(value ?? {}).length === 0,
     dependentRequired: (value) => Object.keys(value ?? {}).length === 0,

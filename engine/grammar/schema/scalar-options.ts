@@ -32,14 +32,14 @@ function boundOf(schemas: readonly Schema[], keyword: string, sign: number, incl
   // Draft 4 spells an exclusive bound as a flag beside the inclusive one.
   const bounds = schemas.map((schema) => schema[inclusive && schema[keyword] === true ? inclusive : keyword]);
   const signed = bounds.flatMap((bound) => (typeof bound === "number" ? bound * sign : []));
-  // Generators write the ends of a machine type, such as 2^63 or 1.8e308. A narrower range is as valid.
-  return signed.length > 0 ? Math.max(...signed, Number.MIN_SAFE_INTEGER) * sign : undefined;
+  return signed.length > 0 ? Math.max(...signed) * sign : undefined;
 }
 
 export function numberOption(
   context: SchemaContext,
   schemas: readonly Schema[],
   type: NumberOption["type"],
+  hasConstants: boolean,
 ): NumberOption | Conflict {
   const option: NumberOption = {
     kind: "number",
@@ -52,15 +52,19 @@ export function numberOption(
   };
   const keywords = NUMBER_KEYWORDS.filter((keyword) => numbersOf(schemas, keyword).length > 0);
   const [culprit] = keywords;
-  if (!culprit) return option;
+  // Bounds beside constants only sift them, and are never compiled.
+  if (!culprit || hasConstants) return option;
   const loosened = (reason: string): NumberOption | Conflict => {
     context.cannotEnforce(schemas, culprit, reason);
-    return numberOption(context, without(schemas, culprit), type);
+    return numberOption(context, context.without(schemas, culprit), type, false);
   };
   const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum = -Infinity, exclusiveMaximum = Infinity } = option;
   const [low, high] = [Math.max(minimum, exclusiveMinimum), Math.min(maximum, exclusiveMaximum)];
   if (Math.max(low, -high) > Number.MAX_SAFE_INTEGER) return loosened("all of the range is beyond 2^53");
-  const none = conflict(`no ${type} meets ${keywords.map((keyword) => context.cite(schemas, keyword)).join(" and ")}`);
+  const none = conflict(
+    `no ${type} meets ${keywords.map((keyword) => context.cite(schemas, keyword)).join(" and ")}`,
+    ...keywords,
+  );
   if (low > high || low === exclusiveMaximum || high === exclusiveMinimum) return none;
   const isPlainlyFine = type === "integer" && option.multiples.length === 0 && high - low >= 2;
   if (context.rigor === "types" || isPlainlyFine) return option;
@@ -69,12 +73,12 @@ export function numberOption(
   return MATCHES_NOTHING.test(complaint) ? none : loosened(complaint);
 }
 
-const without = (schemas: readonly Schema[], keyword: string): Schema[] =>
-  schemas.map((schema) => ({ ...schema, [keyword]: null }));
-
 /** Whether a pattern can be put in a grammar. A strict schema is refused if not. */
 export function isUsablePattern(context: SchemaContext, schema: Schema, keyword: string, pattern: string): boolean {
-  if (context.rigor === "types") return false;
+  if (context.rigor === "types") {
+    context.cannotEnforce([schema], keyword);
+    return false;
+  }
   try {
     patternTerminal(pattern, "json");
     return true;
@@ -87,22 +91,24 @@ export function isUsablePattern(context: SchemaContext, schema: Schema, keyword:
 
 export function stringOption(context: SchemaContext, schemas: readonly Schema[]): StringOption | Conflict {
   const size = sizeOf(context, schemas, "Length");
-  if (size.least > size.most) return conflict(`${context.cite(schemas, "minLength")} is above "maxLength"`);
-  const wanted: [keyword: string, pattern: string][] = [];
-  for (const schema of context.rigor === "types" ? [] : schemas) {
+  if (size.least > size.most)
+    return conflict(`${context.cite(schemas, "minLength")} is above "maxLength"`, "minLength", "maxLength");
+  const wanted: [schema: Schema, keyword: string, pattern: string][] = [];
+  for (const schema of schemas) {
     const { pattern, format } = schema;
-    if (pattern && isUsablePattern(context, schema, "pattern", pattern)) wanted.push(["pattern", pattern]);
+    if (pattern && isUsablePattern(context, schema, "pattern", pattern)) wanted.push([schema, "pattern", pattern]);
     if (format && UNENFORCEABLE_FORMATS.has(format)) context.cannotEnforce([schema], "format");
     const formatPattern = format && STRING_FORMATS.get(format);
-    if (formatPattern) wanted.push(["format", formatPattern]);
+    if (formatPattern && context.rigor === "types") context.cannotEnforce([schema], "format");
+    else if (formatPattern) wanted.push([schema, "format", formatPattern]);
   }
   let option: StringOption = { kind: "string", ...size, patterns: [] };
-  for (const [keyword, pattern] of wanted) {
+  for (const [schema, keyword, pattern] of wanted) {
     const narrower = { ...option, patterns: [...option.patterns, pattern] };
     const complaint = context.work.complaint((lark) => lark.terminal(`"\\"" ${stringBody(narrower, "json")} "\\""`));
     if (complaint === undefined) option = narrower;
-    else if (!MATCHES_NOTHING.test(complaint)) context.cannotEnforce(schemas, keyword, complaint);
-    else return conflict(`no string meets ${context.cite(schemas, keyword)} and the keywords beside it`);
+    else if (!MATCHES_NOTHING.test(complaint)) context.cannotEnforce([schema], keyword, complaint);
+    else return conflict(`no string meets ${context.cite(schemas, keyword)} and the keywords beside it`, keyword);
   }
   return option;
 }

@@ -1,6 +1,6 @@
 // The state that the parts of the schema reader share.
 
-import type { Json } from "../../../common/json.ts";
+import type { Json, JsonObject } from "../../../common/json.ts";
 import type { Shape } from "../shape.ts";
 import type { WorkBudget } from "../work.ts";
 import type { Schema } from "./keywords.ts";
@@ -19,14 +19,24 @@ export interface SchemaContext {
   shapeOf(schemas: readonly (Json | undefined)[]): Shape;
   /** A keyword and its place in the first of `schemas` that has it. */
   cite(schemas: readonly Schema[], keyword: string): string;
-  /** Throws if strict. Otherwise the caller goes on without the keyword. */
+  /** Throws if strict. Otherwise the keyword is noted as dropped, and the caller goes on without it. */
   cannotEnforce(schemas: readonly Schema[], keyword: string, reason?: string): void;
+  /** Copies that lack a keyword, and keep their places. */
+  without(schemas: readonly Schema[], keyword: string): Schema[];
+  /** What a subschema is read as. Refuses a malformed one, unless it is to be mended. */
+  checked(schema: JsonObject): Schema;
+  /** Refuses a broken keyword. In a schema that is to be mended, it is dropped, and the caller goes on without it. */
+  broken(schema: Schema, keyword: string, problem: string): void;
+  /** What a schema's `$ref` points to. */
+  resolve(schema: Schema, reference: string): Json;
 }
 
 /** Why no value of some type fits. */
 export interface Conflict {
   readonly kind: "conflict";
   readonly reason: string;
+  /** The keywords that are at odds. */
+  readonly keywords: readonly string[];
 }
 
-export const conflict = (reason: string): Conflict => ({ kind: "conflict", reason });
+export const conflict = (reason: string, ...keywords: string[]): Conflict => ({ kind: "conflict", reason, keywords });

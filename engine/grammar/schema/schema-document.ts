@@ -1,5 +1,6 @@
 // Indexes a schema, to resolve `$ref` and to name a keyword's place in an error.
 
+import { mergeExact } from "../../../common/exact-json.ts";
 import type { Json, JsonObject } from "../../../common/json.ts";
 import { ConstraintError } from "../constraint-error.ts";
 import { LIMITS } from "../limits.ts";
@@ -25,6 +26,7 @@ export function checkDepth(value: Json | undefined, depth = 0): void {
 export class SchemaDocument {
   readonly #places = new Map<Json, Place>();
   readonly #named = new Map<string, Json>();
+  readonly #size: number;
 
   constructor(readonly root: Json) {
     checkDepth(root);
@@ -33,6 +35,7 @@ export class SchemaDocument {
       throw new ConstraintError(`the schema has ${size} characters, and the limit is ${LIMITS.schemaSize}`);
     }
     this.#index(root, "#", root);
+    this.#size = this.#places.size;
   }
 
   serial(schema: JsonObject): number {
@@ -40,20 +43,40 @@ export class SchemaDocument {
     return this.#places.get(schema)?.serial ?? 0;
   }
 
+  /** Whether a schema is a part of this document, or a copy of one. */
+  has(schema: JsonObject): boolean {
+    return (this.#places.get(schema)?.serial ?? Infinity) < this.#size;
+  }
+
+  /** A copy with some keywords changed, which stands in the same place. Null unsets a keyword. */
+  changed(schema: JsonObject, changes: JsonObject): JsonObject {
+    const copy = mergeExact(schema, changes);
+    if (changes.const === null) Reflect.deleteProperty(copy, "const");
+    const place = this.#places.get(schema);
+    if (place) this.#places.set(copy, place);
+    return copy;
+  }
+
+  /** The JSON Pointer of a keyword, or of one key under it: `#/properties/a/pattern`. */
+  pointer(schema: JsonObject, keyword: string, key?: string): string {
+    return `${this.#places.get(schema)?.pointer ?? "#"}/${keyword}${key === undefined ? "" : `/${escaped(key)}`}`;
+  }
+
   /** A keyword and its place, for a message: `"pattern" at #/properties/a`. */
   cite(schema: JsonObject, keyword: string): string {
     return `"${keyword}" at ${this.#places.get(schema)?.pointer ?? "#"}`;
   }
 
-  resolve(schema: JsonObject, reference: string): Json {
+  /** What a reference points to, or why it points to nothing. */
+  resolve(schema: JsonObject, reference: string): { target: Json } | { problem: string } {
     const [address = "", fragment = ""] = reference.split("#");
     const bases = address ? [this.#named.get(lastSegment(address))] : [this.#places.get(schema)?.resource, this.root];
     const isAnchor = fragment !== "" && !fragment.startsWith("/");
     const targets = isAnchor ? [this.#named.get(`#${fragment}`)] : bases.map((base) => follow(base, fragment));
     const target = targets.find((found) => typeof found === "boolean" || isObject(found));
-    if (target !== undefined) return target;
+    if (target !== undefined) return { target };
     const problem = address && !bases[0] ? "other documents are not fetched" : "the schema has no such part";
-    throw new ConstraintError(`${this.cite(schema, "$ref")} points to ${JSON.stringify(reference)}, but ${problem}`);
+    return { problem: `points to ${JSON.stringify(reference)}, but ${problem}` };
   }
 
   #index(value: Json, pointer: string, outer: Json): void {
@@ -66,9 +89,11 @@ export class SchemaDocument {
       if (typeof value.$anchor === "string") this.#named.set(`#${value.$anchor}`, value);
       if (!this.#places.has(value)) this.#places.set(value, { serial: this.#places.size, pointer, resource });
     }
-    for (const [key, item] of Object.entries(value)) this.#index(item, `${pointer}/${key}`, resource);
+    for (const [key, item] of Object.entries(value)) this.#index(item, `${pointer}/${escaped(key)}`, resource);
   }
 }
+
+const escaped = (key: string): string => key.replaceAll("~", "~0").replaceAll("/", "~1");
 
 /** Within one document, this tells absolute and relative spellings of an address apart well enough. */
 const lastSegment = (address: string): string => address.replace(/#$/, "").split("/").at(-1) ?? "";

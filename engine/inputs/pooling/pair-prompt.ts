@@ -1,8 +1,9 @@
 // Writes a query and a document into the prompt that a decoder reranker expects.
 
+import { mergeExact } from "../../../common/exact-json.ts";
 import type { JsonObject } from "../../../common/json.ts";
 import { QWEN3_RERANKER } from "../../../models/metadata/pooling.ts";
-import { fromJson } from "../../chat/jinja/from-json.ts";
+import { fromJsonObject } from "../../chat/jinja/from-json.ts";
 import { compileTemplate } from "../../chat/jinja/template.ts";
 import { toSpans } from "../../chat/jinja/text.ts";
 import { Refusal } from "../../refusal.ts";
@@ -33,9 +34,8 @@ export function jinjaPrompt(source: string): PairPrompt {
       { role: "query", content: query },
       { role: "document", content: document },
     ];
-    const entries = Object.entries({ ...variables, messages }).map(([name, value]) => [name, fromJson(value)] as const);
     try {
-      return toSpans(template(new Map(entries)));
+      return toSpans(template(fromJsonObject(mergeExact(variables, { messages }))));
     } catch (error) {
       throw new Refusal(`The score template rejects this request: ${(error as Error).message}`, ["templateArguments"]);
     }

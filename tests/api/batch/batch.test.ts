@@ -106,3 +106,12 @@ test("a file that holds another batch's results, or anything else, is left alone
   writeFileSync(join(folder, "input"), line("a"));
   await assert.rejects(run(line("a"), "input"), /something other than results/);
 });
+
+test("a line's numbers and key order reach the prompt", async () => {
+  const written = '{"x": 1.0, "2": 1234567890123456789}';
+  const tools = [{ type: "function", function: { name: "f", parameters: { default: "?" } } }];
+  const prompts = [];
+  const says = ({ prompt }) => prompts.push(String.fromCharCode(...prompt)) && "Fine.";
+  await run(line("a", { messages: [user("Hi")], tools }).replace('"?"', written), "exact.jsonl", { says });
+  assert.ok(prompts[0].includes(written));
+});

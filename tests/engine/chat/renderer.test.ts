@@ -165,7 +165,7 @@ describe("setting up", () => {
     assert.throws(() => makeModel(vocabulary, "{% if %}"), SetupError);
     const { format, prepare } = makeModel(vocabulary, undefined);
     refusal(() => prepare({}), /--chat-template/);
-    assert.match(format.rawGrammar({ kind: "choice", options: ["a"] }), /"a"/);
+    assert.match(format.rawGrammar({ kind: "choice", options: ["a"] }).grammar, /"a"/);
   });
 
   it("reads a template saved with a BOM and CRLF as a clean one", () => {

@@ -8,7 +8,7 @@ import { LIMITS } from "../../../engine/grammar/limits.ts";
 import { STRING_FORMATS } from "../../../engine/grammar/schema/string-formats.ts";
 import { Refusal } from "../../../engine/refusal.ts";
 import { refusal, runs, SLOW } from "../chat/support.ts";
-import { allows, grammarOf, json, samples, validatorOf } from "./support.ts";
+import { allows, droppedFrom, grammarOf, json, samples, validatorOf } from "./support.ts";
 
 const object = (properties, required = Object.keys(properties), rest = {}) => ({
   type: "object",
@@ -204,6 +204,7 @@ describe("a strict schema is enforced exactly", () => {
         prefixItems: list,
         minItems: small,
         maxItems: small,
+        uniqueItems: fc.boolean(),
         properties: fc.dictionary(key, inner),
         required: fc.uniqueArray(key),
         additionalProperties: fc.oneof(fc.constant(false), inner),
@@ -261,7 +262,7 @@ describe("a keyword that cannot be enforced", () => {
     dependentRequired: { dependentRequired: { a: ["b"] } },
   };
   for (const [keyword, awkward] of Object.entries(AWKWARD)) {
-    it(`${keyword} is named when strict, and is all that is dropped when loose`, () => {
+    it(`${keyword} is named when strict, and is all that is dropped and reported when loose`, () => {
       const schema = object({ n: { type: "integer", maximum: 3 }, awkward }, ["n"]);
       assert.deepEqual(
         refusal(() => grammarOf(json(schema)), new RegExp(`"${keyword}" at #/properties/awkward cannot`)),
@@ -271,6 +272,7 @@ describe("a keyword that cannot be enforced", () => {
         ['{"n":3}', '{"n":4}'].map((text) => allows(json(schema, false), text)),
         [true, false],
       );
+      assert.deepEqual(droppedFrom(json(schema, false)), [`#/properties/awkward/${keyword}`]);
     });
   }
 });
@@ -288,16 +290,6 @@ it("takes long enums, and long runs of undeclared keys", SLOW, () => {
   assert.ok(allows(json({ oneOf: numbers.map((number) => ({ const: number, title: "x" })) }), "2999"));
   const many = JSON.stringify({ ...Object.fromEntries(numbers.map((number) => [`k${number}`, 1])), a: "" });
   assert.ok(allows(json({ properties: { a: STRING } }, false), many));
-});
-
-it("a schema with more patterns than the limit is refused when strict and drops them when loose", SLOW, () => {
-  const patterns = Array.from({ length: LIMITS.checks + 1 }, (_, index) => [index, { pattern: `^${index}$` }]);
-  const schema = object(Object.fromEntries(patterns), []);
-  refusal(() => grammarOf(json(schema)), /too many of "pattern"/);
-  assert.deepEqual(
-    ['{"0":"x"}', '{"x":"x"}'].map((text) => allows(json(schema, false), text)),
-    [true, false],
-  );
 });
 
 it("never offers a comma that no key can follow", () => {

@@ -7,7 +7,8 @@ import { admits, babble, makeModel, makeVocabulary, spelled, tokensOf } from "..
 export const vocabulary = await makeVocabulary(["<|im_end|>"], ["<think>"]);
 const { format } = makeModel(vocabulary, undefined);
 
-export const grammarOf = (constraint) => format.rawGrammar(constraint);
+export const grammarOf = (constraint) => format.rawGrammar(constraint).grammar;
+export const droppedFrom = (constraint) => format.rawGrammar(constraint).dropped.map(({ pointer }) => pointer);
 export const json = (schema, strict = true, whitespace = undefined) => ({ kind: "json", schema, strict, whitespace });
 export const allows = (constraint, text) => admits(vocabulary, grammarOf(constraint), tokensOf(vocabulary, text));
 
