@@ -45,7 +45,7 @@ export function mergeExact(...objects: readonly (JsonObject | undefined)[]): Jso
 /** `JSON.parse`, with the source kept. Throws a SyntaxError. */
 export function parseExact(text: string): Json {
   const value: Json = JSON.parse(text);
-  Array.from(keepSource(value, text, Infinity));
+  Array.from(keepSource(value, text));
   return value;
 }
 
@@ -68,19 +68,24 @@ interface Open {
   numbers?: Map<string, string>;
 }
 
+/** Passed over without being copied, since a prompt can be millions of token ids. */
+const PLAIN_INTEGER = /\d{1,15}(?![\d.eE])/y;
 const NUMBER = /[\d.eE+-]+/y;
 const startsWithDigit = (text: string): boolean => text.charAt(0) >= "0" && text.charAt(0) <= "9";
 const keyIn = ({ keys, index }: Open): string => keys?.[index] ?? String(index);
 
-/** Walks `text` beside the `root` that was parsed from it, and records the source. Yields every `slice` characters. */
-export function* keepSource(root: unknown, text: string, slice: number): Generator<void> {
+/** A few milliseconds of work. A string is one step, however long. */
+const STEPS_PER_SLICE = 32_768;
+/** More than a prompt or a schema can hold. Millions would stall the thread that sends them to a worker. */
+const MOST_SPELLINGS = 400_000;
+
+/** Walks `text` beside the `root` that was parsed from it, and records the source. Yields between slices of work. */
+export function* keepSource(root: unknown, text: string): Generator<void> {
   const stack: Open[] = [];
   let open: Open | undefined;
-  for (let at = 0, pause = slice; at < text.length; at++) {
-    if (at >= pause) {
-      pause = at + slice;
-      yield;
-    }
+  let spellings = 0;
+  for (let at = 0, steps = 1; at < text.length; at++, steps++) {
+    if (steps % STEPS_PER_SLICE === 0) yield;
     const character = text.charAt(at);
     if (character === "{" || character === "[") {
       const value = open ? ownValue(open.container, keyIn(open)) : root;
@@ -100,10 +105,16 @@ export function* keepSource(root: unknown, text: string, slice: number): Generat
       open.keys.push(key.includes("\\") ? JSON.parse(`"${key}"`) : key);
       open.numbers?.delete(keyIn(open));
     } else if (character === "-" || startsWithDigit(character)) {
+      PLAIN_INTEGER.lastIndex = at;
+      if (PLAIN_INTEGER.test(text)) {
+        at = PLAIN_INTEGER.lastIndex - 1;
+        continue;
+      }
       NUMBER.lastIndex = at;
       const [spelling = character] = NUMBER.exec(text) ?? [];
       at += spelling.length - 1;
-      if (String(Number(spelling)) === spelling) continue;
+      if (spellings >= MOST_SPELLINGS || String(Number(spelling)) === spelling) continue;
+      spellings++;
       open.numbers ??= new Map();
       open.numbers.set(keyIn(open), spelling);
     }

@@ -33,11 +33,11 @@ export async function readJsonBody(request: Request): Promise<unknown> {
   }
   checkSize(size);
   text += utf8.decode();
-  if (size <= SLICE_CHARACTERS) return parseJson(text);
-  for (const _slice of checkShape(text, [])) await sleep(0);
+  const isLarge = size > SLICE_CHARACTERS;
+  for (const _slice of checkShape(text, [])) if (isLarge) await sleep(0);
   const value = parseChecked(text, []);
-  await sleep(0);
-  for (const _slice of keepSource(value, text, SLICE_CHARACTERS)) await sleep(0);
+  if (isLarge) await sleep(0);
+  for (const _slice of keepSource(value, text)) await sleep(0);
   return value;
 }
 
@@ -50,7 +50,7 @@ export function checkSize(bytes: number): void {
 export function parseJson(text: string, path: Path = []): unknown {
   Array.from(checkShape(text, path));
   const value = parseChecked(text, path);
-  Array.from(keepSource(value, text, Infinity));
+  Array.from(keepSource(value, text));
   return value;
 }
 

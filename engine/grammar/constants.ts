@@ -34,7 +34,7 @@ export function distinctConstants(options: readonly Option[]): Constant[] {
 export function spellingsOf({ value, spelling }: Constant): string[] {
   const shortest = String(value);
   if (spelling === undefined) return [shortest];
-  return Number.isFinite(value) && decimalOf(spelling) === decimalOf(shortest) ? [spelling, shortest] : [spelling];
+  return decimalOf(spelling) === decimalOf(shortest) ? [spelling, shortest] : [spelling];
 }
 
 const INTEGER_TESTS = Object.entries<(value: bigint, bound: bigint) => boolean>({

@@ -1,6 +1,6 @@
 // Mends a sloppy schema, one subschema at a time: reads what is plainly meant, and drops the rest of what is broken.
 
-import { keysOf, mergeExact } from "../../../common/exact-json.ts";
+import { mergeExact } from "../../../common/exact-json.ts";
 import type { Json, JsonObject } from "../../../common/json.ts";
 import { typeOf } from "../shape.ts";
 import { assertionsOf, expectation } from "./keywords.ts";
@@ -69,7 +69,12 @@ export class Mender {
       case "type":
         return typesMeant(value) ?? (value === "any" ? null : lost(null));
       case "properties":
-        if (isObject(value)) return mergeExact(...keysOf(value).map((key) => ({ [key]: subschema(value[key], key) })));
+        if (isObject(value)) {
+          return mergeExact(
+            value,
+            Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, subschema(inner, key)])),
+          );
+        }
         // PHP and Lua write an empty object so.
         return Array.isArray(value) && value.length === 0 ? {} : lost(null);
       case "items":

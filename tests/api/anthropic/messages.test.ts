@@ -114,7 +114,7 @@ test("thinking, tool_choice, the output format and a prefill reach the engine", 
     ],
     [
       { output_config: { effort: "low", format: { type: "json_schema", schema } } },
-      { reasoningEffort: "low", format: { kind: "json", schema, strict: true } },
+      { reasoningEffort: "low", format: { kind: "json", schema, strict: "always" } },
     ],
     [{ messages: [user("Hi"), { role: "assistant", content: "Once" }] }, { ending: "continue" }],
   ]) {

@@ -206,7 +206,7 @@ it("refuses tools and choices that make no sense, naming the field", () => {
     refusal(() => prepare({ toolChoice: REQUIRED }), /no tool/),
     ["toolChoice"],
   );
-  const dangling = [...PING, { name: "b", parameters: { $ref: "#/$defs/Absent" } }];
+  const dangling = [...PING, { name: "b", strict: true, parameters: { $ref: "#/$defs/Absent" } }];
   assert.deepEqual(
     refusal(() => prepare({ tools: dangling }), /"b".*Absent/),
     ["tools", 1, "parameters"],

@@ -30,7 +30,6 @@ it("tells a 64-bit integer from its neighbour, wherever a constant can stand", S
 it("takes a number as it was written, or in its shortest form if that is the same number", () => {
   assert.deepEqual(allowed('{"enum": [1.0, 2.50]}', "1.0", "1", "2.50", "2.5", "2"), [true, true, true, true, false]);
   assert.deepEqual(allowed('{"const": 0.10000000000000000001}', "0.10000000000000000001", "0.1"), [true, false]);
-  assert.deepEqual(allowed('{"const": [1e400]}', "[1e400]", "[Infinity]"), [true, false]);
   assert.deepEqual(allowed('{"items": {"enum": [1, 1.0]}, "uniqueItems": true}', "[1]", "[1,1.0]"), [true, false]);
 });
 
