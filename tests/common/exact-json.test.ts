@@ -7,7 +7,8 @@ import { mergeExact, parseExact, restoreSources, sourcesIn, stringifyExact } fro
 import { runs } from "../engine/chat/support.ts";
 
 const NUMBERS = ["0", "-0", "1", "1.0", "-2.50", "1e3", "1E+2", "1e400", "0.1", "1234567890123456789"];
-const key = fc.constantFrom("a", "b", "0", "2", "10", "__proto__", "length", '"', "\\", "[,{");
+// Not a lone backslash: once it has seen that key, the `JSON.parse` of Deno 2.9.6 reads the key `"` as one too.
+const key = fc.constantFrom("a", "b", "0", "2", "10", "__proto__", "length", '"', "x\\", "[,{");
 
 /** Texts in which `¦` marks where whitespace may stand. */
 const texts = (members) =>
