@@ -165,7 +165,7 @@ describe("setting up", () => {
     assert.throws(() => makeModel(vocabulary, "{% if %}"), SetupError);
     const { format, prepare } = makeModel(vocabulary, undefined);
     refusal(() => prepare({}), /--chat-template/);
-    assert.match(format.rawGrammar({ kind: "choice", options: ["a"] }), /"a"/);
+    assert.match(format.rawGrammar({ kind: "choice", options: ["a"] }).grammar, /"a"/);
   });
 
   it("reads a template saved with a BOM and CRLF as a clean one", () => {
@@ -206,7 +206,7 @@ it("refuses tools and choices that make no sense, naming the field", () => {
     refusal(() => prepare({ toolChoice: REQUIRED }), /no tool/),
     ["toolChoice"],
   );
-  const dangling = [...PING, { name: "b", parameters: { $ref: "#/$defs/Absent" } }];
+  const dangling = [...PING, { name: "b", strict: true, parameters: { $ref: "#/$defs/Absent" } }];
   assert.deepEqual(
     refusal(() => prepare({ tools: dangling }), /"b".*Absent/),
     ["tools", 1, "parameters"],
