@@ -1,10 +1,10 @@
 // The body of a Messages reply.
 
 import * as z from "zod";
-import type { JsonObject } from "../../common/json.ts";
 import type { Block, Ending, Usage as Ledger } from "../../engine/outputs/event.ts";
 import type { FoldedBlock } from "../../engine/outputs/fold.ts";
 import { jsonObject } from "../common/fields.ts";
+import { parsedArguments } from "../common/parsed-arguments.ts";
 import { sealThought } from "../common/sealed-thought.ts";
 import { randomId } from "../http/stamps.ts";
 
@@ -126,22 +126,10 @@ export function emptyBlock(block: Block): OutputBlock {
 export const signatureOf = (thought: string, style: MessageStyle): string =>
   sealThought(style.omitsThoughts ? thought : "");
 
-/** Numbers keep the model's spelling, so that `1.0` and a 64-bit id survive. Arguments that were cut give no input. */
-function inputOf(text: string): JsonObject {
-  const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
-  const keepNumbers = (_: string, value: unknown, context?: { source: string }): unknown =>
-    typeof value === "number" && context ? rawJSON(context.source) : value;
-  try {
-    return JSON.parse(text, keepNumbers);
-  } catch {
-    return {};
-  }
-}
-
 export function outputBlock(folded: FoldedBlock, style: MessageStyle): OutputBlock {
   const { text } = folded;
   const block = emptyBlock(folded);
   if (block.type === "text") return { ...block, text };
-  if (block.type === "tool_use") return { ...block, input: inputOf(text) };
+  if (block.type === "tool_use") return { ...block, input: parsedArguments(text) };
   return { ...block, thinking: style.omitsThoughts ? "" : text, signature: signatureOf(text, style) };
 }

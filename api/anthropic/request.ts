@@ -1,26 +1,16 @@
 // The schema of a Messages request, and its translation into a ChatRequest.
 
 import * as z from "zod";
-import type { ChatRequest, Message, Tool, ToolChoice } from "../../engine/chat/request.ts";
+import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { Content, plainText } from "../common/content.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
 import { CacheSalt, StopStrings, samplingFields } from "../common/sampling-fields.ts";
 import { mergeAssistantRuns } from "../common/turns.ts";
-import { invalid, type Path } from "../http/api-error.ts";
+import type { Path } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
-import { InputMessage, messagesOf } from "./blocks.ts";
-
-const ToolEntry = z.object({
-  type: optional(
-    z.string().meta({ description: "Tools of any type but custom are Anthropic's own, and are left out." }),
-  ),
-  name: optional(z.string()),
-  description: optional(z.string()),
-  input_schema: optional(jsonObject),
-  strict: optional(z.boolean()),
-});
-type ToolEntry = z.output<typeof ToolEntry>;
+import { Effort, InputMessage, readMessages } from "./blocks.ts";
+import { ToolEntry, ToolList } from "./tools.ts";
 
 const serial = { disable_parallel_tool_use: optional(z.boolean()) };
 const OutputFormat = z.object({ type: z.literal("json_schema"), schema: jsonObject });
@@ -44,9 +34,7 @@ export const PromptBody = z.object({
       display: optional(z.string()),
     }),
   ),
-  output_config: optional(
-    z.object({ effort: optional(z.enum(["low", "medium", "high", "xhigh", "max"])), format: optional(OutputFormat) }),
-  ),
+  output_config: optional(z.object({ effort: optional(Effort), format: optional(OutputFormat) })),
   output_format: optional(OutputFormat),
   chat_template_kwargs: optional(jsonObject),
 
@@ -63,17 +51,6 @@ export const MessagesBody = PromptBody.extend({
   ...samplingFields,
 }).meta({ id: "AnthropicMessagesRequest" });
 
-const isCustom = ({ type = "custom" }: ToolEntry): boolean => type === "custom";
-
-function toolsOf({ tools = [] }: PromptBody): Tool[] {
-  return tools.flatMap((entry, index) => {
-    const { name, description, input_schema: parameters, strict } = entry;
-    if (!isCustom(entry)) return [];
-    if (name === undefined) throw invalid(["tools", index, "name"], "This field is required. Send a string.");
-    return { name, description, parameters, strict };
-  });
-}
-
 function toolChoiceOf({ tool_choice: choice = { type: "auto" } }: PromptBody): ToolChoice {
   if (choice.type === "tool") return { mode: "required", only: [choice.name], parallel: false };
   return { mode: choice.type === "any" ? "required" : choice.type, parallel: !choice.disable_parallel_tool_use };
@@ -87,32 +64,44 @@ function systemOf({ system }: PromptBody): Message[] {
   return text === "" ? [] : [{ role: "system", text }];
 }
 
-export function chatRequestOf(body: PromptBody): ChatRequest {
-  const { thinking, output_config: output } = body;
-  const messages = mergeAssistantRuns([...systemOf(body), ...body.messages.flatMap(messagesOf)]);
+/** A system message may change the effort for the turns that follow it. */
+function effortOf({ messages, output_config: output }: PromptBody): string | undefined {
+  const changes = messages.flatMap((message) => (message.role === "system" && message.output_config?.effort) || []);
+  return changes.at(-1) ?? output?.effort;
+}
+
+/** The request for the engine, and a function that names the field of its Refusal as the body has it. */
+export function translate(body: PromptBody): { request: ChatRequest; spell(field: Refusal["field"]): Path } {
+  const { thinking, output_config: output, tool_choice: choice } = body;
+  const tools = new ToolList(body.tools ?? []);
+  const messages = mergeAssistantRuns([...systemOf(body), ...readMessages(body.messages, tools)]);
+  // A forced call needs its tool, deferred or not.
+  if (choice?.type === "tool") tools.load(choice.name);
+  if (choice?.type === "any" && tools.tools.length === 0) tools.loadAll();
   const last = messages.at(-1);
-  const prefilled = last?.role === "assistant" && last.calls.length === 0;
+  const prefilled = last?.role === "assistant" && last.calls.length === 0 && body.messages.at(-1)?.role !== "system";
   const schema = (output?.format ?? body.output_format)?.schema;
-  return {
+  const request: ChatRequest = {
     messages: prefilled && last.text === "" ? messages.slice(0, -1) : messages,
-    tools: toolsOf(body),
+    tools: tools.tools,
     toolChoice: toolChoiceOf(body),
     format: schema && { kind: "json", schema, strict: true },
     templateArguments: {
       ...(thinking && { enable_thinking: thinking.type !== "disabled" }),
       ...body.chat_template_kwargs,
     },
-    reasoningEffort: output?.effort,
+    reasoningEffort: effortOf(body),
     thinkingBudget: thinking?.budget_tokens,
     ending: prefilled && last.text !== "" ? "continue" : "open",
   };
+  return { request, spell: (field) => spellField(field, body, tools) };
 }
 
-export function spellField([head, index, key]: Refusal["field"], body: PromptBody): Path {
+function spellField([head, index, key]: Refusal["field"], body: PromptBody, tools: ToolList): Path {
   switch (head) {
     case "tools": {
-      const place = (body.tools ?? []).flatMap((tool, at) => (isCustom(tool) ? at : []))[Number(index)];
-      return place === undefined ? ["tools"] : ["tools", place, key === "parameters" ? "input_schema" : "name"];
+      const path = tools.pathOf(Number(index));
+      return path ? [...path, key === "parameters" ? "input_schema" : "name"] : ["tools"];
     }
     case "format":
       return body.output_config?.format ? ["output_config", "format"] : ["output_format"];

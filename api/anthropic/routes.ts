@@ -4,13 +4,27 @@ import * as z from "zod";
 import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
 import { findGenerator } from "../common/find-model.ts";
 import { samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
-import { respelling } from "../http/api-error.ts";
+import { ApiError, respelling } from "../http/api-error.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Streamed } from "../http/sse.ts";
 import { anthropic } from "./dialect.ts";
 import { OutputMessage, outputBlock, outputMessage } from "./reply.ts";
-import { chatRequestOf, MessagesBody, PromptBody, spellField } from "./request.ts";
+import { MessagesBody, PromptBody, translate } from "./request.ts";
 import { MessageEncoder, MessageEvent } from "./stream.ts";
+
+const CLAUDE_CODE_ADVICE =
+  "In Claude Code, set ANTHROPIC_DEFAULT_OPUS_MODEL, ANTHROPIC_DEFAULT_SONNET_MODEL, ANTHROPIC_DEFAULT_HAIKU_MODEL " +
+  "and ANTHROPIC_MODEL to a served name.";
+
+/** Claude Code asks for Anthropic's models until it is told otherwise. */
+function findWithAdvice(models: AppOptions["models"], name: string | undefined): ReturnType<typeof findGenerator> {
+  try {
+    return findGenerator(models, name);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 404 && name?.startsWith("claude-"))) throw error;
+    throw new ApiError(404, `${error.message} ${CLAUDE_CODE_ADVICE}`, { path: ["model"], code: error.code });
+  }
+}
 
 export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
   route({
@@ -22,7 +36,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     answer: OutputMessage,
     stream: { event: MessageEvent, framing: "named" },
     async handle(body, { signal, track }) {
-      const { generator, name } = findGenerator(models, body.model);
+      const { generator, name } = findWithAdvice(models, body.model);
       const stopStrings = stopStringsOf(body.stop_sequences);
       const generation = {
         sampling: samplingOf(body),
@@ -30,10 +44,8 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
         stopStrings,
         cacheSalt: body.cache_salt,
       };
-      const reply = await respelling(
-        (field) => spellField(field, body),
-        () => generator.chat(chatRequestOf(body), generation, signal),
-      );
+      const { request, spell } = translate(body);
+      const reply = await respelling(spell, () => generator.chat(request, generation, signal));
       track(name, reply);
       const style = { model: name, omitsThoughts: body.thinking?.display === "omitted" };
       if (body.stream) return new Streamed(reply, new MessageEncoder(reply, style));
@@ -54,11 +66,9 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     body: PromptBody,
     answer: z.object({ input_tokens: z.int() }),
     async handle(body, { signal }) {
-      const { tokenizer } = findGenerator(models, body.model).model;
-      const tokens = await respelling(
-        (field) => spellField(field, body),
-        () => tokenizer.encodeChat(chatRequestOf(body), signal),
-      );
+      const { tokenizer } = findWithAdvice(models, body.model).model;
+      const { request, spell } = translate(body);
+      const tokens = await respelling(spell, () => tokenizer.encodeChat(request, signal));
       return { input_tokens: tokens.length };
     },
   }),

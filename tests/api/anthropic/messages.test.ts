@@ -132,7 +132,8 @@ for (const [fields, message, status = 400, type = "invalid_request_error"] of [
     { tools: [{ type: "web_search_20250305" }, { name: "a", strict: true, input_schema: { $ref: "#/nowhere" } }] },
     /^tools\[1\].input_schema: /,
   ],
-  [{ model: "claude" }, /"claude"/, 404, "not_found_error"],
+  [{ model: "other" }, /"other".*has "test"\.$/, 404, "not_found_error"],
+  [{ model: "claude-sonnet-4-5" }, /has "test"\. In Claude Code, set .*_SONNET_MODEL/, 404, "not_found_error"],
 ]) {
   test(`${JSON.stringify(fields).slice(0, 80)} is refused in Anthropic's envelope`, async () => {
     const body = await postJson(fakeServer(), PATH, { ...base, ...fields }, status);
