@@ -43,7 +43,13 @@ export function createApp(options: Omit<AppOptions, "traffic"> & ServiceOptions)
     // Admitted before its body is read, so that a refusal costs no memory.
     if (route.body) exchange.admit();
     const body = route.body && (await readJsonBody(request));
-    const result = await route.handle(body, { parameter: parameterOf(route, path), signal: request.signal, track });
+    const query = route.query ? Object.fromEntries(new URL(request.url, "http://host").searchParams) : {};
+    const result = await route.handle(body, {
+      parameter: parameterOf(route, path),
+      query,
+      signal: request.signal,
+      track,
+    });
     if (route.stream && result instanceof Streamed) {
       return sseResponse(result, route.stream.framing, heartbeatMs, exchange);
     }

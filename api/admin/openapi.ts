@@ -37,7 +37,7 @@ const FRAMINGS = {
 };
 
 function operationOf(
-  { method, path, summary, dialect, body, answer, textType, stream }: Route,
+  { method, path, query, summary, dialect, body, answer, textType, stream }: Route,
   components: Components,
 ): JsonSchema {
   const json = (schema: z.ZodType, io: "input" | "output"): JsonSchema => ({
@@ -52,10 +52,18 @@ function operationOf(
   const content = textType ? { [textType]: { schema: { type: "string" } } } : json(answer, "output");
   const errors = json(dialect.envelope, "output");
   const parameter = /\{(\w+)\}/.exec(path)?.[1];
+  const parameters = [
+    ...(parameter ? [{ name: parameter, in: "path", required: true, schema: { type: "string" } }] : []),
+    ...Object.entries(query?.shape ?? {}).map(([name, field]) => ({
+      name,
+      in: "query",
+      schema: components.convert(field, "input"),
+    })),
+  ];
   return {
     operationId: method.toLowerCase() + path.replace(/\W+/g, "_").replace(/_$/, ""),
     summary,
-    parameters: parameter && [{ name: parameter, in: "path", required: true, schema: { type: "string" } }],
+    parameters: parameters.length > 0 ? parameters : undefined,
     requestBody: body && { required: true, content: json(body, "input") },
     responses: {
       200: { description: "The answer.", content: { ...content, ...events } },

@@ -25,6 +25,8 @@ export interface Dialect<Envelope extends z.ZodType = z.ZodType> {
 export interface RouteContext {
   /** The value of the path's `{parameter}`, if it has one. */
   readonly parameter: string;
+  /** The query string, still unchecked. */
+  readonly query: Readonly<Record<string, string>>;
   /** Aborts when the client goes away. */
   readonly signal: AbortSignal;
   /** Names the model and the reply, for the request's log line. */
@@ -34,8 +36,11 @@ export interface RouteContext {
 /** The schemas check the request, type the handler's answer and give /openapi.json, so the three agree. */
 interface RouteSpec<Body extends z.ZodType, Answer extends z.ZodType, Event extends z.ZodType> {
   readonly method: "GET" | "POST" | "DELETE";
-  /** May end in one `{parameter}`, which takes the rest of the path, slashes included. */
+  /** May have one `{parameter}`, which takes any text, slashes included, unless `parameter` says what it must match. */
   readonly path: string;
+  readonly parameter?: RegExp;
+  /** The fields of the query string, for /openapi.json. */
+  readonly query?: z.ZodObject;
   readonly summary: string;
   readonly dialect: Dialect;
   readonly body?: Body;

@@ -9,9 +9,12 @@ export type Destination = { readonly path: string; readonly dialect: Dialect } &
   | { readonly route?: undefined; readonly allow: readonly string[] }
 );
 
-function matches({ path: pattern }: Route, path: string): boolean {
-  const prefix = pattern.indexOf("{");
-  return prefix < 0 ? path === pattern : path.startsWith(pattern.slice(0, prefix));
+/** The text that stands for the route's `{parameter}`: `""` if it has none, and undefined if the path is another's. */
+function match({ path: pattern, parameter: form }: Route, path: string): string | undefined {
+  const [before = "", after] = pattern.split(/\{\w+\}/);
+  if (after === undefined) return path === pattern ? "" : undefined;
+  const text = path.slice(before.length, path.length - after.length);
+  return path === before + text + after && (form?.test(text) ?? true) ? text : undefined;
 }
 
 /** A base URL typed with a trailing slash doubles one, or leaves one at the end. */
@@ -24,15 +27,15 @@ function pathOf(request: Request): string {
 export function destinationOf(request: Request, routes: readonly Route[], fallback: Dialect): Destination {
   const path = pathOf(request);
   const method = request.method === "HEAD" ? "GET" : request.method;
-  const here = routes.filter((route) => matches(route, path));
+  const here = routes.filter((route) => match(route, path) !== undefined);
   const route = here.find((candidate) => candidate.method === method);
   if (route) return { path, dialect: route.dialect, route };
   return { path, dialect: here[0]?.dialect ?? fallback, allow: here.map((candidate) => candidate.method) };
 }
 
 /** The value of the route's `{parameter}`, or `""` if it has none. */
-export function parameterOf({ path: pattern }: Route, path: string): string {
-  const parameter = pattern.includes("{") ? path.slice(pattern.indexOf("{")) : "";
+export function parameterOf(route: Route, path: string): string {
+  const parameter = match(route, path) ?? "";
   try {
     return decodeURIComponent(parameter);
   } catch {

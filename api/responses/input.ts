@@ -1,36 +1,65 @@
-// Reads the input items of a Responses request into neutral messages.
+// The input items of a Responses request, and the neutral message that each stands for.
 
 import * as z from "zod";
 import { isObject } from "../../common/json.ts";
 import type { Message } from "../../engine/chat/request.ts";
 import { Content, joinParts, plainText, resultText } from "../common/content.ts";
-import { list, optional } from "../common/fields.ts";
+import { jsonObject, list, optional } from "../common/fields.ts";
 import { unsealThought } from "../common/sealed-thought.ts";
 import { assistant } from "../common/turns.ts";
-import { invalid, type Path, quoted } from "../http/api-error.ts";
+import type { Path } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
-import type { Toolbox } from "./tools.ts";
+import { SEARCH, type Toolbox } from "./toolbox.ts";
+import { ToolEntry } from "./tools.ts";
 
+/** Fields that only the list of input items repeats, so a value that makes no sense is dropped. */
+const listed = {
+  id: z.string().min(1).optional().catch(undefined),
+  status: z.enum(["in_progress", "completed", "incomplete"]).optional().catch(undefined),
+};
 const texts = optional(list(z.object({ text: z.string() }), LIMITS.parts));
-const call = { call_id: z.string(), name: z.string(), namespace: optional(z.string()) };
+const call = { ...listed, call_id: z.string(), name: z.string(), namespace: optional(z.string()) };
+const search = { ...listed, call_id: optional(z.string()), execution: optional(z.enum(["client", "server"])) };
+const tools = optional(list(ToolEntry, LIMITS.tools));
+
+const AgentPart = z.object({ type: z.string(), text: z.string().nullish(), encrypted_content: z.string().nullish() });
 
 const Item = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("message").optional(),
+    ...listed,
     role: z.enum(["system", "developer", "user", "assistant"]),
     content: Content,
   }),
-  z.object({ type: z.literal("reasoning"), content: texts, summary: texts, encrypted_content: optional(z.string()) }),
+  z.object({
+    type: z.literal("agent_message"),
+    ...listed,
+    author: z.string(),
+    recipient: z.string(),
+    content: list(AgentPart, LIMITS.parts),
+  }),
+  z.object({
+    type: z.literal("reasoning"),
+    ...listed,
+    content: texts,
+    summary: texts,
+    encrypted_content: optional(z.string()),
+  }),
   z.object({ type: z.literal("function_call"), ...call, arguments: optional(z.string()) }),
   z.object({ type: z.literal("custom_tool_call"), ...call, input: z.string() }),
   z.object({
     type: z.enum(["function_call_output", "custom_tool_call_output"]),
-    call_id: z.string(),
+    ...listed,
+    call_id: optional(z.string()),
     output: optional(Content),
   }),
+  z.object({ type: z.literal("tool_search_call"), ...search, arguments: optional(jsonObject) }),
+  z.object({ type: z.literal("tool_search_output"), ...search, tools }),
+  z.object({ type: z.literal("additional_tools"), ...listed, tools }),
   z.object({ type: z.literal("item_reference"), id: z.string() }),
 ]);
-export type InputItem = z.output<typeof Item>;
+/** An item itself, and not a reference to one. */
+export type InputItem = Exclude<z.output<typeof Item>, { type: "item_reference" }>;
 
 /** A message and a reference may both leave out their type. */
 function withType(item: unknown): unknown {
@@ -43,19 +72,32 @@ export const Input = z.union([
   list(z.preprocess(withType, Item).meta({ id: "ResponsesInputItem" }), LIMITS.messages),
 ]);
 
-interface Sources {
-  readonly toolbox: Toolbox;
-  /** Finds an output item of a stored response. */
-  find(id: string): InputItem | undefined;
+/** A Fernet token, the form in which OpenAI's servers seal content. */
+const SEALED = /^gAAAAA[\w-]{90,}={0,2}$/;
+
+/**
+ * Codex takes the message that a model wrote for another agent to be encrypted by the server, and passes it on as
+ * `encrypted_content`. This server encrypts nothing, so that is the text itself.
+ */
+export function agentText(parts: readonly z.output<typeof AgentPart>[]): string {
+  const readable = parts.map((part) => {
+    const text = part.text ?? part.encrypted_content;
+    return typeof text === "string" && (part.text || !SEALED.test(text)) ? { type: "text", text } : part;
+  });
+  return resultText(readable);
 }
 
-/** One message an item: the caller merges those of one turn. */
-export function messageOf(item: InputItem, path: Path, sources: Sources): Message {
+/** At most one message an item: the caller merges those of one turn. */
+export function messageOf(item: InputItem, path: Path, toolbox: Toolbox): Message | undefined {
   switch (item.type) {
     case undefined:
     case "message": {
       const text = plainText(item.content, [...path, "content"]);
       return item.role === "assistant" ? assistant({ text }) : { role: item.role, text };
+    }
+    case "agent_message": {
+      const heading = `Message from the agent ${JSON.stringify(item.author)} to ${JSON.stringify(item.recipient)}:`;
+      return { role: "user", text: joinParts([heading, agentText(item.content)]) };
     }
     case "reasoning": {
       const read = (parts: typeof item.content = []): string => joinParts(parts.map((part) => part.text));
@@ -66,15 +108,22 @@ export function messageOf(item: InputItem, path: Path, sources: Sources): Messag
     case "function_call":
     case "custom_tool_call": {
       const text = item.type === "function_call" ? (item.arguments ?? "") : JSON.stringify({ input: item.input });
-      return assistant({ calls: [{ id: item.call_id, name: sources.toolbox.flatName(item), arguments: text }] });
+      const name = toolbox.flatName({ name: item.name, namespace: item.namespace });
+      return assistant({ calls: [{ id: item.call_id, name, arguments: text }] });
     }
     case "function_call_output":
     case "custom_tool_call_output":
-      return { role: "tool", callId: item.call_id, text: resultText(item.output) };
-    case "item_reference": {
-      const found = sources.find(item.id);
-      if (found) return messageOf(found, path, sources);
-      throw invalid([...path, "id"], `No stored item has the id ${quoted(item.id)}. Send the item itself.`);
+      return { role: "tool", callId: item.call_id ?? "", text: resultText(item.output) };
+    case "tool_search_call": {
+      const text = JSON.stringify(item.arguments ?? {});
+      return assistant({ calls: [{ id: item.call_id ?? "", name: toolbox.flatName(SEARCH), arguments: text }] });
     }
+    case "tool_search_output": {
+      const found = toolbox.flatNames(item.tools ?? []).map((name) => JSON.stringify(name));
+      const text = found.length > 0 ? `These tools are now available: ${found.join(", ")}.` : "No tools were found.";
+      return { role: "tool", callId: item.call_id ?? "", text };
+    }
+    case "additional_tools":
+      return undefined;
   }
 }

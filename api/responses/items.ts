@@ -1,12 +1,13 @@
 // Builds each output item, and its stream events, as the reply arrives.
 
 import type { Block, Delta } from "../../engine/outputs/event.ts";
+import { parsedArguments } from "../common/parsed-arguments.ts";
 import { sealThought } from "../common/sealed-thought.ts";
 import { randomId } from "../http/stamps.ts";
 import { chatLogprob } from "../openai/logprobs.ts";
 import { CustomInput } from "./custom-input.ts";
 import type { OutputItem, UnnumberedEvent } from "./shapes.ts";
-import type { Toolbox } from "./tools.ts";
+import type { Toolbox } from "./toolbox.ts";
 
 /** An output item that is being written. `item` grows in place, and each method gives the events inside the item. */
 export interface OpenItem {
@@ -109,8 +110,35 @@ function customCall(output_index: number, call: CallFields): OpenItem {
   };
 }
 
+/** Its arguments are an object, which no event can send in pieces. They come with the finished item. */
+function searchCall(call_id: string): OpenItem {
+  const item: ItemOf<"tool_search_call"> = {
+    type: "tool_search_call",
+    id: randomId("tsc_"),
+    status,
+    call_id,
+    execution: "client",
+    arguments: {},
+  };
+  let written = "";
+  return {
+    item,
+    begin: () => [],
+    append({ text }) {
+      written += text;
+      return [];
+    },
+    end() {
+      item.arguments = parsedArguments(written);
+      return [];
+    },
+  };
+}
+
 export function openItem(block: Block, index: number, style: ItemStyle): OpenItem {
   if (block.kind !== "call") return block.kind === "text" ? message(index) : reasoning(index, style);
-  const { name, namespace, custom } = style.toolbox.identify(block.name);
-  return (custom ? customCall : functionCall)(index, { call_id: randomId("call_"), name, namespace });
+  const { name, namespace, type } = style.toolbox.identify(block.name);
+  const call_id = randomId("call_");
+  if (type === "tool_search") return searchCall(call_id);
+  return (type === "custom" ? customCall : functionCall)(index, { call_id, name, namespace });
 }

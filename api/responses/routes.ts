@@ -1,66 +1,34 @@
 // The /v1/responses routes.
 
 import * as z from "zod";
-import type { ChatRequest, Message } from "../../engine/chat/request.ts";
-import type { Refusal } from "../../engine/refusal.ts";
 import { findGenerator } from "../common/find-model.ts";
-import { mergeAssistantRuns } from "../common/turns.ts";
-import { ApiError, invalid, type Path, quoted, respelling } from "../http/api-error.ts";
+import { respelling } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Streamed } from "../http/sse.ts";
+import { validate } from "../http/validate.ts";
 import { openai } from "../openai/dialect.ts";
-import { generationOf, spellField } from "../openai/generation-fields.ts";
+import { generationOf } from "../openai/generation-fields.ts";
 import { RenderedPrompt } from "../openai/render-routes.ts";
-import { type InputItem, messageOf } from "./input.ts";
-import { formatOf, ResponsesBody } from "./request.ts";
+import { conversationOf } from "./conversation.ts";
+import { ItemList, PageQuery, pageOf, withUniqueIds } from "./item-list.ts";
+import { ResponsesBody } from "./request.ts";
 import { ResponseEvent, ResponseObject } from "./shapes.ts";
-import { ResponseStore, type Stored } from "./store.ts";
-import { Toolbox } from "./tools.ts";
+import { ResponseStore, stored } from "./store.ts";
 import { newResponse, ResponseWriter } from "./writer.ts";
 
-function stored(store: ResponseStore, id: string, field?: "previous_response_id"): Stored {
-  const found = store.get(id);
-  if (found) return found;
-  const message = `No response has the id ${quoted(id)}. Only recent ones are kept, and none over a restart.`;
-  throw new ApiError(404, message, field && { path: [field], code: "previous_response_not_found" });
-}
-
-function historyOf(body: ResponsesBody, toolbox: Toolbox, store: ResponseStore): Message[] {
-  const { input, previous_response_id: previousId } = body;
-  const previous = previousId === undefined ? undefined : stored(store, previousId, "previous_response_id");
-  const items: InputItem[] = typeof input === "string" ? [{ role: "user", content: input }] : (input ?? []);
-  if (items.length === 0 && !previous) throw invalid(["input"], "This field is required. Send a string or some items.");
-  const sources = { toolbox, find: (id: string) => store.item(id) };
-  return mergeAssistantRuns([
-    ...(previous?.history ?? []),
-    ...(previous?.response.output ?? []).map((item) => messageOf(item, [], sources)),
-    ...items.map((item, index) => messageOf(item, ["input", index], sources)),
-  ]);
-}
-
-function chatRequestOf(body: ResponsesBody, history: readonly Message[], toolbox: Toolbox): ChatRequest {
-  return {
-    messages: body.instructions === undefined ? history : [{ role: "system", text: body.instructions }, ...history],
-    tools: toolbox.tools,
-    toolChoice: toolbox.choice(body.tool_choice ?? "auto", body.parallel_tool_calls ?? true),
-    format: formatOf(body),
-    templateArguments: body.chat_template_kwargs ?? {},
-    reasoningEffort: body.reasoning?.effort,
-    thinkingBudget: body.thinking_token_budget,
-    ending: "open",
-  };
-}
-
-function spell(field: Refusal["field"], toolbox: Toolbox): Path {
-  const [head, index, ...rest] = field;
-  if (head === "tools" && typeof index === "number") return [...toolbox.pathOf(index), ...rest];
-  if (head === "messages") return ["input"];
-  return head === "reasoningEffort" ? ["reasoning", "effort"] : spellField(field, ["text", "format"]);
-}
+/** One step of a path. `/v1/responses/compact` is a route of OpenAI's that this server lacks, and not an id. */
+const ID = /^(?!compact$)[^/]+$/;
 
 export function responsesRoutes({ models }: AppOptions): Route[] {
   const store = new ResponseStore(LIMITS.storedCharacters);
+
+  function promptOf(body: ResponsesBody, signal: AbortSignal) {
+    const { tokenizer } = findGenerator(models, body.model).model;
+    const { request, spell } = conversationOf(body, store);
+    return respelling(spell, () => tokenizer.encodeChat(request, signal));
+  }
+
   return [
     route({
       method: "POST",
@@ -73,20 +41,16 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
       async handle(body, { signal, track }) {
         const { generator, name } = findGenerator(models, body.model);
         const { include = [], top_logprobs: top = 0 } = body;
-        const toolbox = new Toolbox(body.tools ?? []);
-        const history = historyOf(body, toolbox, store);
+        const { items, toolbox, request, spell } = conversationOf(body, store);
         const logprobs = include.includes("message.output_text.logprobs") || top > 0 ? top : undefined;
         const generation = { ...generationOf(body), maxTokens: body.max_output_tokens, logprobs };
-        const reply = await respelling(
-          (field) => spell(field, toolbox),
-          () => generator.chat(chatRequestOf(body, history, toolbox), generation, signal),
-        );
+        const reply = await respelling(spell, () => generator.chat(request, generation, signal));
         track(name, reply);
 
         const response = newResponse(body, name);
         const style = { toolbox, sealsThoughts: include.includes("reasoning.encrypted_content") };
         const writer = new ResponseWriter(response, reply, style, () => {
-          if (response.store) store.add({ response, history });
+          if (response.store) store.add({ response, input: withUniqueIds(items) });
         });
         if (body.stream) return new Streamed(reply, writer);
         for (let events = await reply.next(); events; events = await reply.next()) {
@@ -102,19 +66,33 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
       dialect: openai,
       body: ResponsesBody,
       answer: RenderedPrompt,
+      handle: async (body, { signal }) => ({ token_ids: await promptOf(body, signal) }),
+    }),
+    route({
+      method: "POST",
+      path: "/v1/responses/input_tokens",
+      summary: "Count a Responses request's input tokens",
+      dialect: openai,
+      body: ResponsesBody,
+      answer: z.object({ object: z.literal("response.input_tokens"), input_tokens: z.int() }),
       async handle(body, { signal }) {
-        const { tokenizer } = findGenerator(models, body.model).model;
-        const toolbox = new Toolbox(body.tools ?? []);
-        const tokens = await respelling(
-          (field) => spell(field, toolbox),
-          () => tokenizer.encodeChat(chatRequestOf(body, historyOf(body, toolbox, store), toolbox), signal),
-        );
-        return { token_ids: tokens };
+        return { object: "response.input_tokens", input_tokens: (await promptOf(body, signal)).length } as const;
       },
     }),
     route({
       method: "GET",
+      path: "/v1/responses/{id}/input_items",
+      parameter: ID,
+      query: PageQuery,
+      summary: "List a stored response's input items",
+      dialect: openai,
+      answer: ItemList,
+      handle: async (_, { parameter: id, query }) => pageOf(stored(store, id).input, validate(PageQuery, query)),
+    }),
+    route({
+      method: "GET",
       path: "/v1/responses/{id}",
+      parameter: ID,
       summary: "Fetch a stored response",
       dialect: openai,
       answer: ResponseObject,
@@ -123,6 +101,7 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
     route({
       method: "DELETE",
       path: "/v1/responses/{id}",
+      parameter: ID,
       summary: "Forget a stored response",
       dialect: openai,
       answer: z.object({ id: z.string(), object: z.literal("response"), deleted: z.literal(true) }),

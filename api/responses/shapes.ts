@@ -1,12 +1,13 @@
 // The schemas of a response, its output items and its stream events.
 
 import * as z from "zod";
+import { jsonObject } from "../common/fields.ts";
 import { ReasoningEffort } from "../openai/conversation.ts";
 import { ChatLogprob } from "../openai/logprobs.ts";
 import { TextFormat } from "./request.ts";
 import { ShownTool, ToolChoiceField } from "./tools.ts";
 
-const Status = z.enum(["in_progress", "completed", "incomplete"]);
+export const Status = z.enum(["in_progress", "completed", "incomplete"]);
 export type Status = z.output<typeof Status>;
 
 const logprobs = z.array(ChatLogprob);
@@ -20,7 +21,7 @@ const ReasoningText = z.object({ type: z.literal("reasoning_text"), text: z.stri
 const item = { id: z.string(), status: Status };
 const call = { ...item, call_id: z.string(), name: z.string(), namespace: z.string().optional() };
 
-const OutputItem = z
+export const OutputItem = z
   .discriminatedUnion("type", [
     z.object({ type: z.literal("message"), ...item, role: z.literal("assistant"), content: z.array(OutputText) }),
     z.object({
@@ -32,6 +33,13 @@ const OutputItem = z
     }),
     z.object({ type: z.literal("function_call"), ...call, arguments: z.string() }),
     z.object({ type: z.literal("custom_tool_call"), ...call, input: z.string() }),
+    z.object({
+      type: z.literal("tool_search_call"),
+      ...item,
+      call_id: z.string(),
+      execution: z.literal("client"),
+      arguments: jsonObject,
+    }),
   ])
   .meta({ id: "ResponsesOutputItem" });
 export type OutputItem = z.output<typeof OutputItem>;

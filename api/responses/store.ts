@@ -1,13 +1,14 @@
-// Keeps recent responses in memory, for `previous_response_id` and `item_reference`.
+// Keeps recent responses in memory, for `previous_response_id`, `item_reference` and the routes that fetch them.
 
 import { LRUCache } from "lru-cache";
-import type { Message } from "../../engine/chat/request.ts";
+import { ApiError, quoted } from "../http/api-error.ts";
+import type { StoredItem } from "./item-list.ts";
 import type { OutputItem, ResponseObject } from "./shapes.ts";
 
 export interface Stored {
   readonly response: ResponseObject;
-  /** All earlier messages but the instructions, copied so that it outlives the responses that it continues. */
-  readonly history: readonly Message[];
+  /** With the items of the responses that it continues, so that it outlives them. */
+  readonly input: readonly StoredItem[];
 }
 
 export class ResponseStore {
@@ -42,4 +43,12 @@ export class ResponseStore {
   delete(id: string): void {
     this.entries.delete(id);
   }
+}
+
+/** The stored response, or a 404. `field` is the request's field that named it, if one did. */
+export function stored(store: ResponseStore, id: string, field?: "previous_response_id"): Stored {
+  const found = store.get(id);
+  if (found) return found;
+  const message = `No response has the id ${quoted(id)}. Only recent ones are kept, and none over a restart.`;
+  throw new ApiError(404, message, field && { path: [field], code: "previous_response_not_found" });
 }

@@ -8,15 +8,19 @@ import { END, tokensOf } from "../support/byte-vocabulary.ts";
 import { fakeServer } from "../support/fake-server.ts";
 import { needsShared, shared } from "../support/needs.ts";
 import { call, thought } from "../support/template.ts";
-import { CHAT, COMPLETIONS, parseEvents, post, tool, user } from "../support/wire.ts";
+import { CHAT, COMPLETIONS, parseEvents, post, postJson, tool, user } from "../support/wire.ts";
+import { EVERY_ITEM } from "./responses/every-item.ts";
 
 const messages = [user("Hi")];
-const turn = tokensOf(`${thought("Hm.")}Wait.\n${call("look", {})}\n${call("patch", { input: "a" })}`);
-const tools = [tool("look"), tool("patch")];
+const turn = tokensOf(
+  `${thought("Hm.")}Wait.\n${call("look", {})}\n${call("patch", { input: "a" })}\n${call("tool_search", {})}`,
+);
+const tools = [tool("look"), tool("patch"), tool("tool_search")];
 const responsesTools = [
   { type: "namespace", name: "files", tools: [{ type: "function", name: "look" }] },
   { type: "custom", name: "patch" },
-  { type: "function", name: "bare" },
+  { type: "function", name: "bare", defer_loading: true },
+  { type: "tool_search", execution: "client" },
   { type: "web_search" },
 ];
 const include = ["reasoning.encrypted_content", "message.output_text.logprobs"];
@@ -33,7 +37,11 @@ const REQUESTS = [
     "/v1/responses",
     { input: messages, max_output_tokens: 3, text: { format: { type: "json_schema", name: "r", schema: {} } } },
   ],
-  ["/v1/messages", { messages, max_tokens: 400, tools: [{ name: "look" }, { name: "patch" }] }],
+  ["/v1/responses/input_tokens", { input: EVERY_ITEM }],
+  [
+    "/v1/messages",
+    { messages, max_tokens: 400, tools: [{ name: "look" }, { name: "patch" }, { name: "tool_search" }] },
+  ],
   ["/v1/messages", { messages, max_tokens: 400, model: "absent" }],
   ["/v1/messages/count_tokens", { messages }],
   ["/v2/chat", { messages, tools }],
@@ -60,6 +68,11 @@ for (const [last, stream] of [
   }
 }
 
+async function listedItems(server) {
+  const { id } = await postJson(server, "/v1/responses", { input: EVERY_ITEM });
+  return (await server.fetch(`/v1/responses/${id}/input_items`)).json();
+}
+
 function checker(components) {
   const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema({ components }, "document");
   const compiled = new Map();
@@ -84,6 +97,12 @@ test("requests, bodies, events and errors all match /openapi.json", { timeout: 6
   for (const path of ["/v1/models", "/health", "/version"]) {
     check(paths[path].get.responses[200].content["application/json"].schema, await (await server.fetch(path)).json());
   }
+  const { parameters, responses } = paths["/v1/responses/{id}/input_items"].get;
+  check(responses[200].content["application/json"].schema, await listedItems(server));
+  assert.deepEqual(
+    parameters.map(({ name }) => name),
+    ["id", "limit", "order", "after"],
+  );
 });
 
 test("/openapi.json tells optional from nullable", async () => {
@@ -101,7 +120,7 @@ test("/openapi.json tells optional from nullable", async () => {
   );
 });
 
-test("chat and Responses match OpenAI's own specification", { skip: needsShared(), timeout: 60_000 }, () => {
+test("chat and Responses match OpenAI's own specification", { skip: needsShared(), timeout: 60_000 }, async () => {
   // The specification mixes in OpenAPI 3.0's `nullable`, and a recursion keyword that its draft has dropped.
   const modernise = (key, node) => {
     if (key.startsWith("$recursive")) return undefined;
@@ -116,10 +135,16 @@ test("chat and Responses match OpenAI's own specification", { skip: needsShared(
       "text/event-stream": "CreateChatCompletionStreamResponse",
     },
     "/v1/responses": { "application/json": "Response", "text/event-stream": "ResponseStreamEvent" },
+    "/v1/responses/input_tokens": { "application/json": "TokenCountsResource" },
   };
   for (const { path, type, value } of samples.filter((sample) => sample.path in names)) {
     check({ $ref: `#/components/schemas/${value.error ? "ErrorResponse" : names[path][type]}` }, value);
   }
+  // Only the beta's list has agent messages.
+  const page = await listedItems(fakeServer());
+  check({ $ref: "#/components/schemas/BetaResponseItemList" }, page);
+  const data = page.data.filter(({ type }) => type !== "agent_message");
+  check({ $ref: "#/components/schemas/ResponseItemList" }, { ...page, data });
 });
 
 test("docs/api.md lists every refused field", async () => {

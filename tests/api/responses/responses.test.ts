@@ -8,47 +8,14 @@ import { ResponseStore } from "../../../api/responses/store.ts";
 import { fakeServer } from "../../support/fake-server.ts";
 import { call, thought } from "../../support/template.ts";
 import { plainData, postJson, postStream, withoutIds } from "../../support/wire.ts";
+import { PATH, respond } from "./respond.ts";
 
-const PATH = "/v1/responses";
 const look = {
   type: "function",
   name: "look",
   parameters: { type: "object", properties: { path: { type: "string" } } },
 };
 const patch = { type: "custom", name: "patch", format: { type: "grammar", syntax: "lark", definition: "start: /.+/" } };
-
-/** Builds the output from the added events and the deltas alone. */
-function foldOutput(events) {
-  const output = [];
-  for (const { type, output_index, item, part, delta, logprobs } of events) {
-    const open = output[output_index];
-    if (type === "response.output_item.added") output.push(item);
-    if (type === "response.content_part.added") open.content.push(part);
-    if (type.endsWith("_text.delta")) open.content[0].text += delta;
-    if (type === "response.output_text.delta") open.content[0].logprobs.push(...logprobs);
-    if (type === "response.function_call_arguments.delta") open.arguments += delta;
-    if (type === "response.custom_tool_call_input.delta") open.input += delta;
-    if (type === "response.output_item.done") {
-      const { status, encrypted_content } = item;
-      assert.deepEqual(plainData(Object.assign(open, { status, encrypted_content })), item);
-    }
-  }
-  return plainData(output);
-}
-
-async function respond(server, request) {
-  const body = await postJson(server, PATH, request);
-  const events = await postStream(server, PATH, request);
-  assert.deepEqual(
-    events.map((event) => event.sequence_number),
-    [...events.keys()],
-  );
-  const { type, response } = events.at(-1);
-  assert.equal(type, `response.${body.status}`);
-  assert.deepEqual(foldOutput(events), response.output);
-  assert.deepEqual(withoutIds(response), withoutIds(body));
-  return { ...body, events };
-}
 
 test("a thought, a text and a call are three items, with the full sequence of events", async () => {
   const server = fakeServer(`${thought("Hm.")}Wait.\n${call("look", { path: "a" })}`, {
@@ -216,7 +183,7 @@ test("a response can be fetched until it is deleted, and what continues it outli
 });
 
 test("a full store forgets the least recently used response, and its items", () => {
-  const entry = (id) => ({ response: { id, output: [{ id: `item-${id}` }] }, history: [] });
+  const entry = (id) => ({ response: { id, output: [{ id: `item-${id}` }] }, input: [] });
   const store = new ResponseStore(2 * JSON.stringify(entry("a")).length);
   store.add(entry("a"));
   store.add(entry("b"));
@@ -230,7 +197,7 @@ test("a full store forgets the least recently used response, and its items", () 
 
 test("a response that is larger than the whole store is kept until the next one comes", () => {
   const store = new ResponseStore(200);
-  const add = (id, text) => store.add({ response: { id, output: [{ id: `item-${id}`, text }] }, history: [] });
+  const add = (id, text) => store.add({ response: { id, output: [{ id: `item-${id}`, text }] }, input: [] });
   const held = () => ["a", "b", "c"].filter((id) => store.item(`item-${id}`));
   add("a", "");
   add("b", "x".repeat(300));
