@@ -21,13 +21,22 @@ const AssistantMessage = z.object({
   function_call: refused("Use tool_calls."),
 });
 
-const ChatMessage = z
-  .discriminatedUnion("role", [
-    z.object({ role: z.enum(["system", "developer", "user"]), content: Content, name }),
-    AssistantMessage,
-    z.object({ role: z.literal("tool"), content: optional(Content), tool_call_id: z.string(), name }),
-  ])
-  .meta({ id: "ChatMessage" });
+const KnownMessage = z.discriminatedUnion("role", [
+  z.object({ role: z.enum(["system", "developer", "user"]), content: optional(Content), name }),
+  AssistantMessage,
+  z.object({ role: z.literal("tool"), content: optional(Content), tool_call_id: optional(z.string()), name }),
+]);
+const ROLES = ["system", "developer", "user", "assistant", "tool"];
+const CustomRole = z
+  .string()
+  .min(1)
+  .refine((role) => !ROLES.includes(role), { abort: true })
+  .meta({ not: { enum: ROLES } });
+/** As in vLLM, any other role goes to the template. */
+const CustomMessage = z
+  .object({ role: CustomRole, content: optional(Content), name })
+  .transform(({ role, ...rest }) => ({ role: "user" as const, customRole: role, ...rest }));
+const ChatMessage = z.union([KnownMessage, CustomMessage]).meta({ id: "ChatMessage" });
 
 const NamedTool = z.object({ type: z.literal("function"), function: z.object({ name: z.string() }) });
 const AllowedTools = z.object({
@@ -71,9 +80,9 @@ function assistantTurn(message: z.output<typeof AssistantMessage>, path: Path): 
 function messageOf(message: z.output<typeof ChatMessage>, index: number): Message {
   const path = ["messages", index, "content"];
   if (message.role === "assistant") return assistantTurn(message, path);
-  if (message.role !== "tool")
-    return { role: message.role, text: plainText(message.content, path), name: message.name };
-  return { role: "tool", text: resultText(message.content), callId: message.tool_call_id, name: message.name };
+  const { content, ...rest } = message;
+  if (rest.role !== "tool") return { ...rest, text: plainText(content, path) };
+  return { role: "tool", text: resultText(content), callId: rest.tool_call_id ?? "", name: rest.name };
 }
 
 function toolChoiceOf({

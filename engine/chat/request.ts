@@ -12,6 +12,8 @@ export interface Call {
 
 export type Message =
   | { readonly role: "system" | "developer" | "user"; readonly text: string; readonly name?: string }
+  /** A role of the client's own, such as `ipython`. Only the template sees it; all else takes it for the user's. */
+  | { readonly role: "user"; readonly customRole: string; readonly text: string; readonly name?: string }
   | { readonly role: "assistant"; readonly text: string; readonly reasoning?: string; readonly calls: readonly Call[] }
   | { readonly role: "tool"; readonly text: string; readonly callId: string; readonly name?: string };
 

@@ -113,10 +113,10 @@ test("/openapi.json tells optional from nullable", async () => {
   assert.doesNotMatch(JSON.stringify(properties.tool_calls), /"null"/);
   assert.equal(properties.tool_calls.minItems, 1);
   assert.deepEqual(
-    [schemas.ChatCompletionRequest, schemas.ChatMessage.oneOf[0], schemas.CompletionRequest].map(
+    [schemas.ChatCompletionRequest, schemas.ChatMessage.anyOf[0].oneOf[0], schemas.CompletionRequest].map(
       (schema) => schema.required,
     ),
-    [["messages"], ["role", "content"], ["prompt"]],
+    [["messages"], ["role"], ["prompt"]],
   );
 });
 

@@ -26,7 +26,7 @@ export function adapt(
   if (tools.length > 0 && !can.assistantFirst && turns[opening]?.role === "assistant") {
     turns.splice(opening, 0, { role: "user", text: "" });
   }
-  return can.twoUsers && can.system ? turns : merge(turns, ({ role }) => role === "user");
+  return can.twoUsers && can.system ? turns : merge(turns, ({ role, customRole }) => role === "user" && !customRole);
 }
 
 const isInstruction = ({ role }: TemplateMessage): boolean => role === "system" || role === "developer";

@@ -15,6 +15,7 @@ import type { ChatRequest, Message } from "../request.ts";
 import { spell } from "../syntax.ts";
 import { findAbilities, type TemplateAbilities, type Trial } from "./abilities.ts";
 import { adapt } from "./adapt.ts";
+import { checkCustomRoles } from "./custom-roles.ts";
 import { nearestEffort } from "./effort.ts";
 import { toolValue, turnValue } from "./turns.ts";
 
@@ -55,6 +56,7 @@ export class Renderer {
   }
 
   prompt(request: ChatRequest): RenderedPrompt {
+    checkCustomRoles(request.messages, (messages) => plain(this.#render({ ...request, messages })));
     if (request.ending === "continue") return this.#continuation(request);
     const spans = toSpans(this.#render(request));
     return { spans, start: this.#startAfter(spans) };

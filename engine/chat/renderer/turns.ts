@@ -8,6 +8,7 @@ import type { Call, Tool } from "../request.ts";
 /** A message on its way to the template. Its text may by now hold markup of ours. */
 export interface TemplateMessage {
   readonly role: "system" | "developer" | "user" | "assistant" | "tool";
+  readonly customRole?: string;
   readonly text: Text;
   readonly name?: string;
   readonly reasoning?: string;
@@ -34,13 +35,14 @@ export function toolValue({ name, description, parameters, strict }: Tool): Valu
 }
 
 /** A turn as Transformers' templates expect it. An unset field is absent, since templates test for the key. */
-export function turnValue({ role, text, name, reasoning, calls = [], callId }: TemplateMessage, forms: Forms): Value {
+export function turnValue(turn: TemplateMessage, forms: Forms): Value {
+  const { role, customRole, text, name, reasoning, calls = [], callId } = turn;
   const isBlock = forms.thinkingBlocks && Boolean(reasoning);
   const field = isBlock ? undefined : reasoning || undefined;
   const blocks = (): Value => [dict({ type: "thinking", thinking: reasoning }), dict({ type: "text", text })];
   return dict({
-    // Some templates build a marker from the role.
-    role: trusted(role),
+    // Some templates build a marker from the role, which a request's own must never become.
+    role: customRole ?? trusted(role),
     content: isBlock ? blocks() : text === "" && calls.length > 0 && forms.nullContent ? null : text,
     name,
     reasoning_content: field,
