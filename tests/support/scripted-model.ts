@@ -25,6 +25,9 @@ const FILLER = "~".charCodeAt(0);
 /** Control characters that no template trims. */
 const CUE_BYTES = [1, 2, 3, 4, 5, 6, 7, 8, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26];
 export const MOST_SCRIPTS = CUE_BYTES.length;
+/** The cues of scripts that have these names, in this order. */
+export const cuesOf = (names) =>
+  Object.fromEntries(names.map((name, index) => [name, String.fromCharCode(CUE_BYTES[index])]));
 
 // The features of the residual stream. A position is two base-256 digits, since the cache holds 16-bit floats.
 const [IS_ANCHOR, IS_CUE, HIGH, LOW, BITS, SCRIPT] = [0, 1, 2, 3, 4, 13];
@@ -205,7 +208,7 @@ export async function scriptedModel(scripts, options = {}) {
   );
   return {
     path,
-    cue: Object.fromEntries(names.map((name, index) => [name, String.fromCharCode(CUE_BYTES[index])])),
+    cue: cuesOf(names),
     remove: () => rmSync(folder, { recursive: true, force: true }),
   };
 }
