@@ -1,6 +1,7 @@
 // Reads Anthropic's messages and content blocks into neutral messages.
 
 import * as z from "zod";
+import { stringifyExact } from "../../common/exact-json.ts";
 import type { Message } from "../../engine/chat/request.ts";
 import { joinParts, plainText, resultText, unreadable } from "../common/content.ts";
 import { jsonObject, list, optional, tagged } from "../common/fields.ts";
@@ -75,7 +76,7 @@ function assistantPart(block: InputBlock, path: Path, tools: ToolList): Message 
     case "tool_use":
       // The client may have trimmed away the search that loaded this tool.
       tools.load(block.name);
-      return assistant({ calls: [{ id: block.id, name: block.name, arguments: JSON.stringify(block.input) }] });
+      return assistant({ calls: [{ id: block.id, name: block.name, arguments: stringifyExact(block.input) }] });
     default:
       throw misplaced(block, "assistant", path);
   }

@@ -1,6 +1,7 @@
 // The schema of a Messages request, and its translation into a ChatRequest.
 
 import * as z from "zod";
+import { mergeExact } from "../../common/exact-json.ts";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { Content, plainText } from "../common/content.ts";
@@ -85,11 +86,11 @@ export function translate(body: PromptBody): { request: ChatRequest; spell(field
     messages: prefilled && last.text === "" ? messages.slice(0, -1) : messages,
     tools: tools.tools,
     toolChoice: toolChoiceOf(body),
-    format: schema && { kind: "json", schema, strict: true },
-    templateArguments: {
-      ...(thinking && { enable_thinking: thinking.type !== "disabled" }),
-      ...body.chat_template_kwargs,
-    },
+    format: schema && { kind: "json", schema, strict: "always" },
+    templateArguments: mergeExact(
+      thinking && { enable_thinking: thinking.type !== "disabled" },
+      body.chat_template_kwargs,
+    ),
     reasoningEffort: effortOf(body),
     thinkingBudget: thinking?.budget_tokens,
     ending: prefilled && last.text !== "" ? "continue" : "open",

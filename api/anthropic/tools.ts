@@ -2,7 +2,8 @@
 
 import * as z from "zod";
 import type { Tool } from "../../engine/chat/request.ts";
-import { jsonObject, optional } from "../common/fields.ts";
+import { optional } from "../common/fields.ts";
+import { ToolParameters } from "../common/function-tool.ts";
 import { invalid, type Path, quoted } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
 
@@ -13,7 +14,7 @@ export const ToolEntry = z
     ),
     name: optional(z.string()),
     description: optional(z.string()),
-    input_schema: optional(jsonObject),
+    input_schema: ToolParameters,
     strict: optional(z.boolean()),
     defer_loading: optional(z.boolean()),
   })

@@ -1,6 +1,7 @@
 // The input items of a Responses request, and the neutral message that each stands for.
 
 import * as z from "zod";
+import { stringifyExact } from "../../common/exact-json.ts";
 import { isObject } from "../../common/json.ts";
 import type { Message } from "../../engine/chat/request.ts";
 import { Content, joinParts, plainText, resultText } from "../common/content.ts";
@@ -115,7 +116,7 @@ export function messageOf(item: InputItem, path: Path, toolbox: Toolbox): Messag
     case "custom_tool_call_output":
       return { role: "tool", callId: item.call_id ?? "", text: resultText(item.output) };
     case "tool_search_call": {
-      const text = JSON.stringify(item.arguments ?? {});
+      const text = stringifyExact(item.arguments ?? {});
       return assistant({ calls: [{ id: item.call_id ?? "", name: toolbox.flatName(SEARCH), arguments: text }] });
     }
     case "tool_search_output": {

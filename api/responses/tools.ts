@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { jsonObject, list, optional, tagged } from "../common/fields.ts";
-import { FunctionTool } from "../common/function-tool.ts";
+import { FunctionTool, ToolParameters } from "../common/function-tool.ts";
 import { LIMITS } from "../http/limits.ts";
 
 const named = { name: z.string().min(1), description: optional(z.string()) };
@@ -25,7 +25,7 @@ const SearchEntry = z.object({
   type: z.literal("tool_search"),
   execution: optional(z.string()),
   description: optional(z.string()),
-  parameters: optional(jsonObject),
+  parameters: ToolParameters,
 });
 export type SearchEntry = z.output<typeof SearchEntry>;
 

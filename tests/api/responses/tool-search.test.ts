@@ -87,6 +87,12 @@ test("a search keeps the spelling of its numbers, and a cut one has no arguments
   );
   const request = { input: "Hi", tools: [SEARCH] };
   assert.match(await (await post(server, PATH, request)).text(), /"arguments":\{"id":12345678901234567890\}/);
+  const { id } = await postJson(server, PATH, request);
+  const replayed = '{"input":[{"type":"tool_search_call","arguments":{"id":12345678901234567890}}]}';
+  for (const body of [{ previous_response_id: id, input: "Next" }, replayed]) {
+    await postJson(server, PATH, body);
+    assert.match(server.lastPrompt(), /"arguments": \{"id": ?12345678901234567890\}/);
+  }
   const [cut] = (await respond(server, { ...request, max_output_tokens: 50 })).output;
   assert.deepEqual([cut.status, cut.arguments], ["incomplete", {}]);
 });
