@@ -16,6 +16,7 @@ type Container = object;
 const SOURCES = new WeakMap<Container, Source>();
 
 const isContainer = (value: unknown): value is Container => typeof value === "object" && value !== null;
+const { isRawJSON } = JSON as unknown as { isRawJSON(value: unknown): boolean };
 
 /** An object's keys in the order in which they were written. */
 export function keysOf(container: Container): readonly string[] {
@@ -51,7 +52,7 @@ export function parseExact(text: string): Json {
 
 /** `JSON.stringify`, with numbers and keys as they were written. */
 export function stringifyExact(value: unknown): string {
-  if (!isContainer(value)) return JSON.stringify(value) ?? "null";
+  if (!isContainer(value) || isRawJSON(value)) return JSON.stringify(value) ?? "null";
   const item = (key: string): string => spellingOf(value, key) ?? stringifyExact(Reflect.get(value, key));
   if (Array.isArray(value)) return `[${Object.keys(value).map(item).join()}]`;
   const keys = keysOf(value).filter((key) => Reflect.get(value, key) !== undefined);
