@@ -34,7 +34,7 @@ export class Kernel {
     this.name = readText((buffer, capacity) => native().pl_kernel_name(index, buffer, capacity)) ?? "";
   }
 
-  /** How many nodes of graphs it has been given; for the barrier, how many graphs. */
+  /** How many nodes it has been planned for, a repeated graph's only once. For the barrier, how many graphs have run. */
   get uses(): number {
     return native().pl_kernel_uses(this.index);
   }
