@@ -24,7 +24,8 @@ import { TurnParser } from "./parser/turn-parser.ts";
 import type { Parser } from "./piece.ts";
 import { type RenderedPrompt, Renderer } from "./renderer/renderer.ts";
 import type { ChatRequest } from "./request.ts";
-import { type Syntax, tagsOf } from "./syntax.ts";
+import { splitTag } from "./split-tag.ts";
+import { type Syntax, stringsOf } from "./syntax.ts";
 
 export type { ParserSetup };
 
@@ -105,8 +106,9 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
         ? cached(JSON.stringify(wanted), () => buildConstraints(context, syntax, wanted))
         : undefined;
     const { tools: callable = [], constrainsThoughtCalls = false } = constraints ?? {};
-    const formatted = format !== undefined && toolChoice.mode !== "required";
-    const parser: ParserSetup = { syntax, start, tools: callable, constrainsThoughtCalls, formatted };
+    const mustCall = toolChoice.mode === "required";
+    const formatted = format !== undefined && !mustCall;
+    const parser: ParserSetup = { syntax, start, tools: callable, constrainsThoughtCalls, formatted, mustCall };
     const thinking = budget === undefined ? undefined : thinkingBudget(budget, parser, vocabulary);
     return { prompt: spans, grammar: constraints?.grammar, thinking, endTokens, parser };
   }
@@ -127,8 +129,8 @@ export function createParser(setup: ParserSetup, vocabulary: Vocabulary): Parser
   return new TurnParser(setup, vocabulary);
 }
 
-function syntaxOf({ lead, thought, calls, channels }: Family, parallel: boolean): Syntax {
-  return { lead, thought, channels, calls: parallel ? calls : { ...calls, again: undefined } };
+function syntaxOf({ lead, thought, frame, calls, channels, markers }: Family, parallel: boolean): Syntax {
+  return { lead, thought, frame, channels, markers, calls: { ...calls, single: !parallel } };
 }
 
 function endTokensOf({ ends = [], neverEnds = [] }: Family, vocabulary: Vocabulary): number[] {
@@ -138,7 +140,7 @@ function endTokensOf({ ends = [], neverEnds = [] }: Family, vocabulary: Vocabula
 
 /** The markers that a model may write as data: its own syntax, and those that show in plain text. */
 function dataMarkersOf(family: Family, vocabulary: Vocabulary, endTokens: readonly number[]): DataMarkers {
-  const tags = tagsOf([family.lead, family.thought, family.calls, family.channels]);
+  const tags = stringsOf(syntaxOf(family, true)).flatMap((tag) => splitTag(tag, vocabulary));
   const own = new Set(tags.flatMap((tag) => vocabulary.marker(tag) ?? []));
   const others: number[] = [];
   for (let token = 0; token < vocabulary.size; token++) {

@@ -4,7 +4,7 @@ import type { Delimiter } from "../grammar/rules/free-text.ts";
 
 /**
  * One step in a family's markup. The parser, the grammar and the prompt all read the same parts.
- * A string is a tag: one token where the model has a marker of that spelling, and plain text where it has none.
+ * A string is a tag: a token wherever the model has a marker of that spelling, and plain text where it has none.
  */
 export type Part =
   | string
@@ -29,28 +29,41 @@ export const QUOTED_NAME: Part = { kind: "name", quote: '"' };
 export const jsonKey = (key: string): Part[] => [`"${key}"`, gap(), ":", gap(" ")];
 
 export const MAX_ID_LENGTH = 12;
+/** The longest gap, in bytes. The bound keeps looking ahead linear. */
+export const MAX_GAP = 64;
 
 export type ArgumentSyntax =
   | { readonly kind: "json" }
   /** `{key:QUOTE text QUOTE,n:3}`: JSON with bare keys, and raw strings between two `quote` tags. */
   | { readonly kind: "braces"; readonly quote: string }
+  /** `(key='text', n=3)`: keyword arguments with Python's literals. */
+  | { readonly kind: "python" }
+  /** `PREFIX<key>text PREFIX</key>`, nested, with an `item` element for each entry of an array. */
+  | { readonly kind: "elements"; readonly prefix: string }
   | TaggedArguments;
 
 /** Each argument has its own tags. Strings are raw, so only the schema can tell `"5"` from `5`. */
 export interface TaggedArguments {
   readonly kind: "tagged";
-  readonly beforeKey: readonly Part[];
+  readonly beforeKey: string;
   readonly afterKey: readonly [string, ...Part[]];
-  readonly valueEnd: Delimiter;
-  readonly afterValue: readonly Part[];
+  readonly valueEnd: string;
+  /** Whether the template writes a newline on each side of a value. */
+  readonly padded?: boolean;
+  /** The whitespace that the template writes after `valueEnd`. */
+  readonly afterValue: string;
+  /** Text in `afterKey` by which the model says that the value is a string. */
+  readonly stringSign?: string;
+  /** What may stand around a raw value without being part of it. */
+  readonly wrapper?: readonly [string, string];
 }
 
 /** A run of calls is `start head arguments tail (again head arguments tail)* end`. */
 export interface CallSyntax {
   /** The ways from text into a call: a delimiter, and what follows it. The template writes the first. */
   readonly starts: readonly (Delimiter & { readonly rest?: readonly Part[] })[];
-  /** Whether a reply can also open with `head` itself. It is then a call only if all of `head` fits. */
-  readonly bare?: boolean;
+  /** A reply can also open with these parts and `head`. It is then a call only if all of them fit. */
+  readonly bare?: readonly Part[];
   /** What the template writes between text and the first call. */
   readonly afterText?: string;
   /** Holds the name. */
@@ -59,6 +72,8 @@ export interface CallSyntax {
   readonly tail: readonly Part[];
   /** Absent where a turn has one call at most. */
   readonly again?: readonly Part[];
+  /** Set for a request that allows only one call. */
+  readonly single?: boolean;
   readonly end?: readonly Part[];
 }
 
@@ -67,6 +82,14 @@ export interface ThoughtSyntax {
   readonly close: string;
   /** The framing that the template writes after `open`, before `close` and after `close`. */
   readonly padding: readonly [string, string, string];
+  /** Whether only some of the family's models think: those whose template or vocabulary has `close`. */
+  readonly optional?: boolean;
+}
+
+/** Tags that stand around the answer, and are no part of it. */
+export interface AnswerFrame {
+  readonly open: readonly Part[];
+  readonly close: readonly Part[];
 }
 
 /** A turn made of messages, each with a header that says what it is. The thought's `close` ends any of them. */
@@ -87,14 +110,18 @@ export interface Syntax {
   /** What the model may write first, where its template has left the turn unopened. */
   readonly lead?: readonly Part[];
   readonly thought?: ThoughtSyntax;
+  readonly frame?: AnswerFrame;
   readonly calls: CallSyntax;
   readonly channels?: ChannelSyntax;
+  /** Tokens that the tags are built from, where a tag is more than one token. */
+  readonly markers?: readonly string[];
 }
 
 export const thinkTags = (...padding: [string, string, string]): ThoughtSyntax => ({
   open: ["<think>"],
   close: "</think>",
   padding,
+  optional: true,
 });
 
 /** The parts as the template would write them. `name` stands for the tool's name. */
@@ -108,8 +135,28 @@ export function spell(parts: readonly Part[], name = ""): string {
   return parts.map(spellPart).join("");
 }
 
-/** Every bracketed tag in a syntax: the spellings that may be marker tokens. */
-export function tagsOf(syntax: unknown): string[] {
-  if (typeof syntax === "string") return /^(<.+>|\[.+\])$/.test(syntax) ? [syntax] : [];
-  return typeof syntax === "object" && syntax !== null ? Object.values(syntax).flatMap(tagsOf) : [];
+export const holdsName = (part: Part): boolean =>
+  typeof part !== "string" && (part.kind === "name" || (part.kind === "either" && part.options.flat().some(holdsName)));
+
+/** Each way that some parts can begin with a tag, after any gap, and what then remains of them. */
+export function beginnings([first, ...rest]: readonly Part[]): { tag: string; rest: Part[] }[] {
+  if (first === undefined) return [];
+  if (typeof first === "string") return [{ tag: first, rest }];
+  if (first.kind === "either") return first.options.flatMap((option) => beginnings([...option, ...rest]));
+  return first.kind === "gap" ? beginnings(rest) : [];
+}
+
+/** Every tag among some parts. */
+export const tagsIn = (parts: readonly Part[] = []): string[] =>
+  parts.flatMap((part) => (typeof part === "string" ? part : part.kind === "either" ? tagsIn(part.options.flat()) : []));
+
+export function stringsOf(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsOf) : [];
+}
+
+/** The spellings in a syntax that may be marker tokens. */
+export function tagsOf({ lead, thought, frame, calls, channels, markers = [] }: Partial<Syntax>): string[] {
+  const isTag = (text: string): boolean => /^(<.+>|\[.+\])$/.test(text) && !markers.some((part) => text.includes(part));
+  return [...new Set([...stringsOf([lead, thought, frame, calls, channels]).filter(isTag), ...markers])];
 }

@@ -96,7 +96,7 @@ function casesOf(family, writes) {
 
 for (const family of FAMILIES) {
   // `</function>` is plain text in Qwen's real vocabulary.
-  const tags = tagsOf([family.lead, family.thought, family.calls, family.channels]).filter(
+  const tags = tagsOf(family).filter(
     (tag) => tag !== "</function>",
   );
   const controls = [...(family.ends ?? []), ...(CONTROL_TAGS.includes(family.name) ? tags : [])];

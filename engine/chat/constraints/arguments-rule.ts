@@ -1,76 +1,76 @@
-// The grammar rule for a tool call's arguments, in the family's notation.
+// The grammar rule for a tool call's arguments, in the family's notation, and the call's tail.
 
-import { EMPTY, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
+import { literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
-import { type KeyPolicy, membersRule } from "../../grammar/rules/members.ts";
-import { bracesNotation, jsonNotation, SPACE } from "../../grammar/rules/notation.ts";
-import { stringsBody } from "../../grammar/rules/scalars.ts";
+import { membersRule } from "../../grammar/rules/members.ts";
+import { jsonNotation } from "../../grammar/rules/notation.ts";
 import { ValueRules } from "../../grammar/rules/value-rules.ts";
-import { isFreeString, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
-import type { ArgumentSyntax, TaggedArguments } from "../syntax.ts";
+import { type Shape, unfold } from "../../grammar/shape.ts";
+import type { CallSyntax } from "../syntax.ts";
+import { elementsRule } from "./elements-rule.ts";
+import { ANY_ORDER, IN_ORDER, looseBracesNotation, pythonNotation } from "./notations.ts";
 import { type Gaps, partsRule } from "./parts-rule.ts";
+import { TaggedRules } from "./tagged-rule.ts";
 
-/** Gives the rule for the arguments that fit a shape. Only JSON is ever held to the order of a schema's keys. */
-export type ArgumentsRule = (shape: Shape, inOrder: boolean) => string;
-
-// A function is seldom ready for an argument that it did not list, so the model is not invited to make one up.
-const ANY_ORDER: KeyPolicy = { anyOrder: true, allowsUnlisted: false };
-const IN_ORDER: KeyPolicy = { anyOrder: false, allowsUnlisted: false };
-
-export function argumentsRule(free: FreeText, syntax: ArgumentSyntax, gaps: Gaps): ArgumentsRule {
-  if (syntax.kind === "tagged") return taggedRule(free, syntax, gaps);
-  const notation = syntax.kind === "json" ? jsonNotation(free) : bracesNotation(free, syntax.quote);
-  const unordered = new ValueRules(free.lark, notation, ANY_ORDER);
-  const ordered = syntax.kind === "json" ? new ValueRules(free.lark, notation, IN_ORDER) : unordered;
-  return (shape, inOrder) => (inOrder ? ordered : unordered).ruleFor(shape);
+export interface Demands {
+  readonly isEnforced: boolean;
+  /** Only JSON is ever held to the order of a schema's keys. */
+  readonly inOrder: boolean;
 }
 
-const PYTHON_WORDS = new Map<unknown, string>([
-  [true, '"True"'],
-  [false, '"False"'],
-  [null, '"None"'],
-]);
+/** Gives the rule for the arguments that fit a shape, and the tail after them. */
+export type ArgumentsRule = (shape: Shape, demands: Demands) => string;
 
-function taggedRule(free: FreeText, syntax: TaggedArguments, gaps: Gaps): ArgumentsRule {
+/** `names` are the tools that may be called. Tools that share a shape share a rule. */
+export function argumentsRule(free: FreeText, calls: CallSyntax, gaps: Gaps, names: readonly string[]): ArgumentsRule {
+  const write = writerOf(free, calls, gaps, names);
+  const written = new Map<Shape, string>();
+  return (shape, demands) => {
+    const rule = (!demands.isEnforced && written.get(shape)) || write(shape, demands);
+    if (!demands.isEnforced) written.set(shape, rule);
+    return rule;
+  };
+}
+
+function writerOf(free: FreeText, calls: CallSyntax, gaps: Gaps, names: readonly string[]): ArgumentsRule {
   const { lark } = free;
-  const { valueEnd } = syntax;
-  const [keyEnd, ...beforeValue] = syntax.afterKey;
-  // A JSON string has no line break, so it cannot hold a delimiter that stands on its own line.
-  const notation = jsonNotation(free, SPACE, valueEnd.ownLine ? undefined : valueEnd.tag);
-  const json = new ValueRules(lark, notation, ANY_ORDER);
-
-  function value({ options }: Shape): string {
-    // Any text is a string, and the parser picks a better type where there is one.
-    if (options.some(isFreeString)) return free.until(valueEnd);
-    const strings = stringsBody(options, "raw");
-    const rules = strings ? [free.closed(strings, valueEnd)] : [];
-    const others = options.filter((option) => kindOf(option) !== "string");
-    if (others.length > 0) {
-      const words = others.flatMap((option) => (option.kind === "constant" && PYTHON_WORDS.get(option.value)) || []);
-      rules.push(sequence(oneOf([json.ruleFor({ options: others }), ...words]), free.closer(valueEnd)));
-    }
-    return oneOf(rules);
+  const syntax = calls.arguments;
+  if (syntax.kind === "tagged") {
+    const rules = new TaggedRules(free, calls, syntax, gaps, names);
+    return (shape, { isEnforced }) => rules.ruleFor(shape, isEnforced);
   }
+  const withTail = (rule: string): string => sequence(rule, lark.rule(partsRule(free, calls.tail, gaps)));
+  if (syntax.kind === "python" || syntax.kind === "elements") {
+    const ruleFor = syntax.kind === "python" ? keywordsRule(free) : elementsRule(free, syntax.prefix);
+    return (shape) => withTail(ruleFor(shape));
+  }
+  const notation = syntax.kind === "json" ? jsonNotation(free) : looseBracesNotation(free, syntax.quote);
+  const unordered = new ValueRules(lark, notation, ANY_ORDER);
+  const ordered = syntax.kind === "json" ? new ValueRules(lark, notation, IN_ORDER) : unordered;
+  return (shape, { inOrder }) => withTail((inOrder ? ordered : unordered).ruleFor(shape));
+}
 
-  const [before, between, after] = [syntax.beforeKey, beforeValue, syntax.afterValue].map((parts) =>
-    lark.rule(partsRule(free, parts, gaps)),
-  );
-  const member = (key: string, shape: Shape): string =>
-    `${before} ${key} ${between} ${lark.rule(value(shape))} ${after}`;
+const KEYWORD = String.raw`[^ \t\r\n{}\[\](),:<="']+`;
 
+/** Python's keyword arguments and the parenthesis after them. The one before them ends the call's head. */
+function keywordsRule(free: FreeText): (shape: Shape) => string {
+  const { lark } = free;
+  const notation = pythonNotation(free);
+  const values = new ValueRules(lark, notation, ANY_ORDER);
+  const { space } = notation;
+  const member = (key: string, value: Shape): string => `${key} " "? "=" " "? ${values.ruleFor(value)}`;
   return (shape) => {
     const objects = shape.options.map(unfold).filter((option) => option.kind === "object");
     const rules = objects.map((option) => {
       const { rule, mayBeEmpty } = membersRule(lark, option, {
         encoding: "raw",
-        separator: "",
+        separator: notation.comma,
         ...ANY_ORDER,
-        named: (name, inner) => member(sequence(literal(name), free.tag(keyEnd)), inner),
-        other: (body, inner) =>
-          member(sequence(lark.terminal(`/[^\\n<>]+/${body ? ` & ${body}` : ""}`), free.tag(keyEnd)), inner),
+        named: (name, value) => member(new RegExp(`^${KEYWORD}$`).test(name) ? literal(name) : notation.key(name), value),
+        other: (body, value) => member(lark.terminal(`/${KEYWORD}/${body ? ` & ${body}` : ""}`), value),
       });
-      return rule === undefined ? EMPTY : mayBeEmpty ? optional(rule) : rule;
+      return sequence(rule === undefined ? "" : mayBeEmpty ? optional(rule, space) : sequence(rule, space), '")"');
     });
-    return lark.rule(rules.join(" | "));
+    return lark.rule(sequence(space, oneOf(rules)));
   };
 }

@@ -8,14 +8,14 @@ import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
 import { type DataMarkers, FreeText } from "../../grammar/rules/free-text.ts";
 import { assertionsOf } from "../../grammar/schema/keywords.ts";
 import { readSchema } from "../../grammar/schema/read-schema.ts";
-import { isInhabited, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
 import { WorkBudget } from "../../grammar/work.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
-import type { CallableTool, Start, ValueTyping } from "../parser/setup.ts";
+import type { CallableTool, Start } from "../parser/setup.ts";
 import type { Tool, ToolChoice } from "../request.ts";
 import type { Syntax } from "../syntax.ts";
 import { argumentsRule } from "./arguments-rule.ts";
+import { callableTool } from "./callable-tool.ts";
 import { constrainsThoughtCalls, type TurnPlan, turnRule } from "./turn-rule.ts";
 
 /** What stays the same from one request to the next. */
@@ -67,21 +67,23 @@ export function buildConstraints(context: GrammarContext, syntax: Syntax, wanted
   const work = new WorkBudget(context.checkGrammar);
   const mustCall = toolChoice.mode === "required";
   const gaps = mustCall ? "usual" : "bounded";
-  const ruleFor = argumentsRule(free, syntax.calls.arguments, gaps);
+  const isCallable = ({ name }: Tool): boolean => toolChoice.mode !== "none" && (toolChoice.only?.includes(name) ?? true);
+  const callable = wanted.tools.filter(isCallable).map(({ name }) => name);
+  const ruleFor = argumentsRule(free, syntax.calls, gaps, callable);
   const anyArguments = readSchema(OBJECT, "types", work);
 
   const tools: CallableTool[] = [];
   const names = new Map<string, string[]>();
   let hasSchemas = false;
   for (const [index, tool] of wanted.tools.entries()) {
-    if (toolChoice.mode === "none" || !(toolChoice.only?.includes(tool.name) ?? true)) continue;
+    if (!isCallable(tool)) continue;
     const isEnforced = tool.strict === true || mustCall || context.enforcesAll;
     hasSchemas ||= isEnforced;
     blamingTool(tool, index, () => {
       const shape = readSchema(schemaOf(tool), tool.strict ? "strict" : isEnforced ? "loose" : "types", work, OBJECT);
-      const rule = ruleFor(isEnforced ? shape : anyArguments, tool.strict === true);
+      const rule = ruleFor(isEnforced ? shape : anyArguments, { isEnforced, inOrder: tool.strict === true });
       names.set(rule, [...(names.get(rule) ?? []), tool.name]);
-      tools.push({ name: tool.name, ...(syntax.calls.arguments.kind === "tagged" ? typingsOf(shape) : {}) });
+      tools.push(callableTool(tool.name, shape, isEnforced, syntax.calls.arguments));
     });
   }
   const answer = format && {
@@ -117,21 +119,4 @@ function schemaOf({ parameters = {} }: Tool): JsonObject {
   const saysMore = assertionsOf(parameters).some((keyword) => !["type", "properties", "required"].includes(keyword));
   const listsNothing = JSON.stringify([type, properties, required]) === '["object",{},[]]';
   return Object.keys(parameters).length === 0 || (listsNothing && !saysMore) ? NO_ARGUMENTS : parameters;
-}
-
-function typingsOf(shape: Shape): Omit<CallableTool, "name"> {
-  const objects = shape.options.map(unfold).filter((option) => option.kind === "object");
-  const keys = new Set(objects.flatMap(({ properties }) => [...properties.keys()]));
-  const typingUnder = (key: string): ValueTyping =>
-    typingOf(objects.flatMap(({ properties }) => properties.get(key) ?? []));
-  return {
-    typings: new Map([...keys].map((key) => [key, typingUnder(key)])),
-    otherKeys: typingOf(objects.flatMap(({ others }) => others.map(({ value }) => value))),
-  };
-}
-
-function typingOf(shapes: readonly Shape[]): ValueTyping {
-  const options = shapes.filter(isInhabited).flatMap((shape) => shape.options);
-  const strings = options.filter((option) => kindOf(option) === "string");
-  return strings.length === 0 ? "json" : strings.length === options.length ? "string" : { options };
 }

@@ -3,7 +3,8 @@
 import { literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { SPACE } from "../../grammar/rules/notation.ts";
-import { MAX_ID_LENGTH, type Part } from "../syntax.ts";
+import { splitTag } from "../split-tag.ts";
+import { MAX_GAP, MAX_ID_LENGTH, type Part } from "../syntax.ts";
 
 /**
  * How much whitespace a gap takes. `usual` is for a forced call, where the model may have no wish to write a call at
@@ -15,11 +16,11 @@ export type Gaps = "usual" | "bounded" | "any";
 export function partsRule(free: FreeText, parts: readonly Part[], gaps: Gaps, names: readonly string[] = []): string {
   const { lark } = free;
   const write = (part: Part): string => {
-    if (typeof part === "string") return free.tag(part);
+    if (typeof part === "string") return tagRule(free, part);
     switch (part.kind) {
       case "gap":
         if (gaps === "usual") return part.usual === "" ? "" : optional(literal(part.usual));
-        return optional(lark.terminal(gaps === "bounded" ? SPACE : "/[ \\t\\r\\n]+/"));
+        return optional(lark.terminal(gaps === "bounded" ? SPACE : `/[ \\t\\r\\n]{1,${MAX_GAP}}/`));
       case "either":
         return oneOf(part.options.map((option) => partsRule(free, option, gaps, names)));
       case "id":
@@ -31,5 +32,5 @@ export function partsRule(free: FreeText, parts: readonly Part[], gaps: Gaps, na
   return sequence(...parts.map(write));
 }
 
-export const holdsName = (part: Part): boolean =>
-  typeof part !== "string" && (part.kind === "name" || (part.kind === "either" && part.options.flat().some(holdsName)));
+export const tagRule = (free: FreeText, tag: string): string =>
+  sequence(...splitTag(tag, free.vocabulary).map((piece) => free.tag(piece)));

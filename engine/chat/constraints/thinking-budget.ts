@@ -3,6 +3,7 @@
 import type { ThinkingBudget } from "../../protocol/job.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { ParserSetup } from "../parser/setup.ts";
+import { splitTag } from "../split-tag.ts";
 import { spell } from "../syntax.ts";
 
 /** Tells the engine how this turn's thought starts and ends, if it can have one. */
@@ -11,7 +12,7 @@ export function thinkingBudget(tokens: number, setup: ParserSetup, vocabulary: V
   if (!thought || (setup.start !== "fresh" && setup.start !== "thinking")) return undefined;
   const encode = (text: string): number[] => vocabulary.encode([{ text, trusted: true }]);
   // Where a tag is plain text, its last character shares a token with whatever follows it.
-  const isText = vocabulary.marker(thought.close) === undefined;
+  const isText = vocabulary.marker(splitTag(thought.close, vocabulary).at(-1) ?? "") === undefined;
   const opener = setup.start === "thinking" ? [] : encode(spell(thought.open) + (isText ? thought.padding[0] : ""));
   const closer = isText ? encode(thought.close).slice(0, -1) : encode(thought.close);
   // SentencePiece would put a space before the padding, and the space would show.

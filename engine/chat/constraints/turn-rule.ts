@@ -1,18 +1,21 @@
 // The grammar rule for a whole assistant turn: reasoning, text and tool calls.
 
-import { ANY_TEXT, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
-import { type FreeText, upTo } from "../../grammar/rules/free-text.ts";
+import { literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
+import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { SPACE } from "../../grammar/rules/notation.ts";
 import type { Start } from "../parser/setup.ts";
-import type { ChannelSyntax, Part, Syntax, ThoughtSyntax } from "../syntax.ts";
-import { type Gaps, holdsName, partsRule } from "./parts-rule.ts";
+import { splitHead } from "../openings.ts";
+import { type ChannelSyntax, gap, type Part, type Syntax, type ThoughtSyntax, tagsIn } from "../syntax.ts";
+import { freeAnswerRule } from "./answer-rule.ts";
+import { type Gaps, partsRule, tagRule } from "./parts-rule.ts";
+import { textWithout, untilRule } from "./until-rule.ts";
 
 /** What a turn may hold, with the rules for its leaves already written. */
 export interface TurnPlan {
   readonly syntax: Syntax;
   readonly start: Start;
   readonly gaps: Gaps;
-  /** The names of the tools that may be called, under the rule for their arguments. */
+  /** The names of the tools that may be called, under the rule for their arguments and tail. */
   readonly tools: ReadonlyMap<string, readonly string[]>;
   readonly mustCall: boolean;
   /** Whether any arguments are held to a schema. */
@@ -23,7 +26,7 @@ export interface TurnPlan {
 }
 
 /** What follows a call's marker when the model only mentions it in prose. No real call continues this way. */
-const MENTION = "/(?: [^\\s{<\\[]|[`'\",.)])(?s:.*)/";
+const MENTION = "/(?: [^\\s{<\\[]|[`'\",.:;!?*)]|[^\\x00-\\x7F])(?s:.*)/";
 
 /** The rule for a whole turn. It follows the steps of the parser, which can therefore read all that it admits. */
 export function turnRule(free: FreeText, plan: TurnPlan): string {
@@ -48,6 +51,8 @@ export function constrainsThoughtCalls(
 class TurnRules {
   readonly #space: string;
   readonly #openers: readonly string[];
+  /** Calls from the first name on, if any tool may be called. */
+  readonly #named: string | undefined;
   /** Calls from the first head on, if any tool may be called. */
   readonly #run: string | undefined;
   /** Whether the model may write what it likes, and stop where it likes. */
@@ -59,7 +64,8 @@ class TurnRules {
   ) {
     this.#space = optional(free.lark.terminal(SPACE));
     this.#openers = plan.syntax.calls.starts.map(({ tag }) => tag);
-    this.#run = plan.tools.size > 0 ? this.#calls() : undefined;
+    this.#named = plan.tools.size > 0 ? this.#callsFromName() : undefined;
+    this.#run = this.#named && free.lark.rule(sequence(this.#parts(splitHead(plan.syntax.calls).before), this.#named));
     this.#isFree = !plan.mustCall && !plan.format;
   }
 
@@ -108,18 +114,16 @@ class TurnRules {
     return syntax.calls.afterText ? optional(literal(syntax.calls.afterText)) : "";
   }
 
-  #calls(): string {
-    const { head, tail } = this.plan.syntax.calls;
+  #callsFromName(): string {
+    const { lark } = this.free;
+    const { calls, frame } = this.plan.syntax;
     // The tools share what comes before the name, so that the parser has one path there and not one a tool.
-    const fork = head.findIndex(holdsName);
-    const branches = [...this.plan.tools].map(([rule, names]) => sequence(this.#parts(head.slice(fork), names), rule));
-    const call = this.free.lark.rule(sequence(this.#parts(head.slice(0, fork)), oneOf(branches), this.#parts(tail)));
-    return this.free.lark.rule(sequence(call, this.#afterCall(call)));
-  }
-
-  #afterCall(call: string): string {
-    const { again, end = [] } = this.plan.syntax.calls;
-    return again ? sequence(`(${this.#parts(again)} ${call})*`, this.#parts(end), this.#space) : this.#parts(end);
+    const { before, named } = splitHead(calls);
+    const branches = [...this.plan.tools].map(([rule, names]) => sequence(this.#parts(named, names), rule));
+    const call = lark.rule(branches.join(" | "));
+    const more = calls.again && !calls.single ? `(${this.#parts([...calls.again, ...before])} ${call})*` : "";
+    const close = frame ? optional(this.#space, this.#parts(frame.close)) : "";
+    return lark.rule(sequence(call, more, this.#parts(calls.end ?? []), close, more && this.#space));
   }
 
   /** Calls by each of the family's starts. `opening` gives the rule up to and including a start's tag. */
@@ -135,40 +139,44 @@ class TurnRules {
   /** A call, or an answer in the format, with nothing before it. */
   #boundAnswer(): string {
     const { format, mustCall, syntax } = this.plan;
-    return [
-      // The whitespace before this need not end a line.
-      ...this.#openedCalls(({ tag, ownLine }) => (ownLine ? undefined : this.free.tag(tag))),
-      ...(this.#run && syntax.calls.bare ? [this.#run] : []),
-      ...(format && !mustCall ? [format.rule] : []),
-    ].join(" | ");
+    const { calls, frame } = syntax;
+    const [open, close] = frame ? [optional(this.#parts(frame.open)), optional(this.#parts(frame.close))] : ["", ""];
+    const runs = [
+      ...this.#openedCalls(({ tag }) => tagRule(this.free, tag)),
+      ...(this.#run && calls.bare ? [sequence(this.#parts(calls.bare), this.#run)] : []),
+    ];
+    const answers = runs.map((run) => sequence(close, run));
+    if (format && !mustCall) answers.push(sequence(format.rule, close));
+    return sequence(open, oneOf(answers));
   }
 
   /** Text, and then perhaps calls. */
   #freeAnswer(): string {
-    const { free } = this;
-    const { calls } = this.plan.syntax;
-    // With calls on offer, a tag spelled in text ends the text by itself, since its lexeme is lazy.
-    const barred = this.#run ? [] : calls.starts.filter(({ tag }) => !free.isMarker(tag)).map(upTo);
-    const bare = calls.bare ? this.#bareCalls() : undefined;
-    const conditions = [...barred, ...(bare ? [bare.opening] : [])].map((opening) => `~(${opening} ${ANY_TEXT})`);
-    const text = free.text(this.#openers, free.lark.terminal(["/(?s:.+)/", ...conditions].join(" & ")));
-    const opened = this.#openedCalls((start) =>
-      free.isMarker(start.tag) ? sequence(text, free.tag(start.tag)) : free.until(start, this.#openers),
-    );
-    return [text, ...opened, ...(bare?.rules ?? [])].join(" | ");
+    const { syntax, start, tools, hasSchemas } = this.plan;
+    const bare = syntax.calls.bare && this.#bareCalls(syntax.calls.bare);
+    const text = freeAnswerRule(this.free, {
+      syntax,
+      calls: this.#named,
+      names: [...tools.values()].flat(),
+      bareOpening: bare?.opening,
+      isFresh: start === "fresh",
+      mayEndInThought: !hasSchemas,
+    });
+    return [text, ...(bare?.rules ?? [])].join(" | ");
   }
 
   /**
    * Calls that begin with no tag. Text is whatever does not begin with `opening`. A head is one lexeme here, as the
    * lexeme for text would swallow any shorter one.
    */
-  #bareCalls(): { opening: string; rules: string[] } {
+  #bareCalls(bare: readonly Part[]): { opening: string; rules: string[] } {
     const { free } = this;
     const { tools, syntax } = this.plan;
-    const head: Part[] = [{ kind: "gap", usual: "" }, ...syntax.calls.head];
+    const { again, single, end = [] } = syntax.calls;
+    const head = [gap(), ...bare, ...syntax.calls.head];
     if (!this.#run) return { opening: partsRule(free, head.slice(0, 2), "any"), rules: [] };
-    const { again, tail, end = [] } = syntax.calls;
-    const rest = sequence(this.#parts(tail), again ? optional(this.#parts(again), this.#run) : "", this.#parts(end));
+    const last = sequence(this.#parts(end), this.#space);
+    const rest = again && !single ? oneOf([sequence(this.#parts(again), this.#run), last]) : last;
     return {
       opening: partsRule(free, head, "any", [...tools.values()].flat()),
       rules: [...tools].map(([rule, names]) =>
@@ -180,15 +188,20 @@ class TurnRules {
   /** The rest of a turn from inside a thought. */
   #thought({ close }: ThoughtSyntax, after: string): string {
     const { free } = this;
-    const closed = sequence(free.until({ tag: close }), after);
+    const closed = sequence(untilRule(free, close), after);
     // With no schema to enforce, a call that the parser finds in an unclosed thought needs no constraint.
-    if (this.#isFree && !this.plan.hasSchemas) return oneOf([closed, free.text([close])]);
+    if (this.#isFree && !this.plan.hasSchemas) return oneOf([closed, textWithout(free, close)]);
     if (!constrainsThoughtCalls(free, this.plan)) return closed;
 
     const markers = this.#openers.filter((tag) => free.isMarker(tag));
     const thoughtCalls = this.#openedCalls(({ tag }) => (free.isMarker(tag) ? free.tag(tag) : undefined));
     const prose = free.text([close, ...markers]);
-    const mention = sequence(oneOf(markers.map((tag) => free.tag(tag))), free.lark.terminal(MENTION));
+    const { tail, end = [] } = this.plan.syntax.calls;
+    const closers = tagsIn([...tail, ...end]).filter((tag) => free.isMarker(tag));
+    const mention = sequence(
+      oneOf(markers.map((tag) => free.tag(tag))),
+      oneOf([free.lark.terminal(MENTION), ...closers.map((tag) => free.tag(tag))]),
+    );
     const body = free.lark.rule(`${prose} (${oneOf([mention, ...thoughtCalls])} ${prose})*`);
     const endings = [sequence(body, free.tag(close), after), sequence(body, oneOf(thoughtCalls))];
     return oneOf(this.#isFree && markers.length === this.#openers.length ? [...endings, prose] : endings);

@@ -1,7 +1,7 @@
 // The syntax for a model whose template belongs to no known family.
 
 import type { Family } from "../family.ts";
-import { gap, QUOTED_NAME, thinkTags } from "../syntax.ts";
+import { gap, QUOTED_NAME, thinkTags, usually } from "../syntax.ts";
 
 /**
  * For a template that knows no tools, or spells them in a way that no family does. The system message teaches this
@@ -17,9 +17,9 @@ export const generic: Family = {
   calls: {
     starts: [{ tag: "<tool_call>" }],
     afterText: "\n",
-    head: [gap("\n"), '{"name":', gap(" "), QUOTED_NAME, ",", gap(" "), '"arguments":', gap(" ")],
+    head: [gap("\n"), "{", gap(), '"name":', gap(" "), QUOTED_NAME, ",", gap(" "), '"arguments":', gap(" ")],
     arguments: { kind: "json" },
-    tail: ["}", gap("\n"), "</tool_call>"],
+    tail: ["}", usually(gap("\n"), "</tool_call>")],
     again: [gap("\n"), "<tool_call>"],
   },
 };

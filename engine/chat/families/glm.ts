@@ -20,10 +20,10 @@ function glm(space: string): Omit<Family, "name" | "signs" | "toolCallParsers"> 
       head: [NAME, gap(space)],
       arguments: {
         kind: "tagged",
-        beforeKey: ["<arg_key>"],
+        beforeKey: "<arg_key>",
         afterKey: ["</arg_key>", gap(space), "<arg_value>"],
-        valueEnd: { tag: "</arg_value>" },
-        afterValue: [gap(space)],
+        valueEnd: "</arg_value>",
+        afterValue: space,
       },
       tail: ["</tool_call>"],
       again: [gap(space), "<tool_call>"],

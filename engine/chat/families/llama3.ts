@@ -18,7 +18,7 @@ export const llama3: Family = {
   waived: /no first user message/,
   calls: {
     starts: [{ tag: "<|python_tag|>", rest: [gap()] }],
-    bare: true,
+    bare: [],
     head: [
       "{",
       gap(),

@@ -1,7 +1,7 @@
 // The reasoning and tool-call syntax of Mistral's models.
 
 import type { Family } from "../family.ts";
-import { gap, ID, jsonKey, NAME, QUOTED_NAME, rarely } from "../syntax.ts";
+import { gap, ID, jsonKey, NAME, QUOTED_NAME, rarely, usually } from "../syntax.ts";
 
 /**
  * Mistral's tokenizer versions 11 and later. Only version 11 writes an id.
@@ -15,7 +15,7 @@ export const mistral: Family = {
   reasoningParsers: ["mistral"],
   callId: (id, _, index) => (/^[a-zA-Z0-9]{9}$/.test(id) ? id : `call${index.toString(36).padStart(5, "0")}`),
   waived: /Assistant message must have/,
-  thought: { open: ["[THINK]"], close: "[/THINK]", padding: ["", "", ""] },
+  thought: { open: ["[THINK]"], close: "[/THINK]", padding: ["", "", ""], optional: true },
   calls: {
     starts: [{ tag: "[TOOL_CALLS]" }],
     head: [NAME, rarely("[CALL_ID]", ID), "[ARGS]", gap()],
@@ -42,6 +42,6 @@ export const mistralNemo: Family = {
     arguments: { kind: "json" },
     tail: [rarely(...comma, ...jsonKey("id"), '"', ID, '"'), gap(), "}"],
     again: comma,
-    end: [gap(), "]"],
+    end: [usually(gap(), "]")],
   },
 };

@@ -1,7 +1,7 @@
 // The reasoning and tool-call syntax of the Qwen models that write calls in XML.
 
 import type { Family } from "../family.ts";
-import { gap, NAME, rarely, thinkTags, usually } from "../syntax.ts";
+import { either, gap, NAME, thinkTags, usually } from "../syntax.ts";
 
 /**
  * Qwen3-Coder, and Qwen3.5 and later.
@@ -25,12 +25,13 @@ export const qwen3Coder: Family = {
     head: [NAME, ">", gap("\n")],
     arguments: {
       kind: "tagged",
-      beforeKey: ["<parameter="],
-      afterKey: [">\n"],
-      valueEnd: { tag: "</parameter>\n", ownLine: true },
-      afterValue: [rarely("</parameter>\n"), gap()],
+      beforeKey: "<parameter=",
+      afterKey: [">"],
+      valueEnd: "</parameter>",
+      padded: true,
+      afterValue: "\n",
     },
-    tail: ["</function>", usually(gap("\n"), "</tool_call>")],
+    tail: [either(["</function>", usually(gap("\n"), "</tool_call>")], ["</tool_call>"])],
     again: [gap("\n"), usually("<tool_call>", gap("\n")), "<function="],
   },
 };

@@ -32,7 +32,7 @@ export const FAMILIES: readonly Family[] = [
   generic,
 ];
 
-export const FAMILY_TAGS: ReadonlySet<string> = new Set(tagsOf(FAMILIES));
+export const FAMILY_TAGS: ReadonlySet<string> = new Set(FAMILIES.flatMap(tagsOf));
 
 export interface ParserNames {
   readonly toolCallParser?: string;

@@ -1,57 +1,111 @@
 // Parses a run of tool calls, in any family's syntax.
 
-import type { CallSyntax } from "../syntax.ts";
-import { readBracedArguments } from "./braced-arguments.ts";
-import type { Input, Reader } from "./input.ts";
+import { accepts } from "../../grammar/shape.ts";
+import { type Opening, openingsOf, splitHead, WORD_CHARACTER } from "../openings.ts";
+import { type CallSyntax, NAME, type Part, usually } from "../syntax.ts";
+import { readElementArguments } from "./element-arguments.ts";
+import { END, type Input, MARKER, type Reader } from "./input.ts";
 import { readJsonArguments } from "./json-arguments.ts";
-import { match } from "./match.ts";
+import { readBracedArguments, readKeywordArguments } from "./literal-arguments.ts";
+import { match, sees } from "./match.ts";
 import type { Output } from "./output.ts";
 import type { CallableTool } from "./setup.ts";
 import { readTaggedArguments } from "./tagged-arguments.ts";
 
-type CallStart = CallSyntax["starts"][number];
+const WORD = new RegExp(WORD_CHARACTER);
 
-/** The start of a call that comes next, if one does. Does not move. */
-export function* seeCallStart(input: Input, syntax: CallSyntax): Reader<CallStart | undefined> {
-  for (const start of syntax.starts) {
-    if ((!start.ownLine || input.atLineStart()) && (yield* input.sees(start.tag))) return start;
+export class CallReader {
+  readonly openings: readonly Opening[];
+  /** The longest names first. */
+  readonly #tools: readonly CallableTool[];
+
+  constructor(
+    private readonly input: Input,
+    private readonly syntax: CallSyntax,
+    tools: readonly CallableTool[],
+  ) {
+    this.#tools = tools.toSorted((a, b) => b.name.length - a.name.length);
+    this.openings = tools.length > 0 ? openingsOf(syntax, input.vocabulary) : [];
   }
-  return undefined;
-}
 
-/** Whether all of a call's head comes next. Does not move. */
-export function* seesHead(input: Input, syntax: CallSyntax, tools: readonly CallableTool[]): Reader<boolean> {
-  const { cursor } = input;
-  const found = yield* match(input, syntax.head, tools);
-  input.cursor = cursor;
-  return found !== undefined;
-}
+  /** The opening whose tag comes next, if one does. Does not move. */
+  *seeOpening(): Reader<Opening | undefined> {
+    for (const opening of this.openings) if (yield* this.input.seesAny([opening.lead + opening.tag, opening.tag])) return opening;
+    return undefined;
+  }
 
-/** Reads a run of calls, from its `start` or else from its first head. Says whether the run was whole. */
-export function* readCalls(
-  input: Input,
-  output: Output,
-  syntax: CallSyntax,
-  tools: readonly CallableTool[],
-  start?: CallStart,
-): Reader<boolean> {
-  if (start && !((yield* input.take(start.tag)) && (yield* match(input, start.rest ?? [])))) return false;
-  do {
-    const tool = (yield* match(input, syntax.head, tools))?.tool;
-    if (!tool) return false;
-    output.call(tool.name);
-    if (!(yield* readArguments(input, output, syntax, tool)) || !(yield* match(input, syntax.tail))) return false;
-  } while (syntax.again && (yield* match(input, syntax.again)));
-  return (yield* match(input, syntax.end ?? [])) !== undefined;
-}
+  /** Whether a call has really begun at an opening, or may have when the reply was cut. Does not move. */
+  *isProved({ lead, tag, proof, provingMarker, provedByWord }: Opening): Reader<boolean> {
+    const { input } = this;
+    const { cursor } = input;
+    yield* match(input, [usually(lead), tag]);
+    input.starved = false;
+    const next = yield* input.peek();
+    let isProved: boolean;
+    if (provedByWord) {
+      isProved = (next < MARKER && WORD.test(String.fromCharCode(next))) || (yield* sees(input, [NAME], this.#tools));
+    } else isProved = yield* sees(input, [...proof, provingMarker ?? ""]);
+    isProved ||= input.ending === "cut" && (next === END || input.starved);
+    input.cursor = cursor;
+    return isProved;
+  }
 
-function readArguments(input: Input, output: Output, syntax: CallSyntax, tool: CallableTool): Reader<boolean> {
-  switch (syntax.arguments.kind) {
-    case "json":
-      return readJsonArguments(input, output);
-    case "braces":
-      return readBracedArguments(input, output, syntax.arguments.quote);
-    case "tagged":
-      return readTaggedArguments(input, output, syntax.arguments, syntax.tail, tool);
+  /** All the markup from an opening to the first call's arguments. */
+  headAfter({ lead, tag, proof, rest }: Opening): readonly Part[] {
+    return [usually(lead), tag, ...proof, ...rest, ...splitHead(this.syntax).named];
+  }
+
+  /** `parts`, and a call's head, if all of that comes next. Does not move. */
+  *seeHead(parts: readonly Part[] | undefined): Reader<readonly Part[] | undefined> {
+    const head = parts && this.#tools.length > 0 ? [...parts, ...this.syntax.head] : undefined;
+    return head && (yield* sees(this.input, head, this.#tools)) ? head : undefined;
+  }
+
+  /** Reads a run of calls that begins with `firstHead`. Says whether the run was whole. */
+  *read(output: Output, firstHead: readonly Part[]): Reader<boolean> {
+    const { input, syntax } = this;
+    let head = firstHead;
+    do {
+      const tool = (yield* match(input, head, this.#tools))?.tool;
+      if (!tool) return false;
+      output.call(tool.name);
+      if (!(yield* this.#arguments(output, tool)) || !(yield* match(input, syntax.tail))) return false;
+      head = syntax.head;
+    } while (syntax.again && !syntax.single && (yield* match(input, syntax.again)));
+    return (yield* match(input, syntax.end ?? [])) !== undefined;
+  }
+
+  /**
+   * Whether calls that were held back are fit to run: JSON, and true to any schema that is enforced. A client's
+   * pattern is too dangerous to run here, so a value under one fits only if the grammar has seen to it.
+   */
+  areSound(held: Output, wereConstrained: boolean): boolean {
+    return held.calls().every(({ name, value }) => {
+      const shape = this.#tools.find((tool) => tool.name === name)?.shape;
+      if (value === undefined || !shape || wereConstrained) return value !== undefined;
+      let hasPattern = false;
+      const fits = accepts(shape, value, () => {
+        hasPattern = true;
+        return true;
+      });
+      return fits && !hasPattern;
+    });
+  }
+
+  #arguments(output: Output, tool: CallableTool): Reader<boolean> {
+    const { input, syntax: calls } = this;
+    const syntax = calls.arguments;
+    switch (syntax.kind) {
+      case "json":
+        return readJsonArguments(input, output);
+      case "braces":
+        return readBracedArguments(input, output, syntax.quote);
+      case "python":
+        return readKeywordArguments(input, output);
+      case "elements":
+        return readElementArguments(input, output, syntax.prefix, tool.elements ?? { options: [] });
+      case "tagged":
+        return readTaggedArguments(input, output, { calls, syntax, tool, tools: this.#tools });
+    }
   }
 }

@@ -1,6 +1,7 @@
 // The parser's input: a reply's bytes and markers so far, with a cursor.
 
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
+import { splitTag } from "../split-tag.ts";
 
 /**
  * A step of the parser. It yields whenever it needs a token that has not come yet, so the parser reads like one
@@ -23,6 +24,8 @@ export class Input {
   /** How many tokens have come. */
   tokens = 0;
   ending: "none" | "ended" | "cut" = "none";
+  /** Whether the input ran out in the middle of a tag that it agreed with. */
+  starved = false;
   /** While set, this tag reads as the end of the input. */
   fence: string | undefined;
   readonly #units: number[] = [];
@@ -37,6 +40,14 @@ export class Input {
       this.#positions.push(this.tokens);
     }
     this.tokens++;
+  }
+
+  /** An input that is whole, and has no markers. */
+  static of(vocabulary: Vocabulary, bytes: readonly number[]): Input {
+    const input = new Input(vocabulary);
+    for (const byte of bytes) input.#units.push(byte);
+    input.ending = "ended";
+    return input;
   }
 
   /** A unit that has already come. */
@@ -62,8 +73,10 @@ export class Input {
   unitsOf(tag: string): readonly number[] {
     let units = this.#tags.get(tag);
     if (!units) {
-      const marker = this.vocabulary.marker(tag);
-      units = marker === undefined ? [...encoder.encode(tag)] : [MARKER + marker];
+      units = splitTag(tag, this.vocabulary).flatMap((piece) => {
+        const marker = this.vocabulary.marker(piece);
+        return marker === undefined ? [...encoder.encode(piece)] : MARKER + marker;
+      });
       this.#tags.set(tag, units);
     }
     return units;
@@ -84,7 +97,9 @@ export class Input {
   *agreement(units: readonly number[]): Reader<number> {
     for (const [offset, unit] of units.entries()) {
       while (this.cursor + offset >= this.#units.length && this.ending === "none") yield;
-      if (this.unitAt(this.cursor + offset) !== unit) return offset;
+      if (this.unitAt(this.cursor + offset) === unit) continue;
+      this.starved ||= this.cursor + offset >= this.#units.length;
+      return offset;
     }
     return units.length;
   }
@@ -93,6 +108,18 @@ export class Input {
     const seen = yield* this.sees(tag);
     if (seen) this.cursor += this.unitsOf(tag).length;
     return seen;
+  }
+
+  /** Whether any of these tags comes next. */
+  *seesAny(tags: readonly string[]): Reader<boolean> {
+    for (const tag of tags) if (yield* this.sees(tag)) return true;
+    return false;
+  }
+
+  /** Whether a limit has cut the reply before the end of `tag`, which it agrees with so far. */
+  *isCutIn(tag: string): Reader<boolean> {
+    const agreed = yield* this.agreement(this.unitsOf(tag));
+    return this.ending === "cut" && agreed < this.unitsOf(tag).length && this.cursor + agreed >= this.#units.length;
   }
 
   /** Moves past the units that pass a test, and says how many there were. */

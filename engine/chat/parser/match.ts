@@ -1,11 +1,8 @@
 // Matches a family's markup against the input.
 
-import { MAX_ID_LENGTH, type Part } from "../syntax.ts";
-import { type Input, isSpace, type Reader } from "./input.ts";
+import { MAX_GAP, MAX_ID_LENGTH, type Part } from "../syntax.ts";
+import { END, type Input, isSpace, type Reader } from "./input.ts";
 import type { CallableTool } from "./setup.ts";
-
-/** More than the grammar allows. The bound keeps looking ahead linear. */
-export const MAX_GAP = 64;
 
 export interface Match {
   /** The tool, if the parts held a name. */
@@ -41,6 +38,20 @@ export function* match(
     return undefined;
   }
   return {};
+}
+
+/** Whether `parts` come next. Does not move. */
+export function* sees(input: Input, parts: readonly Part[], tools: readonly CallableTool[] = []): Reader<boolean> {
+  const { cursor } = input;
+  const found = yield* match(input, parts, tools);
+  input.cursor = cursor;
+  return found !== undefined;
+}
+
+/** Whether the model ends its turn here, after any whitespace. Moves past the whitespace. */
+export function* endsTurn(input: Input): Reader<boolean> {
+  yield* input.takeWhile(isSpace, MAX_GAP);
+  return (yield* input.peek()) === END && input.ending !== "cut";
 }
 
 function* matchEither(

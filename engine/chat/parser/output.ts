@@ -43,12 +43,13 @@ export class Output {
     this.#entries.push(...other.#entries);
   }
 
-  /** Whether the arguments of every call are JSON. */
-  isWellFormed(): boolean {
-    return this.#entries.every(
-      (entry) =>
-        entry.kind !== "arguments" || parseJson(new TextDecoder().decode(Uint8Array.from(entry.bytes))) !== undefined,
-    );
+  /** The calls so far, each with its arguments if they are JSON. */
+  calls(): { name: string; value: Json | undefined }[] {
+    return this.#entries.flatMap((entry, index) => {
+      if (entry.kind !== "call") return [];
+      const next = this.#entries[index + 1];
+      return { name: entry.name, value: next?.kind === "arguments" ? parseJson(decode(next.bytes)) : undefined };
+    });
   }
 
   drain(): Piece[] {
@@ -67,3 +68,6 @@ export function parseJson(text: string): Json | undefined {
     return undefined;
   }
 }
+
+export const decode = (bytes: Iterable<number>): string =>
+  new TextDecoder("utf-8", { ignoreBOM: true }).decode(Uint8Array.from(bytes));

@@ -1,23 +1,16 @@
-// Reads an unescaped value up to its delimiter.
+// Reads unescaped text up to its delimiter.
 
-import type { Delimiter } from "../../grammar/rules/free-text.ts";
-import { END, type Input, NEWLINE, type Reader } from "./input.ts";
+import { END, type Input, type Reader } from "./input.ts";
 
-/**
- * Hands `use` each unit of a raw value, and moves past its delimiter. Says whether the delimiter came.
- * The newline before a delimiter on its own line is framing.
- */
-export function* readRawText(input: Input, end: Delimiter, use: (unit: number) => void): Reader<boolean> {
-  const tag = input.unitsOf(end.tag);
-  const framed = [NEWLINE, ...tag];
+/** Hands `use` each unit of raw text, and moves past the first `end`. Says whether that came. */
+export function* readRawText(input: Input, end: string, use: (unit: number) => void): Reader<boolean> {
+  const closer = input.unitsOf(end);
   for (;;) {
     const unit = yield* input.peek();
     if (unit === END) return false;
-    const closer = !end.ownLine ? tag : unit === NEWLINE ? framed : input.atLineStart() ? tag : undefined;
-    if (closer && unit === closer[0]) {
+    if (unit === closer[0]) {
       const agreed = yield* input.agreement(closer);
-      const isCutShort = input.unitAt(input.cursor + agreed) === END;
-      if (agreed === closer.length || isCutShort) {
+      if (agreed === closer.length || input.unitAt(input.cursor + agreed) === END) {
         input.cursor += agreed;
         return agreed === closer.length;
       }

@@ -14,9 +14,15 @@ export type ValueTyping = "string" | "json" | Shape;
 
 export interface CallableTool {
   readonly name: string;
+  /** The schema, if it is enforced. No grammar has shaped a call in a fence, so the parser checks that one. */
+  readonly shape?: Shape;
+  /** For arguments as elements only: the schema, which gives each value its type. */
+  readonly elements?: Shape;
   /** For tagged arguments only. */
   readonly typings?: ReadonlyMap<string, ValueTyping>;
   readonly otherKeys?: ValueTyping;
+  /** The keys whose values the grammar lets be any text with no closer. Absent if that is every key. */
+  readonly mayBeUnclosed?: ReadonlySet<string>;
 }
 
 /** All that a parser needs to know about a request. Plain data. */
@@ -29,4 +35,5 @@ export interface ParserSetup {
   readonly constrainsThoughtCalls: boolean;
   /** Whether a grammar shapes the answer. Markup inside such an answer is data. */
   readonly formatted: boolean;
+  readonly mustCall: boolean;
 }

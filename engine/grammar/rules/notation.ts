@@ -13,6 +13,8 @@ export interface Notation {
   readonly comma: string;
   readonly colon: string;
   readonly nothing: string;
+  /** Whether `True` and `False` may also be spelled so. */
+  readonly capitals?: boolean;
   /** With no body, any string. */
   string(body?: string): string;
   key(name: string): string;
@@ -64,7 +66,7 @@ export function jsonNotation(free: FreeText, space: string | null = SPACE, excep
   };
 }
 
-const BARE_WORD = String.raw`[^ \t\r\n{}\[\],:<]+`;
+const BARE_WORD = String.raw`[^ \t\r\n{}\[\],:<="']+`;
 const BARE_KEY = `${BARE_WORD}(?: ${BARE_WORD})*`;
 const IS_BARE_KEY = new RegExp(`^${BARE_KEY}$`);
 

@@ -68,6 +68,7 @@ export class ValueRules {
   #word(option: Option): string | undefined {
     if (option.kind !== "constant") return undefined;
     if (option.value === null) return this.notation.nothing;
+    if (this.notation.capitals && typeof option.value === "boolean") return option.value ? "/[Tt]rue/" : "/[Ff]alse/";
     return ["number", "boolean"].includes(typeof option.value) ? literal(String(option.value)) : undefined;
   }
 

@@ -91,7 +91,7 @@ export function makeModel(vocabulary, template, options = {}) {
 /** A model of a family, with the least template that is taken for it. With `asText`, none of its tags is a token. */
 export async function familyModel(family, { asText = false, suffix = "" } = {}) {
   const ends = ["<|im_end|>", "<|im_start|>", ...(family.ends ?? [])];
-  const tags = tagsOf([family.lead, family.thought, family.calls, family.channels]);
+  const tags = tagsOf(family);
   // Qwen's XML tags are plain text in the real vocabularies.
   const markers = asText ? [] : tags.filter((tag) => !["</function>"].includes(tag));
   const vocabulary = await makeVocabulary([...new Set(ends)], [...new Set(markers).difference(new Set(ends))]);

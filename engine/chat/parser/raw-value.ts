@@ -1,0 +1,140 @@
+// Finds the end of a tagged value, whose closer may be misplaced, misspelt or missing.
+
+import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
+import { atFirstMarker, isCompound } from "../split-tag.ts";
+import { MAX_GAP, beginnings, type CallSyntax, gap, NAME, type TaggedArguments } from "../syntax.ts";
+import { END, type Input, isSpace, MARKER, NEWLINE, type Reader } from "./input.ts";
+import { endsTurn, match, sees } from "./match.ts";
+import type { CallableTool } from "./setup.ts";
+
+/** The call that a value is in. */
+export interface ValueContext {
+  readonly calls: CallSyntax;
+  readonly syntax: TaggedArguments;
+  readonly tools: readonly CallableTool[];
+  /** The declared keys that the call has not used yet, in each of their spellings. */
+  readonly unusedKeys: readonly string[];
+  readonly key: string;
+  /** Whether the value so far could end with no closer. */
+  mayEnd(): boolean;
+}
+
+/** Whether the next key ends an unclosed value only at a line's start. */
+export const keyNeedsLine = ({ beforeKey, afterValue }: TaggedArguments, vocabulary: Vocabulary): boolean =>
+  afterValue === "\n" && atFirstMarker(beforeKey, vocabulary).marker === undefined;
+
+const LONGEST_CLOSER = 80;
+const [LESS, GREATER] = [0x3c, 0x3e];
+
+/** Hands `use` each unit of a value, and moves to what continues the call. Says whether the value ended. */
+export function* readRawValue(input: Input, context: ValueContext, use: (unit: number) => void): Reader<boolean> {
+  const { syntax } = context;
+  if (syntax.padded) yield* input.skipPadding("\n");
+  const wrapperEnd = syntax.wrapper && (yield* input.take(syntax.wrapper[0])) ? syntax.wrapper[1] : undefined;
+  const reader = new ValueEnd(input, context, wrapperEnd);
+  for (let unit = yield* input.peek(); unit !== END; unit = yield* input.peek()) {
+    if (reader.firstUnits.has(unit)) {
+      const { cursor } = input;
+      const found = yield* reader.take();
+      if (found) return found === "end";
+      input.cursor = cursor;
+    }
+    use(unit);
+    input.cursor++;
+  }
+  return false;
+}
+
+class ValueEnd {
+  /** The units that an end can begin with. */
+  readonly firstUnits: ReadonlySet<number | undefined>;
+  readonly #tails: readonly string[];
+  readonly #start: number;
+
+  constructor(
+    private readonly input: Input,
+    private readonly context: ValueContext,
+    private readonly wrapperEnd: string | undefined,
+  ) {
+    const { syntax, calls } = context;
+    this.#start = input.cursor;
+    this.#tails = beginnings(calls.tail).map(({ tag }) => tag);
+    const tags = [syntax.valueEnd, syntax.beforeKey, ...this.#tails, wrapperEnd ?? "<"];
+    this.firstUnits = new Set([NEWLINE, LESS, ...tags.map((tag) => input.unitsOf(tag)[0])]);
+  }
+
+  /** Moves past the value's end, if it ends here. `cut` is a reply that stops inside what may have been the end. */
+  *take(): Reader<"end" | "cut" | undefined> {
+    const { input } = this;
+    const { syntax, calls } = this.context;
+    if (this.wrapperEnd) yield* input.take(this.wrapperEnd);
+    const { cursor } = input;
+    const hasNewline = yield* input.take("\n");
+    const startsLine = hasNewline || (cursor === this.#start && input.unitAt(cursor - 1) === NEWLINE);
+    if ((syntax.padded || !hasNewline) && (yield* input.take(syntax.valueEnd))) {
+      return (yield* this.#callGoesOn(syntax.padded === true && startsLine)) ? "end" : undefined;
+    }
+    for (const tag of [syntax.valueEnd, syntax.beforeKey, ...this.#tails]) if (yield* input.isCutIn(tag)) return "cut";
+    const mayBeMisspelt = input.cursor;
+    const isMisspelt = (yield* input.sees("</")) && (yield* this.#takeMisspeltCloser());
+    if (!isMisspelt) input.cursor = mayBeMisspelt;
+    const needsLine = keyNeedsLine(syntax, input.vocabulary);
+    const keyMayFollow = !needsLine || (isMisspelt ? input.unitAt(input.cursor - 1) === NEWLINE : startsLine);
+    const next = input.cursor;
+    const ends = (keyMayFollow && (yield* this.#seesUnusedKey())) || (yield* this.#seesCallEnd(calls));
+    // A reply that is cut just after the tail may have been going on with the value or with the turn.
+    if (!ends) return input.cursor > next && input.ending === "cut" && (yield* input.peek()) === END ? "cut" : undefined;
+    input.cursor = next;
+    return this.context.mayEnd() ? "end" : undefined;
+  }
+
+  /** After a closer: whether the call continues, and the closer is therefore no data. */
+  *#callGoesOn(mayBeDoubled: boolean): Reader<boolean> {
+    const { input } = this;
+    const { valueEnd, beforeKey } = this.context.syntax;
+    if (mayBeDoubled) yield* match(input, [gap(), valueEnd]);
+    yield* input.takeWhile(isSpace, MAX_GAP);
+    for (const tag of [beforeKey, ...this.#tails]) {
+      if ((yield* input.sees(tag)) || (yield* input.isCutIn(tag))) return true;
+    }
+    return (yield* input.peek()) === END || (mayBeDoubled && (yield* input.isCutIn(valueEnd)));
+  }
+
+  /** A closing tag named for the key, or nearly the proper one, unless the value has opened such an element. */
+  *#takeMisspeltCloser(): Reader<boolean> {
+    const { input } = this;
+    const { syntax, key } = this.context;
+    const start = input.cursor;
+    input.cursor += 2;
+    yield* input.takeWhile((unit) => unit < MARKER && ![GREATER, LESS, NEWLINE].includes(unit), LONGEST_CLOSER);
+    const name = input.textFrom(start + 2);
+    const proper = /[a-z]{3}/.exec(syntax.valueEnd)?.[0];
+    if (name !== key && !(proper && name.startsWith(proper))) return false;
+    yield* input.take(">");
+    yield* input.takeWhile(isSpace, MAX_GAP);
+    if (!(yield* input.seesAny([syntax.beforeKey, ...this.#tails]))) return false;
+    const value = input.textFrom(this.#start);
+    return ![`<${name}>`, `<${name} `].some((opener) => value.includes(opener));
+  }
+
+  *#seesUnusedKey(): Reader<boolean> {
+    const { input } = this;
+    const { syntax, unusedKeys } = this.context;
+    if (!(yield* input.sees(syntax.beforeKey))) return false;
+    if (isCompound(syntax.beforeKey, input.vocabulary)) return true;
+    const keys = unusedKeys.map((name) => ({ name }));
+    return yield* sees(input, [syntax.beforeKey, NAME, ...syntax.afterKey], keys);
+  }
+
+  /** The tail, and then the turn's end or another call. Moves as far as it looked. */
+  *#seesCallEnd({ tail, again, single, head, end = [] }: CallSyntax): Reader<boolean> {
+    const { input } = this;
+    const [first] = this.#tails;
+    if (!first || !(yield* input.sees(first))) return false;
+    if (isCompound(first, input.vocabulary)) return true;
+    yield* match(input, tail);
+    if (again && !single && (yield* sees(input, [...again, ...head], this.context.tools))) return true;
+    yield* match(input, end);
+    return yield* endsTurn(input);
+  }
+}
