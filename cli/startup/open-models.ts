@@ -1,6 +1,7 @@
 // Resolves each planned model to a GGUF file, starts its engine, and builds the served model.
 
 import { SetupError } from "../../common/setup-error.ts";
+import { parserWarnings } from "../../engine/chat/families/parser-names.ts";
 import { Supervisor } from "../../engine/client/supervisor.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import { ggufBytes } from "../../models/gguf/size.ts";
@@ -61,6 +62,8 @@ async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise
     const { createPoolingModel } = await import("../../engine/frontend/pooling-model.ts");
     return createPoolingModel({ names, file, pooling, vocabulary, client, template: values["chat-template"], log });
   }
+  const parsers = { reasoningParser: values["reasoning-parser"], toolCallParser: values["tool-call-parser"] };
+  for (const warning of parserWarnings(parsers)) log(`Warning: ${warning}`);
   return createServedModel({
     names,
     file,
@@ -68,8 +71,7 @@ async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise
     vocabulary,
     client,
     chat: {
-      reasoningParser: values["reasoning-parser"],
-      toolCallParser: values["tool-call-parser"],
+      ...parsers,
       defaultTemplateArguments: values["default-chat-template-kwargs"] ?? {},
       toolStrictLevel: values["tool-strict-level"] ?? "auto",
     },

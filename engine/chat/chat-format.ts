@@ -17,7 +17,8 @@ import {
   type GrammarRequest,
 } from "./constraints/constraints.ts";
 import { thinkingBudget } from "./constraints/thinking-budget.ts";
-import { FAMILY_TAGS, findFamily, type ParserNames } from "./families/table.ts";
+import type { ParserNames } from "./families/parser-names.ts";
+import { FAMILY_TAGS, findFamily } from "./families/table.ts";
 import type { Family } from "./family.ts";
 import type { ParserSetup } from "./parser/setup.ts";
 import { TurnParser } from "./parser/turn-parser.ts";

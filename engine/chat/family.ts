@@ -19,6 +19,12 @@ export interface Family extends Syntax {
   readonly efforts?: readonly string[];
   /** The template's own name for `enable_thinking`. */
   readonly thinkingSwitch?: string;
+  /** What the switch takes for off and on, if not booleans. */
+  readonly thinkingValues?: readonly [string, string];
+  /** Whether its templates write past calls otherwise than the model must. The server then writes them. */
+  readonly miswritesCalls?: boolean;
+  /** Whether results keep the role `tool` where the server writes the calls. */
+  readonly hasToolRole?: boolean;
   /** Matches the template's `raise_exception` messages that are ignored, because it renders those cases correctly. */
   readonly waived?: RegExp;
 }

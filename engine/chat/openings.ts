@@ -33,7 +33,10 @@ export function openingsOf(calls: CallSyntax, vocabulary: Vocabulary): Opening[]
   return calls.starts.map((start) => {
     const { lead, marker, rest: ownRest } = atFirstMarker(start.tag, vocabulary);
     const later = [...(start.rest ?? []), ...splitHead(calls).before];
-    const parts = [...ownRest, ...later.flatMap<Part>((part) => (typeof part === "string" ? splitTag(part, vocabulary) : part))];
+    const parts = [
+      ...ownRest,
+      ...later.flatMap<Part>((part) => (typeof part === "string" ? splitTag(part, vocabulary) : part)),
+    ];
     let length = 0;
     let provingMarker: string | undefined;
     for (const [index, part] of parts.entries()) {

@@ -148,7 +148,9 @@ export function beginnings([first, ...rest]: readonly Part[]): { tag: string; re
 
 /** Every tag among some parts. */
 export const tagsIn = (parts: readonly Part[] = []): string[] =>
-  parts.flatMap((part) => (typeof part === "string" ? part : part.kind === "either" ? tagsIn(part.options.flat()) : []));
+  parts.flatMap((part) =>
+    typeof part === "string" ? part : part.kind === "either" ? tagsIn(part.options.flat()) : [],
+  );
 
 export function stringsOf(value: unknown): string[] {
   if (typeof value === "string") return [value];

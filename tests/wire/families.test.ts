@@ -96,9 +96,7 @@ function casesOf(family, writes) {
 
 for (const family of FAMILIES) {
   // `</function>` is plain text in Qwen's real vocabulary.
-  const tags = tagsOf(family).filter(
-    (tag) => tag !== "</function>",
-  );
+  const tags = tagsOf(family).filter((tag) => tag !== "</function>");
   const controls = [...(family.ends ?? []), ...(CONTROL_TAGS.includes(family.name) ? tags : [])];
   wireCases(family.name, casesOf(family, CASES[family.name]), { template: templateOf(family), controls, tags });
 }

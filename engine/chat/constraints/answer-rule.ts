@@ -93,7 +93,9 @@ export function freeAnswerRule(free: FreeText, plan: AnswerPlan): string {
   lark.define(beforeMarker, reaching(["line", "prose"]).join(" | "));
   for (const { rule, place } of inCode) lark.define(rule, `${oneOf(reaching([place]))} ${anyMarker}`);
   const backToProse = plainMarker ? [`${beforeMarker} ${plainMarker}`] : [];
-  const endings = sources.map(({ rule, barred }) => sequence(rule, optional(lark.terminal(narrowed(SOME_TEXT, barred)))));
+  const endings = sources.map(({ rule, barred }) =>
+    sequence(rule, optional(lark.terminal(narrowed(SOME_TEXT, barred)))),
+  );
 
   for (const { opening, rule } of opened) {
     const { proof, provingMarker } = opening;
@@ -142,7 +144,11 @@ function withoutCalls(free: FreeText, { syntax, bareOpening }: AnswerPlan): stri
     const [word] = proof;
     if (!isMarker) barred.push(sequence(upTo({ tag, ownLine }), /^\w/.test(tag) ? partsRule(free, proof, "any") : ""));
     // The frame is built from the same marker, so the word after the marker is barred instead.
-    else if (syntax.frame && isCompound(syntax.calls.starts[index]?.tag ?? "", vocabulary) && typeof word === "string") {
+    else if (
+      syntax.frame &&
+      isCompound(syntax.calls.starts[index]?.tag ?? "", vocabulary) &&
+      typeof word === "string"
+    ) {
       barred.push(literal(word));
     } else markers.push(tag);
   }

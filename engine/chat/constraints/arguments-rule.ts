@@ -66,7 +66,8 @@ function keywordsRule(free: FreeText): (shape: Shape) => string {
         encoding: "raw",
         separator: notation.comma,
         ...ANY_ORDER,
-        named: (name, value) => member(new RegExp(`^${KEYWORD}$`).test(name) ? literal(name) : notation.key(name), value),
+        named: (name, value) =>
+          member(new RegExp(`^${KEYWORD}$`).test(name) ? literal(name) : notation.key(name), value),
         other: (body, value) => member(lark.terminal(`/${KEYWORD}/${body ? ` & ${body}` : ""}`), value),
       });
       return sequence(rule === undefined ? "" : mayBeEmpty ? optional(rule, space) : sequence(rule, space), '")"');

@@ -67,7 +67,8 @@ export function buildConstraints(context: GrammarContext, syntax: Syntax, wanted
   const work = new WorkBudget(context.checkGrammar);
   const mustCall = toolChoice.mode === "required";
   const gaps = mustCall ? "usual" : "bounded";
-  const isCallable = ({ name }: Tool): boolean => toolChoice.mode !== "none" && (toolChoice.only?.includes(name) ?? true);
+  const isCallable = ({ name }: Tool): boolean =>
+    toolChoice.mode !== "none" && (toolChoice.only?.includes(name) ?? true);
   const callable = wanted.tools.filter(isCallable).map(({ name }) => name);
   const ruleFor = argumentsRule(free, syntax.calls, gaps, callable);
   const anyArguments = readSchema(OBJECT, "types", work);

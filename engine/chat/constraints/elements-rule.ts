@@ -81,7 +81,9 @@ export function elementsRule(free: FreeText, prefix: string): (shape: Shape) => 
   }
 
   return (shape) => {
-    const rule = oneOf(shape.options.map(unfold).flatMap((option) => (option.kind === "object" ? members(option) : [])));
+    const rule = oneOf(
+      shape.options.map(unfold).flatMap((option) => (option.kind === "object" ? members(option) : [])),
+    );
     for (let job = pending.pop(); job; job = pending.pop()) lark.define(job[0], content(job[1]));
     return lark.rule(rule);
   };

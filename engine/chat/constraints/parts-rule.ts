@@ -2,7 +2,6 @@
 
 import { literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
-import { SPACE } from "../../grammar/rules/notation.ts";
 import { splitTag } from "../split-tag.ts";
 import { MAX_GAP, MAX_ID_LENGTH, type Part } from "../syntax.ts";
 
@@ -12,6 +11,9 @@ import { MAX_GAP, MAX_ID_LENGTH, type Part } from "../syntax.ts";
  */
 export type Gaps = "usual" | "bounded" | "any";
 
+/** Some templates leave their own indentation between tags, and a model copies what it sees. */
+const BOUNDED_GAP = String.raw`/[ \t]{1,20}|[ \t]{0,20}(?:\r?\n){1,2}[ \t]{0,20}/`;
+
 /** Parts as a piece of Lark. With no marker among them, it is also a valid body for a terminal. */
 export function partsRule(free: FreeText, parts: readonly Part[], gaps: Gaps, names: readonly string[] = []): string {
   const { lark } = free;
@@ -20,7 +22,7 @@ export function partsRule(free: FreeText, parts: readonly Part[], gaps: Gaps, na
     switch (part.kind) {
       case "gap":
         if (gaps === "usual") return part.usual === "" ? "" : optional(literal(part.usual));
-        return optional(lark.terminal(gaps === "bounded" ? SPACE : `/[ \\t\\r\\n]{1,${MAX_GAP}}/`));
+        return optional(lark.terminal(gaps === "bounded" ? BOUNDED_GAP : `/[ \\t\\r\\n]{1,${MAX_GAP}}/`));
       case "either":
         return oneOf(part.options.map((option) => partsRule(free, option, gaps, names)));
       case "id":

@@ -2,9 +2,9 @@
 
 import { ANY_TEXT, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
+import { keyNeedsLine } from "../parser/raw-value.ts";
 import { isCompound } from "../split-tag.ts";
 import { beginnings, type CallSyntax, gap, type TaggedArguments, tagsIn } from "../syntax.ts";
-import { keyNeedsLine } from "../parser/raw-value.ts";
 import { partsRule, tagRule } from "./parts-rule.ts";
 import { type Bar, reachRule, type Stop } from "./until-rule.ts";
 
@@ -69,7 +69,8 @@ export function rawValueRules(free: FreeText, plan: RawValuePlan): RawValueRules
   const markup = sequence(passed.length > 0 ? `(${space} ${oneOf(passed)})*` : "", space);
   const needsLine = key?.before !== undefined;
   pause(tail, markup, { tags: [...closing, ...again, ...(needsLine ? [beforeKey] : [])], texts: [WHITESPACE] });
-  if (beforeName) pause(tail, sequence(markup, tagRule(free, beforeName)), { tags: [], texts: plan.names.map(literal) });
+  if (beforeName)
+    pause(tail, sequence(markup, tagRule(free, beforeName)), { tags: [], texts: plan.names.map(literal) });
 
   for (const [stop, name] of reached) {
     const resumed = pauses.map(({ rule, bar }) => `${rule} ${reachRule(free, stop, stops, bar)}`);

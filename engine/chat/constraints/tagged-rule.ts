@@ -15,9 +15,11 @@ import { rawValueRules } from "./raw-value-rule.ts";
 /** A rule's parameter has this many bits, and each remembers that one key has been written. */
 const MAX_KEYS = 64;
 
-const objectsOf = (shape: Shape): ObjectOption[] => shape.options.map(unfold).filter((option) => option.kind === "object");
+const objectsOf = (shape: Shape): ObjectOption[] =>
+  shape.options.map(unfold).filter((option) => option.kind === "object");
 const isAnyText = (shape: Shape): boolean => shape.options.some(isFreeString);
-const declaredIn = ({ properties }: ObjectOption): [string, Shape][] => [...properties].filter(([, value]) => isInhabited(value));
+const declaredIn = ({ properties }: ObjectOption): [string, Shape][] =>
+  [...properties].filter(([, value]) => isInhabited(value));
 
 /** The object that a shape is, if the grammar can know at each value which of its keys are left. */
 function trackedObject(shape: Shape): ObjectOption | undefined {
@@ -80,7 +82,8 @@ export class TaggedRules {
     const { lark } = free;
     const isRequired = ([name]: [string, Shape]): number => Number(option.required.has(name));
     const declared = declaredIn(option).sort((a, b) => isRequired(b) - isRequired(a));
-    const others = option.isListed && declared.length > 0 ? [] : option.others.filter(({ value }) => isInhabited(value));
+    const others =
+      option.isListed && declared.length > 0 ? [] : option.others.filter(({ value }) => isInhabited(value));
     if (declared.length + others.length === 0) return this.#tail;
 
     const required = declared.filter(isRequired).length;
@@ -168,6 +171,9 @@ export class TaggedRules {
     const { lead, marker, rest } = atFirstMarker(syntax.valueEnd, free.vocabulary);
     const own = syntax.wrapper ? `(${body} & ~(${literal(syntax.wrapper[0])} ${ANY_TEXT}))` : body;
     if (marker === undefined) return free.closed(own, { tag: lead });
-    return sequence(free.lark.terminal(sequence(own, lead && literal(lead))), ...[marker, ...rest].map((tag) => free.tag(tag)));
+    return sequence(
+      free.lark.terminal(sequence(own, lead && literal(lead))),
+      ...[marker, ...rest].map((tag) => free.tag(tag)),
+    );
   }
 }

@@ -3,8 +3,8 @@
 import { literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { SPACE } from "../../grammar/rules/notation.ts";
-import type { Start } from "../parser/setup.ts";
 import { splitHead } from "../openings.ts";
+import type { Start } from "../parser/setup.ts";
 import { type ChannelSyntax, gap, type Part, type Syntax, type ThoughtSyntax, tagsIn } from "../syntax.ts";
 import { freeAnswerRule } from "./answer-rule.ts";
 import { type Gaps, partsRule, tagRule } from "./parts-rule.ts";

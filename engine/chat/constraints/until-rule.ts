@@ -34,7 +34,10 @@ export function reachRule(free: FreeText, stop: Stop, stops: readonly Stop[], ba
     const body = `(${sequence(stop.before ?? ANY_TEXT, lead && literal(lead))})`;
     if (marker === undefined) return lark.lazy(body + condition);
     const text = lark.terminal(`${body} & ${SOME_TEXT}${condition}`);
-    return sequence(mayBeEmpty && lead === "" ? optional(text) : text, ...[marker, ...rest].map((tag) => free.tag(tag)));
+    return sequence(
+      mayBeEmpty && lead === "" ? optional(text) : text,
+      ...[marker, ...rest].map((tag) => free.tag(tag)),
+    );
   }
 
   const direct = last(condition, !bar?.tags.includes(stop.tag));

@@ -10,7 +10,7 @@ import { gap, NAME, thinkTags } from "../syntax.ts";
  */
 function glm(space: string): Omit<Family, "name" | "signs" | "toolCallParsers"> {
   return {
-    reasoningParsers: ["glm45", "glm47"],
+    reasoningParsers: ["glm45", "glm47", "ling3", "poolside_v1"],
     // No marker ends a turn: the model writes the next speaker's.
     ends: ["<|user|>", "<|observation|>"],
     thought: thinkTags("", "", space),
@@ -35,12 +35,12 @@ export const glm45: Family = {
   ...glm("\n"),
   name: "glm-4.5",
   signs: ["<tool_call>", "</arg_key>\n<arg_value>"],
-  toolCallParsers: ["glm45"],
+  toolCallParsers: ["glm45", "ling3", "poolside_v1"],
 };
 
 export const glm47: Family = {
   ...glm(""),
   name: "glm-4.7",
   signs: ["<tool_call>", "<arg_key>"],
-  toolCallParsers: ["glm47"],
+  toolCallParsers: ["glm47", "ling3", "poolside_v1"],
 };

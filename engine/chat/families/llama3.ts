@@ -1,9 +1,8 @@
-// The tool-call syntax of Llama 3.
+// The tool-call syntax of Llama 3 and 4 in JSON.
 
 import type { Family } from "../family.ts";
 import { either, gap, jsonKey, QUOTED_NAME, rarely } from "../syntax.ts";
-
-const comma = [gap(), ",", gap(" ")];
+import { comma } from "./json-calls.ts";
 
 /**
  * Llama 3.1 to 3.3. A call is the whole message, and any other JSON is an answer.
@@ -31,5 +30,20 @@ export const llama3: Family = {
     arguments: { kind: "json" },
     tail: [gap(), "}"],
     again: [gap(), ";", gap(" ")],
+  },
+};
+
+/** Llama 4, under a template that asks for JSON. Nothing need separate its calls. */
+export const llama4: Family = {
+  ...llama3,
+  name: "llama4",
+  signs: ["<|header_start|>", "ipython", '"parameters"'],
+  toolCallParsers: ["llama4_json", "llama3_json"],
+  ends: ["<|eot|>", "<|eom|>"],
+  calls: {
+    ...llama3.calls,
+    starts: [{ tag: "<|python_start|>", rest: [gap()] }],
+    again: [gap(), rarely(";", gap())],
+    end: [rarely("<|python_end|>")],
   },
 };

@@ -1,7 +1,8 @@
 // The reasoning and tool-call syntax of Mistral's models.
 
 import type { Family } from "../family.ts";
-import { gap, ID, jsonKey, NAME, QUOTED_NAME, rarely, usually } from "../syntax.ts";
+import { gap, ID, NAME, rarely } from "../syntax.ts";
+import { jsonList } from "./json-calls.ts";
 
 /**
  * Mistral's tokenizer versions 11 and later. Only version 11 writes an id.
@@ -25,8 +26,6 @@ export const mistral: Family = {
   },
 };
 
-const comma = [gap(), ",", gap(" ")];
-
 /**
  * Versions 3 to 7, such as Mistral Nemo.
  *
@@ -36,12 +35,5 @@ export const mistralNemo: Family = {
   ...mistral,
   name: "mistral-nemo",
   signs: ["[TOOL_CALLS]"],
-  calls: {
-    starts: [{ tag: "[TOOL_CALLS]", rest: [gap(), "[", gap()] }],
-    head: ["{", gap(), ...jsonKey("name"), QUOTED_NAME, ...comma, ...jsonKey("arguments")],
-    arguments: { kind: "json" },
-    tail: [rarely(...comma, ...jsonKey("id"), '"', ID, '"'), gap(), "}"],
-    again: comma,
-    end: [usually(gap(), "]")],
-  },
+  calls: jsonList("[TOOL_CALLS]"),
 };

@@ -11,7 +11,7 @@ import { either, gap, NAME, thinkTags, usually } from "../syntax.ts";
 export const qwen3Coder: Family = {
   name: "qwen3-coder",
   signs: ["<tool_call>", "<function=", "<parameter="],
-  toolCallParsers: ["qwen3_coder", "qwen3_xml"],
+  toolCallParsers: ["qwen3_coder", "qwen3_xml", "step3p5"],
   ends: ["<|im_end|>"],
   waived: /No user query/,
   thought: thinkTags("\n", "\n", "\n\n"),

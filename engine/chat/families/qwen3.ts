@@ -11,8 +11,8 @@ import { gap, jsonKey, QUOTED_NAME, thinkTags, usually } from "../syntax.ts";
 export const qwen3: Family = {
   name: "qwen3",
   signs: ["<tool_call>", '{"name"'],
-  toolCallParsers: ["hermes"],
-  reasoningParsers: ["qwen3"],
+  toolCallParsers: ["hermes", "qwen3_json", "granite4"],
+  reasoningParsers: ["qwen3", "nemotron_v3", "olmo3", "step3", "step3p5", "step5"],
   ends: ["<|im_end|>"],
   thought: thinkTags("\n", "\n", "\n\n"),
   calls: {

@@ -3,7 +3,7 @@
 import { isCode } from "../markdown.ts";
 import { laterThoughts } from "../openings.ts";
 import { atFirstMarker } from "../split-tag.ts";
-import { MAX_GAP, type AnswerFrame, beginnings, gap, type Part, type ThoughtSyntax } from "../syntax.ts";
+import { type AnswerFrame, beginnings, gap, MAX_GAP, type Part, type ThoughtSyntax } from "../syntax.ts";
 import { CodeTracker, opensFence } from "./code-tracker.ts";
 import { END, isSpace, MARKER, NEWLINE, type Reader } from "./input.ts";
 import { endsTurn, match } from "./match.ts";
@@ -59,7 +59,7 @@ export class AnswerReader {
 
   *#openFrame({ open, close }: AnswerFrame): Reader {
     const { input } = this.turn;
-    yield* match(input, [gap(), ...open]);
+    if (open.length > 0) yield* match(input, [gap(), ...open]);
     yield* match(input, close);
   }
 
@@ -67,7 +67,7 @@ export class AnswerReader {
   *#closeFrame({ close }: AnswerFrame): Reader<boolean> {
     const { input, setup } = this.turn;
     const { cursor } = input;
-    if (!(yield* match(input, close))) return false;
+    if (close.length === 0 || !(yield* match(input, close))) return false;
     const isMarked = beginnings(close).some(({ tag }) => atFirstMarker(tag, input.vocabulary).marker !== undefined);
     if (isMarked && !setup.formatted) return true;
     if (yield* endsTurn(input)) return true;

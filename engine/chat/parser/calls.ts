@@ -30,7 +30,8 @@ export class CallReader {
 
   /** The opening whose tag comes next, if one does. Does not move. */
   *seeOpening(): Reader<Opening | undefined> {
-    for (const opening of this.openings) if (yield* this.input.seesAny([opening.lead + opening.tag, opening.tag])) return opening;
+    for (const opening of this.openings)
+      if (yield* this.input.seesAny([opening.lead + opening.tag, opening.tag])) return opening;
     return undefined;
   }
 
@@ -64,14 +65,14 @@ export class CallReader {
   /** Reads a run of calls that begins with `firstHead`. Says whether the run was whole. */
   *read(output: Output, firstHead: readonly Part[]): Reader<boolean> {
     const { input, syntax } = this;
-    let head = firstHead;
-    do {
-      const tool = (yield* match(input, head, this.#tools))?.tool;
-      if (!tool) return false;
+    const laterHead = syntax.again && !syntax.single ? [...syntax.again, ...syntax.head] : undefined;
+    let tool = (yield* match(input, firstHead, this.#tools))?.tool;
+    if (!tool) return false;
+    while (tool) {
       output.call(tool.name);
       if (!(yield* this.#arguments(output, tool)) || !(yield* match(input, syntax.tail))) return false;
-      head = syntax.head;
-    } while (syntax.again && !syntax.single && (yield* match(input, syntax.again)));
+      tool = laterHead && (yield* match(input, laterHead, this.#tools))?.tool;
+    }
     return (yield* match(input, syntax.end ?? [])) !== undefined;
   }
 

@@ -33,7 +33,11 @@ export function* readElementArguments(input: Input, output: Output, prefix: stri
       if (!(yield* input.take(prefix))) {
         if (yield* input.isCutIn(prefix)) return false;
         const isString = inner.options.length > 0 && inner.options.every((option) => kindOf(option) === "string");
-        const value = new TypedValue(input.vocabulary, output, isString ? "string" : allows(inner, "string") ? inner : "json");
+        const value = new TypedValue(
+          input.vocabulary,
+          output,
+          isString ? "string" : allows(inner, "string") ? inner : "json",
+        );
         if (!(yield* readRawText(input, prefix, (unit) => value.add(input.bytesOf(unit))))) return false;
         value.close();
       } else if (yield* input.sees("</")) {
@@ -62,4 +66,6 @@ function shapeIn({ shape, isArray, count }: Container, key: string): Shape {
 
 /** The template writes all of these as an empty element. */
 const emptyValue = (shape: Shape): string =>
-  ['""', "[]", "{}", "null"].find((json) => accepts(shape, JSON.parse(json), () => json !== '""' || shape.options.length === 1)) ?? '""';
+  ['""', "[]", "{}", "null"].find((json) =>
+    accepts(shape, JSON.parse(json), () => json !== '""' || shape.options.length === 1),
+  ) ?? '""';

@@ -99,7 +99,7 @@ function* readEscape(input: Input, output: Output): Reader {
   if (unit === END) return;
   const letter = characterOf(unit);
   input.cursor++;
-  if ('"\\/bfnrt\''.includes(letter)) return output.json(letter === "'" ? letter : `\\${letter}`);
+  if ("\"\\/bfnrt'".includes(letter)) return output.json(letter === "'" ? letter : `\\${letter}`);
   const digits = letter === "u" ? 4 : letter === "x" ? 2 : 0;
   const count = yield* input.takeWhile((next) => /[0-9a-f]/i.test(characterOf(next)), digits);
   if (digits > 0 && count === digits) return output.json(`\\u${input.textFrom(cursor + 1).padStart(4, "0")}`);

@@ -2,7 +2,7 @@
 
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { atFirstMarker, isCompound } from "../split-tag.ts";
-import { MAX_GAP, beginnings, type CallSyntax, gap, NAME, type TaggedArguments } from "../syntax.ts";
+import { beginnings, type CallSyntax, gap, MAX_GAP, NAME, type TaggedArguments } from "../syntax.ts";
 import { END, type Input, isSpace, MARKER, NEWLINE, type Reader } from "./input.ts";
 import { endsTurn, match, sees } from "./match.ts";
 import type { CallableTool } from "./setup.ts";
@@ -83,7 +83,8 @@ class ValueEnd {
     const next = input.cursor;
     const ends = (keyMayFollow && (yield* this.#seesUnusedKey())) || (yield* this.#seesCallEnd(calls));
     // A reply that is cut just after the tail may have been going on with the value or with the turn.
-    if (!ends) return input.cursor > next && input.ending === "cut" && (yield* input.peek()) === END ? "cut" : undefined;
+    if (!ends)
+      return input.cursor > next && input.ending === "cut" && (yield* input.peek()) === END ? "cut" : undefined;
     input.cursor = next;
     return this.context.mayEnd() ? "end" : undefined;
   }

@@ -1,7 +1,7 @@
 // Parses XML-like arguments into JSON.
 
 import { isFreeString } from "../../grammar/shape.ts";
-import { MAX_GAP, beginnings, type CallSyntax, type TaggedArguments } from "../syntax.ts";
+import { beginnings, type CallSyntax, MAX_GAP, type TaggedArguments } from "../syntax.ts";
 import { type Input, isSpace, type Reader } from "./input.ts";
 import { match } from "./match.ts";
 import { decode, type Output } from "./output.ts";

@@ -2,7 +2,7 @@
 
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import type { Parser, Piece } from "../piece.ts";
-import { MAX_GAP, type ChannelSyntax, type ThoughtSyntax } from "../syntax.ts";
+import { type ChannelSyntax, MAX_GAP, type ThoughtSyntax } from "../syntax.ts";
 import { AnswerReader } from "./answer.ts";
 import { END, isSpace, MARKER, type Reader } from "./input.ts";
 import { match } from "./match.ts";

@@ -54,7 +54,11 @@ export class Turn {
 
   /** The units that any of these tags can begin with. At any other, there is no markup to look for. */
   firstUnits(tags: readonly string[]): ReadonlySet<number | undefined> {
-    const openers = this.calls.openings.flatMap(({ lead, tag }) => [lead, tag, this.setup.syntax.calls.afterText ?? ""]);
+    const openers = this.calls.openings.flatMap(({ lead, tag }) => [
+      lead,
+      tag,
+      this.setup.syntax.calls.afterText ?? "",
+    ]);
     return new Set([...tags, ...openers].map((tag) => this.input.unitsOf(tag)[0]));
   }
 }

@@ -46,7 +46,7 @@ function adaptCallGroup({ turn, results }: CallGroup, family: Family, can: Templ
     const gap = turn.text === "" ? "" : (family.calls.afterText ?? "");
     return [
       { ...turn, calls: [], text: concat([turn.text, gap, writeCalls(family.calls, calls)]) },
-      ...asUser(results),
+      ...(family.hasToolRole && can.loneResults ? results : asUser(results)),
     ];
   }
 

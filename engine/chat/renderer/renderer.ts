@@ -62,11 +62,12 @@ export class Renderer {
 
   /** Reads only the template's own generation suffix, so that a message cannot fake an open thought. */
   #startAfter(spans: readonly Span[]): Start {
-    const { thought, channels } = this.family;
+    const { thought, frame, channels } = this.family;
     const last = spans.at(-1);
     const suffix = last?.trusted ? last.text.trimEnd() : "";
     if (thought && suffix.endsWith((spell(thought.open) + thought.padding[0]).trimEnd())) return "thinking";
-    return thought && !channels && suffix.endsWith(thought.close) ? "answering" : "fresh";
+    const endings = [thought?.close ?? "", spell(frame?.open ?? []).trimEnd()].filter(Boolean);
+    return thought && !channels && endings.some((ending) => suffix.endsWith(ending)) ? "answering" : "fresh";
   }
 
   #continuation(request: ChatRequest): RenderedPrompt {
@@ -161,10 +162,12 @@ export class Renderer {
   /** The request's own arguments overrule its effort, which overrules the server's defaults. */
   #variables({ templateArguments, reasoningEffort }: Pick<ChatRequest, "templateArguments" | "reasoningEffort">): Dict {
     const variables: Dict = new Map<string, Value>([["documents", null]]);
-    const { thinkingSwitch = "enable_thinking" } = this.family;
+    const { thinkingSwitch = "enable_thinking", thinkingValues } = this.family;
     const layers: JsonObject[] = [this.defaults, { reasoning_effort: reasoningEffort ?? null }, templateArguments];
     for (const layer of layers) {
-      const given = Object.entries({ [thinkingSwitch]: layer.enable_thinking ?? null, ...layer });
+      const { enable_thinking: thinks = null } = layer;
+      const setting = typeof thinks === "boolean" ? (thinkingValues?.[Number(thinks)] ?? thinks) : thinks;
+      const given = Object.entries({ [thinkingSwitch]: setting, ...layer });
       for (const [name, value] of given) if (value !== null) variables.set(name, fromJson(value));
     }
     return new Map([...variables, ...this.#specialTokens, ["tools", null]]);
@@ -186,7 +189,8 @@ export class Renderer {
     };
     const found = findAbilities(trial, this.source);
     // The template may know tools in a syntax that we cannot parse, and must not teach the model that one.
-    return this.family.name === generic.name ? { ...found, toolsVariable: undefined, calls: false } : found;
+    if (this.family.name === generic.name) return { ...found, toolsVariable: undefined, calls: false };
+    return this.family.miswritesCalls ? { ...found, calls: false } : found;
   }
 }
 

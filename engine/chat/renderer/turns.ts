@@ -59,7 +59,7 @@ function callValue({ id, name, arguments: text }: Call, forms: Forms): Value {
   return dict({ id, type: "function", function: dict({ name, arguments: value }) });
 }
 
-function parseArguments(text: string): Dict | undefined {
+export function parseArguments(text: string): Dict | undefined {
   try {
     const value = fromJsonText(text.trim() || "{}") ?? new Map();
     return value instanceof Map ? value : undefined;

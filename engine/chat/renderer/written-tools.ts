@@ -5,6 +5,7 @@ import { concat, join, type Text, trusted } from "../jinja/text.ts";
 import type { Call, Tool } from "../request.ts";
 import { type CallSyntax, type Part, spell } from "../syntax.ts";
 import { toolValue } from "./turns.ts";
+import { writeArguments } from "./written-arguments.ts";
 
 /** A spelling that no part has, so that the name can be put in afterwards as the request's text. */
 const NAME_SLOT = "\0";
@@ -12,12 +13,12 @@ const NAME_SLOT = "\0";
 const written = (parts: readonly Part[] = [], name = ""): Text =>
   join(spell(parts, NAME_SLOT).split(NAME_SLOT).map(trusted), name);
 
-/** Calls as the model would write them, for a template that cannot. Only for families whose arguments are JSON. */
+/** Calls as the model would write them, for a template that cannot. */
 export function writeCalls(syntax: CallSyntax, calls: readonly Omit<Call, "id">[]): Text {
   const [start] = syntax.starts;
-  const opening = start && !syntax.bare ? [start.tag, ...(start.rest ?? [])] : [];
+  const opening = syntax.bare ?? (start ? [start.tag, ...(start.rest ?? [])] : []);
   const each = calls.map((call) =>
-    concat([written(syntax.head, call.name), call.arguments.trim() || "{}", written(syntax.tail)]),
+    concat([written(syntax.head, call.name), writeArguments(syntax.arguments, call.arguments), written(syntax.tail)]),
   );
   return concat([written(opening), join(each, written(syntax.again)), written(syntax.end)]);
 }

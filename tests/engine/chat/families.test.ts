@@ -62,7 +62,9 @@ it("every family has its cases", () => {
 
 /** Turns for a family: any text in the strings, its own markers included, but for what would end the string. */
 function turnsOf(family, cases) {
-  const tags = tagsOf({ ...family, lead: undefined, channels: undefined }).filter((tag) => !cases.closers?.includes(tag));
+  const tags = tagsOf({ ...family, lead: undefined, channels: undefined }).filter(
+    (tag) => !cases.closers?.includes(tag),
+  );
   const pieces = fc.constantFrom(
     "\n",
     " ",
