@@ -3,7 +3,8 @@
 
 import assert from "node:assert/strict";
 import { FAMILIES } from "../../engine/chat/families/table.ts";
-import { spell, tagsOf } from "../../engine/chat/syntax.ts";
+import { spell } from "../../engine/chat/syntax.ts";
+import { tokenTags } from "../engine/chat/support.ts";
 import { CASES } from "../engine/chat/family-cases.ts";
 import { tool, user } from "../support/wire.ts";
 import { wireCases } from "./run-cases.ts";
@@ -95,8 +96,7 @@ function casesOf(family, writes) {
 }
 
 for (const family of FAMILIES) {
-  // `</function>` is plain text in Qwen's real vocabulary.
-  const tags = tagsOf(family).filter((tag) => tag !== "</function>");
+  const tags = tokenTags(family);
   const controls = [...(family.ends ?? []), ...(CONTROL_TAGS.includes(family.name) ? tags : [])];
   wireCases(family.name, casesOf(family, CASES[family.name]), { template: templateOf(family), controls, tags });
 }

@@ -5,18 +5,16 @@ import { type FreeText, upTo } from "../../grammar/rules/free-text.ts";
 import type { Place } from "../markdown.ts";
 import { laterThoughts, type Opening, openingsOf, WORD_CHARACTER } from "../openings.ts";
 import { isCompound } from "../split-tag.ts";
-import type { Syntax } from "../syntax.ts";
+import { gap, type Syntax } from "../syntax.ts";
 import { partsRule } from "./parts-rule.ts";
 import { CODE_PLACES, placeTerminals } from "./places.ts";
 import { textWithout, untilRule } from "./until-rule.ts";
 
 export interface AnswerPlan {
   readonly syntax: Syntax;
-  /** The rule for calls from the first name on, if any tool may be called. */
-  readonly calls: string | undefined;
+  /** The rule for calls from the first name on. */
+  readonly calls: string;
   readonly names: readonly string[];
-  /** What the answer cannot begin with, because that is a call with no tag. */
-  readonly bareOpening: string | undefined;
   /** Whether a thought at the very start has a rule of its own. */
   readonly isFresh: boolean;
   readonly mayEndInThought: boolean;
@@ -39,7 +37,6 @@ const BLANK = "/[ \\t\\r\\n]*/";
  * with its proof bind the model to a call. Everywhere else the text is free, and the parser judges it.
  */
 export function freeAnswerRule(free: FreeText, plan: AnswerPlan): string {
-  if (!plan.calls) return withoutCalls(free, plan);
   const { lark, vocabulary } = free;
   const { thought } = plan.syntax;
   const between = placeTerminals(lark);
@@ -50,11 +47,7 @@ export function freeAnswerRule(free: FreeText, plan: AnswerPlan): string {
   const [anyMarker, plainMarker] = [free.dataMarker([]), free.dataMarker(special)];
 
   const [inProse, beforeMarker] = [lark.reserve(), lark.reserve()];
-  const start: Source = {
-    rule: "",
-    place: "line",
-    barred: plan.bareOpening ? [`${plan.bareOpening} ${ANY_TEXT}`] : [],
-  };
+  const start: Source = { rule: "", place: "line", barred: [] };
   const inCode = anyMarker ? CODE_PLACES.map((place) => ({ rule: lark.reserve(), place })) : [];
   const opened = openings
     .filter(({ isMarker }) => isMarker)
@@ -134,10 +127,12 @@ function proofsOf(free: FreeText, { proof, provingMarker, provedByWord }: Openin
 }
 
 /** With no tool to call, the model is kept from the openers altogether. */
-function withoutCalls(free: FreeText, { syntax, bareOpening }: AnswerPlan): string {
+export function answerWithoutCalls(free: FreeText, syntax: Syntax): string {
   const { lark, vocabulary } = free;
   const openings = openingsOf(syntax.calls, vocabulary);
-  const barred = bareOpening ? [bareOpening] : [];
+  const { bare, head } = syntax.calls;
+  // A list with no call in it is an answer, but a model that opens a JSON object here is about to write one.
+  const barred = bare?.length === 0 ? [partsRule(free, [gap(), ...head.slice(0, 1)], "any")] : [];
   const markers: string[] = [];
   for (const [index, opening] of openings.entries()) {
     const { tag, isMarker, proof, ownLine } = opening;

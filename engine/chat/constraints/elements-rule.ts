@@ -5,6 +5,8 @@ import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { membersRule } from "../../grammar/rules/members.ts";
 import { jsonNotation } from "../../grammar/rules/notation.ts";
 import { stringsBody } from "../../grammar/rules/scalars.ts";
+import { distinctConstants } from "../../grammar/constants.ts";
+import { uniqueItemsRule } from "../../grammar/rules/unique-items.ts";
 import { ValueRules } from "../../grammar/rules/value-rules.ts";
 import {
   type ArrayOption,
@@ -55,7 +57,13 @@ export function elementsRule(free: FreeText, prefix: string): (shape: Shape) => 
     return rule === undefined ? EMPTY : mayBeEmpty ? optional(rule) : rule;
   }
 
-  function items({ prefix: listed, items: rest, least, most }: ArrayOption): string {
+  function items(option: ArrayOption): string {
+    const { prefix: listed, items: rest, least, most } = option;
+    if (option.isUnique) {
+      const values = distinctConstants(rest.options).map((value) => lark.rule(element("item", { options: [value] })));
+      const rule = uniqueItemsRule(lark, values, option, "");
+      return rule === undefined ? EMPTY : least === 0 ? optional(rule) : rule;
+    }
     const count = listed.findIndex((shape) => !isInhabited(shape));
     const first = count < 0 ? listed : listed.slice(0, count);
     const hasMore = count < 0 && isInhabited(rest) && most > first.length;

@@ -6,7 +6,7 @@ import { SPACE } from "../../grammar/rules/notation.ts";
 import { splitHead } from "../openings.ts";
 import type { Start } from "../parser/setup.ts";
 import { type ChannelSyntax, gap, type Part, type Syntax, type ThoughtSyntax, tagsIn } from "../syntax.ts";
-import { freeAnswerRule } from "./answer-rule.ts";
+import { answerWithoutCalls, freeAnswerRule } from "./answer-rule.ts";
 import { type Gaps, partsRule, tagRule } from "./parts-rule.ts";
 import { textWithout, untilRule } from "./until-rule.ts";
 
@@ -153,36 +153,27 @@ class TurnRules {
   /** Text, and then perhaps calls. */
   #freeAnswer(): string {
     const { syntax, start, tools, hasSchemas } = this.plan;
-    const bare = syntax.calls.bare && this.#bareCalls(syntax.calls.bare);
+    if (!this.#named) return answerWithoutCalls(this.free, syntax);
     const text = freeAnswerRule(this.free, {
       syntax,
       calls: this.#named,
       names: [...tools.values()].flat(),
-      bareOpening: bare?.opening,
       isFresh: start === "fresh",
       mayEndInThought: !hasSchemas,
     });
-    return [text, ...(bare?.rules ?? [])].join(" | ");
+    return [text, ...this.#bareCalls()].join(" | ");
   }
 
-  /**
-   * Calls that begin with no tag. Text is whatever does not begin with `opening`. A head is one lexeme here, as the
-   * lexeme for text would swallow any shorter one.
-   */
-  #bareCalls(bare: readonly Part[]): { opening: string; rules: string[] } {
+  /** Calls that begin with no tag. A head is one lazy lexeme here, as the lexeme for text would swallow any other. */
+  #bareCalls(): string[] {
     const { free } = this;
-    const { tools, syntax } = this.plan;
-    const { again, single, end = [] } = syntax.calls;
-    const head = [gap(), ...bare, ...syntax.calls.head];
-    if (!this.#run) return { opening: partsRule(free, head.slice(0, 2), "any"), rules: [] };
+    const { bare, head, again, single, end = [] } = this.plan.syntax.calls;
+    if (!bare || !this.#run) return [];
     const last = sequence(this.#parts(end), this.#space);
     const rest = again && !single ? oneOf([sequence(this.#parts(again), this.#run), last]) : last;
-    return {
-      opening: partsRule(free, head, "any", [...tools.values()].flat()),
-      rules: [...tools].map(([rule, names]) =>
-        sequence(free.lark.lazy(this.#parts(head, names)), this.#space, rule, rest),
-      ),
-    };
+    return [...this.plan.tools].map(([rule, names]) =>
+      sequence(free.lark.lazy(partsRule(free, [gap(), ...bare, ...head], "any", names)), this.#space, rule, rest),
+    );
   }
 
   /** The rest of a turn from inside a thought. */

@@ -6,8 +6,7 @@ import { FAMILIES, findFamily } from "../../../engine/chat/families/table.ts";
 import { fromJson } from "../../../engine/chat/jinja/from-json.ts";
 import { compileTemplate } from "../../../engine/chat/jinja/template.ts";
 import { plain } from "../../../engine/chat/jinja/text.ts";
-import { tagsOf } from "../../../engine/chat/syntax.ts";
-import { admits, makeModel, makeVocabulary, parse, REQUIRED, tokensOf, withParsedArguments } from "./support.ts";
+import { admits, makeModel, makeVocabulary, parse, REQUIRED, tokensOf, tokenTags, withParsedArguments } from "./support.ts";
 
 const END = "<|end_of_turn|>";
 const text = { type: "string", description: "Some text." };
@@ -45,7 +44,7 @@ export async function modelOf(source) {
   const named = findFamily(source, { marker: () => undefined }, {});
   const family = FAMILIES.find(({ name }) => name === named.name);
   const spelled = (source.match(/<[|｜][^<>\s{}'"]+[|｜]>/g) ?? []).filter((tag) => isMarkerSpelling(tag));
-  const tags = tagsOf(named).filter((tag) => !/^<\/?(function|param|invoke|!)/.test(tag));
+  const tags = tokenTags(named);
   const controls = new Set([END, ...(family.ends ?? []), ...spelled, "<|begin|>"]).difference(new Set(tags));
   return {
     ...makeModel(await makeVocabulary([END, ...[...controls].filter((tag) => tag !== END)], tags), source),

@@ -88,12 +88,14 @@ export function makeModel(vocabulary, template, options = {}) {
   return { vocabulary, format, prepare: (fields) => structuredClone(format.prepare(request(fields))) };
 }
 
+/** A family's tags, less the XML that is plain text in the real vocabularies. */
+export const tokenTags = (family) => tagsOf(family).filter((tag) => !/^<\/(function|param|parameter|invoke)>$/.test(tag));
+
 /** A model of a family, with the least template that is taken for it. With `asText`, none of its tags is a token. */
 export async function familyModel(family, { asText = false, suffix = "" } = {}) {
   const ends = ["<|im_end|>", "<|im_start|>", ...(family.ends ?? [])];
-  const tags = tagsOf(family);
-  // Qwen's XML tags are plain text in the real vocabularies.
-  const markers = asText ? [] : tags.filter((tag) => !["</function>"].includes(tag));
+  const tags = tokenTags(family);
+  const markers = asText ? [] : tags;
   const vocabulary = await makeVocabulary([...new Set(ends)], [...new Set(markers).difference(new Set(ends))]);
   const signs = `{# ${family.signs.join(" ")} ${family.thought?.close ?? ""} #}`;
   return makeModel(vocabulary, signs + CHATML.replace("{{ prefill }}", suffix));
