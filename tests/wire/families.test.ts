@@ -4,8 +4,8 @@
 import assert from "node:assert/strict";
 import { FAMILIES } from "../../engine/chat/families/table.ts";
 import { spell } from "../../engine/chat/syntax.ts";
-import { tokenTags } from "../engine/chat/support.ts";
 import { CASES } from "../engine/chat/family-cases.ts";
+import { tokenTags } from "../engine/chat/support.ts";
 import { tool, user } from "../support/wire.ts";
 import { wireCases } from "./run-cases.ts";
 

@@ -17,7 +17,6 @@ export interface AnswerPlan {
   readonly names: readonly string[];
   /** Whether a thought at the very start has a rule of its own. */
   readonly isFresh: boolean;
-  readonly mayEndInThought: boolean;
 }
 
 /** A point from which a stretch of text can run: the answer's start, or just after a marker. */
@@ -110,7 +109,7 @@ export function freeAnswerRule(free: FreeText, plan: AnswerPlan): string {
     );
     backToProse.push(sequence(inThought, untilRule(free, thought.close)));
     if (thinkMarker && thinks === "line") backToProse.push(`${oneOf(reaching(["prose"], !plan.isFresh))} ${tag}`);
-    if (plan.mayEndInThought) endings.push(sequence(inThought, textWithout(free, thought.close)));
+    endings.push(sequence(inThought, textWithout(free, thought.close)));
   }
   if (resumes) lark.define(inProse, backToProse.join(" | "));
   return lark.rule(endings.join(" | "));
@@ -126,27 +125,22 @@ function proofsOf(free: FreeText, { proof, provingMarker, provedByWord }: Openin
   return provingMarker ? [EMPTY, partsRule(free, proof, "any")] : [EMPTY];
 }
 
-/** With no tool to call, the model is kept from the openers altogether. */
-export function answerWithoutCalls(free: FreeText, syntax: Syntax): string {
+/** With no tool to call, the model is kept from the openers altogether. `offered` are the tools in the prompt. */
+export function answerWithoutCalls(free: FreeText, { calls, frame }: Syntax, offered: readonly string[]): string {
   const { lark, vocabulary } = free;
-  const openings = openingsOf(syntax.calls, vocabulary);
-  const { bare, head } = syntax.calls;
-  // A list with no call in it is an answer, but a model that opens a JSON object here is about to write one.
-  const barred = bare?.length === 0 ? [partsRule(free, [gap(), ...head.slice(0, 1)], "any")] : [];
+  const { bare, head } = calls;
+  // A list may be an answer, but a model that opens a JSON object here is about to write a call.
+  const bareHead = bare && [gap(), ...(bare.length > 0 ? [...bare, ...head] : head.slice(0, 1))];
+  const barred = bareHead ? [`${partsRule(free, bareHead, "bounded", offered)} ${ANY_TEXT}`] : [];
   const markers: string[] = [];
-  for (const [index, opening] of openings.entries()) {
-    const { tag, isMarker, proof, ownLine } = opening;
-    const [word] = proof;
-    if (!isMarker) barred.push(sequence(upTo({ tag, ownLine }), /^\w/.test(tag) ? partsRule(free, proof, "any") : ""));
+  for (const [index, opening] of openingsOf(calls, vocabulary).entries()) {
+    const proof = partsRule(free, opening.proof, "bounded");
+    if (!opening.isMarker) barred.push(sequence(upTo(opening), /^\w/.test(opening.tag) ? proof : "", ANY_TEXT));
     // The frame is built from the same marker, so the word after the marker is barred instead.
-    else if (
-      syntax.frame &&
-      isCompound(syntax.calls.starts[index]?.tag ?? "", vocabulary) &&
-      typeof word === "string"
-    ) {
-      barred.push(literal(word));
-    } else markers.push(tag);
+    else if (frame && isCompound(calls.starts[index]?.tag ?? "", vocabulary)) barred.push(proof);
+    else markers.push(opening.tag);
   }
-  const conditions = barred.map((opening) => `~(${opening} ${ANY_TEXT})`);
-  return free.text(markers, lark.terminal([SOME_TEXT, ...conditions].join(" & ")));
+  const run = optional(lark.terminal([SOME_TEXT, ...barred.map((text) => `~(${text})`)].join(" & ")));
+  const marker = free.dataMarker(markers);
+  return lark.rule(marker ? `${run} (${marker} ${run})*` : run);
 }

@@ -101,7 +101,18 @@ function buildWith(context: GrammarContext, syntax: Syntax, wanted: GrammarReque
     isJson: format.kind === "json",
   };
   const { start, hasBudget } = wanted;
-  const plan: TurnPlan = { syntax, start, gaps, tools: names, mustCall, hasSchemas, format: answer, hasBudget };
+  const offered = wanted.tools.map(({ name }) => name);
+  const plan: TurnPlan = {
+    syntax,
+    start,
+    gaps,
+    tools: names,
+    offered,
+    mustCall,
+    hasSchemas,
+    format: answer,
+    hasBudget,
+  };
   const grammar = checked(context, free.lark.finish(turnRule(free, plan)), format ? "format" : "tools");
   const dropped = [...(answer?.dropped ?? []).map((pointer) => ({ pointer })), ...schemas.dropped];
   return { grammar, tools, constrainsThoughtCalls: constrainsThoughtCalls(free, plan), dropped };

@@ -1,11 +1,11 @@
 // The grammar rule for arguments that are nested XML elements, each tag behind a prefix.
 
+import { distinctConstants } from "../../grammar/constants.ts";
 import { EMPTY, literal, oneOf, optional, repeat, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
 import { membersRule } from "../../grammar/rules/members.ts";
 import { jsonNotation } from "../../grammar/rules/notation.ts";
 import { stringsBody } from "../../grammar/rules/scalars.ts";
-import { distinctConstants } from "../../grammar/constants.ts";
 import { uniqueItemsRule } from "../../grammar/rules/unique-items.ts";
 import { ValueRules } from "../../grammar/rules/value-rules.ts";
 import {
@@ -28,7 +28,8 @@ const ANY_NAME = "/[^\\n<>\\/][^\\n<>]*/";
 export function elementsRule(free: FreeText, prefix: string): (shape: Shape) => string {
   const { lark } = free;
   const scalars = new ValueRules(lark, jsonNotation(free), ANY_ORDER);
-  const next = free.tag(prefix);
+  // In ordinary tokens the prefix ends text lazily, and a lazy lexeme yields only to another.
+  const next = free.isMarker(prefix) ? free.tag(prefix) : lark.lazy(literal(prefix));
   const names = new Map<Shape, string>();
   const pending: [name: string, shape: Shape][] = [];
 

@@ -38,7 +38,7 @@ export class TaggedRules {
   readonly #values: ValueRules;
   readonly #tail: string;
   readonly #beforeKey: string;
-  readonly #afterKey: string;
+  readonly #beforeValue: string;
   /** Never only the usual gap: other whitespace would make data of the closer before it. */
   readonly #afterValue: string;
 
@@ -54,7 +54,7 @@ export class TaggedRules {
     this.#values = new ValueRules(lark, pythonNotation(free, marker), ANY_ORDER);
     this.#tail = lark.rule(partsRule(free, calls.tail, gaps));
     this.#beforeKey = tagRule(free, syntax.beforeKey);
-    this.#afterKey = lark.rule(partsRule(free, syntax.afterKey, gaps));
+    this.#beforeValue = lark.rule(partsRule(free, syntax.afterKey.slice(1), gaps));
     this.#afterValue = partsRule(free, [gap(syntax.afterValue)], "bounded");
   }
 
@@ -122,13 +122,21 @@ export class TaggedRules {
   }
 
   #key(name: string): string {
-    return sequence(this.free.lark.terminal(this.#spellings(name).map(literal).join(" | ")), this.#afterKey);
+    return this.#keyed(oneOf(this.#spellings(name).map(literal)));
   }
 
   #otherKey(body: string | undefined): string {
     const key = `(/[^\\n<>"]+/${body ? ` & ${body}` : ""})`;
     const mayBeQuoted = this.#spellings("").length > 1;
-    return sequence(this.free.lark.terminal(mayBeQuoted ? `${key} | "\\"" ${key} "\\""` : key), this.#afterKey);
+    return this.#keyed(mayBeQuoted ? `${key} | "\\"" ${key} "\\""` : key);
+  }
+
+  /** The text that ends a key is in the key's lexeme, or a value that might resume there would swallow the key. */
+  #keyed(body: string): string {
+    const { free } = this;
+    const [keyEnd] = this.syntax.afterKey;
+    if (free.isMarker(keyEnd)) return sequence(free.lark.terminal(body), free.tag(keyEnd), this.#beforeValue);
+    return sequence(free.lark.terminal(`(${body}) ${literal(keyEnd)}`), this.#beforeValue);
   }
 
   #closedValue(shape: Shape): string {

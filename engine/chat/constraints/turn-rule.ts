@@ -17,6 +17,8 @@ export interface TurnPlan {
   readonly gaps: Gaps;
   /** The names of the tools that may be called, under the rule for their arguments and tail. */
   readonly tools: ReadonlyMap<string, readonly string[]>;
+  /** The names of all the tools in the prompt. */
+  readonly offered: readonly string[];
   readonly mustCall: boolean;
   /** Whether any arguments are held to a schema. */
   readonly hasSchemas: boolean;
@@ -43,7 +45,7 @@ export function constrainsThoughtCalls(
   free: FreeText,
   { syntax, tools, hasSchemas, format, hasBudget }: TurnPlan,
 ): boolean {
-  const tags = [syntax.thought?.close, syntax.calls.starts[0]?.tag];
+  const tags = [syntax.thought?.open[0], syntax.thought?.close, syntax.calls.starts[0]?.tag];
   const isNeeded = tools.size > 0 && (hasSchemas || format !== undefined);
   return isNeeded && !hasBudget && tags.every((tag) => tag !== undefined && free.isMarker(tag));
 }
@@ -152,14 +154,13 @@ class TurnRules {
 
   /** Text, and then perhaps calls. */
   #freeAnswer(): string {
-    const { syntax, start, tools, hasSchemas } = this.plan;
-    if (!this.#named) return answerWithoutCalls(this.free, syntax);
+    const { syntax, start, tools, offered } = this.plan;
+    if (!this.#named) return answerWithoutCalls(this.free, syntax, offered);
     const text = freeAnswerRule(this.free, {
       syntax,
       calls: this.#named,
       names: [...tools.values()].flat(),
       isFresh: start === "fresh",
-      mayEndInThought: !hasSchemas,
     });
     return [text, ...this.#bareCalls()].join(" | ");
   }
@@ -180,9 +181,9 @@ class TurnRules {
   #thought({ close }: ThoughtSyntax, after: string): string {
     const { free } = this;
     const closed = sequence(untilRule(free, close), after);
-    // With no schema to enforce, a call that the parser finds in an unclosed thought needs no constraint.
-    if (this.#isFree && !this.plan.hasSchemas) return oneOf([closed, textWithout(free, close)]);
-    if (!constrainsThoughtCalls(free, this.plan)) return closed;
+    // Left free, a call in an unclosed thought is checked by the parser.
+    if (!constrainsThoughtCalls(free, this.plan))
+      return this.#isFree ? oneOf([closed, textWithout(free, close)]) : closed;
 
     const markers = this.#openers.filter((tag) => free.isMarker(tag));
     const thoughtCalls = this.#openedCalls(({ tag }) => (free.isMarker(tag) ? free.tag(tag) : undefined));

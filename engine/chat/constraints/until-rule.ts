@@ -2,7 +2,8 @@
 
 import { ANY_TEXT, literal, oneOf, optional, sequence } from "../../grammar/lark.ts";
 import type { FreeText } from "../../grammar/rules/free-text.ts";
-import { atFirstMarker } from "../split-tag.ts";
+import { atFirstMarker, isCompound } from "../split-tag.ts";
+import { tagRule } from "./parts-rule.ts";
 
 export interface Stop {
   readonly tag: string;
@@ -49,8 +50,19 @@ export function reachRule(free: FreeText, stop: Stop, stops: readonly Stop[], ba
 }
 
 /** Text up to and including its first `tag`. */
-export const untilRule = (free: FreeText, tag: string): string => reachRule(free, { tag }, [{ tag }]);
+export function untilRule(free: FreeText, tag: string): string {
+  if (!isCompound(tag, free.vocabulary)) return free.until({ tag });
+  return sequence(textWithout(free, tag), tagRule(free, tag));
+}
 
 /** Text that stops short of `tag`. It is to be expected together with `untilRule`. */
-export const textWithout = (free: FreeText, tag: string): string =>
-  free.text([atFirstMarker(tag, free.vocabulary).marker ?? tag]);
+export function textWithout(free: FreeText, tag: string): string {
+  const { marker = tag, rest } = atFirstMarker(tag, free.vocabulary);
+  const text = free.text([marker]);
+  const [word] = rest;
+  if (word === undefined) return text;
+  // The marker also begins other tags, and those are part of the text.
+  const otherWord = free.lark.terminal(`${SOME_TEXT} & ~(${literal(word)} ${ANY_TEXT})`);
+  const data = free.dataMarker([marker]);
+  return free.lark.rule(`${text} (${sequence(free.tag(marker), otherWord, data ? optional(data, text) : "")})*`);
+}

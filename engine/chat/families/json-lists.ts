@@ -61,7 +61,7 @@ export const command: Family = {
     ],
     tail: [gap(), "}"],
     again: [gap(), ",", gap("\n    ")],
-    end: [usually(gap("\n"), "]"), usually(gap(), "<|END_ACTION|>")],
+    end: [either(["\n]"], [gap(), "]"], []), usually(gap(), "<|END_ACTION|>")],
   },
 };
 
@@ -106,6 +106,8 @@ export const phi4Mini: Family = {
   signs: ["functools[", "<|assistant|>"],
   toolCallParsers: ["phi4_mini_json"],
   ends: ["<|end|>"],
+  // Its template asks for this syntax, and writes past calls in another.
+  miswritesCalls: true,
   hasToolRole: true,
   calls: jsonList("functools"),
 };

@@ -50,6 +50,7 @@ export class AnswerReader {
         if (thought && !this.#isBound && (yield* this.#thoughtMarkup(thought))) continue;
         input.cursor = cursor;
         if (frame && (yield* this.#closeFrame(frame))) continue;
+        if (turn.isCutInTag(cursor)) return;
       }
       input.cursor = cursor + 1;
       this.#isBlank = false;
@@ -63,14 +64,14 @@ export class AnswerReader {
     yield* match(input, close);
   }
 
-  /** A frame in ordinary tokens, or around a formatted answer, closes only at the turn's end. */
+  /** A frame in ordinary tokens, or around a formatted answer, closes only at the turn's end or before a call. */
   *#closeFrame({ close }: AnswerFrame): Reader<boolean> {
     const { input, setup } = this.turn;
     const { cursor } = input;
     if (close.length === 0 || !(yield* match(input, close))) return false;
     const isMarked = beginnings(close).some(({ tag }) => atFirstMarker(tag, input.vocabulary).marker !== undefined);
     if (isMarked && !setup.formatted) return true;
-    if (yield* endsTurn(input)) return true;
+    if ((!setup.formatted && (yield* this.turn.calls.seeOpening())) || (yield* endsTurn(input))) return true;
     input.cursor = cursor;
     return false;
   }

@@ -30,6 +30,7 @@ const [LESS, GREATER] = [0x3c, 0x3e];
 export function* readRawValue(input: Input, context: ValueContext, use: (unit: number) => void): Reader<boolean> {
   const { syntax } = context;
   if (syntax.padded) yield* input.skipPadding("\n");
+  if (syntax.wrapper && (yield* input.isCutIn(syntax.wrapper[0]))) return false;
   const wrapperEnd = syntax.wrapper && (yield* input.take(syntax.wrapper[0])) ? syntax.wrapper[1] : undefined;
   const reader = new ValueEnd(input, context, wrapperEnd);
   for (let unit = yield* input.peek(); unit !== END; unit = yield* input.peek()) {
@@ -67,6 +68,7 @@ class ValueEnd {
   *take(): Reader<"end" | "cut" | undefined> {
     const { input } = this;
     const { syntax, calls } = this.context;
+    if (this.wrapperEnd && (yield* input.isCutIn(this.wrapperEnd))) return "cut";
     if (this.wrapperEnd) yield* input.take(this.wrapperEnd);
     const { cursor } = input;
     const hasNewline = yield* input.take("\n");

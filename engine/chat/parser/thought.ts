@@ -30,6 +30,10 @@ export function* readThought(turn: Turn, thought: ThoughtSyntax, opening: number
       input.cursor = cursor;
       if (isInline && (yield* takeOwnLine(input, open[0]))) continue;
       if (yield* callsEndThought(turn, close, constrained)) break;
+      if (input.cursor === cursor && turn.isCutInTag(cursor)) {
+        yield* input.takeWhile(() => true);
+        break;
+      }
     }
     input.cursor = Math.max(input.cursor, cursor + 1);
     turn.emit("reasoning", cursor);

@@ -3,9 +3,12 @@
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { tagsOf } from "../syntax.ts";
 import { CallReader } from "./calls.ts";
-import { Input, MARKER } from "./input.ts";
+import { END, Input, MARKER } from "./input.ts";
 import { Output } from "./output.ts";
 import type { ParserSetup } from "./setup.ts";
+
+/** In units. */
+const LONGEST_TAG = 20;
 
 export class Turn {
   readonly input: Input;
@@ -50,6 +53,14 @@ export class Turn {
       const isHidden = unit >= MARKER && input.vocabulary.isControl(unit - MARKER) && !this.#shown.has(unit - MARKER);
       if (!isHidden) this.output.write(kind, input.bytesOf(unit), input.positionAt(index));
     }
+  }
+
+  /** Whether the reply was cut in a tag that begins at `start` and is built from markers. Half of one is no text. */
+  isCutInTag(start: number): boolean {
+    const { input } = this;
+    if (input.ending !== "cut" || !input.starved || input.unitAt(start + LONGEST_TAG) !== END) return false;
+    const markers = (this.setup.syntax.markers ?? []).flatMap((tag) => input.vocabulary.marker(tag) ?? []);
+    return [start, start + 1].some((index) => markers.includes(input.unitAt(index) - MARKER));
   }
 
   /** The units that any of these tags can begin with. At any other, there is no markup to look for. */

@@ -126,6 +126,8 @@ for (const family of FAMILIES) {
   for (const asText of family.channels ? [false] : [false, true]) {
     const model = await familyModel(family, { asText });
     const { vocabulary } = model;
+    const openers = [family.calls.starts[0]?.tag, family.thought?.open[0]].filter(Boolean);
+    const hasTokens = openers.every((tag) => tokensOf(vocabulary, tag).some((token) => vocabulary.isMarker(token)));
     const turns = turnsOf(family, cases);
     const says = (prepared, said, expected) => {
       const tokens = tokensOf(vocabulary, said);
@@ -165,7 +167,7 @@ for (const family of FAMILIES) {
             assert.ok(whole.calls[index][1].startsWith(text));
           }
           // Padding and half a tag are text until they turn out to be markup.
-          if (asText || family.calls.bare) return;
+          if (!hasTokens || family.calls.bare) return;
           assert.ok(whole.reasoning.startsWith(cut.reasoning.trimEnd()));
           assert.ok(whole.text.startsWith(cut.text.trimEnd()));
         });
@@ -295,7 +297,10 @@ for (const family of FAMILIES) {
         const mention = `Start with ${family.calls.starts[0].tag} then.`;
         for (const fields of [{ tools: TOOLS }, { tools: STRICT }, { tools: TOOLS, toolChoice: REQUIRED }]) {
           const prepared = model.prepare(fields);
-          says(prepared, unclosed, { reasoning: "Plan.", calls });
+          // A forced call can only stand in a thought if the grammar can follow it there.
+          if (!fields.toolChoice || prepared.parser.constrainsThoughtCalls)
+            says(prepared, unclosed, { reasoning: "Plan.", calls });
+          if (!fields.toolChoice) says(prepared, cases.thought(`Plan.${markup}`), { reasoning: "Plan.", calls });
           for (const reasoning of [`Plan.${markup}`, `Plan.${markup} No.`, mention]) {
             says(prepared, cases.thought(reasoning) + cases.calls(calls), { reasoning, calls });
           }

@@ -80,7 +80,9 @@ const dsml = (outer) => ({
 const M3 = "]<]minimax[>[";
 function element(key, value) {
   const isScalar = typeof value !== "object" || value === null;
-  const inside = isScalar ? raw(value) : members(value, (name, item) => element(Array.isArray(value) ? "item" : name, item));
+  const inside = isScalar
+    ? raw(value)
+    : members(value, (name, item) => element(Array.isArray(value) ? "item" : name, item));
   return `${M3}<${key}>${inside}${M3}</${key}>`;
 }
 
@@ -97,7 +99,8 @@ export const CASES = {
     preamble: (text) => k3("response", text),
     calls: (calls) => {
       const argument = (key, value) => k3("argument", raw(value), ` key="${key}" type="${typeName(value)}"`);
-      const call = (name, values, index) => k3("call", members(values, argument), ` tool="${name}" index="${index + 1}"`);
+      const call = (name, values, index) =>
+        k3("call", members(values, argument), ` tool="${name}" index="${index + 1}"`);
       return k3("tools", each(calls, "", call));
     },
     closers: ["<|open|>", "<|close|>"],
@@ -132,7 +135,7 @@ export const CASES = {
     seen: [["</mm:think>Hi.", { text: "Hi." }]],
   },
   "seed-oss": {
-    thought: (reasoning) => `<seed:think>${reasoning}</seed:think>`,
+    thought: (reasoning) => `<seed:think>${reasoning}</seed:think>\n`,
     afterText: "\n\n",
     calls: (calls) =>
       each(calls, "\n", (name, values) => {
@@ -146,7 +149,8 @@ export const CASES = {
     thought: (reasoning) => hy("think", reasoning),
     calls: (calls) => {
       const argument = (key, value) => `${hy("arg_key", key)}\n${hy("arg_value", raw(value))}\n`;
-      const call = (name, values) => `${hy("tool_call", `${name}<tool_sep:opensource>\n${members(values, argument)}`)}\n`;
+      const call = (name, values) =>
+        `${hy("tool_call", `${name}<tool_sep:opensource>\n${members(values, argument)}`)}\n`;
       return hy("tool_calls", `\n${each(calls, "", call)}`);
     },
     closers: ["</arg_value:opensource>"],
@@ -162,7 +166,8 @@ export const CASES = {
   },
   apertus: {
     thought: (reasoning) => `<|inner_prefix|>${reasoning}<|inner_suffix|>`,
-    calls: (calls) => `<|tools_prefix|>[${each(calls, ", ", (name, values) => `{"${name}": ${json(values)}}`)}]<|tools_suffix|>`,
+    calls: (calls) =>
+      `<|tools_prefix|>[${each(calls, ", ", (name, values) => `{"${name}": ${json(values)}}`)}]<|tools_suffix|>`,
     seen: [],
   },
   apriel: {
@@ -183,10 +188,14 @@ export const CASES = {
     calls: (calls) => `<|tool_call|>${list(calls)}`,
     seen: [["<think>Plan.</think><response>Hi.</response>", { reasoning: "Plan.", text: "Hi." }]],
   },
-  "granite-20b": { calls: (calls) => each(calls, "\n", (name, values) => `<function_call> ${object(name, values)}`), seen: [] },
+  "granite-20b": {
+    calls: (calls) => each(calls, "\n", (name, values) => `<function_call> ${object(name, values)}`),
+    seen: [],
+  },
   "nemotron-2": { thought: think, afterText: "\n", calls: (calls) => `<TOOLCALL>${list(calls)}</TOOLCALL>`, seen: [] },
   internlm2: {
-    calls: (calls) => each(calls, "", (name, values) => `<|action_start|><|plugin|>\n${object(name, values)}<|action_end|>`),
+    calls: (calls) =>
+      each(calls, "", (name, values) => `<|action_start|><|plugin|>\n${object(name, values)}<|action_end|>`),
     seen: [],
   },
   "gigachat-3.1": { calls: ([[name, values]]) => `<|function_call|>${object(name, values)}`, mostCalls: 1, seen: [] },
@@ -195,7 +204,8 @@ export const CASES = {
     afterText: "\n",
     calls: (calls) =>
       each(calls, "\n", (name, values) => {
-        const wrapped = (value) => (typeof value === "string" && /[<&\n]/.test(value) ? `<![CDATA[${value}]]>` : rawPython(value));
+        const wrapped = (value) =>
+          typeof value === "string" && /[<&\n]/.test(value) ? `<![CDATA[${value}]]>` : rawPython(value);
         return `<function name="${name}">${members(values, (key, value) => `<param name="${key}">${wrapped(value)}</param>`)}</function>`;
       }),
     closers: ["</param>"],
@@ -244,6 +254,9 @@ export const CASES = {
       ["<think>\nSplit on </¦think>.\n</think>\n\n\n  x", { reasoning: "Split on </think>.", text: "\n  x" }],
       ["<think>\n\n</think>\n\nUse <think> or </think>.", { text: "Use <think> or </think>." }],
       ["A <tool¦_call> in words.", { text: "A <tool_call> in words." }],
+      ["Put it in <tool_call></tool_call> tags.", { text: "Put it in <tool_call></tool_call> tags." }],
+      ["As <tool_call>{...}</tool_call>.", { text: "As <tool_call>{...}</tool_call>." }],
+      ['It`s time.<tool_call>{"name": "ping", "arguments": {}}</tool_call>', { text: "It`s time.", calls: PING }],
       ["<think>\nNever closed", { reasoning: "Never closed" }],
     ],
   },
@@ -260,6 +273,24 @@ export const CASES = {
     seen: [
       ["On it.\n<function=ping>\n</function>\n</tool_call>", { text: "On it.", calls: PING }],
       ["<function=ping>\n</function>\n<function=ping>\n</function>", { calls: [...PING, ...PING] }],
+      ...[
+        "a\n</parameter>\nb",
+        "<parameter>a</parameter>",
+        "<parameter>a</parameter>\n<parameter>b</parameter>\n</parameters>",
+        "<text>a\n</text>",
+        "a\n<parameter=text>\nb\n<parameter=other>",
+        "a\n</function>\n</tool_call>",
+        "a\n</function>\n</tool_call>\n<tool_call>\n<function=other>\nb",
+      ].map((text) => [
+        `<tool_call>\n<function=save>\n<parameter=text>\n${text}\n</parameter>\n</function>\n</tool_call>`,
+        { calls: [["save", { text }]] },
+      ]),
+      ["<tool_call>\n<function=save>\n<parameter=text>\na\n</text>\n</function>\n</tool_call>", { calls: SAVE }],
+      ["<tool_call>\n<function=save>\n<parameter=text>\na\n</parameter>\n</tool_call>", { calls: SAVE }],
+      [
+        "<tool_call>\n<function=save>\n<parameter=text>\n<text>a\n</text>\n</function>\n</tool_call>",
+        { calls: [["save", { text: "<text>a\n</text>" }]] },
+      ],
       ["Write <function=ping> to call.", { text: "Write <function=ping> to call." }],
       [
         "<tool_call>\n<function=save>\n<parameter=text>\na\n</parameter>\n</parameter>\n</function>\n</tool_call>",
@@ -347,6 +378,8 @@ export const CASES = {
         '<|tool_call>call:mix{<|"|>note<|"|>: None, on: true}<tool_call|>',
         { calls: [["mix", { note: null, on: true }]] },
       ],
+      ['<|tool_call>call:save{text="a"}<tool_call|>', { calls: SAVE }],
+      ["Hi.<|channel>thought\nMore.\n<channel|> Bye.", { reasoning: "More.", text: "Hi. Bye." }],
       ["<|turn>model\nHi.", { text: "Hi." }],
     ],
   },

@@ -6,7 +6,16 @@ import { FAMILIES, findFamily } from "../../../engine/chat/families/table.ts";
 import { fromJson } from "../../../engine/chat/jinja/from-json.ts";
 import { compileTemplate } from "../../../engine/chat/jinja/template.ts";
 import { plain } from "../../../engine/chat/jinja/text.ts";
-import { admits, makeModel, makeVocabulary, parse, REQUIRED, tokensOf, tokenTags, withParsedArguments } from "./support.ts";
+import {
+  admits,
+  makeModel,
+  makeVocabulary,
+  parse,
+  REQUIRED,
+  tokensOf,
+  tokenTags,
+  withParsedArguments,
+} from "./support.ts";
 
 const END = "<|end_of_turn|>";
 const text = { type: "string", description: "Some text." };

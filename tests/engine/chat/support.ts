@@ -89,7 +89,8 @@ export function makeModel(vocabulary, template, options = {}) {
 }
 
 /** A family's tags, less the XML that is plain text in the real vocabularies. */
-export const tokenTags = (family) => tagsOf(family).filter((tag) => !/^<\/(function|param|parameter|invoke)>$/.test(tag));
+export const tokenTags = (family) =>
+  tagsOf(family).filter((tag) => !/^<\/(function|param|parameter|invoke)>$/.test(tag));
 
 /** A model of a family, with the least template that is taken for it. With `asText`, none of its tags is a token. */
 export async function familyModel(family, { asText = false, suffix = "" } = {}) {

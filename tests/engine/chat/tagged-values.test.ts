@@ -30,6 +30,10 @@ it("types a raw value by its schema, and keeps its bytes", () => {
     [{ enum: ["1", 2] }, "2", "2"],
     [listOrText, '["a", "b", "c"]', '["a", "b", "c"]'],
     [listOrText, "[1, 2, 3, 4]", '"[1, 2, 3, 4]"'],
+    [{ type: "array" }, "['a', \"b\", (1, None),]", '["a","b",[1,null]]'],
+    [{ type: "object" }, "{'it': 'it\\'s', 'on': True}", '{"it":"it\'s","on":true}'],
+    [{ type: "array" }, "[a, b]", '"[a, b]"'],
+    [{ type: "string" }, "['a']", `"['a']"`],
     [{}, "00501", '"00501"'],
     [{}, "501", "501"],
   ];
