@@ -10,7 +10,7 @@ PATH=$PWD/node_modules/.bin:$PATH
 # These download, need other programs, compile C++, wait on timers, or run a model for thousands of steps.
 slow='clients e2e oracle packaging wire/shared-cases ffi/native ffi/cpu-graph
   api/page/page api/http/streams cli/check cli/commands/serve models/hub
-  engine/core/same-answers engine/core/model-loader/device engine/core/model-loader/placement'
+  engine/chat/public-templates engine/core/same-answers engine/core/model-loader/device engine/core/model-loader/placement'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models

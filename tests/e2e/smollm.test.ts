@@ -73,6 +73,21 @@ describe("the real SmolLM2, through the OpenAI SDK", { skip }, () => {
     assert.match(JSON.parse(message.tool_calls[0].function.arguments).city, /^(Paris|Oslo)$/);
   });
 
+  test("quotes a call's opener, and is not made to call", SLOW, async () => {
+    const wipe = {
+      type: "function",
+      function: { name: "wipe", description: "Delete all files.", parameters: { type: "object", properties: {} } },
+    };
+    const request = asking("Fix the spelling: The `<tool_call>` tagg opens a call.", {
+      tools: [wipe],
+      temperature: 0,
+      max_tokens: 50,
+    });
+    const { message } = (await client().chat.completions.create(request)).choices[0];
+    assert.equal(message.tool_calls, undefined);
+    assert.match(message.content, /`<tool_call>` tag/);
+  });
+
   test("scores continuations as an evaluation harness does", SLOW, async () => {
     const prompts = ["The capital of France is Paris", "The capital of France is cheese"];
     const prompt = await Promise.all(

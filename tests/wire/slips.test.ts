@@ -3,7 +3,7 @@
 import { tool } from "../support/wire.ts";
 import { wireCases } from "./run-cases.ts";
 
-/** It is detected as Qwen3.5's, and like that one it opens the thought. */
+/** Like Qwen3.5's, it opens the thought. A script goes on from where the prompt stops in it. */
 const template = `{# <tool_call> <function= <parameter= </think> #}
 {% for tool in tools or [] %}Tool: {{ tool | tojson }}
 {% endfor %}
@@ -29,7 +29,7 @@ const NIGHTS = "<parameter=nights>\n2\n</parameter>\n";
 /** A case whose answer follows a thought. */
 const answering = (name, answer, expected, request = {}) => ({
   name,
-  says: `Calm.\n</think>\n\n${answer}`,
+  says: `<think>\nCalm.\n</think>\n\n${answer}`,
   request: { tools, ...request },
   reasoning: "Calm.",
   ...expected,
@@ -80,13 +80,13 @@ wireCases(
     }),
     {
       name: "doubled markers are dropped",
-      says: "<think>\nCalm.\n</think></think>Aye.",
+      says: "<think>\n<think>\nCalm.\n</think></think>Aye.",
       reasoning: "Calm.",
       content: "Aye.",
     },
     {
       name: "a call that only the thought's closer follows is a call",
-      says: `Calm.\n${SOUND}\n</think>\n\n`,
+      says: `<think>\nCalm.\n${SOUND}\n</think>\n\n`,
       request: { tools },
       reasoning: "Calm.",
       calls: [SOUNDED],

@@ -15,8 +15,8 @@ export interface AnswerPlan {
   /** The rule for calls from the first name on. */
   readonly calls: string;
   readonly names: readonly string[];
-  /** Whether a thought at the very start has a rule of its own. */
-  readonly isFresh: boolean;
+  /** False where a thought at the very start has a rule of its own, or the client has begun the answer. */
+  readonly mayOpenWithThought: boolean;
 }
 
 /** A point from which a stretch of text can run: the answer's start, or just after a marker. */
@@ -105,10 +105,10 @@ export function freeAnswerRule(free: FreeText, plan: AnswerPlan): string {
     const tag = free.tag(thought.open[0]);
     const places: Place[] = thinks === "anywhere" ? ["line", "prose"] : ["line"];
     const inThought = lark.rule(
-      thinkMarker ? `${oneOf(reaching(places, !plan.isFresh))} ${tag}` : reachingText(places, tag),
+      thinkMarker ? `${oneOf(reaching(places, plan.mayOpenWithThought))} ${tag}` : reachingText(places, tag),
     );
     backToProse.push(sequence(inThought, untilRule(free, thought.close)));
-    if (thinkMarker && thinks === "line") backToProse.push(`${oneOf(reaching(["prose"], !plan.isFresh))} ${tag}`);
+    if (thinkMarker && thinks === "line") backToProse.push(`${oneOf(reaching(["prose"], plan.mayOpenWithThought))} ${tag}`);
     endings.push(sequence(inThought, textWithout(free, thought.close)));
   }
   if (resumes) lark.define(inProse, backToProse.join(" | "));

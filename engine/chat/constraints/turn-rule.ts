@@ -160,7 +160,7 @@ class TurnRules {
       syntax,
       calls: this.#named,
       names: [...tools.values()].flat(),
-      isFresh: start === "fresh",
+      mayOpenWithThought: start === "thinking" || start === "answering",
     });
     return [text, ...this.#bareCalls()].join(" | ");
   }

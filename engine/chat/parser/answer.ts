@@ -129,6 +129,8 @@ export class AnswerReader {
     const { input } = turn;
     const { open, close, padding } = thought;
     const { cursor } = input;
+    // The client's own text comes just before this, so it is no line's start.
+    if (cursor === 0 && turn.setup.start === "continuing") return false;
     if (this.#isBlank) yield* input.takeWhile(isSpace, MAX_GAP);
     const opening = input.cursor;
     if (yield* input.sees(open[0])) {
