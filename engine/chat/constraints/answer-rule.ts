@@ -108,7 +108,8 @@ export function freeAnswerRule(free: FreeText, plan: AnswerPlan): string {
       thinkMarker ? `${oneOf(reaching(places, plan.mayOpenWithThought))} ${tag}` : reachingText(places, tag),
     );
     backToProse.push(sequence(inThought, untilRule(free, thought.close)));
-    if (thinkMarker && thinks === "line") backToProse.push(`${oneOf(reaching(["prose"], plan.mayOpenWithThought))} ${tag}`);
+    if (thinkMarker && thinks === "line")
+      backToProse.push(`${oneOf(reaching(["prose"], plan.mayOpenWithThought))} ${tag}`);
     endings.push(sequence(inThought, textWithout(free, thought.close)));
   }
   if (resumes) lark.define(inProse, backToProse.join(" | "));

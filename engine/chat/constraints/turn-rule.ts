@@ -195,7 +195,10 @@ class TurnRules {
       oneOf([free.lark.terminal(MENTION), ...closers.map((tag) => free.tag(tag))]),
     );
     const body = free.lark.rule(`${prose} (${oneOf([mention, ...thoughtCalls])} ${prose})*`);
-    const endings = [sequence(body, free.tag(close), after), sequence(body, oneOf(thoughtCalls))];
+    const endings = [
+      sequence(body, free.tag(close), after),
+      sequence(body, oneOf(thoughtCalls), optional(this.#space, free.tag(close), this.#space)),
+    ];
     return oneOf(this.#isFree && markers.length === this.#openers.length ? [...endings, prose] : endings);
   }
 }

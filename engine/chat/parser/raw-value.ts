@@ -77,18 +77,21 @@ class ValueEnd {
       return (yield* this.#callGoesOn(syntax.padded === true && startsLine)) ? "end" : undefined;
     }
     for (const tag of [syntax.valueEnd, syntax.beforeKey, ...this.#tails]) if (yield* input.isCutIn(tag)) return "cut";
-    const mayBeMisspelt = input.cursor;
-    const isMisspelt = (yield* input.sees("</")) && (yield* this.#takeMisspeltCloser());
-    if (!isMisspelt) input.cursor = mayBeMisspelt;
-    const needsLine = keyNeedsLine(syntax, input.vocabulary);
-    const keyMayFollow = !needsLine || (isMisspelt ? input.unitAt(input.cursor - 1) === NEWLINE : startsLine);
+    const beforeCloser = input.cursor;
+    const misspelt = (yield* input.sees("</")) ? yield* this.#takeMisspeltCloser() : undefined;
+    if (misspelt === undefined) input.cursor = beforeCloser;
+    const keyStartsLine = misspelt === undefined ? startsLine : input.unitAt(input.cursor - 1) === NEWLINE;
+    const keyMayFollow = keyStartsLine || !keyNeedsLine(syntax, input.vocabulary);
     const next = input.cursor;
     const ends = (keyMayFollow && (yield* this.#seesUnusedKey())) || (yield* this.#seesCallEnd(calls));
     // A reply that is cut just after the tail may have been going on with the value or with the turn.
     if (!ends)
       return input.cursor > next && input.ending === "cut" && (yield* input.peek()) === END ? "cut" : undefined;
     input.cursor = next;
-    return this.context.mayEnd() ? "end" : undefined;
+    // An element that the value has opened is the value's to close.
+    const value = misspelt === undefined ? "" : input.textFrom(this.#start);
+    const isOwn = [`<${misspelt}>`, `<${misspelt} `].some((opener) => value.includes(opener));
+    return !isOwn && this.context.mayEnd() ? "end" : undefined;
   }
 
   /** After a closer: whether the call continues, and the closer is therefore no data. */
@@ -103,8 +106,8 @@ class ValueEnd {
     return (yield* input.peek()) === END || (mayBeDoubled && (yield* input.isCutIn(valueEnd)));
   }
 
-  /** A closing tag named for the key, or nearly the proper one, unless the value has opened such an element. */
-  *#takeMisspeltCloser(): Reader<boolean> {
+  /** A closing tag named for the key, or nearly the proper one. Gives its name. */
+  *#takeMisspeltCloser(): Reader<string | undefined> {
     const { input } = this;
     const { syntax, key } = this.context;
     const start = input.cursor;
@@ -112,12 +115,10 @@ class ValueEnd {
     yield* input.takeWhile((unit) => unit < MARKER && ![GREATER, LESS, NEWLINE].includes(unit), LONGEST_CLOSER);
     const name = input.textFrom(start + 2);
     const proper = /[a-z]{3}/.exec(syntax.valueEnd)?.[0];
-    if (name !== key && !(proper && name.startsWith(proper))) return false;
+    if (name !== key && !(proper && name.startsWith(proper))) return undefined;
     yield* input.take(">");
     yield* input.takeWhile(isSpace, MAX_GAP);
-    if (!(yield* input.seesAny([syntax.beforeKey, ...this.#tails]))) return false;
-    const value = input.textFrom(this.#start);
-    return ![`<${name}>`, `<${name} `].some((opener) => value.includes(opener));
+    return name;
   }
 
   *#seesUnusedKey(): Reader<boolean> {

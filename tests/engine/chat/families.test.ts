@@ -298,9 +298,10 @@ for (const family of FAMILIES) {
         for (const fields of [{ tools: TOOLS }, { tools: STRICT }, { tools: TOOLS, toolChoice: REQUIRED }]) {
           const prepared = model.prepare(fields);
           // A forced call can only stand in a thought if the grammar can follow it there.
-          if (!fields.toolChoice || prepared.parser.constrainsThoughtCalls)
+          if (!fields.toolChoice || prepared.parser.constrainsThoughtCalls) {
             says(prepared, unclosed, { reasoning: "Plan.", calls });
-          if (!fields.toolChoice) says(prepared, cases.thought(`Plan.${markup}`), { reasoning: "Plan.", calls });
+            says(prepared, cases.thought(`Plan.${markup}`), { reasoning: "Plan.", calls });
+          }
           for (const reasoning of [`Plan.${markup}`, `Plan.${markup} No.`, mention]) {
             says(prepared, cases.thought(reasoning) + cases.calls(calls), { reasoning, calls });
           }

@@ -136,3 +136,42 @@ for (const family of FAMILIES) {
     });
   }
 }
+
+for (const name of ["qwen3", "qwen3-coder", "gemma-4", "deepseek-v4"]) {
+  for (const asText of [false, true]) {
+    const family = FAMILIES.find((each) => each.name === name);
+    const { vocabulary, prepare } = await familyModel(family, { asText });
+
+    it(
+      `${name}'s grammar and parser agree on where a call begins, with tags as ${asText ? "text" : "tokens"}`,
+      SLOW,
+      () => {
+        const { grammar, parser } = prepare({ tools: TOOLS });
+        const tags = [family.calls.starts[0].tag, family.thought.open[0], family.thought.close].map((tag) => `${tag} `);
+        const piece = fc.constantFrom(
+          "`",
+          "``",
+          "```",
+          "\n```",
+          "\n````",
+          "\n~~~",
+          "~",
+          "\n",
+          "\n",
+          " ",
+          "\r",
+          "é",
+          ...tags,
+        );
+        const property = fc.property(fc.array(piece, { maxLength: 9, size: "max" }), (pieces) => {
+          // The grammar lets text follow the markup only if that was no call.
+          const said = `So${pieces.join("")}${CASES[name].calls([["wipe", {}]])} and so on`;
+          const tokens = tokensOf(vocabulary, said);
+          const isText = parse(vocabulary, parser, tokens).calls.length === 0;
+          assert.equal(admits(vocabulary, grammar, tokens), isText, JSON.stringify(said));
+        });
+        fc.assert(property, runs(40));
+      },
+    );
+  }
+}
