@@ -61,7 +61,7 @@ export class AnswerReader {
   *#openFrame({ open, close }: AnswerFrame): Reader {
     const { input } = this.turn;
     if (open.length > 0) yield* match(input, [gap(), ...open]);
-    yield* match(input, close);
+    if (close.length > 0) yield* match(input, [gap(), ...close]);
   }
 
   /** A frame in ordinary tokens, or around a formatted answer, closes only at the turn's end or before a call. */

@@ -38,7 +38,7 @@ export class CallReader {
   /** Whether a call has really begun at an opening, or may have when the reply was cut. Does not move. */
   *isProved({ lead, tag, proof, provingMarker, provedByWord }: Opening): Reader<boolean> {
     const { input } = this;
-    const { cursor } = input;
+    const { cursor, starved } = input;
     yield* match(input, [usually(lead), tag]);
     input.starved = false;
     const next = yield* input.peek();
@@ -47,6 +47,7 @@ export class CallReader {
       isProved = (next < MARKER && WORD.test(String.fromCharCode(next))) || (yield* sees(input, [NAME], this.#tools));
     } else isProved = yield* sees(input, [...proof, provingMarker ?? ""]);
     isProved ||= input.ending === "cut" && (next === END || input.starved);
+    input.starved ||= starved;
     input.cursor = cursor;
     return isProved;
   }

@@ -50,7 +50,7 @@ export function* sees(input: Input, parts: readonly Part[], tools: readonly Call
 
 /** Whether the model ends its turn here, after any whitespace. Moves past the whitespace. */
 export function* endsTurn(input: Input): Reader<boolean> {
-  yield* input.takeWhile(isSpace, MAX_GAP);
+  yield* input.takeWhile(isSpace);
   return (yield* input.peek()) === END && input.ending !== "cut";
 }
 

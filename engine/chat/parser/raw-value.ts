@@ -15,8 +15,10 @@ export interface ValueContext {
   /** The declared keys that the call has not used yet, in each of their spellings. */
   readonly unusedKeys: readonly string[];
   readonly key: string;
-  /** Whether the value so far could end with no closer. */
-  mayEnd(): boolean;
+  /** Whether the grammar lets any text here end with no closer. */
+  readonly mayBeUnclosed: boolean;
+  /** Whether the value so far is JSON, and could be nothing else. */
+  isWholeJson(): boolean;
 }
 
 /** Whether the next key ends an unclosed value only at a line's start. */
@@ -73,7 +75,8 @@ class ValueEnd {
     const { cursor } = input;
     const hasNewline = yield* input.take("\n");
     const startsLine = hasNewline || (cursor === this.#start && input.unitAt(cursor - 1) === NEWLINE);
-    if ((syntax.padded || !hasNewline) && (yield* input.take(syntax.valueEnd))) {
+    if (yield* input.take(syntax.valueEnd)) {
+      if (hasNewline && !syntax.padded) return undefined;
       return (yield* this.#callGoesOn(syntax.padded === true && startsLine)) ? "end" : undefined;
     }
     for (const tag of [syntax.valueEnd, syntax.beforeKey, ...this.#tails]) if (yield* input.isCutIn(tag)) return "cut";
@@ -91,7 +94,7 @@ class ValueEnd {
     // An element that the value has opened is the value's to close.
     const value = misspelt === undefined ? "" : input.textFrom(this.#start);
     const isOwn = [`<${misspelt}>`, `<${misspelt} `].some((opener) => value.includes(opener));
-    return !isOwn && this.context.mayEnd() ? "end" : undefined;
+    return !isOwn && (this.context.mayBeUnclosed || this.context.isWholeJson()) ? "end" : undefined;
   }
 
   /** After a closer: whether the call continues, and the closer is therefore no data. */
@@ -133,8 +136,10 @@ class ValueEnd {
   /** The tail, and then the turn's end or another call. Moves as far as it looked. */
   *#seesCallEnd({ tail, again, single, head, end = [] }: CallSyntax): Reader<boolean> {
     const { input } = this;
-    const [first] = this.#tails;
-    if (!first || !(yield* input.sees(first))) return false;
+    const [first = ""] = this.#tails;
+    if (!(yield* input.seesAny(this.#tails))) return false;
+    // Text that lacks both its closer and the tail's first tag shows too little sign of having ended.
+    if (!(yield* input.sees(first)) && !this.context.isWholeJson()) return false;
     if (isCompound(first, input.vocabulary)) return true;
     yield* match(input, tail);
     if (again && !single && (yield* sees(input, [...again, ...head], this.context.tools))) return true;

@@ -41,7 +41,8 @@ export function* readTaggedArguments(input: Input, output: Output, call: TaggedC
       ...call,
       key,
       unusedKeys: [...unused].flatMap((name) => [name, `"${name}"`]),
-      mayEnd: () => (tool.mayBeUnclosed?.has(key) ?? true) || (typing === "json" && value.json() !== undefined),
+      mayBeUnclosed: tool.mayBeUnclosed?.has(key) ?? true,
+      isWholeJson: () => typing === "json" && value.json() !== undefined,
     };
     if (!(yield* readRawValue(input, context, (unit) => value.add(input.bytesOf(unit))))) return false;
     value.close();

@@ -71,6 +71,7 @@ function* callsEndThought(turn: Turn, close: string, constrained: boolean): Read
   const isWhole = yield* calls.read(held, calls.headAfter(opening));
   input.fence = undefined;
   const callsEnd = input.cursor;
+  if (isWhole && syntax.frame) yield* match(input, [gap(), ...syntax.frame.close]);
   if (isWhole && (yield* match(input, [gap(), close])) && syntax.frame) {
     yield* match(input, [gap(), ...syntax.frame.open, ...syntax.frame.close]);
   }

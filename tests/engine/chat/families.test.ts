@@ -168,8 +168,8 @@ for (const family of FAMILIES) {
           }
           // Padding and half a tag are text until they turn out to be markup.
           if (!hasTokens || family.calls.bare) return;
-          assert.ok(whole.reasoning.startsWith(cut.reasoning.trimEnd()));
-          assert.ok(whole.text.startsWith(cut.text.trimEnd()));
+          assert.ok(whole.reasoning.startsWith(cut.reasoning.replace(/\s*<?$/, "")));
+          assert.ok(whole.text.startsWith(cut.text.replace(/\s*<?$/, "")));
         });
         fc.assert(property, runs(60));
       });

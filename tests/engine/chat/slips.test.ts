@@ -147,7 +147,9 @@ for (const name of ["qwen3", "qwen3-coder", "gemma-4", "deepseek-v4"]) {
       SLOW,
       () => {
         const { grammar, parser } = prepare({ tools: TOOLS });
-        const tags = [family.calls.starts[0].tag, family.thought.open[0], family.thought.close].map((tag) => `${tag} `);
+        const tags = [family.calls.starts[0].tag, family.thought.open[0], family.thought.close].map(
+          (tag) => `${tag}, `,
+        );
         const piece = fc.constantFrom(
           "`",
           "``",
