@@ -47,7 +47,7 @@ wireCases(
       "no closer in a required call",
       moor(`<parameter=berth>\n007\n${NIGHTS}`),
       { calls: [MOORED] },
-      { tool_choice: "required" },
+      { tools: [tool("moor", { berth: { type: "string" }, nights: { type: "integer" } })], tool_choice: "required" },
     ),
     answering("no closer before the next call", `${moor(`${NIGHTS}<parameter=berth>\n007\n`)}\n${SOUND}`, {
       calls: [MOORED, SOUNDED],

@@ -82,8 +82,8 @@ export function findFamily(template: string, vocabulary: Vocabulary, names: Pars
     const found = candidates.find(fits) ?? candidates[0];
     if (found) return found;
     const known = [...new Set(FAMILIES.flatMap(namesOf))].sort().join(", ");
-    const advice = `Leave the flag out to go by the template, or use: ${known}.`;
-    throw new SetupError(`${PARSER_FLAGS[kind]} "${name}" is not known. ${advice}`);
+    const flag = PARSER_FLAGS[kind];
+    throw new SetupError(`${flag} "${name}" is not known. Leave the flag out to go by the template, or use: ${known}.`);
   }
 
   const family = named("toolCallParser", (entry) => entry.toolCallParsers) ?? FAMILIES.find(fits) ?? generic;
