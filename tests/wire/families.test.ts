@@ -3,8 +3,9 @@
 
 import assert from "node:assert/strict";
 import { FAMILIES } from "../../engine/chat/families/table.ts";
-import { spell, tagsOf } from "../../engine/chat/syntax.ts";
+import { spell } from "../../engine/chat/syntax.ts";
 import { CASES } from "../engine/chat/family-cases.ts";
+import { tokenTags } from "../engine/chat/support.ts";
 import { tool, user } from "../support/wire.ts";
 import { wireCases } from "./run-cases.ts";
 
@@ -95,10 +96,7 @@ function casesOf(family, writes) {
 }
 
 for (const family of FAMILIES) {
-  // `</function>` is plain text in Qwen's real vocabulary.
-  const tags = tagsOf([family.lead, family.thought, family.calls, family.channels]).filter(
-    (tag) => tag !== "</function>",
-  );
+  const tags = tokenTags(family);
   const controls = [...(family.ends ?? []), ...(CONTROL_TAGS.includes(family.name) ? tags : [])];
   wireCases(family.name, casesOf(family, CASES[family.name]), { template: templateOf(family), controls, tags });
 }

@@ -5,14 +5,14 @@ import type { Format } from "../../grammar/format.ts";
 import { formatRule } from "../../grammar/format-rule.ts";
 import { type CheckGrammar, Lark } from "../../grammar/lark.ts";
 import { type DataMarkers, FreeText } from "../../grammar/rules/free-text.ts";
-import { isInhabited, kindOf, type Shape, unfold } from "../../grammar/shape.ts";
 import { WorkBudget } from "../../grammar/work.ts";
 import { Refusal } from "../../refusal.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
-import type { CallableTool, Start, ValueTyping } from "../parser/setup.ts";
+import type { CallableTool, Start } from "../parser/setup.ts";
 import type { DroppedKeyword, Tool, ToolChoice } from "../request.ts";
 import type { Syntax } from "../syntax.ts";
 import { argumentsRule } from "./arguments-rule.ts";
+import { callableTool } from "./callable-tool.ts";
 import { ToolSchemas } from "./tool-schemas.ts";
 import { constrainsThoughtCalls, type TurnPlan, turnRule } from "./turn-rule.ts";
 
@@ -74,21 +74,26 @@ function buildWith(context: GrammarContext, syntax: Syntax, wanted: GrammarReque
   const work = new WorkBudget(context.checkGrammar);
   const mustCall = toolChoice.mode === "required";
   const gaps = mustCall ? "usual" : "bounded";
-  const ruleFor = argumentsRule(free, syntax.calls.arguments, gaps);
+  const isCallable = ({ name }: Tool): boolean =>
+    toolChoice.mode !== "none" && (toolChoice.only?.includes(name) ?? true);
+  const callable = wanted.tools.filter(isCallable).map(({ name }) => name);
+  const ruleFor = argumentsRule(free, syntax.calls, gaps, callable);
   const schemas = new ToolSchemas(work, context.checkGrammar, keepsLoose);
 
   const tools: CallableTool[] = [];
   const names = new Map<string, string[]>();
   let hasSchemas = false;
   for (const [index, tool] of wanted.tools.entries()) {
-    if (toolChoice.mode === "none" || !(toolChoice.only?.includes(tool.name) ?? true)) continue;
+    if (!isCallable(tool)) continue;
     const isEnforced = tool.strict === true || mustCall || context.enforcesAll;
     hasSchemas ||= isEnforced;
     blamingTool(tool, index, () => {
       const { shape, enforced } = schemas.read(tool, isEnforced);
-      const rule = ruleFor(enforced, tool.strict === true);
+      // A loose schema that could not be mended is not enforced after all.
+      const isHeld = isEnforced && enforced === shape;
+      const rule = ruleFor(enforced, { isEnforced: isHeld, inOrder: tool.strict === true });
       names.set(rule, [...(names.get(rule) ?? []), tool.name]);
-      tools.push({ name: tool.name, ...(syntax.calls.arguments.kind === "tagged" ? typingsOf(shape) : {}) });
+      tools.push(callableTool(tool.name, shape, isHeld, syntax.calls.arguments));
     });
   }
   const answer = format && {
@@ -96,7 +101,18 @@ function buildWith(context: GrammarContext, syntax: Syntax, wanted: GrammarReque
     isJson: format.kind === "json",
   };
   const { start, hasBudget } = wanted;
-  const plan: TurnPlan = { syntax, start, gaps, tools: names, mustCall, hasSchemas, format: answer, hasBudget };
+  const offered = wanted.tools.map(({ name }) => name);
+  const plan: TurnPlan = {
+    syntax,
+    start,
+    gaps,
+    tools: names,
+    offered,
+    mustCall,
+    hasSchemas,
+    format: answer,
+    hasBudget,
+  };
   const grammar = checked(context, free.lark.finish(turnRule(free, plan)), format ? "format" : "tools");
   const dropped = [...(answer?.dropped ?? []).map((pointer) => ({ pointer })), ...schemas.dropped];
   return { grammar, tools, constrainsThoughtCalls: constrainsThoughtCalls(free, plan), dropped };
@@ -121,21 +137,4 @@ function checked(context: GrammarContext, grammar: string, field: string): strin
   throw new Refusal(`The constraint is too large to compile, or nothing satisfies it: ${complaintOf(complaint)}`, [
     field,
   ]);
-}
-
-function typingsOf(shape: Shape): Omit<CallableTool, "name"> {
-  const objects = shape.options.map(unfold).filter((option) => option.kind === "object");
-  const keys = new Set(objects.flatMap(({ properties }) => [...properties.keys()]));
-  const typingUnder = (key: string): ValueTyping =>
-    typingOf(objects.flatMap(({ properties }) => properties.get(key) ?? []));
-  return {
-    typings: new Map([...keys].map((key) => [key, typingUnder(key)])),
-    otherKeys: typingOf(objects.flatMap(({ others }) => others.map(({ value }) => value))),
-  };
-}
-
-function typingOf(shapes: readonly Shape[]): ValueTyping {
-  const options = shapes.filter(isInhabited).flatMap((shape) => shape.options);
-  const strings = options.filter((option) => kindOf(option) === "string");
-  return strings.length === 0 ? "json" : strings.length === options.length ? "string" : { options };
 }

@@ -10,7 +10,7 @@ import { gap, NAME, thinkTags } from "../syntax.ts";
  */
 function glm(space: string): Omit<Family, "name" | "signs" | "toolCallParsers"> {
   return {
-    reasoningParsers: ["glm45", "glm47"],
+    reasoningParsers: ["glm45", "glm47", "ling3", "poolside_v1"],
     // No marker ends a turn: the model writes the next speaker's.
     ends: ["<|user|>", "<|observation|>"],
     thought: thinkTags("", "", space),
@@ -20,10 +20,10 @@ function glm(space: string): Omit<Family, "name" | "signs" | "toolCallParsers"> 
       head: [NAME, gap(space)],
       arguments: {
         kind: "tagged",
-        beforeKey: ["<arg_key>"],
+        beforeKey: "<arg_key>",
         afterKey: ["</arg_key>", gap(space), "<arg_value>"],
-        valueEnd: { tag: "</arg_value>" },
-        afterValue: [gap(space)],
+        valueEnd: "</arg_value>",
+        afterValue: space,
       },
       tail: ["</tool_call>"],
       again: [gap(space), "<tool_call>"],
@@ -35,12 +35,12 @@ export const glm45: Family = {
   ...glm("\n"),
   name: "glm-4.5",
   signs: ["<tool_call>", "</arg_key>\n<arg_value>"],
-  toolCallParsers: ["glm45"],
+  toolCallParsers: ["glm45", "ling3", "poolside_v1"],
 };
 
 export const glm47: Family = {
   ...glm(""),
   name: "glm-4.7",
   signs: ["<tool_call>", "<arg_key>"],
-  toolCallParsers: ["glm47"],
+  toolCallParsers: ["glm47", "ling3", "poolside_v1"],
 };

@@ -1,7 +1,8 @@
 // The reasoning and tool-call syntax of Mistral's models.
 
 import type { Family } from "../family.ts";
-import { gap, ID, jsonKey, NAME, QUOTED_NAME, rarely } from "../syntax.ts";
+import { gap, ID, NAME, rarely } from "../syntax.ts";
+import { jsonList } from "./json-calls.ts";
 
 /**
  * Mistral's tokenizer versions 11 and later. Only version 11 writes an id.
@@ -15,7 +16,7 @@ export const mistral: Family = {
   reasoningParsers: ["mistral"],
   callId: (id, _, index) => (/^[a-zA-Z0-9]{9}$/.test(id) ? id : `call${index.toString(36).padStart(5, "0")}`),
   waived: /Assistant message must have/,
-  thought: { open: ["[THINK]"], close: "[/THINK]", padding: ["", "", ""] },
+  thought: { open: ["[THINK]"], close: "[/THINK]", padding: ["", "", ""], optional: true },
   calls: {
     starts: [{ tag: "[TOOL_CALLS]" }],
     head: [NAME, rarely("[CALL_ID]", ID), "[ARGS]", gap()],
@@ -24,8 +25,6 @@ export const mistral: Family = {
     again: [gap(), "[TOOL_CALLS]"],
   },
 };
-
-const comma = [gap(), ",", gap(" ")];
 
 /**
  * Versions 3 to 7, such as Mistral Nemo.
@@ -36,12 +35,5 @@ export const mistralNemo: Family = {
   ...mistral,
   name: "mistral-nemo",
   signs: ["[TOOL_CALLS]"],
-  calls: {
-    starts: [{ tag: "[TOOL_CALLS]", rest: [gap(), "[", gap()] }],
-    head: ["{", gap(), ...jsonKey("name"), QUOTED_NAME, ...comma, ...jsonKey("arguments")],
-    arguments: { kind: "json" },
-    tail: [rarely(...comma, ...jsonKey("id"), '"', ID, '"'), gap(), "}"],
-    again: comma,
-    end: [gap(), "]"],
-  },
+  calls: jsonList("[TOOL_CALLS]"),
 };

@@ -62,7 +62,9 @@ it("every family has its cases", () => {
 
 /** Turns for a family: any text in the strings, its own markers included, but for what would end the string. */
 function turnsOf(family, cases) {
-  const tags = tagsOf([family.thought, family.calls]).filter((tag) => !cases.closers?.includes(tag));
+  const tags = tagsOf({ ...family, lead: undefined, channels: undefined }).filter(
+    (tag) => !cases.closers?.includes(tag),
+  );
   const pieces = fc.constantFrom(
     "\n",
     " ",
@@ -124,6 +126,8 @@ for (const family of FAMILIES) {
   for (const asText of family.channels ? [false] : [false, true]) {
     const model = await familyModel(family, { asText });
     const { vocabulary } = model;
+    const openers = [family.calls.starts[0]?.tag, family.thought?.open[0]].filter(Boolean);
+    const hasTokens = openers.every((tag) => tokensOf(vocabulary, tag).some((token) => vocabulary.isMarker(token)));
     const turns = turnsOf(family, cases);
     const says = (prepared, said, expected) => {
       const tokens = tokensOf(vocabulary, said);
@@ -163,9 +167,9 @@ for (const family of FAMILIES) {
             assert.ok(whole.calls[index][1].startsWith(text));
           }
           // Padding and half a tag are text until they turn out to be markup.
-          if (asText || family.calls.bare) return;
-          assert.ok(whole.reasoning.startsWith(cut.reasoning.trimEnd()));
-          assert.ok(whole.text.startsWith(cut.text.trimEnd()));
+          if (!hasTokens || family.calls.bare) return;
+          assert.ok(whole.reasoning.startsWith(cut.reasoning.replace(/\s*<?$/, "")));
+          assert.ok(whole.text.startsWith(cut.text.replace(/\s*<?$/, "")));
         });
         fc.assert(property, runs(60));
       });
@@ -293,7 +297,11 @@ for (const family of FAMILIES) {
         const mention = `Start with ${family.calls.starts[0].tag} then.`;
         for (const fields of [{ tools: TOOLS }, { tools: STRICT }, { tools: TOOLS, toolChoice: REQUIRED }]) {
           const prepared = model.prepare(fields);
-          says(prepared, unclosed, { reasoning: "Plan.", calls });
+          // A forced call can only stand in a thought if the grammar can follow it there.
+          if (!fields.toolChoice || prepared.parser.constrainsThoughtCalls) {
+            says(prepared, unclosed, { reasoning: "Plan.", calls });
+            says(prepared, cases.thought(`Plan.${markup}`), { reasoning: "Plan.", calls });
+          }
           for (const reasoning of [`Plan.${markup}`, `Plan.${markup} No.`, mention]) {
             says(prepared, cases.thought(reasoning) + cases.calls(calls), { reasoning, calls });
           }
