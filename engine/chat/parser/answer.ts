@@ -86,7 +86,11 @@ export class AnswerReader {
     const opening = yield* calls.seeOpening();
     let head: readonly Part[] | undefined;
     if (opening) {
+      // To the grammar, the text before an opener's marker is still part of the line.
+      const { cursor } = input;
+      yield* input.take(opening.lead);
       const place = this.#code.place();
+      input.cursor = cursor;
       if (isCode(place)) return yield* this.#callsEndCode(calls.headAfter(opening));
       const mayBegin = !opening.ownLine || isFirst || place === "line";
       const isForced = setup.mustCall || (setup.formatted && opening.isMarker);
