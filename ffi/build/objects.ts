@@ -64,7 +64,9 @@ export function glueUnits(
 export function compile(units: readonly Unit[]): string[] {
   const store = join(buildFolder, "objects");
   const objects = units.map((unit) => {
-    const digest = digestOf([...unit.options, ...[unit.source, ...unit.headers].map((path) => readFileSync(path))]);
+    // Where the project stands is no input.
+    const options = unit.options.map((option) => option.replace(root, ""));
+    const digest = digestOf([...options, ...[unit.source, ...unit.headers].map((path) => readFileSync(path))]);
     return { ...unit, name: `${basename(unit.source, ".cpp")}-${digest}.o` };
   });
   const missing = objects.filter(({ name }) => !existsSync(join(store, name)));
