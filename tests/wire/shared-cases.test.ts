@@ -9,6 +9,7 @@ import { ONE_CPU_THREAD, plumblineCommand } from "../support/server.ts";
 
 test("every shared wire case is exact", { skip: needsShared() || needsPython(), timeout: 600_000 }, () => {
   const cases = readdirSync(`${shared}wire/cases`).map((name) => `${shared}wire/cases/${name}`);
+  cases.push(`${shared}faults/slips.toml`);
   const program = plumblineCommand().map((word) => JSON.stringify(word));
   const serve = `${program.join(" ")} serve {model} --port {port} --served-model-name puppet ${ONE_CPU_THREAD.join(" ")}`;
   const checker = spawnSync(python, ["-B", `${shared}wire/check.py`, ...cases, "--serve", serve], { encoding: "utf8" });

@@ -28,6 +28,8 @@ export class Input {
   starved = false;
   /** While set, this tag reads as the end of the input. */
   fence: string | undefined;
+  /** While set, this tag becomes the fence for the rest of a value that runs past its call's tail. */
+  fenceAfterTail: string | undefined;
   readonly #units: number[] = [];
   readonly #positions: number[] = [];
   readonly #tags = new Map<string, readonly number[]>();

@@ -35,11 +35,15 @@ export function* readRawValue(input: Input, context: ValueContext, use: (unit: n
   if (syntax.wrapper && (yield* input.isCutIn(syntax.wrapper[0]))) return false;
   const wrapperEnd = syntax.wrapper && (yield* input.take(syntax.wrapper[0])) ? syntax.wrapper[1] : undefined;
   const reader = new ValueEnd(input, context, wrapperEnd);
+  const { fence } = input;
   for (let unit = yield* input.peek(); unit !== END; unit = yield* input.peek()) {
     if (reader.firstUnits.has(unit)) {
       const { cursor } = input;
       const found = yield* reader.take();
-      if (found) return found === "end";
+      if (found) {
+        input.fence = fence;
+        return found === "end";
+      }
       input.cursor = cursor;
     }
     use(unit);
@@ -138,9 +142,13 @@ class ValueEnd {
     const { input } = this;
     const [first = ""] = this.#tails;
     if (!(yield* input.seesAny(this.#tails))) return false;
+    const { mayBeUnclosed, isWholeJson } = this.context;
     // Text that lacks both its closer and the tail's first tag shows too little sign of having ended.
-    if (!(yield* input.sees(first)) && !this.context.isWholeJson()) return false;
+    if (!(yield* input.sees(first)) && !isWholeJson()) return false;
     if (isCompound(first, input.vocabulary)) return true;
+    // A value that a grammar holds to JSON cannot go on once it is whole.
+    if (!mayBeUnclosed) return isWholeJson();
+    input.fence ??= input.fenceAfterTail;
     yield* match(input, tail);
     if (again && !single && (yield* sees(input, [...again, ...head], this.context.tools))) return true;
     yield* match(input, end);

@@ -67,9 +67,10 @@ function* callsEndThought(turn: Turn, close: string, constrained: boolean): Read
   }
   const position = input.positionAt(input.cursor);
   const held = new Output();
-  input.fence = constrained ? undefined : close;
+  // Under a grammar the closer can be data. But the grammar also lets a value end unclosed, and the thought go on.
+  input[constrained ? "fenceAfterTail" : "fence"] = close;
   const isWhole = yield* calls.read(held, calls.headAfter(opening));
-  input.fence = undefined;
+  input.fence = input.fenceAfterTail = undefined;
   const callsEnd = input.cursor;
   if (isWhole && syntax.frame) yield* match(input, [gap(), ...syntax.frame.close]);
   if (isWhole && (yield* match(input, [gap(), close])) && syntax.frame) {

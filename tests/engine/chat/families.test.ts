@@ -199,7 +199,9 @@ for (const family of FAMILIES) {
           }
           assert.ok(calls.length <= (mode === "none" ? 0 : parallel ? Infinity : 1), said);
           if (mode === "required") assert.ok(calls.length > 0 && text === "", said);
-          if (fields.format && calls.length === 0) assert.ok(ajv.validate(ANSWER.schema, JSON.parse(text)), said);
+          if (!fields.format || calls.length > 0) return;
+          assert.match(text, /^\s*\{/, said);
+          assert.ok(ajv.validate(ANSWER.schema, JSON.parse(text)), said);
         });
         fc.assert(property, runs(20));
       });

@@ -1,9 +1,9 @@
-// How the values of XML-like arguments get their types.
+// How the values of XML-like arguments get their types, and where they end.
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { qwen3Coder } from "../../../engine/chat/families/qwen3-coder.ts";
-import { familyModel, parse, tokensOf } from "./support.ts";
+import { admits, familyModel, parse, tokensOf } from "./support.ts";
 
 const { vocabulary, prepare } = await familyModel(qwen3Coder);
 const OPENING = "<tool_call>\n<function=f>\n<parameter=v>\n";
@@ -47,4 +47,30 @@ it("streams a value as soon as it can only be a string, and leaves a cut call op
   assert.equal(argumentsOf({ type: ["string", "null"] }, "a long story", true), '{"v": "a long story');
   assert.equal(argumentsOf({ type: "integer" }, "12", true), '{"v": ');
   assert.equal(argumentsOf({ type: "integer" }, "12\n</parameter>\n", true), '{"v": 12');
+});
+
+it("closes a thought that goes on after a call with an unclosed value", () => {
+  const whole = "\n</function>\n</tool_call>";
+  const prepared = (schema) => {
+    const parameters = { type: "object", properties: { v: schema }, required: ["v"], additionalProperties: false };
+    return prepare({ tools: [{ name: "f", parameters, strict: true }] });
+  };
+  const reads = ({ grammar, parser }, said, expected) => {
+    const tokens = tokensOf(vocabulary, said);
+    assert.ok(admits(vocabulary, grammar, tokens), said);
+    assert.deepEqual(parse(vocabulary, parser, tokens), { reasoning: "", text: "", calls: [], ...expected });
+  };
+  for (const [schema, raw, json] of [
+    [{ type: "string" }, "a", '"a"'],
+    [{ type: "boolean" }, "true", "true"],
+  ]) {
+    const call = OPENING + raw + whole;
+    const [reasoning, calls] = [`${call} No.`, [["f", `{"v": ${json}}`]]];
+    reads(prepared(schema), `<think>${reasoning}</think>Hello.`, { reasoning, text: "Hello." });
+    reads(prepared(schema), `<think>${reasoning}</think>${call}`, { reasoning, calls });
+    reads(prepared(schema), `<think>${call}</think>`, { calls });
+  }
+  reads(prepared({ type: "string" }), `<think>${OPENING}a</think>b\n</parameter>${whole}`, {
+    calls: [["f", '{"v": "a</think>b"}']],
+  });
 });
