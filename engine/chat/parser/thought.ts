@@ -65,13 +65,18 @@ function* callsEndThought(turn: Turn, close: string, constrained: boolean): Read
     input.cursor = cursor;
     return false;
   }
-  const position = input.positionAt(input.cursor);
+  const callsStart = input.cursor;
   const held = new Output();
   // Under a grammar the closer can be data. But the grammar also lets a value end unclosed, and the thought go on.
   input[constrained ? "fenceAfterTail" : "fence"] = close;
   const isWhole = yield* calls.read(held, calls.headAfter(opening));
   input.fence = input.fenceAfterTail = undefined;
   const callsEnd = input.cursor;
+  if (constrained && !isWhole && input.ending !== "cut") {
+    // A grammar's calls are whole, so it took some of this for prose, where the closer is no data.
+    for (input.cursor = callsStart; input.cursor < callsEnd && !(yield* input.sees(close)); ) input.cursor++;
+    return false;
+  }
   if (isWhole && syntax.frame) yield* match(input, [gap(), ...syntax.frame.close]);
   if (isWhole && (yield* match(input, [gap(), close])) && syntax.frame) {
     yield* match(input, [gap(), ...syntax.frame.open, ...syntax.frame.close]);
@@ -80,7 +85,7 @@ function* callsEndThought(turn: Turn, close: string, constrained: boolean): Read
     input.cursor = callsEnd;
     return false;
   }
-  turn.closeThought(position);
+  turn.closeThought(input.positionAt(callsStart));
   turn.output.adopt(held);
   return true;
 }

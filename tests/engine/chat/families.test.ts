@@ -308,6 +308,12 @@ for (const family of FAMILIES) {
             says(prepared, cases.thought(reasoning) + cases.calls(calls), { reasoning, calls });
           }
         }
+        // Where a run of calls needs no end, half of a second call can pass as prose, and the closer is not its data.
+        const strict = model.prepare({ tools: STRICT });
+        const half = cases.calls([...calls, ["save", { text: "@" }]]).split("@")[0];
+        const abandoned = tokensOf(vocabulary, `${cases.thought(`Plan.${cases.afterText ?? ""}${half}`)}Hello.`);
+        if (admits(vocabulary, strict.grammar, abandoned))
+          assert.equal(parse(vocabulary, strict.parser, abandoned).text, "Hello.");
         const { parser } = model.prepare({ tools: TOOLS });
         assert.deepEqual(parse(vocabulary, parser, tokensOf(vocabulary, unclosed), true), {
           ...NOTHING,
