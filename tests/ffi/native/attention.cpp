@@ -11,7 +11,14 @@ namespace {
 struct Case {
     int tokens, cells, cache_heads, sharing, key_width, value_width;
     ggml_type key_type, value_type;
+    // If not null, every element of the queries and the cache has this value, which makes the sums their largest.
+    const float *constant;
 };
+
+void fill(ggml_tensor *tensor, float value) {
+    const std::vector<float> values(ggml_nelements(tensor), value);
+    ggml_quantize_chunk(tensor->type, values.data(), tensor->data, 0, ggml_nrows(tensor), tensor->ne[0], nullptr);
+}
 
 // For each token, whether it sees each cell.
 std::vector<bool> random_mask(const Case &shape) {
@@ -36,6 +43,7 @@ std::vector<bool> random_mask(const Case &shape) {
 // A cell holds all of its heads. One that no token sees may hold anything, and here it holds NaN.
 ggml_tensor *random_cache(Graph &graph, ggml_type type, int width, const Case &shape, const std::vector<bool> &sees) {
     ggml_tensor *cache = graph.noise(type, {width, shape.cache_heads, shape.cells});
+    if (shape.constant) fill(cache, *shape.constant);
     for (int cell = 0; cell < shape.cells; cell++) {
         bool is_seen = false;
         for (int token = 0; token < shape.tokens; token++) is_seen |= sees[token * shape.cells + cell];
@@ -45,7 +53,7 @@ ggml_tensor *random_cache(Graph &graph, ggml_type type, int width, const Case &s
 }
 
 void check(const Case &shape) {
-    const auto [tokens, cells, cache_heads, sharing, key_width, value_width, key_type, value_type] = shape;
+    const auto [tokens, cells, cache_heads, sharing, key_width, value_width, key_type, value_type, constant] = shape;
     describe("%d tokens, %d cells, %d x %d heads, %s keys of %d, %s values of %d", tokens, cells, cache_heads, sharing,
              ggml_type_name(key_type), key_width, ggml_type_name(value_type), value_width);
     const int heads = cache_heads * sharing;
@@ -58,7 +66,12 @@ void check(const Case &shape) {
     write_mask();
     // The largest make one cell take nearly all of the weight.
     const float size = dice.among({1.0f, 8.0f, 100.0f}), scale = 1 / std::sqrt(key_width);
-    ggml_tensor *queries = graph.spaced_noise({key_width, heads, tokens}, size);
+    ggml_tensor *queries = constant ? graph.blank(GGML_TYPE_F32, {key_width, heads, tokens})
+                                    : graph.spaced_noise({key_width, heads, tokens}, size);
+    if (constant) fill(queries, *constant), describe("all %g", *constant);
+    // A score's rounding grows with its size. With VNNI, prefill rounds 64 weights to half of 1 in 32,760.
+    const bool may_round = set_has_vnni && tokens * sharing > 5;
+    const double tolerance = may_round ? 1e-3 + 1e-5 * size * std::sqrt(key_width) : 1e-5 + 1e-6 * size;
     ggml_tensor *keys = random_cache(graph, key_type, key_width, shape, sees);
     ggml_tensor *values = random_cache(graph, value_type, value_width, shape, sees);
     ggml_tensor *sinks = dice.one_in(2) ? graph.noise(GGML_TYPE_F32, {heads}, 2 * size) : nullptr;
@@ -95,9 +108,8 @@ void check(const Case &shape) {
             total += weight;
             for (int i = 0; i < value_width; i++) sums[i] += weight * v[cached(cell) * value_width + i];
         }
-        // A score's rounding grows with its size.
         for (int i = 0, at = row * value_width; i < value_width; i++, at++) {
-            expect_near(got[at], total > 0 ? sums[i] / total : 0, 1e-5 + 1e-6 * size, at);
+            expect_near(got[at], total > 0 ? sums[i] / total : 0, tolerance, at);
         }
     }
 }
@@ -116,11 +128,15 @@ Case random_case(int run, int tokens, int most_cells, int most_cache_heads) {
 
 void check_attention() {
     repeat("attention of a few tokens", 100, 16, [](int run) { check(random_case(run, dice.between(1, 5), 150, 6)); });
-    repeat("attention of a prompt", 40, 8, [](int run) {
-        check(random_case(run, dice.between(6, effort < 1 ? 80 : 300), 150, 2));
+    repeat("attention of a prompt", 40, 8,
+           [](int run) { check(random_case(run, dice.between(6, effort < 1 ? 80 : 300), 150, 2)); });
+    repeat("attention of equal elements", 12, 6, [](int run) {
+        static constexpr float constants[] = {1, -1, 0};
+        Case shape = random_case(run, dice.between(16, 60), 150, 2);
+        shape.constant = constants + run % 3;
+        check(shape);
     });
     // With fewer heads than threads, the threads share a head's cells.
-    repeat("attention to many cells", 40, 8, [](int run) {
-        check(random_case(run, dice.among({1, 1, 2, 9}), effort < 1 ? 900 : 3000, 1));
-    });
+    repeat("attention to many cells", 40, 8,
+           [](int run) { check(random_case(run, dice.among({1, 1, 2, 9}), effort < 1 ? 900 : 3000, 1)); });
 }

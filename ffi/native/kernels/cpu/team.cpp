@@ -14,8 +14,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// Waking a thread takes tens of microseconds, so a wait that is not much longer is better spent awake.
-constexpr auto spin_time = 100us;
+// A thread spins, then yields, then sleeps. In a virtual machine waking can take longer than the spin, so with no
+// yielding between them, one sleep would have the threads put each other to sleep at every barrier.
+constexpr auto spin_time = 100us, awake_time = 1000us;
 // The engine's work between two passes, a rebuilt graph included, is nearly always shorter.
 constexpr auto linger_time = 3ms;
 
@@ -50,11 +51,11 @@ bool pl::Team::shares_core(int thread) const {
 }
 
 void pl::Team::await_round(int thread, int current) {
-    const bool yields = shares_core(thread);
-    if (!yields && changes_soon(round, current)) return;
-    for (const auto deadline = Clock::now() + spin_time; Clock::now() < deadline;) {
-        if (yields) sched_yield();
-        if (yields ? round != current : changes_soon(round, current)) return;
+    const bool shares = shares_core(thread);
+    if (!shares && changes_soon(round, current)) return;
+    for (auto began = Clock::now(), now = began; now < began + (shares ? spin_time : awake_time); now = Clock::now()) {
+        if (shares || now > began + spin_time) sched_yield();
+        if (shares ? round != current : changes_soon(round, current)) return;
     }
     sleepers++;
     while (round == current) syscall(SYS_futex, &round, FUTEX_WAIT_PRIVATE, current, nullptr, nullptr, 0);

@@ -6,16 +6,6 @@
 
 namespace {
 
-// Lane i gets the sum of the lanes of vectors[i], for `count` = `lanes`.
-template <int count> PL_INLINE Floats totals_of(const Floats *vectors) {
-    if constexpr (count == 1) return *vectors;
-    else {
-        const Floats a = totals_of<count / 2>(vectors), b = totals_of<count / 2>(vectors + count / 2);
-        const Ints second = (lane_numbers() & count / 2) != 0;
-        return (second ? b : a) + __builtin_shuffle(second ? a : b, lane_numbers() ^ count / 2);
-    }
-}
-
 // Prefetches a run of cells in the order of memory, every head of one cell before the next cell, a head at a time.
 class Lookahead {
   public:

@@ -14,18 +14,6 @@ using Register = __m256i;
 #define PL_X86(name) _mm256_##name
 #endif
 
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-constexpr bool has_vnni = true;
-#else
-constexpr bool has_vnni = false;
-#endif
-
-PL_INLINE Words repeat_word(const void *word) {
-    uint32_t value;
-    __builtin_memcpy(&value, word, 4);
-    return value + Words{};
-}
-
 // Each byte of `indices`, which is below 16, becomes that entry of the table.
 PL_INLINE Words look_up(const uint8_t (&table)[16], Words indices) {
     const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i_u *>(table));

@@ -62,20 +62,17 @@ template <class Kind> [[gnu::noinline]] void run_tiles(Tile tile, int32_t tokens
         const int32_t count = fewest + (i < larger);
         run_tile<Kind>(tile, count);
         tile.inputs += count, tile.sums += count * panel_vectors, tile.ahead += tile.lines * tile.parts * 64;
+        if (tile.results) tile.results += count;
         if (tile.ahead >= end) tile.lines = 0;
     }
 }
 
-void write_results(const pl::Job &job) {
-    const int32_t whole = job.rows / panel_rows;
-    for (int32_t token = 0; token < job.tokens; token++) {
-        float *out = job.results[token] + job.first_row;
-        const float *sums = job.scratch->sums + token * panel_rows;
-        for (int32_t panel = 0; panel < whole; panel++, out += panel_rows, sums += job.tokens * panel_rows) {
-            for (int v = 0; v < panel_vectors; v++)
-                reinterpret_cast<Floats *>(out)[v] = reinterpret_cast<const Floats *>(sums)[v];
-        }
-        for (int32_t row = 0; row < job.rows % panel_rows; row++) out[row] = sums[row];
+// Tiles write whole panels only, so the rows after the last are copied from their sums.
+void write_ragged_end(const pl::Job &job) {
+    const int32_t count = job.rows % panel_rows, first = job.rows - count;
+    for (int32_t token = 0; count > 0 && token < job.tokens; token++) {
+        const float *sums = job.scratch->sums + first * job.tokens + token * panel_rows;
+        __builtin_memcpy(job.results[token] + job.first_row + first, sums, count * sizeof(float));
     }
 }
 
@@ -88,8 +85,9 @@ int32_t multiply_streams(const pl::Job &job, int32_t first) {
     const size_t row_bytes = size_t{Format::bytes} * (job.columns / Format::weights);
     Tile tile{job.weights + first * row_bytes, 0, job.columns / 32, job.inputs,
               reinterpret_cast<Floats *>(job.scratch->sums + first * tokens)};
-    tile.weights_apart = length * panel_rows * row_bytes, tile.sums_apart = length * tokens * panel_vectors;
-    for (int32_t i = 0; i < length; i++, tile.weights += panel_rows * row_bytes, tile.sums += tokens * panel_vectors) {
+    tile.results = job.results, tile.row = job.first_row + first;
+    tile.rows_apart = length * panel_rows, tile.weights_apart = tile.rows_apart * row_bytes;
+    for (int32_t i = 0; i < length; i++, tile.weights += panel_rows * row_bytes, tile.row += panel_rows) {
         Kind::template run<tokens, streams>(tile);
     }
     return first + length * streams * panel_rows;
@@ -98,10 +96,12 @@ int32_t multiply_streams(const pl::Job &job, int32_t first) {
 template <class Format> void multiply(const pl::Job &job) {
     using Method = decltype(method_for<Format>());
     using Direct = typename Method::Direct;
-    int32_t first_row = multiply_streams<Format, Direct, 1, 4>(job, 0);
+    int32_t first_row = 0;
+    // With panels of 32 rows, two streams are quicker than four.
+    if constexpr (lanes < 16) first_row = multiply_streams<Format, Direct, 1, 4>(job, first_row);
     first_row = multiply_streams<Format, Direct, 1, 2>(job, first_row);
     first_row = multiply_streams<Format, Direct, 2, 2>(job, first_row);
-    if (first_row == job.rows) return write_results(job);
+    if (first_row == job.rows) return;
     // Lengths along a row are in blocks.
     constexpr int32_t block_parts = Format::weights / 32,
                       longest = divide_up(stretch_bytes / Method::staged_bytes, block_parts);
@@ -120,6 +120,8 @@ template <class Format> void multiply(const pl::Job &job) {
                 const int32_t count = least(stretch, end - at), next = at + count < end ? at + count : blocks + begin;
                 Tile tile{panel + at * panel_rows * Format::bytes, at * block_parts, count * block_parts, job.inputs};
                 tile.sums = reinterpret_cast<Floats *>(job.scratch->sums + row * job.tokens);
+                if (at + count == blocks && row + panel_rows <= job.rows)
+                    tile.results = job.results, tile.row = job.first_row + row;
                 tile.ahead = panel + next * panel_rows * Format::bytes;
                 tile.lines = divide_up(panel_rows * Format::bytes, 64 * block_parts);
                 if (row >= job.packed_rows) {
@@ -139,7 +141,7 @@ template <class Format> void multiply(const pl::Job &job) {
             }
         }
     }
-    write_results(job);
+    write_ragged_end(job);
 }
 
 template <class Format> constexpr pl::MatrixKernel kernel(const char *type) {

@@ -8,7 +8,7 @@
 namespace {
 
 // How many bytes ahead a tile prefetches in a panel that it alone reads.
-constexpr int stream_lead = 4096;
+constexpr int stream_lead = 256 * panel_rows;
 
 // Stops the compiler from keeping what it has loaded for later, which takes more registers than there are.
 PL_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
@@ -18,13 +18,16 @@ struct Tile {
     // The stretch, in parts of 32 weights.
     int32_t first_part, parts;
     const char *const *inputs;
-    // A panel's worth for each token. Unless the stretch is the first, they hold the sums so far.
+    // A panel's worth for each token, which hold the sums from one stretch to the next.
     Floats *sums;
+    // If not null, the stretch is the last, and each token's sums go to its results, from `row` on.
+    float *const *results;
+    size_t row;
     // Weights that a later tile needs: this many cache lines are prefetched beside each part.
     const char *ahead;
     int32_t lines;
-    // For a tile of several panels: how far apart their weights and their sums are.
-    size_t weights_apart, sums_apart;
+    // For a tile of several panels: how far apart they are, in bytes and in rows.
+    size_t weights_apart, rows_apart;
 };
 
 // What every kind of tile does around its arithmetic.
@@ -39,11 +42,20 @@ template <class Input, int tokens, int panels = 1> struct Walk {
         PL_UNROLL for (int t = 0; t < tokens; t++) {
             inputs[t] = reinterpret_cast<const Input *>(tile.inputs[t]) + tile.first_part;
             PL_UNROLL for (int v = 0; v < vectors; v++) sums[t][v] = tile.first_part > 0 ? kept(t, v) : Floats{};
+            // The next panel's results. A store that misses the cache would hold up the tile after it.
+            if (panels > 1 || !tile.results) continue;
+            PL_UNROLL for (int row = panel_rows; row < 2 * panel_rows; row += 16)
+                __builtin_prefetch(tile.results[t] + tile.row + row, 0, 2);
         }
     }
 
     PL_INLINE Floats &kept(int t, int v) const {
-        return tile.sums[v / panel_vectors * tile.sums_apart + t * panel_vectors + v % panel_vectors];
+        return tile.sums[v / panel_vectors * tile.rows_apart / lanes * tokens + t * panel_vectors + v % panel_vectors];
+    }
+
+    PL_INLINE Floats &result(int t, int v) const {
+        float *panel = tile.results[t] + tile.row + v / panel_vectors * tile.rows_apart;
+        return reinterpret_cast<Floats *>(panel)[v % panel_vectors];
     }
 
     template <class Format> PL_INLINE Block block(size_t offset, int v) const {
@@ -53,8 +65,8 @@ template <class Input, int tokens, int panels = 1> struct Walk {
     template <class Format> PL_INLINE void prefetch(size_t part) {
         if constexpr (panels == 1) {
             PL_LOOP for (int32_t i = 0; i < tile.lines; i++, ahead += 64) __builtin_prefetch(ahead, 0, 2);
-        } else if constexpr (Format::is_quantised && (tokens > 1 || Format::bytes < Format::weights)) {
-            // Decoding leaves the core no time to run ahead. Floats, and one token of Q8_0, are quicker without this.
+        } else if constexpr (Format::is_quantised && (Format::bytes < Format::weights || (tokens > 1 && !has_vnni))) {
+            // Decoding leaves the core no time to run ahead. Floats, and mostly Q8_0, are quicker without this.
             constexpr int bytes = panel_rows * Format::bytes * 32 / Format::weights;
             PL_UNROLL for (int at = 0; at < bytes; at += 64) {
                 PL_UNROLL for (int p = 0; p < panels; p++)
@@ -65,7 +77,7 @@ template <class Input, int tokens, int panels = 1> struct Walk {
 
     PL_INLINE void finish() {
         PL_UNROLL for (int t = 0; t < tokens; t++) {
-            PL_UNROLL for (int v = 0; v < vectors; v++) kept(t, v) = sums[t][v];
+            PL_UNROLL for (int v = 0; v < vectors; v++) (tile.results ? result(t, v) : kept(t, v)) = sums[t][v];
         }
     }
 };
@@ -95,8 +107,8 @@ template <class Format, int most_tokens> struct IntegerTile {
         for (int32_t at = 0; at < tile.parts; at += block_parts) {
             for (int p = 0; p < panels; p++) {
                 const char *block = tile.weights + p * tile.weights_apart + at / block_parts * bytes;
-                Walk<Input, 1> walk(
-                    {block, tile.first_part + at, block_parts, tile.inputs, tile.sums + p * tile.sums_apart});
+                Floats *sums = tile.sums + p * tile.rows_apart / lanes;
+                Walk<Input, 1> walk({block, tile.first_part + at, block_parts, tile.inputs, sums});
                 PL_UNROLL for (int part = 0; part < block_parts; part++) {
                     PL_UNROLL for (size_t place : places) __builtin_prefetch(ahead + place, 0, 2);
                     ahead += advance;
@@ -106,6 +118,8 @@ template <class Format, int most_tokens> struct IntegerTile {
                 walk.finish();
             }
         }
+        for (size_t row = 0, p = 0; tile.results && p < static_cast<size_t>(panels); p++, row += tile.rows_apart)
+            __builtin_memcpy(tile.results[0] + tile.row + row, tile.sums + row / lanes, panel_rows * sizeof(float));
     }
 
     template <int tokens, int panels>

@@ -22,6 +22,12 @@ constexpr int lanes = 8;
 constexpr int lanes = 4;
 #endif
 
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+constexpr bool has_vnni = true;
+#else
+constexpr bool has_vnni = false;
+#endif
+
 using Floats = float __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
 using Ints = int32_t __attribute__((vector_size(lanes * 4), aligned(4), may_alias));
 using Words = uint32_t __attribute__((vector_size(lanes * 4), aligned(1), may_alias));
@@ -33,6 +39,12 @@ constexpr int32_t divide_up(int32_t a, int32_t b) { return (a + b - 1) / b; }
 // Subtracting zero changes nothing, so only the broadcast is left.
 inline Floats repeat(float value) { return value - Floats{}; }
 inline Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+
+PL_INLINE Words repeat_word(const void *word) {
+    uint32_t value;
+    __builtin_memcpy(&value, word, 4);
+    return value + Words{};
+}
 
 // Stops the compiler from loading a vector again for each use.
 template <class Vector> PL_INLINE Vector in_register(Vector v) {
@@ -71,6 +83,27 @@ inline Floats where(uint32_t bits, Floats v) {
 template <Floats (*combine)(Floats, Floats), int distance = lanes / 2> inline float across(Floats v) {
     if constexpr (distance == 0) return v[0];
     else return across<combine, distance / 2>(combine(v, __builtin_shuffle(v, lane_numbers() ^ distance)));
+}
+
+// Lane i gets the sum of the lanes of vectors[i], for `count` = `lanes`.
+template <int count> PL_INLINE Floats totals_of(const Floats *vectors) {
+    if constexpr (count == 1) return *vectors;
+    else {
+        const Floats a = totals_of<count / 2>(vectors), b = totals_of<count / 2>(vectors + count / 2);
+        const Ints second = (lane_numbers() & count / 2) != 0;
+        return (second ? b : a) + __builtin_shuffle(second ? a : b, lane_numbers() ^ count / 2);
+    }
+}
+
+// Lane i of vectors[j] changes places with lane j of vectors[i].
+template <int distance = lanes / 2> PL_INLINE void transpose(Floats (&vectors)[lanes]) {
+    const Ints own = lane_numbers(), first = (own & distance) != 0 ? own - distance + lanes : own;
+    PL_UNROLL for (int i = 0; i < lanes; i++) {
+        if (i & distance) continue;
+        const Floats a = vectors[i], b = vectors[i + distance];
+        vectors[i] = __builtin_shuffle(a, b, first), vectors[i + distance] = __builtin_shuffle(a, b, first + distance);
+    }
+    if constexpr (distance > 1) transpose<distance / 2>(vectors);
 }
 
 // 2^x for x <= 0, within 4e-6. Anything below -100, and NaN, counts as -100.

@@ -1,0 +1,91 @@
+// Attention's operands as pairs of 16-bit numbers, which VNNI multiplies twice as fast as floats. They are about as
+// exact as an f16 cache, and each has a scale that keeps its dot products within 32 bits.
+#pragma once
+
+#include "softmax.h"
+
+namespace {
+
+// Leaves room for rounding.
+constexpr float full_scale = 32760;
+
+// What one stands for, if `size` is at full scale. The floor keeps its inverse finite.
+PL_INLINE Floats unit_of(Floats size) { return larger(size, repeat(1e-30f)) * (1 / full_scale); }
+
+// The low half of each word is the nearest whole number.
+PL_INLINE Words rounded(Floats v) { return (Words)(v + 0x1.8p23f); }
+PL_INLINE Words paired(Floats first, Floats second) { return (rounded(first) & 0xffff) | rounded(second) << 16; }
+
+PL_INLINE Floats square_root(Floats v) {
+#ifdef __AVX512F__
+    return _mm512_maskz_sqrt_ps(-1, v);
+#else
+    for (int lane = 0; lane < lanes; lane++) v[lane] = __builtin_sqrtf(v[lane]);
+    return v;
+#endif
+}
+
+// Adds a pair times another to each lane. It is assembly for the reason in dots.h.
+PL_INLINE void add_product([[maybe_unused]] Ints &sums, [[maybe_unused]] Floats pairs, [[maybe_unused]] Floats other) {
+#if defined(__AVX512VNNI__)
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(pairs), "v"(other));
+#elif defined(__AVXVNNI__)
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(pairs), "x"(other));
+#endif
+}
+
+// Pairs the neighbours in each of a tile's keys, in place. A key's length is at full scale, and so is a query's.
+inline void shorten_keys(float *keys, int32_t width, Floats *units) {
+    using Shorts = uint16_t __attribute__((vector_size(lanes * 2), aligned(2), may_alias));
+    const int32_t vectors = width / lanes;
+    const Floats *from = reinterpret_cast<Floats *>(keys);
+    Shorts *to = reinterpret_cast<Shorts *>(keys);
+    for (int32_t run = 0; run < tile / lanes; run++) {
+        Floats squares[lanes] = {};
+        for (int32_t v = 0; v < vectors; v++) {
+            PL_UNROLL for (int c = 0; c < lanes; c++) squares[c] += from[c * vectors + v] * from[c * vectors + v];
+        }
+        const Floats inverses = 1 / (units[run] = unit_of(square_root(totals_of<lanes>(squares))));
+        for (int c = 0; c < lanes; c++) {
+            for (int32_t v = 0; v < vectors; v++)
+                *to++ = __builtin_convertvector(rounded(*from++ * inverses[c]), Shorts);
+        }
+    }
+}
+
+// The same for queries, where a lane is a query, and each element of them is `vectors` apart.
+inline void shorten_queries(Floats *queries, int32_t width, int32_t vectors, Floats *units) {
+    for (int32_t v = 0; v < vectors; v++) {
+        auto at = [&](int32_t i) -> Floats & { return queries[i * vectors + v]; };
+        Floats squares = {};
+        for (int32_t i = 0; i < width; i++) squares += at(i) * at(i);
+        const Floats inverse = 1 / (units[v] = unit_of(square_root(squares)));
+        for (int32_t i = 0; i < width; i += 2) at(i / 2) = (Floats)paired(at(i) * inverse, at(i + 1) * inverse);
+    }
+}
+
+// Pairs neighbouring cells, in place, in a tile of values or of weights. `size` gives what is at full scale in a
+// column.
+template <class Size>
+PL_INLINE void shorten_columns(Floats *rows, int32_t cells, int32_t vectors, Floats *units, Size size) {
+    for (int32_t v = 0; v < vectors; v++) {
+        auto at = [&](int32_t cell) -> Floats & { return rows[cell * vectors + v]; };
+        const Floats inverse = 1 / (units[v] = unit_of(size(v)));
+        for (int32_t c = 0; c < cells; c += 2) at(c / 2) = (Floats)paired(at(c) * inverse, at(c + 1) * inverse);
+    }
+}
+
+// A column's largest value is at full scale, and so is the sum of the weights that multiply it.
+inline void shorten_values(float *values, int32_t width, Floats *units) {
+    Floats *rows = reinterpret_cast<Floats *>(values);
+    shorten_columns(rows, tile, width / lanes, units, [=](int32_t v) {
+        Floats tops[4] = {};
+        for (int32_t c = 0; c < tile; c += 4) {
+            PL_UNROLL for (int i = 0; i < 4; i++) tops[i] =
+                larger((Floats)((Words)rows[(c + i) * (width / lanes) + v] & INT32_MAX), tops[i]);
+        }
+        return larger(larger(tops[0], tops[1]), larger(tops[2], tops[3]));
+    });
+}
+
+}  // namespace
