@@ -69,8 +69,8 @@ void check(const Case &shape) {
     ggml_tensor *queries = constant ? graph.blank(GGML_TYPE_F32, {key_width, heads, tokens})
                                     : graph.spaced_noise({key_width, heads, tokens}, size);
     if (constant) fill(queries, *constant), describe("all %g", *constant);
-    // A score's rounding grows with its size. With VNNI, prefill rounds 64 weights to half of 1 in 32,760.
-    const bool may_round = set_has_vnni && tokens * sharing > 5;
+    // A score's rounding grows with its size. In 16 bits, prefill rounds 64 weights to half of 1 in 32,760.
+    const bool may_round = attends_in_shorts && tokens * sharing > 5;
     const double tolerance = may_round ? 1e-3 + 1e-5 * size * std::sqrt(key_width) : 1e-5 + 1e-6 * size;
     ggml_tensor *keys = random_cache(graph, key_type, key_width, shape, sees);
     ggml_tensor *values = random_cache(graph, value_type, value_width, shape, sees);

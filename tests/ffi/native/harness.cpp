@@ -34,13 +34,13 @@ int index_of(const std::vector<std::string> &names, const std::string &name) {
 // the signal of our own that stands in for them. Races in what it calls are still reported.
 PL_EXPORT const char *__tsan_default_suppressions() { return "race_top:pl::RewrittenGraph::run\n"; }
 
-bool set_has_vnni;
+bool attends_in_shorts;
 
 void start(int count, char **arguments) {
     if (count < 5) refuse("The first arguments must be SET MODULE EFFORT SEED");
     const int set = index_of({"plain", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16"}, arguments[1]);
     if (set < 0 || !(pl_sets_supported() >> set & 1)) refuse("This processor has no such instruction set");
-    set_has_vnni = set == 2 || set >= 4;
+    attends_in_shorts = set != 0 && set != 3;
     effort = std::atof(arguments[3]), seed = std::atoll(arguments[4]);
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     pl_init(false);

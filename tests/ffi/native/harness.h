@@ -16,7 +16,8 @@ int finish();
 // Runs `check` about `count` times at an effort of 1, and at least `fewest` times. Each run has a seed of its own.
 void repeat(const std::string &name, int count, int fewest, const std::function<void(int run)> &check);
 extern double effort;
-extern bool set_has_vnni;
+// Whether this instruction set's prefill attention multiplies 16-bit numbers.
+extern bool attends_in_shorts;
 
 // Adds to the description of the current run, which a failure prints.
 [[gnu::format(printf, 1, 2)]] void describe(const char *format, ...);

@@ -110,12 +110,15 @@ template <bool in_shorts> class PrefillAttention {
     template <int rows, int vectors>
     static PL_INLINE void multiply(Sum (&sums)[rows][vectors], const Floats *columns, const float *factors,
                                    size_t across, size_t along, int32_t count) {
+        // Without VNNI, the products need the third column's register.
+        constexpr int held = least(vectors, in_shorts && !has_vnni ? 2 : most_vectors);
         PL_UNROLL_TWICE for (int32_t i = 0; i < count; i++, columns += vectors, factors += along) {
             Floats column[vectors];
-            PL_UNROLL for (int v = 0; v < vectors; v++) column[v] = in_register(columns[v]);
+            PL_UNROLL for (int v = 0; v < held; v++) column[v] = in_register(columns[v]);
             PL_UNROLL for (int r = 0; r < rows; r++) {
                 const auto factor = (Floats)repeat_word(factors + r * across);
-                PL_UNROLL for (int v = 0; v < vectors; v++) add_product(sums[r][v], column[v], factor);
+                PL_UNROLL for (int v = 0; v < held; v++) add_product(sums[r][v], column[v], factor);
+                PL_UNROLL for (int v = held; v < vectors; v++) add_product(sums[r][v], columns[v], factor);
             }
         }
     }

@@ -1,10 +1,13 @@
-// Attention's operands as pairs of 16-bit numbers, which VNNI multiplies twice as fast as floats. They are about as
-// exact as an f16 cache, and each has a scale that keeps its dot products within 32 bits.
+// Attention's operands as pairs of 16-bit numbers, which multiply up to twice as fast as floats. They are about as exact
+// as an f16 cache, and each has a scale that keeps its dot products within 32 bits.
 #pragma once
 
 #include "softmax.h"
 
 namespace {
+
+// Without VNNI a pair takes two instructions, and only with AVX2 do they have more ports than floats do.
+constexpr bool prefers_shorts = has_vnni || lanes == 8;
 
 // Leaves room for rounding.
 constexpr float full_scale = 32760;
@@ -19,6 +22,8 @@ PL_INLINE Words paired(Floats first, Floats second) { return (rounded(first) & 0
 PL_INLINE Floats square_root(Floats v) {
 #ifdef __AVX512F__
     return _mm512_maskz_sqrt_ps(-1, v);
+#elif defined(__AVX2__)
+    return _mm256_sqrt_ps(v);
 #else
     for (int lane = 0; lane < lanes; lane++) v[lane] = __builtin_sqrtf(v[lane]);
     return v;
@@ -26,11 +31,15 @@ PL_INLINE Floats square_root(Floats v) {
 }
 
 // Adds a pair times another to each lane. It is assembly for the reason in dots.h.
-PL_INLINE void add_product([[maybe_unused]] Ints &sums, [[maybe_unused]] Floats pairs, [[maybe_unused]] Floats other) {
+PL_INLINE void add_product([[maybe_unused]] Ints &sums, [[maybe_unused]] const Floats &pairs,
+                           [[maybe_unused]] Floats other) {
 #if defined(__AVX512VNNI__)
     asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(pairs), "v"(other));
 #elif defined(__AVXVNNI__)
     asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(pairs), "x"(other));
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+    Ints products;
+    asm("vpmaddwd %2, %3, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "xm"(pairs), "x"(other));
 #endif
 }
 
