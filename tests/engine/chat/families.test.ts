@@ -19,6 +19,7 @@ import {
   runs,
   SLOW,
   spelled,
+  spellingsOf,
   tokensOf,
   withParsedArguments,
 } from "./support.ts";
@@ -123,7 +124,7 @@ function write(cases, { reasoning, text, calls }) {
 
 for (const family of FAMILIES) {
   const cases = CASES[family.name];
-  for (const asText of family.channels ? [false] : [false, true]) {
+  for (const asText of spellingsOf(family)) {
     const model = await familyModel(family, { asText });
     const { vocabulary } = model;
     const openers = [family.calls.starts[0]?.tag, family.thought?.open[0]].filter(Boolean);

@@ -16,6 +16,7 @@ import {
   regrouped,
   runs,
   SLOW,
+  spellingsOf,
   tokensOf,
   withParsedArguments,
 } from "./support.ts";
@@ -46,7 +47,7 @@ const plainly = (value) => JSON.parse(JSON.stringify(value));
 for (const family of FAMILIES) {
   const cases = CASES[family.name];
   const someCalls = fc.array(call, { minLength: 1, maxLength: cases.mostCalls ?? 3 }).map(plainly);
-  for (const asText of family.channels ? [false] : [false, true]) {
+  for (const asText of spellingsOf(family)) {
     const model = await familyModel(family, { asText });
     const { vocabulary } = model;
     const thought = cases.thought?.("Plan.") ?? "";

@@ -17,6 +17,9 @@ export const SEED = Number(process.env.PLUMBLINE_SEED ?? 20261225);
 export const EFFORT = Number(process.env.PLUMBLINE_EFFORT ?? 1);
 export const runs = (count) => ({ seed: SEED, numRuns: Math.ceil(count * EFFORT) });
 
+/** Whether to spell a family's tags as text, in each vocabulary to try. A low effort tries only tags that are tokens. */
+export const spellingsOf = (family) => (family.channels || EFFORT < 1 ? [false] : [false, true]);
+
 /** Ordinary tokens that straddle markup, as a real vocabulary's do. Only output can hold them. */
 const WORDS = [
   '{"',

@@ -65,13 +65,15 @@ void check(const Case &shape) {
     };
     write_mask();
     // The largest make one cell take nearly all of the weight.
-    const float size = dice.among({1.0f, 8.0f, 100.0f}), scale = 1 / std::sqrt(key_width);
+    const float size = dice.among({1.0f, 8.0f, 50.0f, 3000.0f}), scale = 1 / std::sqrt(key_width);
     ggml_tensor *queries = constant ? graph.blank(GGML_TYPE_F32, {key_width, heads, tokens})
                                     : graph.spaced_noise({key_width, heads, tokens}, size);
     if (constant) fill(queries, *constant), describe("all %g", *constant);
-    // A score's rounding grows with its size. In 16 bits, prefill rounds 64 weights to half of 1 in 32,760.
+    // A score's rounding grows with its size. In 16 bits, prefill also rounds 64 weights to half of 1 in 32,760, and
+    // goes back to floats before its scores are off by 1%.
     const bool may_round = attends_in_shorts && tokens * sharing > 5;
-    const double tolerance = may_round ? 1e-3 + 1e-5 * size * std::sqrt(key_width) : 1e-5 + 1e-6 * size;
+    const double tolerance =
+        1e-5 + 1e-6 * size + may_round * (1e-3 + std::min(2e-5 * size * std::sqrt(key_width), 0.01));
     ggml_tensor *keys = random_cache(graph, key_type, key_width, shape, sees);
     ggml_tensor *values = random_cache(graph, value_type, value_width, shape, sees);
     ggml_tensor *sinks = dice.one_in(2) ? graph.noise(GGML_TYPE_F32, {heads}, 2 * size) : nullptr;

@@ -137,9 +137,10 @@ void check(int run) {
     describe("%d threads", threads);
     chain.graph.run(chain.outputs, threads, true);
     expect(uses("barrier") == graphs + 1, "the graph did not end at our barrier");
+    // A chain magnifies the rounding of its KV cache. A missing barrier is off by the values' own size.
     auto expect_due = [&] {
         const auto got = values_of(chain.outputs[0]);
-        for (size_t i = 0; i < got.size(); i++) expect_near(got[i], due[i], 0.005 * largest, i);
+        for (size_t i = 0; i < got.size(); i++) expect_near(got[i], due[i], 0.02 * largest, i);
     };
     expect_due();
     // The first run has packed the weights, so it is the second one's plan that the third may keep.

@@ -23,8 +23,14 @@ template <bool in_shorts> class PrefillAttention {
           value_units(scores + tile * most_vectors),
           states(value_units + work.values.width / lanes) {}
 
-    void run() {
-        for (int32_t first = 0; first < work.query_count; first += most_vectors * lanes) begin(block_at(first));
+    // Gives up, with nothing written, if 16 bits are too few.
+    bool run() {
+        Floats query_units = {};
+        for (int32_t first = 0; first < work.query_count; first += most_vectors * lanes) {
+            const Block block = block_at(first);
+            begin(block);
+            for (int32_t v = 0; in_shorts && v < block.vectors; v++) query_units = larger(block.units[v], query_units);
+        }
         for (int32_t start = 0; start < work.cell_count; start += tile) {
             for (int32_t i = 0; i < tile; i++) {
                 read(work.keys, work.cells[start + i], keys + i * work.keys.width);
@@ -35,6 +41,9 @@ template <bool in_shorts> class PrefillAttention {
             }
             if constexpr (in_shorts) {
                 shorten_keys(keys, work.keys.width, key_units);
+                for (const Floats &units : key_units) {
+                    if (!are_fine_enough(query_units, units)) return false;
+                }
                 shorten_values(values, work.values.width, value_units);
             }
             for (int32_t first = 0; first < work.query_count; first += most_vectors * lanes) {
@@ -45,6 +54,7 @@ template <bool in_shorts> class PrefillAttention {
             }
         }
         for (int32_t first = 0; first < work.query_count; first += most_vectors * lanes) end(block_at(first));
+        return true;
     }
 
   private:

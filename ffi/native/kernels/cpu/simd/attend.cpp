@@ -13,7 +13,7 @@ void attend(const pl::Attention &work) {
         pl::Attention one = work;
         one.keys = later_head(work.keys, head), one.values = later_head(work.values, head);
         one.queries += head * work.query_count, one.heads = 1;
-        PrefillAttention<prefers_shorts>(one).run();
+        if (!PrefillAttention<prefers_shorts>(one).run()) PrefillAttention<false>(one).run();
     }
 }
 

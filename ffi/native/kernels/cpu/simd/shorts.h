@@ -1,5 +1,5 @@
-// Attention's operands as pairs of 16-bit numbers, which multiply up to twice as fast as floats. They are about as exact
-// as an f16 cache, and each has a scale that keeps its dot products within 32 bits.
+// Attention's operands as pairs of 16-bit numbers, which multiply up to twice as fast as floats. Each has a scale that
+// keeps its dot products within 32 bits.
 #pragma once
 
 #include "softmax.h"
@@ -11,6 +11,12 @@ constexpr bool prefers_shorts = has_vnni || lanes == 8;
 
 // Leaves room for rounding.
 constexpr float full_scale = 32760;
+
+// A score's rounding grows with its query's length times its key's. Up to a product of 256, in powers of 2, it moves a
+// weight by about 0.2%. Some models' keys have huge elements, which would drown the others.
+PL_INLINE bool are_fine_enough(Floats query_units, Floats key_units) {
+    return across<larger>(query_units) * across<larger>(key_units) <= 256 / (full_scale * full_scale);
+}
 
 // What one stands for, if `size` is at full scale. The floor keeps its inverse finite.
 PL_INLINE Floats unit_of(Floats size) { return larger(size, repeat(1e-30f)) * (1 / full_scale); }
