@@ -7,7 +7,7 @@
 namespace {
 
 template <bool in_shorts> auto zero_sum() {
-    if constexpr (in_shorts) return Ints{};
+    if constexpr (in_shorts) return Words{};
     else return Floats{};
 }
 
@@ -157,7 +157,7 @@ template <bool in_shorts> class PrefillAttention {
         PL_UNROLL for (int r = 0; r < rows; r++) {
             PL_UNROLL for (int v = 0; v < vectors; v++) {
                 if constexpr (!in_shorts) out[r * vectors + v] = sums[r][v];
-                else out[r * vectors + v] = to_floats(sums[r][v]) * block.units[v] * lane_of(key_units, cell + r);
+                else out[r * vectors + v] = to_floats((Ints)sums[r][v]) * block.units[v] * lane_of(key_units, cell + r);
             }
         }
     }
@@ -173,7 +173,7 @@ template <bool in_shorts> class PrefillAttention {
             PL_UNROLL for (int v = 0; v < vectors; v++) {
                 Floats &sum = kept[r * vectors + v];
                 if constexpr (!in_shorts) sum = sum * shrinks[v] + sums[r][v];
-                else sum = sum * shrinks[v] + to_floats(sums[r][v]) * units[v] * lane_of(value_units, first + r);
+                else sum = sum * shrinks[v] + to_floats((Ints)sums[r][v]) * units[v] * lane_of(value_units, first + r);
             }
         }
     }

@@ -1,4 +1,4 @@
-// The x86 instructions that the matrix kernels are made of. Every lane is one row of a matrix, so nothing is ever added
+// The x86 instructions that products are made of. Every lane is one row of a matrix, so nothing is ever added
 // across lanes. Accumulation is in assembly, because GCC otherwise reorders it or copies the sums, and spills them.
 #pragma once
 
@@ -54,7 +54,13 @@ PL_INLINE Ints total(Words sums) {
 
 // Adds two signed 16-bit numbers times two others to each lane.
 PL_INLINE void add_short_products(Words &sums, Words a, Words b) {
+#if defined(__AVX512VNNI__)
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#elif defined(__AVXVNNI__)
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+#else
     asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(PL_X86(madd_epi16)((Register)a, (Register)b)));
+#endif
 }
 
 PL_INLINE Words add_shorts(Words a, Words b) { return (Words)PL_X86(add_epi16)((Register)a, (Register)b); }

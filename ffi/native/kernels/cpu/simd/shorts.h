@@ -4,6 +4,10 @@
 
 #include "softmax.h"
 
+#ifdef __AVX2__
+#include "dots.h"
+#endif
+
 namespace {
 
 // Without VNNI a pair takes two instructions, and only with AVX2 do they have more ports than floats do.
@@ -36,18 +40,9 @@ PL_INLINE Floats square_root(Floats v) {
 #endif
 }
 
-// Adds a pair times another to each lane. It is assembly for the reason in dots.h.
-PL_INLINE void add_product([[maybe_unused]] Ints &sums, [[maybe_unused]] const Floats &pairs,
-                           [[maybe_unused]] Floats other) {
-#if defined(__AVX512VNNI__)
-    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(pairs), "v"(other));
-#elif defined(__AVXVNNI__)
-    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(pairs), "x"(other));
-#elif defined(__AVX2__) && !defined(__AVX512F__)
-    Ints products;
-    asm("vpmaddwd %2, %3, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "xm"(pairs), "x"(other));
+#ifdef __AVX2__
+PL_INLINE void add_product(Words &sums, Floats a, Floats b) { add_short_products(sums, (Words)a, (Words)b); }
 #endif
-}
 
 // Pairs the neighbours in each of a tile's keys, in place. A key's length is at full scale, and so is a query's.
 inline void shorten_keys(float *keys, int32_t width, Floats *units) {
@@ -68,26 +63,23 @@ inline void shorten_keys(float *keys, int32_t width, Floats *units) {
     }
 }
 
-// The same for queries, where a lane is a query, and each element of them is `vectors` apart.
-inline void shorten_queries(Floats *queries, int32_t width, int32_t vectors, Floats *units) {
+// Pairs neighbouring rows, in place. `size` gives what is at full scale in a column.
+template <class Size>
+PL_INLINE void shorten_columns(Floats *rows, int32_t count, int32_t vectors, Floats *units, Size size) {
     for (int32_t v = 0; v < vectors; v++) {
-        auto at = [&](int32_t i) -> Floats & { return queries[i * vectors + v]; };
-        Floats squares = {};
-        for (int32_t i = 0; i < width; i++) squares += at(i) * at(i);
-        const Floats inverse = 1 / (units[v] = unit_of(square_root(squares)));
-        for (int32_t i = 0; i < width; i += 2) at(i / 2) = (Floats)paired(at(i) * inverse, at(i + 1) * inverse);
+        auto at = [&](int32_t row) -> Floats & { return rows[row * vectors + v]; };
+        const Floats inverse = 1 / (units[v] = unit_of(size(v)));
+        for (int32_t i = 0; i < count; i += 2) at(i / 2) = (Floats)paired(at(i) * inverse, at(i + 1) * inverse);
     }
 }
 
-// Pairs neighbouring cells, in place, in a tile of values or of weights. `size` gives what is at full scale in a
-// column.
-template <class Size>
-PL_INLINE void shorten_columns(Floats *rows, int32_t cells, int32_t vectors, Floats *units, Size size) {
-    for (int32_t v = 0; v < vectors; v++) {
-        auto at = [&](int32_t cell) -> Floats & { return rows[cell * vectors + v]; };
-        const Floats inverse = 1 / (units[v] = unit_of(size(v)));
-        for (int32_t c = 0; c < cells; c += 2) at(c / 2) = (Floats)paired(at(c) * inverse, at(c + 1) * inverse);
-    }
+// A column is a query.
+inline void shorten_queries(Floats *queries, int32_t width, int32_t vectors, Floats *units) {
+    shorten_columns(queries, width, vectors, units, [=](int32_t v) {
+        Floats squares = {};
+        for (int32_t i = 0; i < width; i++) squares += queries[i * vectors + v] * queries[i * vectors + v];
+        return square_root(squares);
+    });
 }
 
 // A column's largest value is at full scale, and so is the sum of the weights that multiply it.

@@ -49,9 +49,8 @@ template <class Input, int tokens, int panels = 1> struct Walk {
         }
     }
 
-    PL_INLINE Floats &kept(int t, int v) const {
-        return tile.sums[v / panel_vectors * tile.rows_apart / lanes * tokens + t * panel_vectors + v % panel_vectors];
-    }
+    // Only for one panel: a tile of several takes its rows in one stretch.
+    PL_INLINE Floats &kept(int t, int v) const { return tile.sums[t * panel_vectors + v]; }
 
     PL_INLINE Floats &result(int t, int v) const {
         float *panel = tile.results[t] + tile.row + v / panel_vectors * tile.rows_apart;
