@@ -65,7 +65,7 @@ void check(const Case &shape) {
     };
     write_mask();
     // The largest make one cell take nearly all of the weight.
-    const float size = dice.among({1.0f, 8.0f, 50.0f, 3000.0f}), scale = 1 / std::sqrt(key_width);
+    const float size = dice.among({1.0f, 8.0f, 50.0f, 100.0f, 3000.0f}), scale = 1 / std::sqrt(key_width);
     ggml_tensor *queries = constant ? graph.blank(GGML_TYPE_F32, {key_width, heads, tokens})
                                     : graph.spaced_noise({key_width, heads, tokens}, size);
     if (constant) fill(queries, *constant), describe("all %g", *constant);

@@ -15,6 +15,7 @@ class Chain {
   public:
     Graph graph;
     std::vector<ggml_tensor *> outputs;
+    bool attends = false;
 
     explicit Chain(bool quantises) : quantises(quantises) {
         values = {graph.noise(GGML_TYPE_F32, {width, tokens})};
@@ -55,6 +56,7 @@ class Chain {
     }
 
     ggml_tensor *attend(ggml_tensor *value) {
+        attends = true;
         const int cells = tokens + dice.among({0, 400});
         ggml_tensor *own = graph.indices(GGML_TYPE_I64, {tokens}, [&](int64_t i) { return cells - 1 - i; });
         ggml_tensor *mask = graph.noise(GGML_TYPE_F16, {cells, tokens}, 0);
@@ -137,10 +139,11 @@ void check(int run) {
     describe("%d threads", threads);
     chain.graph.run(chain.outputs, threads, true);
     expect(uses("barrier") == graphs + 1, "the graph did not end at our barrier");
-    // A chain magnifies the rounding of its KV cache. A missing barrier is off by the values' own size.
+    // A chain magnifies the rounding of its KV cache.
+    const double tolerance = (chain.attends ? 0.01 : 0.005) * largest;
     auto expect_due = [&] {
         const auto got = values_of(chain.outputs[0]);
-        for (size_t i = 0; i < got.size(); i++) expect_near(got[i], due[i], 0.02 * largest, i);
+        for (size_t i = 0; i < got.size(); i++) expect_near(got[i], due[i], tolerance, i);
     };
     expect_due();
     // The first run has packed the weights, so it is the second one's plan that the third may keep.
