@@ -119,6 +119,12 @@ export const engineFlags = {
     read: integer(1),
     help: "The most tokens in a step. Steps never exceed 2048 on a GPU or 512 on the CPU",
   },
+  "scheduling-policy": {
+    kind: "value",
+    value: "POLICY",
+    read: oneOf("fcfs", "priority"),
+    help: "priority runs requests with a lower `priority` first. Default: fcfs, which shares fairly among clients",
+  },
   "gpu-memory-utilization": {
     kind: "value",
     value: "SHARE",

@@ -40,7 +40,7 @@ export const ignoredFlags: Flags = {
     max-cudagraph-capture-size max-log-len max-logprobs max-seq-len-to-capture mm-encoder-attn-backend
     mm-encoder-tp-mode mm-processor-cache-gb mm-processor-cache-type model-impl moe-backend num-gpu-blocks-override
     num-scheduler-steps optimization-level performance-mode pipeline-parallel-size prefix-caching-hash-algo
-    safetensors-load-strategy scheduling-policy seed stream-interval tokenizer-mode uvicorn-log-level`,
+    safetensors-load-strategy seed stream-interval tokenizer-mode uvicorn-log-level`,
   ),
   ...alike(
     { kind: "value", value: "JSON", read: String, help: "" },

@@ -33,6 +33,7 @@ export function engineSettings({ path, pooling }: ModelFile, values: ModelValues
     hostCacheBytes: swapSpace === undefined ? undefined : swapSpace * 2 ** 30,
     sequences: values["max-num-seqs"],
     batchTokens: values["max-num-batched-tokens"],
+    byPriority: values["scheduling-policy"] === "priority",
     prefixCaching: values["enable-prefix-caching"] ?? true,
     speculation: values["speculative-config"]?.speculation,
   };

@@ -23,6 +23,8 @@ export interface EngineSettings {
   readonly hostCacheBytes?: number;
   readonly sequences?: number;
   readonly batchTokens?: number;
+  /** Whether a job's `priority` orders the queue. */
+  readonly byPriority?: boolean;
   readonly prefixCaching: boolean;
   readonly speculation?: Speculation;
   /** With this, the engine takes `pool` messages in place of `submit`. */
