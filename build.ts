@@ -4,16 +4,18 @@ import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { BunPlugin } from "bun";
+import { kernelTargets } from "./ffi/build/cuda-kernels.ts";
 import { buildNative } from "./ffi/build/native.ts";
 import { BuildError, requireTools, root } from "./ffi/build/steps.ts";
 import { packRelease } from "./packaging/release.ts";
 
-const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--release] [--out FILE]
+const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--paged-kernels LIST] [--release] [--out FILE]
 
-  --no-cuda      Leave the CUDA back end out (160 MB)
-  --from-source  Compile llama.cpp for this machine, in place of the prebuilt Linux x64 libraries
-  --release      Also write an archive with the licences and deploy/, and its checksum, beside the executable
-  --out FILE     Where to write the executable (default: dist/plumbline)`;
+  --no-cuda             Leave the CUDA back end out (160 MB)
+  --from-source         Compile llama.cpp for this machine, in place of the prebuilt Linux x64 libraries
+  --paged-kernels LIST  Compile the kernels of --paged-attention for these compute capabilities, such as 90, or for all
+  --release             Also write an archive with the licences and deploy/, and its checksum, beside the executable
+  --out FILE            Where to write the executable (default: dist/plumbline)`;
 
 /** Replaces ffi/embedded.ts with a module that imports every library in `folder` as a file. */
 function embedLibraries(folder: string): BunPlugin {
@@ -32,14 +34,19 @@ function embedLibraries(folder: string): BunPlugin {
 
 async function main(): Promise<void> {
   const flag = { type: "boolean", default: false } as const;
+  const text = { type: "string" } as const;
   const { values } = parseArgs({
-    options: { "no-cuda": flag, "from-source": flag, release: flag, help: flag, out: { type: "string" } },
+    options: { "no-cuda": flag, "from-source": flag, "paged-kernels": text, release: flag, help: flag, out: text },
   });
   if (values.help) return console.log(usage);
   const fromSource = values["from-source"];
   requireTools("npm", "git", "tar", "xargs", "c++", "cargo", ...(fromSource ? (["cmake"] as const) : []));
   const cuda = !values["no-cuda"];
-  const libraries = buildNative({ cuda, fromSource });
+  const wanted = values["paged-kernels"];
+  if (wanted !== undefined && !cuda)
+    throw new BuildError("--paged-kernels needs the CUDA back end. Leave out --no-cuda.");
+  const pagedKernels = wanted === undefined ? undefined : kernelTargets(wanted);
+  const libraries = buildNative({ cuda, fromSource, pagedKernels });
   const outfile = resolve(values.out ?? join(root, "dist/plumbline"));
   await Bun.build({
     root,

@@ -3,6 +3,7 @@
 import type { Gpu } from "./devices.ts";
 import { failure, native, required, takeComplaint } from "./library.ts";
 import type { Model } from "./model.ts";
+import { NativeError } from "./native-error.ts";
 import type { Handle } from "./symbols.ts";
 import type { Threads } from "./threads.ts";
 
@@ -23,7 +24,17 @@ export interface ContextShape {
   readonly cacheType: CacheType;
   /** Whether to use the fused attention kernel, where the device has one for the model. */
   readonly fusedAttention: boolean;
+  /**
+   * How attention finds a token's cells. A `mask` spans the whole cache. `tables` list each slot's own, for our CPU
+   * kernel, and give way to a mask if the model needs one. `paged` is tables on a GPU, which then also keeps the logits.
+   */
+  readonly lookup: "mask" | "tables" | "paged";
+  /** The most cells in one slot. */
+  readonly longest: number;
 }
+
+/** A paged context has this many more cells than its shape says, for the tokens that pad a step. */
+const paddingCells = 256;
 
 /** A copy, in host memory, of a slot or of only its running state. */
 export interface Snapshot {
@@ -41,6 +52,9 @@ export class Context {
   private readonly positions: Int32Array;
   private readonly slots: Int32Array;
   private readonly wantsLogits: Int8Array;
+  readonly lookup: ContextShape["lookup"];
+  /** Present if the logits stay on the GPU. */
+  readonly deviceSampler: Handle | undefined;
   /** How many tokens wait for the next forward pass. */
   fed = 0;
 
@@ -48,11 +62,24 @@ export class Context {
     model: Model,
     readonly shape: ContextShape,
   ) {
-    const { cells, slots, batch, rows, rollback, cacheType, fusedAttention } = shape;
-    const attention = fusedAttention ? -1 : 0;
-    const type = cacheTypes[cacheType];
-    const handle = this.library.pl_context_new(model.handle, cells, slots, batch, rows, rollback, type, attention);
+    const { cells, slots, batch, rows, rollback, cacheType, fusedAttention, lookup, longest } = shape;
+    const spare = lookup === "paged" ? paddingCells : 0;
+    const sizes = [
+      cells + spare,
+      slots,
+      batch,
+      rows,
+      rollback,
+      cacheTypes[cacheType],
+      fusedAttention ? -1 : 0,
+    ] as const;
+    let handle = lookup === "mask" ? 0n : this.library.pl_context_new(model.handle, ...sizes, longest + spare);
+    if (lookup === "paged" && handle === 0n) throw new NativeError(takeComplaint());
+    this.lookup = handle === 0n ? "mask" : lookup;
+    takeComplaint();
+    handle ||= this.library.pl_context_new(model.handle, ...sizes, 0);
     this.handle = required(handle, `Cannot make a ${cacheType} cache of ${cells} tokens`);
+    this.deviceSampler = this.library.pl_context_sampler(this.handle) || undefined;
     this.tokens = new Int32Array(batch);
     this.positions = new Int32Array(batch);
     this.slots = new Int32Array(batch);
@@ -73,7 +100,14 @@ export class Context {
     this.library.pl_context_use_threads(this.handle, this.library.pl_threads_pool(threads.handle), threads.count);
   }
 
-  /** Adds a token to the next forward pass. */
+  /** For a paged context: how far its attention kernel is from ggml's, as a share of the largest result. */
+  testKernel(): number {
+    const difference = this.library.pl_context_test_kernel(this.handle);
+    if (difference < 0) throw new NativeError(takeComplaint());
+    return difference;
+  }
+
+  /** Adds a token to the next forward pass. For a paged context it may be a `lateToken`. */
   feed(token: number, slot: number, position: number, wantsLogits: boolean): void {
     this.tokens[this.fed] = token;
     this.slots[this.fed] = slot;
@@ -82,6 +116,7 @@ export class Context {
     this.fed++;
   }
 
+  /** A GPU may still be running the pass when this returns. */
   decode(): void {
     const count = this.fed;
     this.fed = 0;
@@ -94,6 +129,10 @@ export class Context {
       this.wantsLogits,
     );
     if (status !== 0) throw failure(`A forward pass over ${count} tokens failed with status ${status}`);
+  }
+
+  wait(): void {
+    this.library.pl_context_wait(this.handle);
   }
 
   /** The row of a token of the last forward pass. */

@@ -46,6 +46,14 @@ function loadOwnCuda(): string | undefined {
   return `${missing.join(" and ")} not found; install the CUDA 13 runtime (package cuda-libraries-13-0), or add its folder to LD_LIBRARY_PATH`;
 }
 
+/** Opens our own CUDA kernels, or says why it cannot. PLUMBLINE_CUDA_KERNELS names another library of them. */
+export function loadCudaKernels(): string | undefined {
+  const path =
+    process.env.PLUMBLINE_CUDA_KERNELS || join(libraryFolder("cuda") ?? coreFolder(), "libplumbline-cuda.so");
+  if (!existsSync(path)) return "this build lacks its kernels; use a release, or build with --paged-kernels";
+  return native().pl_cuda_kernels_open(cString(path)) ? undefined : failure(`${path} did not load`).message;
+}
+
 /** The GPUs, or why none can be used and what to do about it. Call it after `loadCpuBackend`. */
 export function loadCudaBackend(): Gpu[] | string {
   const library = native();

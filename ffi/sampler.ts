@@ -1,6 +1,6 @@
 // Binds the native sampler.
 
-import { native } from "./library.ts";
+import { failure, native } from "./library.ts";
 import type { Handle } from "./symbols.ts";
 import type { Threads } from "./threads.ts";
 
@@ -97,8 +97,7 @@ function logprobAt(offset: number): number {
   return logprob > -9999 ? Math.min(logprob, 0) : -9999;
 }
 
-/** Makes all the picks, in parallel. */
-export function sample(threads: Threads, picks: readonly Pick[]): Picked[] {
+function write(picks: readonly Pick[]): void {
   if (table.byteLength < picks.length * pickBytes) table = new DataView(new ArrayBuffer(picks.length * pickBytes));
   picks.forEach((pick, index) => {
     const base = index * pickBytes;
@@ -110,7 +109,9 @@ export function sample(threads: Threads, picks: readonly Pick[]): Picked[] {
     table.setInt32(base + at.alternatives, pick.alternatives ?? -1, true);
     table.setInt32(base + at.token, pick.given ?? -1, true);
   });
-  native().pl_sample(threads.handle, table, picks.length);
+}
+
+function read(picks: readonly Pick[]): Picked[] {
   return picks.map((pick, index) => {
     const base = index * pickBytes;
     const token = table.getInt32(base + at.token, true);
@@ -122,6 +123,42 @@ export function sample(threads: Threads, picks: readonly Pick[]): Picked[] {
     });
     return { token, logprobs: { logprob: logprobAt(base + at.logprob), top } };
   });
+}
+
+/** Makes all the picks, in parallel. Each is made where its row is: on the host or on a GPU. */
+export function sample(threads: Threads, picks: readonly Pick[]): Picked[] {
+  write(picks);
+  if (!native().pl_sample(threads.handle, table, picks.length)) throw failure("Sampling failed");
+  return read(picks);
+}
+
+/** Picks that a GPU makes while the host goes on. No others may be made until they are collected. */
+export class StartedPicks {
+  constructor(
+    private readonly deviceSampler: Handle,
+    private readonly picks: readonly Pick[],
+  ) {
+    write(picks);
+    if (!native().pl_sample_start(deviceSampler, table, picks.length)) throw failure("Sampling failed");
+  }
+
+  /** Waits for them if need be, and also says when they came. */
+  collect(): { picked: Picked[]; arrival: number } {
+    const age = native().pl_sample_finish(this.deviceSampler, table, this.picks.length);
+    return { arrival: performance.now() - age, picked: read(this.picks) };
+  }
+}
+
+/** Stands, in the next forward pass, for the token of one of the picks that were last started. */
+export function lateToken(pick: number): number {
+  return -1 - pick;
+}
+
+/** A copy of a row, from the host or a GPU. */
+export function readLogits(logits: Handle, vocabularySize: number): Float32Array {
+  const row = new Float32Array(vocabularySize);
+  native().pl_logits_copy(logits, row, vocabularySize);
+  return row;
 }
 
 /** Lets a typed array stand in for a row of logits or a mask, for as long as the array is alive. */

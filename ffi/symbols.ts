@@ -37,6 +37,7 @@ export const symbols = {
   pl_gpu_count: fn([], "i32"),
   pl_gpu: fn(["i32"], "u64"),
   pl_gpu_describe: fn(["u64", "buffer", "buffer", "i32"], "i32"),
+  pl_cuda_kernels_open: fn(["buffer"], "bool"),
   pl_quantize: fn(["buffer", "buffer", "i32"], "bool"),
 
   pl_sets_supported: fn([], "i32"),
@@ -54,11 +55,14 @@ export const symbols = {
   pl_model_facts: fn(["u64", "buffer"], "void"),
   pl_model_metadata: fn(["u64", "buffer", "buffer", "i32"], "i32"),
 
-  pl_context_new: fn(["u64", "i32", "i32", "i32", "i32", "i32", "i32", "i32"], "u64"),
+  pl_context_new: fn(["u64", "i32", "i32", "i32", "i32", "i32", "i32", "i32", "i32"], "u64"),
   pl_context_free: fn(["u64"], "void"),
   pl_context_use_threads: fn(["u64", "u64", "i32"], "void"),
   pl_context_rollback: fn(["u64"], "i32"),
   pl_context_bytes: fn(["u64", "u64"], "f64"),
+  pl_context_sampler: fn(["u64"], "u64"),
+  pl_context_test_kernel: fn(["u64"], "f64"),
+  pl_context_wait: fn(["u64"], "void"),
   pl_decode: fn(["u64", "i32", "buffer", "buffer", "buffer", "buffer"], "i32"),
   pl_logits: fn(["u64", "i32"], "u64"),
   pl_slot_share: fn(["u64", "i32", "i32", "i32", "i32"], "void"),
@@ -99,8 +103,11 @@ export const symbols = {
   pl_sampler_free: fn(["u64"], "void"),
   pl_sampler_bias: fn(["u64", "i32", "f64"], "void"),
   pl_sampler_see: fn(["u64", "i32", "bool"], "void"),
+  pl_logits_copy: fn(["u64", "buffer", "i32"], "void"),
   pl_sampler_hold: fn(["u64", "u64"], "u64"),
-  pl_sample: fn(["u64", "buffer", "i32"], "void"),
+  pl_sample: fn(["u64", "buffer", "i32"], "bool"),
+  pl_sample_start: fn(["u64", "buffer", "i32"], "bool"),
+  pl_sample_finish: fn(["u64", "buffer", "i32"], "f64"),
   pl_address: fn(["buffer"], "u64"),
 } as const satisfies Record<string, Signature>;
 

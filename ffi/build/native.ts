@@ -1,8 +1,9 @@
 // Builds llguidance and the native layer, and gathers them with llama.cpp's libraries.
 
 import { copyFileSync, linkSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { instructionSets } from "../instruction-sets.ts";
+import { cudaKernels, type KernelTargets } from "./cuda-kernels.ts";
 import { compiledLibraries, llamaSource, prebuiltLibraries } from "./llama-cpp.ts";
 import { compile, glueUnits, simdUnits } from "./objects.ts";
 import { buildFolder, root, run, step } from "./steps.ts";
@@ -10,6 +11,8 @@ import { buildFolder, root, run, step } from "./steps.ts";
 export interface NativeOptions {
   readonly cuda: boolean;
   readonly fromSource: boolean;
+  /** Without this, the CUDA back end has only ggml's kernels. */
+  readonly pagedKernels?: KernelTargets;
 }
 
 /** A folder with llguidance's static library and header. */
@@ -54,20 +57,22 @@ function compileLayer(libraries: string): string {
 }
 
 /** Gathers every native library in one folder, which becomes `.build/lib`, where the source looks for them. */
-export function buildNative({ cuda, fromSource }: NativeOptions): string {
+export function buildNative({ cuda, fromSource, pagedKernels }: NativeOptions): string {
   const libraries = fromSource ? compiledLibraries : prebuiltLibraries;
   const core = libraries("cpu");
   const parts = [core, compileLayer(core)];
   const gpu = cuda ? libraries("cuda") : undefined;
+  const kernels = cuda && pagedKernels ? cudaKernels(pagedKernels) : undefined;
   const folder = step(
     "lib",
-    [...parts, gpu ?? ""].map((part) => basename(part)),
+    [...parts, gpu ?? "", kernels === undefined ? "" : dirname(kernels)].map((part) => basename(part)),
     (draft) => {
       for (const part of parts) for (const name of readdirSync(part)) linkSync(join(part, name), join(draft, name));
       if (gpu === undefined) return;
       // In a folder of its own, or ggml would load it along with the CPU variants.
       mkdirSync(join(draft, "cuda"));
       linkSync(join(gpu, "libggml-cuda.so"), join(draft, "cuda/libggml-cuda.so"));
+      if (kernels !== undefined) linkSync(kernels, join(draft, "cuda", basename(kernels)));
     },
   );
   const link = join(buildFolder, `lib.${process.pid}`);

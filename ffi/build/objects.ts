@@ -11,16 +11,16 @@ import {
   writeFileSync,
 } from "node:fs";
 import { availableParallelism } from "node:os";
-import { basename, join } from "node:path";
+import { dirname, join, parse } from "node:path";
 import type { InstructionSet } from "../instruction-sets.ts";
 import { buildFolder, digestOf, root, run } from "./steps.ts";
 
 /** One run of the compiler. */
 export interface Unit {
   readonly source: string;
+  /** The path of nvcc, for a file that the C++ compiler does not take. */
+  readonly compiler?: string;
   readonly options: readonly string[];
-  /** The project's headers that it may include. */
-  readonly headers: readonly string[];
 }
 
 const folder = join(root, "ffi/native");
@@ -40,14 +40,21 @@ function filesIn(place: string, extension: string): string[] {
   return names.sort().map((name) => join(place, name));
 }
 
+/** A file, and the project's headers that it includes at any depth. Only those are named in quotes. */
+function withHeaders(path: string, found = new Set<string>()): Set<string> {
+  found.add(path);
+  for (const [, name = ""] of readFileSync(path, "utf8").matchAll(/^#include "(.+)"/gm)) {
+    const header = [dirname(path), folder].map((place) => join(place, name)).find(existsSync);
+    if (header !== undefined && !found.has(header)) withHeaders(header, found);
+  }
+  return found;
+}
+
 /** One instruction set's copy of the vector kernels. */
 export function simdUnits({ name, options }: InstructionSet, extra: readonly string[] = []): Unit[] {
   // The loops are written in the order that keeps their sums in registers.
-  const shared = {
-    options: [...usual, "-fno-schedule-insns", "-fno-schedule-insns2", ...options, `-DPL_SET=${name}`, ...extra],
-    headers: filesIn(simd, ".h"),
-  };
-  return filesIn(simd, ".cpp").map((source) => ({ source, ...shared }));
+  const all = [...usual, "-fno-schedule-insns", "-fno-schedule-insns2", ...options, `-DPL_SET=${name}`, ...extra];
+  return filesIn(simd, ".cpp").map((source) => ({ source, options: all }));
 }
 
 /** Everything else, or other `sources` that are compiled in the same way. `includes` are other projects' folders. */
@@ -57,7 +64,11 @@ export function glueUnits(
   sources: readonly string[] = filesIn(folder, ".cpp").filter((path) => !path.startsWith(simd)),
 ): Unit[] {
   const options = [...usual, `-I${folder}`, ...includes.map((path) => `-isystem${path}`), ...extra];
-  return sources.map((source) => ({ source, options, headers: filesIn(folder, ".h") }));
+  return sources.map((source) => ({
+    source,
+    // The hooks read llama.cpp's private members.
+    options: source.includes("/overrides/") ? [...options, "-fno-access-control"] : options,
+  }));
 }
 
 /** Gives each unit's object file. */
@@ -66,8 +77,8 @@ export function compile(units: readonly Unit[]): string[] {
   const objects = units.map((unit) => {
     // Where the project stands is no input.
     const options = unit.options.map((option) => option.replace(root, ""));
-    const digest = digestOf([...options, ...[unit.source, ...unit.headers].map((path) => readFileSync(path))]);
-    return { ...unit, name: `${basename(unit.source, ".cpp")}-${digest}.o` };
+    const digest = digestOf([...options, ...[...withHeaders(unit.source)].map((path) => readFileSync(path))]);
+    return { ...unit, name: `${parse(unit.source).name}-${digest}.o` };
   });
   const missing = objects.filter(({ name }) => !existsSync(join(store, name)));
   if (missing.length > 0) {
@@ -75,12 +86,11 @@ export function compile(units: readonly Unit[]): string[] {
     mkdirSync(store, { recursive: true });
     const draft = mkdtempSync(`${store}.`);
     try {
-      for (const { name, source, options } of missing) {
-        const words = [...options, "-c", source, "-o", name];
-        writeFileSync(join(draft, `${name}.options`), words.map((word) => JSON.stringify(word)).join(" "));
-      }
-      writeFileSync(join(draft, "all"), missing.map(({ name }) => `@${name}.options`).join("\n"));
-      run("xargs", ["--arg-file=all", "--max-args=1", `--max-procs=${availableParallelism()}`, "c++"], draft);
+      const commands = missing.map(({ name, source, options, compiler = "c++" }) =>
+        [compiler, ...options, "-c", source, "-o", name].map((word) => `"${word}"`).join(" "),
+      );
+      writeFileSync(join(draft, "all"), commands.join("\n"));
+      run("xargs", ["--arg-file=all", "--max-lines=1", `--max-procs=${availableParallelism()}`, "env"], draft);
     } finally {
       // One file's failure does not waste the work on the others.
       for (const name of readdirSync(draft)) if (name.endsWith(".o")) renameSync(join(draft, name), join(store, name));

@@ -19,6 +19,7 @@ const advice = {
   xz: "install it, for example with `apt install xz-utils`",
   "c++": "install a C++ compiler, for example with `apt install g++`",
   cargo: "install Rust from https://rustup.rs",
+  python3: "install it with pip, for example with `apt install python3-pip`, or leave out --paged-kernels",
   cmake: "install it, for example with `apt install cmake`",
   nvcc: "install the CUDA toolkit and put its bin folder on PATH, or pass --no-cuda",
 } as const;

@@ -1,11 +1,16 @@
 // A model's KV cache, and the forward pass.
+#include "overrides/paging.h"
 #include "plumbline.h"
 
 #include <memory>
 #include <vector>
 
+using pl::Paging;
+
+// With `longest` above 0, attention reads cell tables, for sequences of up to that length. If it cannot, that fails.
 PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32_t slots, int32_t batch, int32_t rows,
-                                        int32_t rollback, int32_t cache_type, int32_t flash_attention) {
+                                        int32_t rollback, int32_t cache_type, int32_t flash_attention,
+                                        int32_t longest) {
     auto parameters = llama_context_default_params();
     parameters.n_ctx = cells;
     parameters.n_seq_max = slots;
@@ -18,10 +23,25 @@ PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32
     parameters.kv_unified = true;
     parameters.swa_full = false;
     parameters.no_perf = true;
-    return pl::guarded<llama_context *>(nullptr, [&] { return llama_init_from_model(model, parameters); });
+    return pl::guarded<llama_context *>(nullptr, [&] {
+        return longest > 0 ? Paging::create(model, parameters, longest) : llama_init_from_model(model, parameters);
+    });
 }
 
-PL_EXPORT void pl_context_free(llama_context *context) { llama_free(context); }
+PL_EXPORT void pl_context_free(llama_context *context) {
+    Paging::destroy(context);
+    llama_free(context);
+}
+
+// Null unless the logits stay on a GPU.
+PL_EXPORT pl::DeviceSampler *pl_context_sampler(const llama_context *context) {
+    return Paging::of(context) ? Paging::of(context)->sampler.get() : nullptr;
+}
+
+// For a context with a sampler: how far its attention kernel is from ggml's, or -1 if the test could not be run.
+PL_EXPORT double pl_context_test_kernel(const llama_context *context) {
+    return pl::guarded(-1.0, [&] { return Paging::of(context)->self_test(); });
+}
 
 PL_EXPORT void pl_context_use_threads(llama_context *context, ggml_threadpool_t pool, int32_t threads) {
     llama_attach_threadpool(context, pool, pool);
@@ -31,27 +51,33 @@ PL_EXPORT void pl_context_use_threads(llama_context *context, ggml_threadpool_t 
 // How many tokens of a recurrent state can be taken back. Not every architecture grants what was asked for.
 PL_EXPORT int32_t pl_context_rollback(const llama_context *context) { return llama_n_rs_seq(context); }
 
+// A GPU may still be running the pass when this returns.
 PL_EXPORT int32_t pl_decode(llama_context *context, int32_t count, llama_token *tokens, llama_pos *positions,
                             llama_seq_id *slots, int8_t *wants_logits) {
     return pl::guarded(-100, [&] {
         std::vector<int32_t> ones(count, 1);
         std::vector<llama_seq_id *> slot_lists(count);
         for (int32_t i = 0; i < count; i++) slot_lists[i] = slots + i;
-        const int32_t status =
-            llama_decode(context, {count, tokens, nullptr, positions, ones.data(), slot_lists.data(), wants_logits});
-        llama_synchronize(context);
-        return status;
+        const llama_batch batch{count, tokens, nullptr, positions, ones.data(), slot_lists.data(), wants_logits};
+        return Paging::of(context) ? Paging::of(context)->decode(batch) : llama_decode(context, batch);
     });
 }
 
+PL_EXPORT void pl_context_wait(llama_context *context) { llama_synchronize(context); }
+
 // Valid until the next decode.
-PL_EXPORT float *pl_logits(llama_context *context, int32_t index) { return llama_get_logits_ith(context, index); }
+PL_EXPORT float *pl_logits(llama_context *context, int32_t index) {
+    return pl_context_sampler(context) ? Paging::of(context)->logits(index) : llama_get_logits_ith(context, index);
+}
 
 PL_EXPORT void pl_slot_share(llama_context *context, llama_seq_id from, llama_seq_id to, llama_pos start, llama_pos end) {
+    const Paging::Scope scope(Paging::of(context));
+    if (Paging::active) Paging::active->note_added(to, start);
     llama_memory_seq_cp(llama_get_memory(context), from, to, start, end);
 }
 
 PL_EXPORT bool pl_slot_remove(llama_context *context, llama_seq_id slot, llama_pos start, llama_pos end) {
+    const Paging::Scope scope(Paging::of(context));
     return llama_memory_seq_rm(llama_get_memory(context), slot, start, end);
 }
 
@@ -78,6 +104,8 @@ PL_EXPORT Snapshot *pl_snapshot_take(llama_context *context, llama_seq_id slot, 
 }
 
 PL_EXPORT bool pl_snapshot_load(llama_context *context, llama_seq_id slot, const Snapshot *snapshot) {
+    const Paging::Scope scope(Paging::of(context));
+    if (Paging::active) Paging::active->note_added(slot, 0);
     return llama_state_seq_set_data_ext(context, snapshot->bytes.get(), snapshot->size, slot, snapshot->flags) != 0;
 }
 

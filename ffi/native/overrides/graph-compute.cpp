@@ -1,9 +1,8 @@
 // Stands in for two functions of ggml's CPU module, which calls them through the dynamic linker.
+#include "original.h"
 #include "overrides.h"
 #include "rewritten-graph.h"
 
-#include <dlfcn.h>
-#include <ggml-backend-impl.h>
 #include <ggml-impl.h>
 
 #include <algorithm>
@@ -12,12 +11,7 @@
 
 namespace {
 
-// The module's own version of a function. RTLD_NEXT would not find it, since ggml opens its modules locally.
-template <class Function> Function *original(const char *name) {
-    Dl_info module;
-    dladdr(reinterpret_cast<void *>(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)->iface.get_name), &module);
-    return reinterpret_cast<Function *>(dlsym(dlopen(module.dli_fname, RTLD_NOW | RTLD_NOLOAD), name));
-}
+ggml_backend_dev_t cpu() { return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU); }
 
 // Pools last as long as the process.
 pl::Crew &crew_of(ggml_threadpool *pool) {
@@ -35,10 +29,8 @@ void pl::publish_overrides() {
     dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
-#define PL_OVERRIDE extern "C" __attribute__((visibility("default")))
-
-PL_OVERRIDE ggml_status ggml_graph_compute(ggml_cgraph *graph, ggml_cplan *plan) {
-    static const auto compute = original<decltype(ggml_graph_compute)>("ggml_graph_compute");
+extern "C" PL_OVERRIDE ggml_status ggml_graph_compute(ggml_cgraph *graph, ggml_cplan *plan) {
+    static const auto compute = pl::original<decltype(ggml_graph_compute)>(cpu(), "ggml_graph_compute");
     // The other kernels' steps wait at our barrier, so without it there are none.
     if (!pl::enabled_kernel(pl::Operation::barrier)) return compute(graph, plan);
     // With no pool, ggml makes threads for this graph alone.
@@ -55,8 +47,8 @@ PL_OVERRIDE ggml_status ggml_graph_compute(ggml_cgraph *graph, ggml_cplan *plan)
     return compute(&changed, plan);
 }
 
-PL_OVERRIDE void ggml_barrier(ggml_threadpool *pool) {
-    static const auto spin = original<void(ggml_threadpool *)>("ggml_barrier");
+extern "C" PL_OVERRIDE void ggml_barrier(ggml_threadpool *pool) {
+    static const auto spin = pl::original<void(ggml_threadpool *)>(cpu(), "ggml_barrier");
     if (!pl::seat.team) return spin(pool);
     if (!pl::seat.is_leaving) return pl::seat.team->barrier(pl::seat.thread);
     const pl::Seat last = std::exchange(pl::seat, {});

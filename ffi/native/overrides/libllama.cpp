@@ -1,5 +1,6 @@
 // Two things that libllama exports for its own tools, and not in its public header.
 #include "overrides.h"
+#include "paging.h"
 
 #include <llama-ext.h>
 
@@ -12,7 +13,8 @@ const std::vector<std::pair<std::string, ggml_tensor *>> &pl::tensors_of(const l
 
 // The bytes that the weights, the cache and the work buffers take on a GPU, or in host memory if `gpu` is null.
 PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev_t gpu) {
-    double bytes = 0;
+    const pl::Paging *paging = pl::Paging::of(context);
+    double bytes = paging && gpu ? paging->device_bytes : 0;
     for (const auto &[type, use] : llama_get_memory_breakdown(context)) {
         ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
         const bool host =

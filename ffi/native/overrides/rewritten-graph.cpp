@@ -2,6 +2,7 @@
 #include "rewritten-graph.h"
 #include "kernels/cpu/packing.h"
 #include "kernels/cpu/row-operations.h"
+#include "paging.h"
 
 #include <ggml-impl.h>
 
@@ -37,7 +38,7 @@ void pl::RewrittenGraph::add(ggml_tensor *node) {
         if (!is_lookup) forbid_packing(source->view_src ? source->view_src : source, schedule);
     }
     if (is_product) products.add(node);
-    else if (!attention.add(node) &&
+    else if (!attention.add(node, Paging::active ? Paging::active->tables_for(node) : nullptr) &&
              !add_row_operation(node, schedule, [this](auto *rope) { return angles_for(rope); }))
         add_stock(node);
     products.note_write(node);

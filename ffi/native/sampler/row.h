@@ -10,43 +10,14 @@
 
 namespace pl {
 
-struct Candidate {
-    float logit;
-    int32_t token;
-    bool operator<(const Candidate &other) const { return logit != other.logit ? logit > other.logit : token < other.token; }
-};
-
-inline uint64_t mix(uint64_t key, uint64_t value) {
-    uint64_t x = key + (value + 1) * 0x9E3779B97F4A7C15;  // SplitMix64
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-    x = (x ^ x >> 27) * 0x94D049BB133111EB;
-    return x ^ x >> 31;
-}
-
-// Draws in proportion to weight: each entrant gets an exponential time divided by its weight, and the first wins.
-// Unlike a walk along the cumulative sum, rounding in the logits changes the winner only in a near tie.
-struct Race {
-    uint64_t key;
-    int32_t winner = -1;
-    double best = INFINITY;
-
-    void enter(int32_t id, float weight) {
-        const double uniform = (static_cast<int64_t>(mix(key, id) >> 11) + 0.5) * 0x1p-53;
-        if (!(uniform < best * weight)) return;  // The time is at least `uniform`, so most need no logarithm.
-        const double time = -std::log1p(-uniform) / weight;
-        if (time < best) best = time, winner = id;
-    }
-};
-
-// An index in proportion to its weight, or -1 if none has any. Teams race first, so that few times are drawn.
+// An index in proportion to its weight, or -1 if none has any.
 inline int32_t race_in_teams(const float *weights, int32_t count, uint64_t key) {
-    constexpr int32_t team = 24;
     Race teams{mix(key, 0)}, members{mix(key, 1)};
-    for (int32_t first = 0; first < count; first += team) {
-        teams.enter(first, std::reduce(weights + first, weights + std::min(first + team, count)));
+    for (int32_t first = 0; first < count; first += team_size) {
+        teams.enter(first, std::reduce(weights + first, weights + std::min(first + team_size, count)));
     }
     if (teams.winner < 0) return -1;
-    for (int32_t i = teams.winner; i < std::min(teams.winner + team, count); i++) members.enter(i, weights[i]);
+    for (int32_t i = teams.winner; i < std::min(teams.winner + team_size, count); i++) members.enter(i, weights[i]);
     return members.winner;
 }
 

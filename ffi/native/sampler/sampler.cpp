@@ -1,35 +1,10 @@
 // Picks tokens from logits, in vLLM's order: mask, bias, penalties, temperature, min_p, top_k, top_p.
-#include "row.h"
+#include "sampler.h"
+#include "kernels/cuda/device-sampler.h"
 #include "llama/threads.h"
+#include "row.h"
 
-#include <unordered_map>
-
-struct Sampler {
-    int32_t size, top_k;
-    float temperature, top_p, min_p, repetition, presence, frequency;
-    uint64_t key;
-    std::vector<std::pair<llama_token, float>> biases;
-    // Each token seen so far, with the number of times that it was generated: 0 if it is only in the prompt.
-    std::vector<std::pair<llama_token, int32_t>> seen;
-    std::unordered_map<llama_token, size_t> seen_at;
-    std::vector<llama_token> ends;
-    std::vector<float> held;
-};
-
-// One token to pick. Mirrored by ../sampler.ts.
-struct Pick {
-    Sampler *sampler;
-    float *logits;
-    const uint32_t *mask;  // or null
-    int32_t position;
-    int32_t bans_ends;
-    int32_t alternatives;  // -1 for no logprobs
-    int32_t token;         // in: the token to score, or -1 to draw one; out: the token, or -1 if none is possible
-    float logprob;
-    int32_t found;
-    pl::Candidate likeliest[20];
-};
-static_assert(sizeof(Pick) == 208);
+#include <set>
 
 namespace {
 
@@ -37,21 +12,14 @@ void adjust(const Pick &pick, float *logits) {
     const Sampler &sampler = *pick.sampler;
     if (pick.mask) pl::scans().mask(logits, sampler.size, pick.mask);
     for (auto [token, bias] : sampler.biases) logits[token] += bias;
-    for (auto [token, count] : sampler.seen) {
-        float &logit = logits[token];
-        logit = logit > 0 ? logit / sampler.repetition : logit * sampler.repetition;
-        if (count > 0) logit -= sampler.presence + sampler.frequency * count;
-    }
+    for (auto [token, count] : sampler.seen) logits[token] = sampler.penalised(logits[token], count);
 }
 
 int32_t draw(const Sampler &sampler, const float *logits, uint64_t key, pl::Row &row) {
-    const bool greedy = sampler.temperature < 1e-5f;
-    const float scale = greedy ? 1 : 1 / sampler.temperature;
-    const int32_t top_k = greedy ? 1 : sampler.top_k > 0 ? std::min(sampler.top_k, sampler.size) : sampler.size;
-    const bool takes_all = top_k == sampler.size && sampler.min_p == 0;
-    row.read(logits, sampler.size, scale, takes_all);
-    if (takes_all) return row.draw(sampler.top_p, key);
-    auto &candidates = row.likeliest(top_k, row.top + std::log(sampler.min_p) / scale);
+    const float scale = sampler.scale();
+    row.read(logits, sampler.size, scale, sampler.takes_all());
+    if (sampler.takes_all()) return row.draw(sampler.top_p, key);
+    auto &candidates = row.likeliest(sampler.kept(), row.top + std::log(sampler.min_p) / scale);
     auto weight = [&](pl::Candidate candidate) { return std::exp((candidate.logit - row.top) * scale); };
     double room = INFINITY;
     if (sampler.top_p < 1) {
@@ -81,7 +49,8 @@ void run(Pick &pick) {
     thread_local pl::Row row;
     thread_local std::vector<float> copy;
     const Sampler &sampler = *pick.sampler;
-    if (pick.token < 0) {
+    pl::Picked &picked = pick.picked;
+    if (picked.token < 0) {
         float *logits = pick.logits;
         if (pick.alternatives >= 0) {  // Logprobs need the logits as they were.
             copy.assign(logits, logits + sampler.size);
@@ -89,17 +58,17 @@ void run(Pick &pick) {
         }
         adjust(pick, logits);
         const uint64_t key = pl::mix(sampler.key, pick.position);
-        pick.token = pick.bans_ends ? draw_no_end(sampler, logits, key, row) : draw(sampler, logits, key, row);
+        picked.token = pick.bans_ends ? draw_no_end(sampler, logits, key, row) : draw(sampler, logits, key, row);
     }
-    if (pick.token < 0 || pick.alternatives < 0) return;
+    if (picked.token < 0 || pick.alternatives < 0) return;
     row.read(pick.logits, sampler.size, 1, false);
     const float normaliser = row.top + std::log(row.mass());
-    pick.logprob = pick.logits[pick.token] - normaliser;
-    pick.found = 0;
+    picked.logprob = pick.logits[picked.token] - normaliser;
+    picked.found = 0;
     if (pick.alternatives == 0) return;
-    auto &likeliest = row.likeliest(std::min<int32_t>(pick.alternatives, std::size(pick.likeliest)), -INFINITY);
+    auto &likeliest = row.likeliest(std::min(pick.alternatives, pl::most_alternatives), -INFINITY);
     std::sort(likeliest.begin(), likeliest.end());
-    for (auto [logit, token] : likeliest) pick.likeliest[pick.found++] = {logit - normaliser, token};
+    for (auto [logit, token] : likeliest) picked.likeliest[picked.found++] = {logit - normaliser, token};
 }
 
 }  // namespace
@@ -113,13 +82,14 @@ PL_EXPORT Sampler *pl_sampler_new(int32_t size, const double *settings, uint64_t
     sampler->top_p = settings[2], sampler->min_p = settings[3];
     sampler->repetition = settings[4], sampler->presence = settings[5], sampler->frequency = settings[6];
     sampler->key = pl::mix(pl::mix(0, seed), choice);
-    sampler->ends.assign(ends, ends + end_count);
+    const std::set<llama_token> distinct(ends, ends + end_count);
+    sampler->ends.assign(distinct.begin(), distinct.end());
     return sampler;
 }
 
 PL_EXPORT void pl_sampler_free(Sampler *sampler) { delete sampler; }
 
-PL_EXPORT void pl_sampler_bias(Sampler *sampler, llama_token token, double bias) { sampler->biases.emplace_back(token, bias); }
+PL_EXPORT void pl_sampler_bias(Sampler *sampler, llama_token token, double bias) { sampler->biases[token] += bias; }
 
 // Notes a token for the penalties.
 PL_EXPORT void pl_sampler_see(Sampler *sampler, llama_token token, bool generated) {
@@ -128,14 +98,47 @@ PL_EXPORT void pl_sampler_see(Sampler *sampler, llama_token token, bool generate
     sampler->seen[place->second].second += generated;
 }
 
+PL_EXPORT void pl_logits_copy(const float *logits, float *out, int32_t size) {
+    if (const auto *device = pl::DeviceSampler::holding(logits)) device->copy_out(logits, out);
+    else std::copy_n(logits, size, out);
+}
+
 // Keeps a copy of a row beyond the next decode.
 PL_EXPORT float *pl_sampler_hold(Sampler *sampler, const float *logits) {
-    sampler->held.assign(logits, logits + sampler->size);
+    sampler->held.resize(sampler->size);
+    pl_logits_copy(logits, sampler->held.data(), sampler->size);
     return sampler->held.data();
 }
 
-PL_EXPORT void pl_sample(pl::Threads *threads, Pick *picks, int32_t count) {
-    threads->for_each(count, [=](int32_t index) { run(picks[index]); });
+// Each pick is made where its row is.
+PL_EXPORT bool pl_sample(pl::Threads *threads, Pick *picks, int32_t count) {
+    return pl::guarded(false, [&] {
+        pl::DeviceSampler *device = nullptr;
+        std::vector<Pick *> here, there;
+        for (Pick *pick = picks; pick < picks + count; pick++) {
+            auto *holder = pl::DeviceSampler::holding(pick->logits);
+            if (holder) device = holder;
+            (holder ? there : here).push_back(pick);
+        }
+        if (device) device->start(there);
+        threads->for_each(here.size(), [&](int32_t index) { run(*here[index]); });
+        for (size_t i = 0; i < there.size(); i++) there[i]->picked = device->results()[i];
+        return true;
+    });
+}
+
+// Starts picks from the device's rows, and does not wait for them.
+PL_EXPORT bool pl_sample_start(pl::DeviceSampler *device, Pick *picks, int32_t count) {
+    std::vector<Pick *> all(count);
+    std::iota(all.begin(), all.end(), picks);
+    return pl::guarded(false, [&] { return device->start(all), true; });
+}
+
+// Fills in the results of the last start, and gives the milliseconds since they came.
+PL_EXPORT double pl_sample_finish(pl::DeviceSampler *device, Pick *picks, int32_t count) {
+    const pl::Picked *results = device->results();
+    for (int32_t i = 0; i < count; i++) picks[i].picked = results[i];
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - device->arrival).count();
 }
 
 // Lets a typed array stand in for a row of logits or a mask.

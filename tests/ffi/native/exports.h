@@ -2,31 +2,21 @@
 #pragma once
 
 #include "llama/threads.h"
+#include "sampler/sampler.h"
 
 struct Matcher;
-struct Sampler;
+struct Snapshot;
 namespace pl {
 struct Tokenizer;
 }
-
-// As ffi/sampler.ts lays it out.
-struct Pick {
-    Sampler *sampler;
-    float *logits;
-    const uint32_t *mask = nullptr;
-    int32_t position = 0, bans_ends = 0, alternatives = -1, token = -1;
-    float logprob = 0;
-    int32_t found = 0;
-    struct {
-        float logprob;
-        int32_t token;
-    } likeliest[20] = {};
-};
 
 extern "C" {
 void pl_init(bool verbose);
 int32_t pl_error(char *out, int32_t capacity);
 bool pl_backend_load_cpu(const char *folder, const char *variant);
+bool pl_backend_load(const char *path);
+bool pl_cuda_kernels_open(const char *path);
+ggml_backend_dev_t pl_gpu(int32_t index);
 pl::Threads *pl_threads_new(int32_t count);
 
 int32_t pl_sets_supported();
@@ -37,13 +27,21 @@ void pl_kernel_enable(int32_t index, bool enabled);
 double pl_kernel_uses(int32_t index);
 double pl_kernel_test(int32_t index);
 
+void pl_context_free(llama_context *context);
+void pl_slot_share(llama_context *context, llama_seq_id from, llama_seq_id to, llama_pos start, llama_pos end);
+bool pl_slot_remove(llama_context *context, llama_seq_id slot, llama_pos start, llama_pos end);
+double pl_snapshot_size(llama_context *context, llama_seq_id slot, bool state_only);
+Snapshot *pl_snapshot_take(llama_context *context, llama_seq_id slot, bool state_only, double bytes);
+bool pl_snapshot_load(llama_context *context, llama_seq_id slot, const Snapshot *snapshot);
+void pl_snapshot_free(Snapshot *snapshot);
+
 Sampler *pl_sampler_new(int32_t size, const double *settings, uint64_t seed, int32_t choice, const llama_token *ends,
                         int32_t end_count);
 void pl_sampler_free(Sampler *sampler);
 void pl_sampler_bias(Sampler *sampler, llama_token token, double bias);
 void pl_sampler_see(Sampler *sampler, llama_token token, bool generated);
 float *pl_sampler_hold(Sampler *sampler, const float *logits);
-void pl_sample(pl::Threads *threads, Pick *picks, int32_t count);
+bool pl_sample(pl::Threads *threads, Pick *picks, int32_t count);
 
 llama_model *pl_model_load_vocabulary(const char *path);
 int32_t pl_token_bytes(const llama_model *model, llama_token token, char *out, int32_t capacity);

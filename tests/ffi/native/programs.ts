@@ -2,18 +2,20 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { includeFolders, linkedLibraries } from "../../../ffi/build/native.ts";
 import { compile, glueUnits, simdUnits } from "../../../ffi/build/objects.ts";
 import { buildFolder, root, run, step } from "../../../ffi/build/steps.ts";
 import { instructionSets } from "../../../ffi/instruction-sets.ts";
 import { supportedSets } from "../../../ffi/kernels.ts";
+import { hostGpu } from "../../support/host-gpu/build.ts";
 
 const folder = join(root, "tests/ffi/native");
 const SOURCES = {
   kernels: ["kernels-main", "harness", "graph", "products", "attention", "row-operations", "chains"],
   text: ["text-main", "harness", "sampler", "tokenizer-and-matcher"],
+  paging: ["paging-main", "harness", "cell-tables", "device-kernels"],
 };
 
 export const effort = Number(process.env.PLUMBLINE_EFFORT ?? 1);
@@ -29,18 +31,12 @@ export function skipWithout(set) {
 /** Gives a program's path. A `sanitizer` covers the layer's common code and one `set`, but not ggml or llguidance. */
 export function buildProgram(name, { sanitizer, set } = {}) {
   const checks = sanitizer ? [`-fsanitize=${sanitizer}`, "-fno-sanitize-recover=all", "-O1", "-g1"] : [];
-  const headers = readdirSync(folder)
-    .filter((file) => file.endsWith(".h"))
-    .map((file) => join(folder, file));
   const sources = SOURCES[name].map((source) => join(folder, `${source}.cpp`));
   // Of a template that several objects have, the linker keeps the first, so the instrumented ones lead.
   const objects = compile([
     ...glueUnits(includeFolders(), checks),
     ...instructionSets.flatMap((each) => simdUnits(each, each === set ? checks : [])),
-    ...glueUnits(includeFolders(), ["-O1"], sources).map((unit) => ({
-      ...unit,
-      headers: [...unit.headers, ...headers],
-    })),
+    ...glueUnits(includeFolders(), ["-O1"], sources),
   ]);
   // ggml's CPU module must find our ggml_barrier and ggml_graph_compute in the program.
   const flags = [...checks, "-rdynamic", "-pthread", `-Wl,-rpath,${libraries()},--gc-sections,--exclude-libs,ALL`];
@@ -51,14 +47,21 @@ export function buildProgram(name, { sanitizer, set } = {}) {
   );
 }
 
+/** `tiny` gives the path of an architecture's model. */
+export async function assertPagingPasses(program, set, effort, tiny) {
+  const { PLUMBLINE_CUDA_KERNELS, PRETEND_BYTES } = hostGpu();
+  const models = await Promise.all(["qwen3", "gpt-oss", "qwen3.6"].map(tiny));
+  assertPasses(program, set, effort, [PLUMBLINE_CUDA_KERNELS, ...models], { PRETEND_BYTES });
+}
+
 /** Runs a program beside the ggml module of the same width, if the build has one. */
-export function assertPasses(program, set, effort, more = []) {
+export function assertPasses(program, set, effort, more = [], variables = {}) {
   const variant = join(libraries(), `libggml-cpu-${set.ggmlVariant}.so`);
   const words = [set.name, existsSync(variant) ? variant : libraries(), effort, process.env.PLUMBLINE_SEED ?? 1];
   // The sanitizers of older compilers cannot cope with all the addresses that a new kernel may choose.
   const fixesAddresses = spawnSync("setarch", ["-R", "true"]).status === 0;
   const [command, ...rest] = [...(fixesAddresses ? ["setarch", "-R"] : []), program, ...words.map(String), ...more];
-  const env = { ...process.env, TSAN_OPTIONS: "halt_on_error=1", UBSAN_OPTIONS: "print_stacktrace=1" };
+  const env = { ...process.env, ...variables, TSAN_OPTIONS: "halt_on_error=1", UBSAN_OPTIONS: "print_stacktrace=1" };
   const { status, stdout, stderr } = spawnSync(command, rest, { encoding: "utf8", env });
   const report = `${[program, ...words, ...more].join(" ")}\n${stdout.slice(-4000)}${stderr.slice(0, 8000)}`;
   assert.equal(status, 0, report);

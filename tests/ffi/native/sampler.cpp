@@ -18,7 +18,7 @@ struct Request {
     std::vector<uint32_t> mask;
     // The logits once they are masked, biased and penalised.
     std::vector<double> adjusted;
-    Pick pick;
+    Pick pick{nullptr, nullptr, nullptr, 0, 0, -1, {-1}};
 
     Request() : logits(size), mask((size + 31) / 32) {
         const double settings[] = {temperature, top_k, top_p, min_p, 2, 0.5, 0.25};
@@ -55,10 +55,10 @@ struct Request {
     void expect_allowed_token() const {
         const auto order = ranked(adjusted);
         const double top = adjusted[order[0]];
-        if (std::isinf(top)) return expect(pick.token == -1, "a token was picked where none is allowed");
-        const int rank = std::find(order.begin(), order.end(), pick.token) - order.begin();
+        if (std::isinf(top)) return expect(pick.picked.token == -1, "a token was picked where none is allowed");
+        const int rank = std::find(order.begin(), order.end(), pick.picked.token) - order.begin();
         const int kept = temperature == 0 ? 1 : top_k > 0 ? std::min<int>(top_k, size) : size;
-        expect(rank < kept && std::isfinite(adjusted[pick.token]), "the token is masked, or outside top_k");
+        expect(rank < kept && std::isfinite(adjusted[pick.picked.token]), "the token is masked, or outside top_k");
         if (temperature == 0 || rank >= kept) return;
         auto weight = [&](int at) { return std::exp((adjusted[order[at]] - top) / temperature); };
         double likelier = 0, all = 0;
@@ -68,15 +68,15 @@ struct Request {
     }
 
     void expect_logprobs() const {
-        if (pick.token < 0 || pick.alternatives < 0) return;
+        if (pick.picked.token < 0 || pick.alternatives < 0) return;
         double total = 0;
         for (double logit : logits) total += std::exp(logit);
-        expect_near(pick.logprob, logits[pick.token] - std::log(total), 1e-4, pick.token);
-        expect(pick.found == std::min(pick.alternatives, size), "alternatives are missing");
+        expect_near(pick.picked.logprob, logits[pick.picked.token] - std::log(total), 1e-4, pick.picked.token);
+        expect(pick.picked.found == std::min(pick.alternatives, size), "alternatives are missing");
         const auto order = ranked({logits.begin(), logits.end()});
-        for (int i = 0; i < pick.found; i++) {
-            expect(pick.likeliest[i].token == order[i], "an alternative is out of order");
-            expect_near(pick.likeliest[i].logprob, logits[order[i]] - std::log(total), 1e-4, order[i]);
+        for (int i = 0; i < pick.picked.found; i++) {
+            expect(pick.picked.likeliest[i].token == order[i], "an alternative is out of order");
+            expect_near(pick.picked.likeliest[i].logit, logits[order[i]] - std::log(total), 1e-4, order[i]);
         }
     }
 };

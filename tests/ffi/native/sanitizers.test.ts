@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { instructionSets } from "../../../ffi/instruction-sets.ts";
 import { supportedSets } from "../../../ffi/kernels.ts";
 import { tinyModels } from "../../support/in-process.ts";
-import { assertPasses, buildProgram, effort, skipWithout } from "./programs.ts";
+import { assertPagingPasses, assertPasses, buildProgram, effort, skipWithout } from "./programs.ts";
 
 const tiny = tinyModels();
 const all = process.env.PLUMBLINE_SANITIZE === "all";
@@ -15,6 +15,7 @@ for (const sanitizer of all ? ["address,undefined", "thread"] : ["address,undefi
     test(`-fsanitize=${sanitizer} finds no fault with the ${set.name} kernels`, options, async () => {
       assertPasses(buildProgram("kernels", { sanitizer, set }), set, effort / 5);
       assertPasses(buildProgram("text", { sanitizer, set }), set, effort / 5, [await tiny("qwen3")]);
+      await assertPagingPasses(buildProgram("paging", { sanitizer, set }), set, effort / 5, tiny);
     });
   }
 }

@@ -33,22 +33,12 @@ pl::CachedHead head_of(const ggml_tensor *cache, int64_t head) {
             to_float};
 }
 
-// The rest stays with ggml: ALiBi, capped scores, and masks that the graph computes, which are not ready in advance.
-bool suits(const ggml_tensor *node) {
-    if (node->op != GGML_OP_FLASH_ATTN_EXT) return false;
-    const ggml_tensor *queries = node->src[0], *keys = node->src[1], *values = node->src[2], *mask = node->src[3];
-    auto is_readable = [](const ggml_tensor *cache) {
-        return cache->ne[0] % pl::width_step == 0 && ggml_get_type_traits(cache->type)->to_float;
-    };
-    const bool is_plain = parameter(node, 1) == 0 && parameter(node, 2) == 0;
-    const bool has_mask = mask && mask->op == GGML_OP_NONE && mask->type == GGML_TYPE_F16 && ggml_is_matrix(mask) &&
-                          ggml_is_contiguous(mask) && mask->ne[1] == queries->ne[1];
-    return is_plain && has_mask && queries->type == GGML_TYPE_F32 && queries->ne[3] == 1 &&
-           keys->ne[2] == values->ne[2] && is_readable(keys) && is_readable(values);
-}
-
 float *vector_at(const ggml_tensor *tensor, int64_t row, int64_t matrix) {
     return reinterpret_cast<float *>(static_cast<char *>(tensor->data) + row * tensor->nb[1] + matrix * tensor->nb[2]);
+}
+
+std::vector<pl::TokenGroup> groups_from(const ggml_tensor *mask, const pl::CellTables *tables) {
+    return tables ? pl::token_groups(*tables) : pl::token_groups(mask);
 }
 
 // Share `index` of `count`.
@@ -152,18 +142,34 @@ struct Layer {
 
 }  // namespace
 
-bool pl::SparseAttention::add(const ggml_tensor *node) {
+// The rest stays with ggml: ALiBi, capped scores, and masks that the graph computes, which are not ready in advance.
+bool pl::SparseAttention::suits(const ggml_tensor *node) {
+    if (node->op != GGML_OP_FLASH_ATTN_EXT) return false;
+    const ggml_tensor *queries = node->src[0], *keys = node->src[1], *values = node->src[2], *mask = node->src[3];
+    auto is_readable = [](const ggml_tensor *cache) {
+        return cache->ne[0] % width_step == 0 && ggml_get_type_traits(cache->type)->to_float;
+    };
+    const bool is_plain = parameter(node, 1) == 0 && parameter(node, 2) == 0;
+    const bool has_mask = mask && mask->op == GGML_OP_NONE && mask->type == GGML_TYPE_F16 && ggml_is_matrix(mask) &&
+                          ggml_is_contiguous(mask) && mask->ne[1] == queries->ne[1];
+    return is_plain && has_mask && queries->type == GGML_TYPE_F32 && queries->ne[3] == 1 &&
+           keys->ne[2] == values->ne[2] && is_readable(keys) && is_readable(values);
+}
+
+bool pl::SparseAttention::add(const ggml_tensor *node, const CellTables *tables) {
     Kernel *kernel = enabled_kernel(Operation::attention);
     if (!kernel || !suits(node)) return false;
     const auto [mask, is_new] = masks.try_emplace(node->src[3]);
-    if (is_new) mask->second = token_groups(mask->first);
-    const auto &groups = mask->second;
+    if (is_new) mask->second = {tables, groups_from(mask->first, tables)};
+    const auto &groups = mask->second.groups;
     if (groups.empty()) return false;
     kernel->uses++;
 
     Layer layer{node, &partials};
     layer.cut(groups, threads);
-    const Schedule::Reads reads = {whole(node->src[0]), whole(node->src[1]), whole(node->src[2]),
+    // A table's cells may lie beyond the node's view of the cache.
+    auto cache = [=](const ggml_tensor *view) { return whole(tables ? view->view_src : view); };
+    const Schedule::Reads reads = {whole(node->src[0]), cache(node->src[1]), cache(node->src[2]),
                                    node->src[4] ? whole(node->src[4]) : Access{}};
     if (layer.cell_parts == 1) return schedule.add_shared(whole(node), reads, layer), true;
 
@@ -178,8 +184,9 @@ bool pl::SparseAttention::add(const ggml_tensor *node) {
 }
 
 bool pl::SparseAttention::refresh() {
-    for (auto &[mask, groups] : masks) {
-        auto fresh = token_groups(mask);
+    for (auto &[mask, reading] : masks) {
+        auto &groups = reading.groups;
+        auto fresh = groups_from(mask, reading.tables);
         auto same_shape = [](const TokenGroup &a, const TokenGroup &b) { return a.tokens == b.tokens; };
         if (!std::equal(fresh.begin(), fresh.end(), groups.begin(), groups.end(), same_shape)) return false;
         if (!fresh.empty() && fresh.back().cells.size() != groups.back().cells.size()) return false;

@@ -14,17 +14,24 @@ class SparseAttention {
     SparseAttention(Schedule &schedule, Room &partials, int threads)
         : schedule(schedule), partials(partials), threads(threads) {}
 
-    // False if the node is not attention of a kind that is handled here.
-    bool add(const ggml_tensor *node);
-    // Reads the masks again, for another run of the same graph. False if it would now be cut differently.
+    // Whether the node is attention of a kind that is handled here.
+    static bool suits(const ggml_tensor *node);
+
+    // False if it is left to ggml. With `tables`, its mask is not read.
+    bool add(const ggml_tensor *node, const CellTables *tables);
+    // Reads the masks and tables again, for another run of the same graph. False if it would now be cut differently.
     bool refresh();
 
   private:
     Schedule &schedule;
     Room &partials;
     const int threads;
+    struct Reading {
+        const CellTables *tables;
+        std::vector<TokenGroup> groups;
+    };
     // Layers share their masks, so each is read once.
-    std::map<const ggml_tensor *, std::vector<TokenGroup>> masks;
+    std::map<const ggml_tensor *, Reading> masks;
 };
 
 }  // namespace pl

@@ -1,5 +1,7 @@
-// Reads an attention mask into groups of tokens, each with its list of cells.
+// Reads an attention mask, or cell tables, into groups of tokens, each with its list of cells.
 #pragma once
+
+#include "kernels/cell-tables.h"
 
 #include <ggml.h>
 
@@ -17,5 +19,6 @@ struct TokenGroup {
 
 // Of a contiguous f16 mask. Empty if it does more than hide cells.
 std::vector<TokenGroup> token_groups(const ggml_tensor *mask);
+std::vector<TokenGroup> token_groups(const CellTables &tables);
 
 }  // namespace pl

@@ -1,14 +1,13 @@
 // The vector passes over a row of logits.
 #pragma once
 
+#include "../../../sampler/arithmetic.h"
 #include "sets.h"
 
 #include <cstdint>
 
 namespace pl {
 
-// A row is summarised in blocks, so that later work can skip nearly all of it.
-constexpr int32_t block_size = 256;
 constexpr float looseness = 1.062f;
 
 struct Scans {
