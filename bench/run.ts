@@ -7,6 +7,7 @@ import { resolveModel } from "../models/resolve.ts";
 import { agreementTable } from "./agreement.ts";
 import { type Contestants, compare, type Result, tableHead, tableRow } from "./compare.ts";
 import { cpuWorkloads } from "./cpu-workloads.ts";
+import { cudaHostTable } from "./cuda/host-steps.ts";
 import { embeddingsLine } from "./embeddings.ts";
 import { largeModels, largeModelTable } from "./large-models.ts";
 import { cores, describeMachine, instructionSet } from "./machine.ts";
@@ -71,9 +72,10 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
+  "cuda-host": cudaHostTable,
 };
 /** These run only when `--only` names them. */
-const optional = ["4b-q4_0", "4b-nvfp4", "openvino"];
+const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "cuda-host"];
 
 const known = [...workloads.map(({ name }) => name), ...Object.keys(extras)];
 const wanted = values.only?.split(",") ?? known.filter((name) => !optional.includes(name));

@@ -167,6 +167,10 @@ export const engineFlags = {
     read: speculativeConfig,
     help: `vLLM's settings for ngram speculation, which is on by default. '{"num_speculative_tokens": 0}' turns it off`,
   },
+  "paged-attention": {
+    kind: "switch",
+    help: "On a GPU, use paged attention, a graph for each batch size, and sampling on the device. Not yet run on hardware",
+  },
   threads: {
     kind: "value",
     value: "N",

@@ -36,5 +36,6 @@ export function engineSettings({ path, pooling }: ModelFile, values: ModelValues
     byPriority: values["scheduling-policy"] === "priority",
     prefixCaching: values["enable-prefix-caching"] ?? true,
     speculation: values["speculative-config"]?.speculation,
+    pagedAttention: values["paged-attention"],
   };
 }

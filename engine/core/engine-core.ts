@@ -9,6 +9,7 @@ import { PrefixCache } from "./kv-cache/prefix-cache.ts";
 import { turnBoundaries } from "./kv-cache/turn-boundaries.ts";
 import type { LoadedModel } from "./model-loader/load.ts";
 import { ModelRunner } from "./model-runner/model-runner.ts";
+import { Overlap } from "./model-runner/overlap.ts";
 import { Sequence } from "./model-runner/sequence.ts";
 import type { Profile } from "./profile.ts";
 import { CostModel } from "./scheduler/cost-model.ts";
@@ -21,6 +22,7 @@ export class EngineCore {
   private readonly sequences = new Map<number, Sequence>();
   private readonly scheduler: Scheduler<Sequence>;
   private readonly runner: ModelRunner;
+  private readonly overlap: Overlap;
   private readonly attributes: Uint16Array;
   private readonly salts = new CacheSalts();
   private grammars: CompiledGrammars | undefined;
@@ -32,12 +34,13 @@ export class EngineCore {
   ) {
     this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
     this.runner = new ModelRunner(loaded);
+    this.overlap = new Overlap(loaded, this.runner, costs);
     this.attributes = tokenTable(loaded.model).attributes;
   }
 
   /** Whether a step has anything to do. */
   get busy(): boolean {
-    return this.sequences.values().some((sequence) => !sequence.paused);
+    return this.overlap.isPending || this.sequences.values().some((sequence) => !sequence.paused);
   }
 
   get stats(): EngineStats {
@@ -72,24 +75,30 @@ export class EngineCore {
     if (sequence === undefined) return;
     this.sequences.delete(id);
     this.scheduler.remove(sequence);
+    this.overlap.forget(sequence);
     sequence.free();
   }
 
-  /** Schedules a batch, runs it, and records the result. */
+  /** Schedules a batch, runs it, and records the result. The tokens that it reports may be the last step's. */
   step(profile: Profile, send: Send): "worked" | "waited" {
     profile.lap("between");
     const began = performance.now();
-    const batch = this.scheduler.plan(this.costs);
-    const inputs = this.runner.prepare(batch);
+    const inputs = this.overlap.ahead(() => this.runner.prepare(this.scheduler.plan(this.costs)));
+    const batch = inputs.map(({ item }) => item);
     profile.lap("plan");
-    if (batch.length > 0) {
-      profile.count(this.runner.forward());
-      this.costs.observe(batch, profile.lap("forward"));
+    this.overlap.notePassBegins();
+    if (batch.length > 0) profile.count(this.runner.forward(inputs));
+    profile.lap("forward");
+    const sampled = this.overlap.collect();
+    if (!this.overlap.defer(inputs, this.sequences.values())) {
+      profile.lap("pick");
+      this.overlap.waitFor(batch);
+      profile.lap("forward");
+      for (const sequence of this.runner.sample(inputs, this.sequences.values())) sampled.add(sequence);
     }
-    const sampled = this.runner.sample(inputs, this.sequences.values());
     profile.lap("pick");
     this.scheduler.record(batch);
-    this.report(sampled, send, performance.now() - began);
+    this.report([...sampled], send, performance.now() - began);
     profile.lap("report");
     return batch.length > 0 ? "worked" : "waited";
   }

@@ -10,12 +10,11 @@ export class Profile {
   private steps = 0;
   private tokens = 0;
 
-  /** Ends a phase, and gives the milliseconds that it took. */
-  lap(phase: Phase): number {
+  /** Ends a phase. */
+  lap(phase: Phase): void {
     const began = this.last;
     this.last = performance.now();
     this.spent[phase] += this.last - began;
-    return this.last - began;
   }
 
   count(tokens: number): void {

@@ -27,6 +27,8 @@ export interface EngineSettings {
   readonly byPriority?: boolean;
   readonly prefixCaching: boolean;
   readonly speculation?: Speculation;
+  /** Whether a GPU should run our own attention and sampler, in place of ggml's kernel and the host's sampler. */
+  readonly pagedAttention?: boolean;
   /** With this, the engine takes `pool` messages in place of `submit`. */
   readonly pooling?: Pooling;
 }

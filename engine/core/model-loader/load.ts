@@ -11,9 +11,9 @@ import type { BatchLimits } from "../scheduler/batch.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
 import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
-import { placeOnCpu, placeOnGpus } from "./place.ts";
+import { type PagedTest, placeAsAsked } from "./paged.ts";
 import { isStateful } from "./shape.ts";
-import { cpuTuning, gpuTuning, kernelTraits } from "./tuning.ts";
+import { kernelTraits } from "./tuning.ts";
 
 /** A model that is ready to run, and the limits to run it within. */
 export interface LoadedModel {
@@ -43,20 +43,21 @@ function warmUp(context: Context, sizes: readonly number[]): void {
   for (const size of sizes.filter((candidate) => candidate <= context.shape.batch)) {
     for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= size - 32);
     context.decode();
+    context.wait();
     context.remove(0, 0);
   }
 }
 
-export function loadModel(settings: EngineSettings): LoadedModel {
+/** `testPaged` stands in for the paged path's self-test, where the GPU is a pretence that computes nothing. */
+export function loadModel(settings: EngineSettings, testPaged?: PagedTest): LoadedModel {
   const machine = inspectMachine(settings);
   const onGpu = machine.gpus.length > 0;
-  const { model, context, shortfall } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const { model, context, shortfall, tuning, pagedNote } = placeAsAsked(settings, machine, testPaged);
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
 
   const { cells, slots, batch, rows } = context.shape;
-  const { cache } = onGpu ? gpuTuning : cpuTuning;
   const { speculation, prefixCaching } = settings;
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
@@ -64,6 +65,7 @@ export function loadModel(settings: EngineSettings): LoadedModel {
   const spareBytes = Math.max(machine.freeBytes / 4, machine.freeBytes - (onGpu ? 0 : ggufBytes(settings.path)));
   const notes = [
     ...describeMachine(machine, threads.count),
+    pagedNote,
     shortfall,
     !onGpu && settings.gpuMemoryShare !== undefined
       ? "Warning: --gpu-memory-utilization has no effect on the CPU"
@@ -81,7 +83,7 @@ export function loadModel(settings: EngineSettings): LoadedModel {
     context,
     threads,
     policy: {
-      ...cache,
+      ...tuning.cache,
       cells,
       slots,
       prefixCaching,
@@ -91,7 +93,7 @@ export function loadModel(settings: EngineSettings): LoadedModel {
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
-    kernels: kernelTraits(machine),
+    kernels: kernelTraits(machine, tuning),
     facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
   };
 }

@@ -10,7 +10,7 @@ import { fits, largestCache, lowestLevel } from "./fit.ts";
 import type { Machine } from "./machine.ts";
 import { cellRange, shapeFor } from "./shape.ts";
 import { storageOnCpu } from "./storage.ts";
-import { cpuTuning, gpuTuning } from "./tuning.ts";
+import { cpuTuning, gpuTuning, type Tuning } from "./tuning.ts";
 
 export interface Placed {
   readonly model: Model;
@@ -74,25 +74,33 @@ function placementAt(level: number, layers: number, expertLayers: number, { gpus
   return { gpus, cpuExperts, gpuLayers: level > moved ? layers + 1 - (level - moved) : -1 };
 }
 
-export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed {
+/** `check` is given the model before its cache takes the GPU's memory, and may throw. */
+export function placeOnGpus(
+  settings: EngineSettings,
+  machine: Machine,
+  tuning: Tuning = gpuTuning,
+  check?: (model: Model) => void,
+): Placed {
   const { path, gpuMemoryShare = 0.9 } = settings;
   const budgets = machine.gpus.map((gpu) => Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) - gpuReserve);
   const measure = (dry: Model, cells: number): number[] => {
-    const context = new Context(dry, shapeFor(dry, settings, gpuTuning, cells));
+    const context = new Context(dry, shapeFor(dry, settings, tuning, cells));
     const spare = machine.gpus.map((gpu, index) => (budgets[index] ?? 0) - context.bytesOn(gpu));
     context.free();
     return spare;
   };
   const trying = <T>(placement: Placement, work: (dry: Model) => T): T => {
     const dry = Model.load(path, placement, { how: "dry" });
-    const result = work(dry);
-    dry.free();
-    return result;
+    try {
+      return work(dry);
+    } finally {
+      dry.free();
+    }
   };
 
   let placement = placementAt(0, 0, 0, machine);
   const { layers, hasExperts, least, fitting } = trying(placement, (dry) => {
-    const { least, most } = cellRange(dry, settings, gpuTuning);
+    const { least, most } = cellRange(dry, settings, tuning);
     const hasExperts = Number(dry.metadata(`${dry.metadata("general.architecture")}.expert_count`)) > 0;
     return {
       layers: dry.layers,
@@ -119,5 +127,11 @@ export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed 
     shortfall = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
   }
   const model = Model.load(path, placement, { how: "mapped" });
-  return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), shortfall };
+  try {
+    check?.(model);
+    return { model, context: new Context(model, shapeFor(model, settings, tuning, fitting ?? least)), shortfall };
+  } catch (error) {
+    model.free();
+    throw error;
+  }
 }

@@ -34,15 +34,20 @@ export function cellRange(model: Model, settings: EngineSettings, tuning: Tuning
     }
     return { least: roundCells(cacheTokens), most: roundCells(cacheTokens) };
   }
+  const longest = contextLength ?? model.trainedContext;
+  // Every slot can hold a whole context, and no more.
+  const useful = tuning.lookup === "paged" ? (mostSequences + 1) * longest : Number.POSITIVE_INFINITY;
   return {
     least: roundCells(contextLength ?? Math.min(usefulContext, model.trainedContext)),
-    most: roundCells(Math.max(2 * (contextLength ?? model.trainedContext), tuning.cells)),
+    most: roundCells(Math.max(2 * longest, Math.min(tuning.cells, useful))),
   };
 }
 
 export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning, cells: number): ContextShape {
   const usual = isStateful(model) ? tuning.statefulSequences : mostSequences;
-  const roomiest = Math.max(512, Math.min(tuning.batch, 2 ** Math.floor(Math.log2(largestMask / cells))));
+  const { lookup } = tuning;
+  const masked = lookup === "paged" ? tuning.batch : 2 ** Math.floor(Math.log2(largestMask / cells));
+  const roomiest = Math.max(512, Math.min(tuning.batch, masked));
   const step = Math.min(settings.batchTokens ?? roomiest, roomiest, cells);
   const slots = Math.min(settings.sequences ?? usual, mostSequences, step) + 1;
   // Rolling a recurrent state back multiplies its size, so that is done only on request.
@@ -50,5 +55,7 @@ export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning,
   const batch = Math.max(step, slots, rollback + 2);
   const { cacheType } = settings;
   // The fused kernel would round an f32 cache to f16.
-  return { cells, slots, batch, rows: Math.min(batch, 256), rollback, cacheType, fusedAttention: cacheType !== "f32" };
+  const fusedAttention = cacheType !== "f32";
+  const longest = Math.min(cells, settings.contextLength ?? model.trainedContext);
+  return { cells, slots, batch, rows: Math.min(batch, 256), rollback, cacheType, fusedAttention, lookup, longest };
 }

@@ -1,10 +1,12 @@
 // The defaults that differ between the CPU and a GPU. docs/architecture.md gives the reasons.
 
+import type { ContextShape } from "../../../ffi/context.ts";
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { Machine } from "./machine.ts";
 
 export interface Tuning {
+  readonly lookup: ContextShape["lookup"];
   /** The default `--max-num-seqs` for a hybrid or sliding-window model, which allocates a state for each slot. */
   readonly statefulSequences: number;
   readonly batch: number;
@@ -14,6 +16,7 @@ export interface Tuning {
 }
 
 export const cpuTuning: Tuning = {
+  lookup: "tables",
   statefulSequences: 8,
   batch: 512,
   cells: 32_768,
@@ -27,6 +30,7 @@ export const cpuTuning: Tuning = {
 };
 
 export const gpuTuning: Tuning = {
+  lookup: "mask",
   statefulSequences: 32,
   batch: 2048,
   cells: 131_072,
@@ -39,7 +43,17 @@ export const gpuTuning: Tuning = {
   },
 };
 
-export function kernelTraits({ gpus, cpuKernels: { packs, hasVnni } }: Machine): KernelTraits {
+/** Cells that no running sequence holds cost nothing here. libllama keeps up to 150 bytes of host memory for each. */
+export const pagedTuning: Tuning = {
+  ...gpuTuning,
+  lookup: "paged",
+  cells: 2 ** 22,
+  cache: { ...gpuTuning.cache, idleCells: Number.POSITIVE_INFINITY },
+};
+
+export function kernelTraits({ gpus, cpuKernels: { packs, hasVnni } }: Machine, { lookup }: Tuning): KernelTraits {
+  // Each shape keeps its graph, but a step with drafts cannot overlap the one before it.
+  if (lookup === "paged") return { tile: 16, reshapeCost: 0.1, unnoticedMs: 100, usual: { step: 0.2, token: 0.1 } };
   // After a step of another shape, CUDA has to capture its graph again.
   if (gpus.length > 0) return { tile: 16, reshapeCost: 0.5, unnoticedMs: 100, usual: { step: 1, token: 0.1 } };
   // ggml's products take far longer for two tokens than for one, and need large chunks of a prefill to be efficient.

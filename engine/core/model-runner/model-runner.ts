@@ -11,10 +11,12 @@ import type { Sequence } from "./sequence.ts";
 export interface Input {
   readonly item: BatchItem<Sequence>;
   readonly offset: number;
+  /** Whether every one of its tokens gives logits. */
+  readonly decodes: boolean;
 }
 
 /** A sequence with the logits for its next token. It has no `input` if they were held from an earlier step. */
-interface Row {
+export interface Row {
   readonly sequence: Sequence;
   readonly logits: Handle;
   readonly input?: Input;
@@ -22,6 +24,11 @@ interface Row {
 
 /** How long a step waits for grammar masks in all. A sequence whose mask is slower skips the step. */
 const maskWaitMs = 10;
+
+/** A GPU keeps a graph for each size of decode step, so there are few sizes: 1, 2, 4, and multiples of 8. */
+export function paddedSize(tokens: number): number {
+  return tokens > 4 ? 8 * Math.ceil(tokens / 8) : tokens === 3 ? 4 : tokens;
+}
 
 export class ModelRunner {
   constructor(private readonly loaded: LoadedModel) {}
@@ -32,7 +39,7 @@ export class ModelRunner {
     return batch.map((item) => {
       const { sequence, slot, start, end, draft } = item;
       const { firstLogits } = sequence;
-      const input = { item, offset: context.fed };
+      const input = { item, offset: context.fed, decodes: start >= firstLogits };
       let position = start;
       for (const token of [...sequence.slice(start, end), ...draft]) {
         context.feed(token, slot, position, position++ >= firstLogits);
@@ -41,17 +48,30 @@ export class ModelRunner {
     });
   }
 
-  /** Runs the forward pass on what `prepare` wrote, prefill and decode alike, and returns its number of tokens. */
-  forward(): number {
-    const { fed } = this.loaded.context;
-    this.loaded.context.decode();
+  /** Starts the forward pass on what `prepare` wrote, prefill and decode alike, and returns its number of tokens. */
+  forward(inputs: readonly Input[]): number {
+    const { context, model } = this.loaded;
+    const { fed } = context;
+    const last = inputs.at(-1)?.item;
+    // Padding is a draft that is always rejected, which a recurrent state could not take back.
+    const pads = context.lookup === "paged" && !model.recurrent && inputs.every(({ decodes }) => decodes);
+    const padding = pads ? Math.min(paddedSize(fed), context.shape.rows) - fed : 0;
+    const end = last === undefined ? 0 : last.end + last.draft.length;
+    for (let count = 0; count < padding; count++) context.feed(0, last?.slot ?? 0, end + count, true);
+    context.decode();
+    if (padding > 0) context.remove(last?.slot ?? 0, end);
     return fed;
+  }
+
+  /** The inputs that have logits for their sequences' next tokens. */
+  rows(inputs: readonly Input[]): Row[] {
+    return inputs.flatMap((input) => this.nextRow(input) ?? []);
   }
 
   /** Samples for the inputs that have next-token logits, and for any of `all` that holds some. Returns those. */
   sample(inputs: readonly Input[], all: Iterable<Sequence>): Sequence[] {
     for (const input of inputs) this.computePromptLogprobs(input);
-    const rows = inputs.flatMap((input) => this.nextRow(input) ?? []);
+    const rows = this.rows(inputs);
     for (const sequence of all) {
       if (sequence.heldLogits !== undefined) rows.push({ sequence, logits: sequence.heldLogits });
     }
@@ -76,7 +96,7 @@ export class ModelRunner {
   private nextRow(input: Input): Row | undefined {
     const { sequence, end, draft } = input.item;
     const { tokens } = sequence;
-    if (end + commonPrefix(draft, tokens, end) < tokens.length) return undefined;
+    if (sequence.over || end + commonPrefix(draft, tokens, end) < tokens.length) return undefined;
     return { sequence, logits: this.logits(input, tokens.length - 1), input };
   }
 
@@ -98,14 +118,14 @@ export class ModelRunner {
       );
       rows = ready.flatMap(({ sequence, input }, index) => {
         attempt(sequence, () => sequence.acceptSample(picks[index] ?? { token: undefined }));
-        return (input !== undefined && !sequence.over && this.nextRow(input)) || [];
+        return (input !== undefined && this.nextRow(input)) || [];
       });
     }
   }
 }
 
 /** An error in one sequence, such as a grammar's work limit, fails that sequence alone. */
-function attempt<T>(sequence: Sequence, work: () => T): T | undefined {
+export function attempt<T>(sequence: Sequence, work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {

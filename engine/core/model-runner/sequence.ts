@@ -38,6 +38,8 @@ export class Sequence implements Schedulable {
   private readonly thinking: ThinkingTracker | undefined;
   private readonly grammar: GrammarLease | undefined;
   private matcher: Matcher | undefined;
+  /** While a step is planned ahead of its next token: whether that will be its last, or there is more to come. */
+  private expecting: "last" | "more" | undefined;
   /** How many of `tokens` the server has. */
   private reported: number;
   private logprobs: TokenLogprobs[] = [];
@@ -75,7 +77,7 @@ export class Sequence implements Schedulable {
   }
 
   get blocked(): boolean {
-    return this.heldLogits !== undefined;
+    return this.heldLogits !== undefined || this.expecting === "last";
   }
 
   get over(): boolean {
@@ -87,6 +89,22 @@ export class Sequence implements Schedulable {
     return this.reported === this.job.prompt.length;
   }
 
+  /** Whether its next step can be planned before its next token is known. A grammar may force more tokens after it. */
+  get plansAhead(): boolean {
+    return this.job.grammar === undefined && this.firstLogits === this.tokens.length - 1;
+  }
+
+  /** Until `stopExpecting`, its tokens end with a stand-in for the one that is being sampled. */
+  expect(standIn: number): void {
+    this.expecting = this.generated + 1 < this.job.maxTokens ? "more" : "last";
+    if (this.expecting === "more") this.tokens.push(standIn);
+  }
+
+  stopExpecting(): void {
+    if (this.expecting === "more") this.tokens.pop();
+    this.expecting = undefined;
+  }
+
   admitted(cachedTokens: number): boolean {
     if (this.admission !== undefined) return false;
     this.admission = { cachedTokens, queuedMs: performance.now() - this.submitted };
@@ -94,6 +112,7 @@ export class Sequence implements Schedulable {
   }
 
   draft(limit: number, odds: number): Draft {
+    if (this.expecting !== undefined) return noDraft;
     return this.drafter?.draft(Math.min(limit, this.job.maxTokens - this.generated - 1), odds) ?? noDraft;
   }
 
@@ -119,6 +138,11 @@ export class Sequence implements Schedulable {
       return undefined;
     }
     this.heldLogits = undefined;
+    return this.pickFrom(logits);
+  }
+
+  /** The same, where the mask is ready or there is none. */
+  pickFrom(logits: Handle): Pick {
     return {
       sampler: this.sampler,
       logits,

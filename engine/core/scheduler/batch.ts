@@ -121,6 +121,22 @@ function addDrafts<S extends Batchable>(
   return [extra, expected];
 }
 
+/** Kernels can be much slower on a few tokens than on one, so extra tokens are sent only if they repay this. */
+function extraCost(decoders: readonly Batchable[], costs: Costs): ExtraCost {
+  return decoders.length === 1 && decoders[0]?.repeatable ? costs.usual : costs.extra(decoders.length);
+}
+
+/** Whether a step of these sequences would have drafts, as they now stand. */
+export function draftsWouldPay(decoders: readonly Batchable[], limits: BatchLimits, costs: Costs): boolean {
+  const cost = extraCost(decoders, costs);
+  let gain = 0;
+  for (const decoder of decoders) {
+    const { tokens, expected } = decoder.draft(Math.min(limits.draft, limits.rows - decoders.length), cost.token);
+    gain += expected - tokens.length * cost.token;
+  }
+  return gain > 0 && gain >= cost.step;
+}
+
 /** Lays out one forward pass: decode first, then prefill, or else drafts. Drafts use only free cells. */
 export function fillBatch<S extends Batchable>(
   ready: Running<S>[],
@@ -139,8 +155,10 @@ export function fillBatch<S extends Batchable>(
     return batch.items;
   }
 
-  // Kernels can be much slower on a few tokens than on one, so extra tokens are sent only if they repay that cost.
-  const cost = decoders.length === 1 && decoders[0]?.sequence.repeatable ? costs.usual : costs.extra(decoders.length);
+  const cost = extraCost(
+    decoders.map(({ sequence }) => sequence),
+    costs,
+  );
   const [extra, expected] = addDrafts(batch, limits.draft, freeCells - (limits.tokens - batch.tokens), cost.token);
   if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.items;
   return batch.items.map((item) => ({ ...item, end: item.start + 1, draft: noDraft.tokens }));

@@ -1,12 +1,11 @@
 // Placing a model on GPUs, with a pretend CUDA back end.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { llamaSource } from "../../../../ffi/build/llama-cpp.ts";
-import { root, run, step } from "../../../../ffi/build/steps.ts";
+import { hostGpu } from "../../../support/host-gpu/build.ts";
 import { startServer } from "../../../support/server.ts";
 import { writeTinyGguf } from "../../../support/tiny-checkpoint.ts";
 import { COMPLETIONS, postJson } from "../../../support/wire.ts";
@@ -18,23 +17,9 @@ const RESERVE = 768 * MIB;
 const folder = mkdtempSync(join(tmpdir(), "plumbline-placement-"));
 after(() => rmSync(folder, { recursive: true }));
 
-function pretendCuda() {
-  const source = join(root, "tests/engine/core/model-loader/pretend-cuda.cpp");
-  const built = step("pretend-cuda", [readFileSync(source)], (draft) => {
-    const headers = ["ggml/include", "ggml/src"].map((path) => `-I${join(llamaSource(), path)}`);
-    const libraries = join(root, ".build/lib");
-    const ggml = readdirSync(libraries).flatMap((name) =>
-      /^libggml(-base)?\./.test(name) ? [join(libraries, name)] : [],
-    );
-    run("c++", ["-shared", "-fPIC", ...headers, source, ...ggml, "-o", join(draft, "cuda.so")]);
-  });
-  return join(built, "cuda.so");
-}
-
 /** The start-up log and a greedy answer, with `room` bytes to spend on each GPU, or on the CPU without it. */
 async function served(path, room, flags = []) {
-  const env =
-    room === undefined ? {} : { GGML_BACKEND_PATH: pretendCuda(), PRETEND_BYTES: `${Math.round(RESERVE + room)}` };
+  const env = room === undefined ? {} : hostGpu(RESERVE + room);
   const device = room === undefined ? [] : ["--device", "cuda", "--gpu-memory-utilization", "1"];
   const small = ["--kv-cache-dtype", "f32", "--max-num-seqs", "1", "--max-num-batched-tokens", "8"];
   const server = await startServer(path, [...device, ...small, ...flags], env);
