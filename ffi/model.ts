@@ -11,6 +11,8 @@ export interface Placement {
   readonly gpuLayers: number;
   /** The layers whose experts stay in host memory. */
   readonly cpuExperts: readonly number[];
+  /** Whether the token embeddings are on the first GPU. libllama would keep them in host memory. */
+  readonly gpuEmbeds?: boolean;
 }
 
 /** How a model's weights are held in host memory. */
@@ -35,7 +37,8 @@ export class Model {
   /** Whether it is a plain decoder, which writes a token at a time. */
   readonly generates: boolean;
 
-  static load(path: string, { gpus, gpuLayers, cpuExperts }: Placement, { how, ggmlRepacks = true }: Storage): Model {
+  static load(path: string, placement: Placement, { how, ggmlRepacks = true }: Storage): Model {
+    const { gpus, gpuLayers, cpuExperts, gpuEmbeds = false } = placement;
     const devices = BigUint64Array.of(...gpus.map((gpu) => gpu.handle), 0n);
     const onCpu = cpuExperts.length > 0 ? `^blk\\.(${cpuExperts.join("|")})\\.ffn_\\w+_exps\\.` : "";
     const handle = native().pl_model_load(
@@ -43,6 +46,7 @@ export class Model {
       devices,
       gpuLayers,
       cString(onCpu),
+      gpuEmbeds,
       how === "mapped",
       how === "dry",
       ggmlRepacks,
@@ -70,6 +74,10 @@ export class Model {
   /** A short scalar value of the GGUF's metadata, as text. */
   metadata(key: string): string | undefined {
     return readText((buffer, capacity) => native().pl_model_metadata(this.handle, cString(key), buffer, capacity));
+  }
+
+  canEmbedOn(gpu: Gpu): boolean {
+    return native().pl_model_can_embed_on(this.handle, gpu.handle);
   }
 
   free(): void {

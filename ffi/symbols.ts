@@ -48,7 +48,8 @@ export const symbols = {
   pl_kernel_uses: fn(["i32"], "f64"),
   pl_kernel_test: fn(["i32"], "f64"),
 
-  pl_model_load: fn(["buffer", "buffer", "i32", "buffer", "bool", "bool", "bool"], "u64"),
+  pl_model_load: fn(["buffer", "buffer", "i32", "buffer", "bool", "bool", "bool", "bool"], "u64"),
+  pl_model_can_embed_on: fn(["u64", "u64"], "bool"),
   pl_model_allow_packing: fn(["u64"], "void"),
   pl_model_load_vocabulary: fn(["buffer"], "u64"),
   pl_model_free: fn(["u64"], "void"),

@@ -32,9 +32,9 @@ test("so do libllama and the CUDA back end, for every other function that we def
   const exported = execFileSync("nm", ["-D", "--defined-only", join(coreFolder(), "libplumbline.so")], {
     encoding: "utf8",
   });
-  const hooks = [...exported.matchAll(/ T ((?:_Z|ggml_backend_)\w+)/g)].map(([, name]) => name);
-  const [cuda, llama] = [true, false].map((isCuda) => hooks.filter((name) => name.includes("cuda") === isCuda));
-  assert.ok(cuda.length === 1 && llama.length >= 9, `${hooks}`);
+  const hooks = [...exported.matchAll(/ T ((?:_Z|ggml_backend_|ggml_time_)\w+)/g)].map(([, name]) => name);
+  const [cuda, llama] = [true, false].map((isCuda) => hooks.filter((name) => /cuda|time/.test(name) === isCuda));
+  assert.ok(cuda.length === 2 && llama.length >= 9, `${hooks}`);
   assertCallsByName(
     join(
       coreFolder(),

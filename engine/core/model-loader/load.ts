@@ -7,7 +7,7 @@ import { Threads } from "../../../ffi/threads.ts";
 import { ggufBytes } from "../../../models/gguf/size.ts";
 import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
-import type { BatchLimits } from "../scheduler/batch.ts";
+import { type BatchLimits, paddedSize } from "../scheduler/batch.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
 import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
@@ -40,12 +40,23 @@ const mostHostBytes = 8 * 2 ** 30;
  * size of batch, and loads or even compiles them on first use.
  */
 function warmUp(context: Context, sizes: readonly number[]): void {
-  for (const size of sizes.filter((candidate) => candidate <= context.shape.batch)) {
-    for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= size - 32);
+  const { batch, rows, longest } = context.shape;
+  for (const size of sizes.filter((candidate) => candidate <= Math.min(batch, Math.max(longest, rows)))) {
+    const first = size > rows ? size - 32 : 0;
+    for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= first);
     context.decode();
     context.wait();
     context.remove(0, 0);
   }
+}
+
+/** The second step of each padded size captures its graph. A recurrent model's graphs also depend on its slots. */
+function gpuWarmUpSizes({ lookup, shape }: Context, { recurrent }: Model): number[] {
+  if (lookup !== "paged" || recurrent) return [512, 32, 16, 8, 4, 2, 1];
+  const sizes = new Set(
+    Array.from({ length: shape.rows }, (_, less) => Math.min(shape.rows, paddedSize(shape.rows - less))),
+  );
+  return [512, ...[...sizes].flatMap((size) => [size, size])];
 }
 
 /** `testPaged` stands in for the paged path's self-test, where the GPU is a pretence that computes nothing. */
@@ -55,7 +66,7 @@ export function loadModel(settings: EngineSettings, testPaged?: PagedTest): Load
   const { model, context, shortfall, tuning, pagedNote } = placeAsAsked(settings, machine, testPaged);
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
-  warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
+  warmUp(context, onGpu ? gpuWarmUpSizes(context, model) : [1]);
 
   const { cells, slots, batch, rows } = context.shape;
   const { speculation, prefixCaching } = settings;

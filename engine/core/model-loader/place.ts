@@ -99,6 +99,13 @@ export function placeOnGpus(
   };
 
   let placement = placementAt(0, 0, 0, machine);
+  // A paged step gets its tokens last of all, so the GPU would stand idle while the host looked them up.
+  if (tuning.lookup === "paged") {
+    placement = {
+      ...placement,
+      gpuEmbeds: trying(placement, (dry) => machine.gpus.every((gpu) => dry.canEmbedOn(gpu))),
+    };
+  }
   const { layers, hasExperts, least, fitting } = trying(placement, (dry) => {
     const { least, most } = cellRange(dry, settings, tuning);
     const hasExperts = Number(dry.metadata(`${dry.metadata("general.architecture")}.expert_count`)) > 0;

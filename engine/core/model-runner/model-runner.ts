@@ -4,7 +4,7 @@ import { type Pick, sample } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
 import type { LoadedModel } from "../model-loader/load.ts";
-import type { BatchItem } from "../scheduler/batch.ts";
+import { type BatchItem, paddedSize } from "../scheduler/batch.ts";
 import type { Sequence } from "./sequence.ts";
 
 /** A batch item, and the index of its first token in the forward pass. */
@@ -24,11 +24,6 @@ export interface Row {
 
 /** How long a step waits for grammar masks in all. A sequence whose mask is slower skips the step. */
 const maskWaitMs = 10;
-
-/** A GPU keeps a graph for each size of decode step, so there are few sizes: 1, 2, 4, and multiples of 8. */
-export function paddedSize(tokens: number): number {
-  return tokens > 4 ? 8 * Math.ceil(tokens / 8) : tokens === 3 ? 4 : tokens;
-}
 
 export class ModelRunner {
   constructor(private readonly loaded: LoadedModel) {}

@@ -56,6 +56,11 @@ export interface Costs {
   readonly usual: ExtraCost;
 }
 
+/** A GPU keeps a graph for each size of decode step, so there are few sizes: 1, 2, 4, and multiples of 8. */
+export function paddedSize(tokens: number): number {
+  return tokens > 4 ? 8 * Math.ceil(tokens / 8) : tokens === 3 ? 4 : tokens;
+}
+
 /** A forward pass being filled. */
 class BatchBuilder<S extends Batchable> {
   readonly items: BatchItem<S>[] = [];

@@ -2,6 +2,8 @@
 #include "kernels/cpu/packing.h"
 #include "overrides/overrides.h"
 
+#include <ggml-cpp.h>
+
 #include <vector>
 
 namespace {
@@ -21,16 +23,31 @@ llama_model *load(const char *path, llama_model_params parameters) {
 // `gpus` ends with a null. Tensors whose names match `on_cpu` stay in host memory.
 // A `dry` model allocates nothing, and serves to measure contexts.
 PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus, int32_t gpu_layers, const char *on_cpu,
-                                     bool maps, bool dry, bool ggml_repacks) {
-    const llama_model_tensor_buft_override placements[] = {{on_cpu, ggml_backend_cpu_buffer_type()}, {}};
+                                     bool gpu_embeds, bool maps, bool dry, bool ggml_repacks) {
+    std::vector<llama_model_tensor_buft_override> placements;
+    if (*on_cpu) placements.push_back({on_cpu, ggml_backend_cpu_buffer_type()});
+    if (gpu_embeds) placements.push_back({"^token_embd\\.weight$", ggml_backend_dev_buffer_type(gpus[0])});
+    placements.push_back({});
     auto parameters = llama_model_default_params();
     parameters.devices = gpus;
     parameters.n_gpu_layers = gpu_layers;
-    if (*on_cpu) parameters.tensor_buft_overrides = placements;
+    if (placements.size() > 1) parameters.tensor_buft_overrides = placements.data();
     parameters.no_alloc = dry;
     parameters.use_extra_bufts = ggml_repacks;
     if (!maps) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
     return load(path, parameters);
+}
+
+// Whether the GPU has a kernel that looks tokens up in this model's embeddings.
+PL_EXPORT bool pl_model_can_embed_on(const llama_model *model, ggml_backend_dev_t gpu) {
+    for (const auto &[name, tensor] : pl::tensors_of(model)) {
+        if (name != "token_embd.weight") continue;
+        const ggml_context_ptr arena(ggml_init({1 << 12, nullptr, true}));
+        ggml_tensor *table = ggml_dup_tensor(arena.get(), tensor),
+                    *tokens = ggml_new_tensor_1d(arena.get(), GGML_TYPE_I32, 8);
+        return ggml_backend_dev_supports_op(gpu, ggml_get_rows(arena.get(), table, tokens));
+    }
+    return false;
 }
 
 // Lets our kernels rearrange the weights of a model that is all in host memory, and not mapped.

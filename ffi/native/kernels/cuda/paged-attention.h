@@ -35,7 +35,7 @@ class PagedAttention {
 double test_paged_attention(const Gpu &gpu, Heads heads, int32_t multiprocessors);
 
 // If this is not null, ggml's CUDA back end gives it every attention node, and computes those for which it gives null.
-// overrides/cuda-attention.cpp sees to that.
+// overrides/cuda-backend.cpp sees to that.
 struct AttentionRouter {
     virtual const PagedAttention *route(const ggml_tensor *node) = 0;
     static inline thread_local AttentionRouter *current = nullptr;

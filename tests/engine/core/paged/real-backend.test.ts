@@ -14,19 +14,18 @@ const SLOW = { timeout: 1_800_000, skip: needsPython() };
 const file = scratchFiles();
 const model = () => randomModel(shapes.tiny, "Q8_0");
 const crowd = { clients: 40, requests: 160, prompt: [64, 512], output: [32, 256] };
-const share = (steps, holds) => steps.filter(holds).length / steps.length;
 
 test("while clients come and go, decode steps replay a graph, and only picks come back", SLOW, async () => {
   const path = await model();
   const { cells, bytesUsed, steps } = driveEngine({ path, paged: true, traffics: [crowd] });
   const decodes = steps[0].filter(({ prefills }) => !prefills);
-  assert.ok(decodes.length > 300 && share(decodes, ({ replayed }) => replayed) >= 0.9);
+  assert.ok(decodes.length > 300 && decodes.every(({ replayed }) => replayed));
   assert.deepEqual(
     [...new Set(decodes.map(({ tokens }) => tokens))].sort((a, b) => a - b),
     [1, 2, 4, 8, 16, 24, 32, 40],
   );
   // One kernel changes the table, and one samples.
-  assert.ok(decodes.every(({ replayed, launches }) => !replayed || launches === 2));
+  assert.ok(decodes.every(({ launches }) => launches === 2));
   assert.ok(steps[0].every(({ bytesDown }) => bytesDown <= 40 * 172));
   assert.ok(cells === 2 ** 22 && bytesUsed < 0.9 * 80 * 2 ** 30);
 

@@ -1,4 +1,4 @@
-// Opens the library of CUDA kernels, and stands in for the attention of ggml's CUDA back end.
+// Opens the library of CUDA kernels, and stands in for two functions that ggml's CUDA back end calls.
 #include "original.h"
 #include "paging.h"
 #include "plumbline.h"
@@ -42,4 +42,10 @@ PL_OVERRIDE void ggml_cuda_flash_attn_ext(ggml_backend_cuda_context &context, gg
         first_gpu(), "_Z24ggml_cuda_flash_attn_extR25ggml_backend_cuda_contextP11ggml_tensor");
     const pl::PagedAttention *ours = pl::AttentionRouter::current ? pl::AttentionRouter::current->route(node) : nullptr;
     ours ? ours->launch(node) : attend(context, node);
+}
+
+// The back end drops a graph that it has not replayed for 10 s. Ours are few, and each should be captured only once.
+PL_OVERRIDE int64_t ggml_time_us() {
+    static const auto now = pl::original<decltype(ggml_time_us)>("ggml_time_us");
+    return pl::Paging::active && pl::Paging::active->sampler ? 0 : now();
 }
