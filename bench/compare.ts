@@ -23,7 +23,7 @@ export function median(values: readonly number[]): number {
   return ((sorted[(sorted.length - 1) >> 1] ?? Number.NaN) + (sorted[sorted.length >> 1] ?? Number.NaN)) / 2;
 }
 
-function measure(command: readonly string[], workload: Workload): Promise<Figures> {
+export function measure(command: readonly string[], workload: Workload): Promise<Figures> {
   return withServer(command, async (server) => {
     await warmUp(server);
     return workload.run(server);

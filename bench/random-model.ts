@@ -9,12 +9,13 @@ import { type Precision, precisions, type Shape } from "./shapes.ts";
 
 /** The tokens before this one are single bytes, which are not all valid text. */
 const firstWord = 256;
+const [attentionInterval, convolution] = [4, 4];
 
 export function randomPrompt(shape: Shape, between: (least: number, most: number) => number, length: number): number[] {
   return Array.from({ length }, () => between(firstWord, shape.vocabulary - 2));
 }
 
-function vocabulary(size: number): string[] {
+export function vocabulary(size: number): string[] {
   let hidden = 0;
   const isVisible = (byte: number): boolean => byte > 32 && byte !== 173 && (byte < 127 || byte > 160);
   const bytes = Array.from({ length: firstWord }, (_, byte) =>
@@ -25,7 +26,7 @@ function vocabulary(size: number): string[] {
 }
 
 function metadata(shape: Shape): Metadata {
-  const { architecture, experts } = shape;
+  const { architecture, experts, linear } = shape;
   const sizes = {
     context_length: 40_960,
     embedding_length: shape.width,
@@ -41,9 +42,17 @@ function metadata(shape: Shape): Metadata {
       expert_used_count: experts.used,
       expert_feed_forward_length: shape.feedForward,
     }),
+    ...(linear && {
+      expert_shared_feed_forward_length: shape.feedForward,
+      full_attention_interval: attentionInterval,
+      "rope.dimension_count": shape.headSize / 4,
+      ...{ "ssm.conv_kernel": convolution, "ssm.state_size": linear.size, "ssm.group_count": linear.keys },
+      ...{ "ssm.time_step_rank": linear.values, "ssm.inner_size": linear.values * linear.size },
+    }),
   };
   return {
     "general.architecture": architecture,
+    [`${architecture}.rope.dimension_sections`]: linear && Int32Array.of(11, 11, 10, 0),
     ...Object.fromEntries(Object.entries(sizes).map(([key, u32]) => [`${architecture}.${key}`, { u32 }])),
     [`${architecture}.attention.layer_norm_rms_epsilon`]: { f32: 1e-6 },
     [`${architecture}.rope.freq_base`]: { f32: 1e6 },
@@ -85,15 +94,33 @@ function tensors(shape: Shape, precision: Precision): GgufTensor[] {
     ];
     const feed = (name: string, ...extents: number[]): GgufTensor[] =>
       experts ? linear(`${name}_exps`, [experts.count, ...extents]) : linear(name, extents);
-    return [
-      norm("attn_norm", width),
+    const attention = (): GgufTensor[] => [
       ...(shape.architecture === "gpt-oss"
-        ? [norm("post_attention_norm", width), filled("attn_sinks.weight", 0, heads)]
-        : [norm("attn_q_norm", headSize), norm("attn_k_norm", headSize), norm("ffn_norm", width)]),
-      ...linear("attn_q", [heads * headSize, width]),
+        ? [filled("attn_sinks.weight", 0, heads)]
+        : [norm("attn_q_norm", headSize), norm("attn_k_norm", headSize)]),
+      // A hybrid's queries come with a gate.
+      ...linear("attn_q", [(shape.linear ? 2 : 1) * heads * headSize, width]),
       ...linear("attn_k", [keyHeads * headSize, width]),
       ...linear("attn_v", [keyHeads * headSize, width]),
       ...linear("attn_output", [width, heads * headSize]),
+    ];
+    const linearAttention = ({ keys, values, size }: NonNullable<Shape["linear"]>): GgufTensor[] => [
+      ...[norm("ssm_norm", size), filled("ssm_a", -0.1, values), filled("ssm_dt.bias", 0, values)],
+      ...linear("attn_qkv", [(2 * keys + values) * size, width]),
+      ...linear("ssm_conv1d", [(2 * keys + values) * size, convolution], "F32"),
+      ...linear("attn_gate", [values * size, width]),
+      ...["ssm_alpha", "ssm_beta"].flatMap((name) => linear(name, [values, width])),
+      ...linear("ssm_out", [width, values * size]),
+    ];
+    const sharedExpert = (): GgufTensor[] => [
+      ...["ffn_gate_shexp", "ffn_up_shexp"].flatMap((name) => linear(name, [feedForward, width])),
+      ...[...linear("ffn_down_shexp", [width, feedForward]), ...linear("ffn_gate_inp_shexp", [width], "F32")],
+    ];
+    return [
+      norm("attn_norm", width),
+      norm(shape.architecture === "qwen3" ? "ffn_norm" : "post_attention_norm", width),
+      ...(shape.linear && (index + 1) % attentionInterval !== 0 ? linearAttention(shape.linear) : attention()),
+      ...(shape.linear ? sharedExpert() : []),
       ...(experts ? linear("ffn_gate_inp", [experts.count, width], "F32") : []),
       ...feed("ffn_gate", feedForward, width),
       ...feed("ffn_up", feedForward, width),
@@ -119,9 +146,13 @@ export function bytesPerToken(shape: Shape, precision: Precision): number {
   return tensors(shape, precision).reduce((sum, tensor) => sum + share(tensor.name) * tensorBytes(tensor), 0);
 }
 
+export function randomModelPath(shape: Shape, precision: Precision): string {
+  return join(buildFolder, "random-models", `${shape.name}-${precision}.gguf`);
+}
+
 /** The model's path. It is written on first use. */
 export async function randomModel(shape: Shape, precision: Precision): Promise<string> {
-  const path = join(buildFolder, "random-models", `${shape.name}-${precision}.gguf`);
+  const path = randomModelPath(shape, precision);
   if (existsSync(path)) return path;
   console.error(`Writing ${path}`);
   mkdirSync(dirname(path), { recursive: true });

@@ -3,7 +3,7 @@ import type { RandomType } from "./random-blocks.ts";
 
 export interface Shape {
   readonly name: string;
-  readonly architecture: "qwen3" | "gpt-oss";
+  readonly architecture: "qwen3" | "gpt-oss" | "qwen35moe";
   readonly vocabulary: number;
   readonly layers: number;
   readonly width: number;
@@ -12,6 +12,8 @@ export interface Shape {
   readonly keyHeads: number;
   readonly headSize: number;
   readonly experts?: { readonly count: number; readonly used: number };
+  /** The heads of a hybrid's layers of linear attention, which are all but every fourth. */
+  readonly linear?: { readonly keys: number; readonly values: number; readonly size: number };
 }
 
 const qwen3 = { architecture: "qwen3", vocabulary: 151_936, keyHeads: 8, headSize: 128 } as const;
@@ -28,6 +30,21 @@ export const gptOss20b: Shape = {
   ...{ name: "gpt-oss-20b", architecture: "gpt-oss", vocabulary: 201_088, layers: 24, width: 2880, feedForward: 2880 },
   ...{ heads: 64, keyHeads: 8, headSize: 64, experts: { count: 32, used: 4 } },
 };
+
+export const qwen36: Shape = {
+  ...{ name: "Qwen3.6-35B-A3B", architecture: "qwen35moe", vocabulary: 248_320, layers: 40, width: 2048 },
+  ...{ feedForward: 512, heads: 16, keyHeads: 2, headSize: 256, experts: { count: 256, used: 8 } },
+  linear: { keys: 16, values: 32, size: 128 },
+};
+
+/** The same kinds of layer and width of head, with next to no weights. */
+export function miniature(shape: Shape): Shape {
+  return {
+    ...{ ...shape, name: `${shape.name}-miniature`, vocabulary: 2048, layers: 4, width: 64, feedForward: 64 },
+    ...{ heads: 4, keyHeads: 1, experts: shape.experts && { count: 4, used: 2 } },
+    linear: shape.linear && { keys: 2, values: 4, size: 32 },
+  };
+}
 
 /** Fewer layers, and a vocabulary cut in proportion, so that the output matrix keeps its share of a token's work. */
 export function shortened(shape: Shape, layers: number): Shape {

@@ -6,6 +6,9 @@ import { includeFolders } from "../../../ffi/build/native.ts";
 import { compile, glueUnits } from "../../../ffi/build/objects.ts";
 import { buildFolder, root, run, step } from "../../../ffi/build/steps.ts";
 
+/** For a test that the GPU check also runs, on a real one. */
+export const anyGpu = () => (process.env.PLUMBLINE_REAL_GPU ? {} : hostGpu(2 ** 31));
+
 /** The environment in which an engine finds two such GPUs, of `bytes` each. */
 export function hostGpu(bytes = 2 ** 30) {
   const sources = ["backend.cpp", "kernels.cpp"].map((name) => join(root, "tests/support/host-gpu", name));

@@ -3,10 +3,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { tinyModels } from "../../../support/in-process.ts";
+import { assertClose } from "../../../support/pooling.ts";
+import { scratchFiles } from "../../../support/scratch.ts";
 import { startServer } from "../../../support/server.ts";
+import { writeTinyBert } from "../../../support/tiny-pooling-models.ts";
 import { COMPLETIONS, postJson } from "../../../support/wire.ts";
 
-const tiny = tinyModels();
+const [file, tiny] = [scratchFiles(), tinyModels()];
 
 // These run on the GPU where there is one. Its rounding can flip a token, so they compare logprobs and not text.
 for (const [architecture, ...flags] of [
@@ -43,3 +46,14 @@ for (const [architecture, ...flags] of [
     }
   });
 }
+
+test("an encoder on the default device gives the embeddings of the CPU", { timeout: 600_000 }, async () => {
+  const path = writeTinyBert(file("bert"));
+  const input = [3, 40, 300].map((length) => Array.from({ length }, (_, at) => 5 + ((at * 7) % 52)));
+  const embed = async (device) => {
+    const server = await startServer(path, ["--device", device], { PLUMBLINE_CACHE: file("cache") });
+    const { data } = await postJson(server, "/v1/embeddings", { input }).finally(() => server.stop());
+    return data.map(({ embedding }) => embedding);
+  };
+  assertClose(await embed("auto"), await embed("cpu"));
+});

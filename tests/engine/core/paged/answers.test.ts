@@ -1,8 +1,8 @@
-// The paged path, on a pretend GPU that computes on the host, gives the answers of the stock path.
+// The paged path, on a pretend GPU that computes on the host or on a real one, gives the answers of the stock path.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { hostGpu } from "../../../support/host-gpu/build.ts";
+import { anyGpu } from "../../../support/host-gpu/build.ts";
 import { tinyModels } from "../../../support/in-process.ts";
 import { startServer } from "../../../support/server.ts";
 import { COMPLETIONS, post, postJson } from "../../../support/wire.ts";
@@ -16,7 +16,7 @@ async function servers(context, architecture, flags) {
   const path = await tiny(architecture);
   const stock = ["--kv-cache-dtype", "f32", "--no-enable-prefix-caching", "--max-num-seqs", "1", ...noDrafts];
   const both = await Promise.all([
-    startServer(path, ["--device", "cuda", "--paged-attention", ...flags], hostGpu(2 ** 31)),
+    startServer(path, ["--device", "cuda", "--paged-attention", ...flags], anyGpu()),
     startServer(path, stock),
   ]);
   context.after(() => Promise.all(both.map((server) => server.stop())));
