@@ -67,7 +67,7 @@ PL_EXPORT void pl_context_wait(llama_context *context) { llama_synchronize(conte
 
 // Valid until the next decode.
 PL_EXPORT float *pl_logits(llama_context *context, int32_t index) {
-    return pl_context_sampler(context) ? Paging::of(context)->logits(index) : llama_get_logits_ith(context, index);
+    return Paging::of(context) ? Paging::of(context)->logits(index) : llama_get_logits_ith(context, index);
 }
 
 PL_EXPORT void pl_slot_share(llama_context *context, llama_seq_id from, llama_seq_id to, llama_pos start, llama_pos end) {

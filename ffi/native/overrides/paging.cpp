@@ -191,23 +191,24 @@ int32_t pl::Paging::decode(const llama_batch &batch) {
         late_tokens[batch.seq_id[i][0]] = {batch.pos[i], -1 - batch.token[i]};
         batch.token[i] = 0;
     }
-    prepared_tokens = kept_rows = 0;
+    tokens_left = batch.n_tokens, kept_rows = 0, rows = nullptr;
     const Scope scope(this);
     if (const int32_t status = llama_decode(context, batch)) return status;
-    const int32_t rows = sampler ? context->n_outputs : 0;
-    require(prepared_tokens == batch.n_tokens && kept_rows == rows, "libllama did not call a hook");
+    const bool has_all_rows = kept_rows == context->n_outputs;
+    require(tokens_left == 0 && (has_all_rows || !sampler), "libllama did not call a hook");
     // libllama would put a hybrid's rows in order on the host, when one is first asked for.
-    row_order.resize(rows);
+    row_order.resize(kept_rows);
     std::iota(row_order.begin(), row_order.end(), 0);
-    for (size_t i = 0; rows > 0 && i < context->output_swaps.size(); i++) {
+    for (size_t i = 0; rows && i < context->output_swaps.size(); i++) {
         std::swap(row_order[context->output_swaps[i].i0], row_order[context->output_swaps[i].i1]);
     }
     return 0;
 }
 
 float *pl::Paging::logits(int32_t index) const {
+    if (!rows) return llama_get_logits_ith(context, index);
     const int32_t row = context->output_ids.at(index);
-    return row < 0 ? nullptr : sampler->row(row_order[row]);
+    return row < 0 ? nullptr : rows + int64_t{row_order[row]} * context->model.vocab.n_tokens();
 }
 
 // ggml knows a CUDA graph by the address of its first node, so each size needs its nodes in a place of their own.
@@ -227,7 +228,7 @@ void pl::Paging::prepare(llm_graph_result &graph, const llama_ubatch &pass) {
         cache->mirror.update(pass, context->cparams.causal_attn);
         if (cache->kernel) cache->kernel->prepare(cache->mirror.tables, decodes);
     }
-    prepared_tokens += pass.n_tokens, graph_logits = graph.get_logits();
+    tokens_left -= pass.n_tokens, graph_logits = graph.get_logits();
     if (!sampler) return;
     // Up to here the host has worked while the GPU ran the last pass.
     const Picked *picked = sampler->results();
@@ -239,9 +240,17 @@ void pl::Paging::prepare(llm_graph_result &graph, const llama_ubatch &pass) {
 }
 
 bool pl::Paging::keep_logits(ggml_backend_t backend, const ggml_tensor *tensor, const void *destination) {
-    if (!sampler || tensor != graph_logits) return false;
-    require(backend == gpu->backend, "the output layer is on the CPU");
-    sampler->keep(tensor, (static_cast<const float *>(destination) - context->logits.data) / tensor->ne[0]);
+    if (tensor != graph_logits) return false;
+    const int32_t first_row = (static_cast<const float *>(destination) - context->logits.data) / tensor->ne[0];
+    if (sampler) {
+        require(backend == gpu->backend, "the output layer is on the CPU");
+        sampler->keep(tensor, first_row);
+        rows = sampler->row(0);
+    } else {
+        // On the CPU they can stay where they were computed, if they are all there and no graph follows.
+        if (first_row > 0 || tokens_left > 0) return false;
+        rows = static_cast<float *>(tensor->data);
+    }
     kept_rows += tensor->ne[1];
     return true;
 }

@@ -32,7 +32,7 @@ class Paging final : AttentionRouter {
     void note_added(llama_seq_id slot, llama_pos from);
     // A token below 0 stands for the result of pick number -1 - token, which the GPU may not have made yet.
     int32_t decode(const llama_batch &batch);
-    // On a GPU, a token's row of the last pass, or null.
+    // A token's row of the last pass, or null.
     float *logits(int32_t index) const;
     // See test_paged_attention.
     double self_test() const;
@@ -73,7 +73,10 @@ class Paging final : AttentionRouter {
     std::map<llama_seq_id, LateToken> late_tokens;
     const ggml_tensor *graph_logits = nullptr;
     bool decodes = false;
-    int32_t prepared_tokens, kept_rows, reuses = 0;
+    int32_t tokens_left, reuses = 0;
+    // The logits that libllama was spared from copying.
+    float *rows = nullptr;
+    uint32_t kept_rows;
     std::vector<int32_t> row_order;
 
     explicit Paging(int32_t longest);

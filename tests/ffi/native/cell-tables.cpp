@@ -108,8 +108,7 @@ struct Trial {
             if (side.decode(all) != 0) return expect(false, "a pass failed");
         }
         expect(!sides[0].seen.empty() && sides[0].seen == sides[1].seen, "a token's cells are not those of its mask");
-        const float *due = llama_get_logits_ith(sides[0].context, -1),
-                    *got = llama_get_logits_ith(sides[1].context, -1);
+        const float *due = pl_logits(sides[0].context, count - 1), *got = pl_logits(sides[1].context, count - 1);
         for (int token = 97; token <= 122; token++) expect_near(got[token], due[token], 0.5, token);
     }
 

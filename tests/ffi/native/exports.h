@@ -28,6 +28,7 @@ double pl_kernel_uses(int32_t index);
 double pl_kernel_test(int32_t index);
 
 void pl_context_free(llama_context *context);
+float *pl_logits(llama_context *context, int32_t index);
 void pl_slot_share(llama_context *context, llama_seq_id from, llama_seq_id to, llama_pos start, llama_pos end);
 bool pl_slot_remove(llama_context *context, llama_seq_id slot, llama_pos start, llama_pos end);
 double pl_snapshot_size(llama_context *context, llama_seq_id slot, bool state_only);
