@@ -59,7 +59,7 @@ async function main(): Promise<void> {
     compile: { outfile, autoloadDotenv: false, autoloadBunfig: false },
   });
   console.error(`Built ${outfile}`);
-  if (values.release) console.error(`Packed ${packRelease(outfile, cuda)}`);
+  if (values.release) console.error(`Packed ${packRelease(outfile, cuda, pagedKernels !== undefined)}`);
 }
 
 try {

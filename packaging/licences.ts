@@ -3,6 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { cudaToolchain } from "../ffi/build/cuda-kernels.ts";
 import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { BuildError, root, run } from "../ffi/build/steps.ts";
 import manifest from "../package.json" with { type: "json" };
@@ -37,7 +38,7 @@ function crates(): Component[] {
     .map(({ name, manifest_path }) => fromFolder(name, dirname(manifest_path)));
 }
 
-export function components(): Component[] {
+export function components(pagedKernels = false): Component[] {
   const modules = join(root, "node_modules");
   const bundled = Object.keys(manifest.dependencies).filter((name) => name !== "bun");
   const rust = join(execFileSync("rustc", ["--print", "sysroot"], { encoding: "utf8" }).trim(), "share/doc/rust");
@@ -48,6 +49,7 @@ export function components(): Component[] {
     fromFolder("llama.cpp", llamaSource()),
     // Its terms are the comment at the top of the file.
     fromFiles("llamafile", "check the pins", join(llamaSource(), "ggml/src/ggml-cpu/llamafile/sgemm.cpp")),
+    ...(pagedKernels ? [fromFolder("FlashInfer", join(cudaToolchain(), "flashinfer-licenses"))] : []),
     fromFiles("Rust", "install Rust with rustup", join(rust, "COPYRIGHT-library.html")),
     ...crates(),
     ...bundled.map((name) => fromFolder(name, join(modules, name))),

@@ -8,13 +8,13 @@ import manifest from "../package.json" with { type: "json" };
 import { components } from "./licences.ts";
 
 /** Writes an archive and its checksum beside `executable`, and gives the archive's path. */
-export function packRelease(executable: string, cuda: boolean): string {
+export function packRelease(executable: string, cuda: boolean, pagedKernels = false): string {
   const name = `plumbline-${manifest.version}-${process.platform}-${process.arch}${cuda ? "" : "-cpu"}`;
   const archive = join(dirname(executable), `${name}.tar.gz`);
   const contents = [
     { from: executable, to: "plumbline" },
     ...["LICENSE", "THIRD-PARTY-NOTICES.md", "deploy"].map((path) => ({ from: join(root, path), to: path })),
-    ...components().flatMap(({ name, files }) =>
+    ...components(pagedKernels).flatMap(({ name, files }) =>
       files.map((from) => ({ from, to: join("licenses", name, basename(from)) })),
     ),
   ];

@@ -13,7 +13,7 @@ jobs:
   build:
     # The executable needs the C and C++ libraries that it was built against, so this is the oldest system it supports.
     runs-on: ubuntu-22.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
@@ -31,7 +31,7 @@ jobs:
         # With CI set, a test fails if its fixtures are absent, and some are kept outside the repository.
         run: env -u CI .ci/run
       - name: Build the release
-        run: npm run build -- --release
+        run: npm run build -- --release --paged-kernels all
       - uses: actions/upload-artifact@v4
         with:
           name: release
