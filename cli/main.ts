@@ -6,6 +6,7 @@ import manifest from "../package.json" with { type: "json" };
 import type { Command } from "./commands/command.ts";
 import { suggestion } from "./flags/parser.ts";
 import { log } from "./log.ts";
+import { obeySignalsAsInit } from "./signals.ts";
 
 interface Listed {
   readonly usage: string;
@@ -49,6 +50,7 @@ async function dispatch([name = "help", ...words]: readonly string[]): Promise<v
 
 /** Runs a command line, and gives its exit status. */
 export async function main(words: readonly string[]): Promise<number> {
+  obeySignalsAsInit();
   try {
     await dispatch(words);
     return Number(process.exitCode ?? 0);

@@ -4,21 +4,25 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../../api/http/listen.ts";
 import { Traffic } from "../../api/http/traffic.ts";
 import { parseConfig } from "../flags/config-file.ts";
+import { readKeyFile } from "../flags/key-file.ts";
 import { modelFlags } from "../flags/model-flags.ts";
 import { parseFlags, type Values } from "../flags/parser.ts";
 import { replyFlags } from "../flags/reply-flags.ts";
 import { accessFlags, serverFlags } from "../flags/server-flags.ts";
 import { log, logAsJson, logRequest } from "../log.ts";
+import { stopRequests } from "../signals.ts";
 import { accessOf } from "../startup/access.ts";
 import { planModels } from "../startup/model-plan.ts";
 import { appOf } from "../startup/open-app.ts";
 import { openModels } from "../startup/open-models.ts";
+import { requireKey } from "../startup/require-key.ts";
 import { notifyReady } from "../startup/systemd.ts";
 import type { Command } from "./command.ts";
 
 export const serveFlags = {
   ...serverFlags,
   ...accessFlags,
+  "api-key-file": { ...accessFlags["api-key-file"], read: readKeyFile },
   ...replyFlags,
   ...modelFlags,
   help: { kind: "switch", short: "h", help: "" },
@@ -29,35 +33,30 @@ const MOST_REQUESTS = 4096;
 /** Within the 30 seconds that Kubernetes waits before it kills. */
 const DRAIN_SECONDS = 25;
 
+interface Settings {
+  readonly values: ServeValues;
+  readonly operands: string[];
+  /** Where the config file names a flag and gives it no value. */
+  readonly blanks: ReadonlyMap<string, string>;
+}
+
 /** The command line, over the config file that it names. */
-export async function readSettings(words: readonly string[]): Promise<{ values: ServeValues; operands: string[] }> {
+export async function readSettings(words: readonly string[]): Promise<Settings> {
   const { values, operands } = parseFlags(serveFlags, words);
-  if (values.config === undefined) return { values, operands };
-  const config = await parseConfig(serveFlags, values.config);
+  if (values.config === undefined) return { values, operands, blanks: new Map() };
+  const { values: saved, models, blanks } = await parseConfig(serveFlags, values.config);
+  if (saved.config !== undefined) log("Warning: --config has no effect inside a config file");
   const namesModel = operands.length > 0 || values.model !== undefined;
-  return { values: { ...config.values, ...values }, operands: namesModel ? operands : config.models };
+  return { values: { ...saved, ...values }, operands: namesModel ? operands : models, blanks };
 }
 
-/** The first request to stop, and the second. */
-function stopSignals(): [first: Promise<void>, second: Promise<void>] {
-  const [first, second] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
-  let firstAt: number | undefined;
-  const onSignal = (): void => {
-    firstAt ??= performance.now();
-    first.resolve();
-    // A wrapper such as npm passes on a signal that its whole group got, so one request can arrive twice.
-    if (performance.now() - firstAt > 200) second.resolve();
-  };
-  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
-  return [first.promise, second.promise];
-}
-
-async function serve(operands: readonly string[], values: ServeValues): Promise<void> {
+async function serve({ operands, values, blanks }: Settings): Promise<void> {
   if (values["log-format"] === "json") logAsJson();
   // A log reader that goes away must not take the server with it.
   process.stderr.on("error", () => {});
   const plans = planModels(operands, values, values["per-model"]);
   const { address, keys, browsers, exposed } = accessOf(values, process.env);
+  requireKey(keys, blanks, process.env);
   // A busy port should be found before a long download, not after it.
   await (await listen(async () => new Response(null, { status: 503 }), address)).close();
   if (exposed) log("Warning: anyone who can reach this machine can use the server. --api-key keeps them out");
@@ -67,17 +66,17 @@ async function serve(operands: readonly string[], values: ServeValues): Promise<
   const request = values["disable-uvicorn-access-log"] ? () => {} : logRequest;
   const app = await appOf(models, values, { keys, browsers, traffic, log: { request, fault: log } });
   const listener = await listen(app, address);
-  const [stop, stopNow] = stopSignals();
+  const [stop, stopNow] = stopRequests();
   const served = models.map(({ names, family }) => `${names.join(", ")} (family: ${family})`);
   const status = `Serving ${served.join(" and ")} at ${listener.url}`;
   log(status);
   notifyReady(status);
 
-  await stop;
+  const signal = await stop;
   const seconds = values["shutdown-timeout"] ?? DRAIN_SECONDS;
   if (traffic.inFlight > 0) {
     log(`Stopping within ${seconds} s. Requests under way: ${traffic.inFlight}. A second signal ends them now.`);
-  }
+  } else log(`Stopping on ${signal}`);
   await traffic.drain(Promise.race([sleep(seconds * 1000), stopNow]));
   // This fails what is still running, so that each client hears why before its connection closes.
   await Promise.all(models.map((model) => model.close()));
@@ -86,8 +85,8 @@ async function serve(operands: readonly string[], values: ServeValues): Promise<
 
 export const command: Command = {
   async run(words) {
-    const { values, operands } = await readSettings(words);
-    if (values.help) console.log((await import("./serve-help.ts")).help);
-    else await serve(operands, values);
+    const settings = await readSettings(words);
+    if (settings.values.help) console.log((await import("./serve-help.ts")).help);
+    else await serve(settings);
   },
 };

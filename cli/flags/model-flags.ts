@@ -1,14 +1,20 @@
 // The flags that choose a model, its chat behaviour and its engine settings.
 
+import { chatTemplate } from "./chat-template.ts";
 import { generationConfig } from "./generation-config.ts";
 import type { Flags } from "./parser.ts";
-import { decimal, integer, jsonObject, oneOf, path, template, text } from "./readers.ts";
+import { decimal, integer, jsonObject, oneOf, path, text } from "./readers.ts";
 import { speculativeConfig } from "./speculative-config.ts";
 import { ignoredFlags, refusedFlags } from "./vllm-flags.ts";
 
 /** vLLM's `auto` and `-1` ask for what we do by default. */
 function contextLength(value: string): number | undefined {
   return ["auto", "-1"].includes(value.trim()) ? undefined : integer(2)(value);
+}
+
+/** Anything but a count is one rank, which has no effect and is warned of. */
+function ranks(value: string): number {
+  return /^\s*[1-9]\d*\s*$/.test(value) ? Number(value) : 1;
 }
 
 export const sourceFlags = {
@@ -64,7 +70,7 @@ export const chatFlags = {
   "chat-template": {
     kind: "value",
     value: "FILE",
-    read: template,
+    read: chatTemplate,
     help: "A Jinja template, or its path, in place of the model's",
   },
   "default-chat-template-kwargs": {
@@ -122,7 +128,7 @@ export const engineFlags = {
   "scheduling-policy": {
     kind: "value",
     value: "POLICY",
-    read: oneOf("fcfs", "priority"),
+    read: (value: string): string => value.trim().toLowerCase(),
     help: "priority runs requests with a lower `priority` first. Default: fcfs, which shares fairly among clients",
   },
   "gpu-memory-utilization": {
@@ -138,6 +144,21 @@ export const engineFlags = {
     read: integer(1, 16),
     help: "Spread the layers over N GPUs. This adds room, not speed",
   },
+  "pipeline-parallel-size": {
+    kind: "value",
+    short: "pp",
+    value: "N",
+    read: ranks,
+    help: "Spread the layers over N times as many GPUs, as far as there are any",
+  },
+  "data-parallel-size": {
+    kind: "value",
+    short: "dp",
+    value: "N",
+    read: ranks,
+    help: "With --enable-expert-parallel, the same. Without it, no effect",
+  },
+  "enable-expert-parallel": { kind: "switch", short: "ep", help: "Let --data-parallel-size add GPUs" },
   "kv-cache-dtype": {
     kind: "value",
     value: "TYPE",

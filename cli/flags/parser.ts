@@ -86,10 +86,8 @@ export function parseFlags<F extends Flags>(
       if (word.trim() !== "") operands.push(word);
       continue;
     }
-    const [head = "", inline] = word
-      .trim()
-      .replace(/^-O(?=\d$)/, "-O=")
-      .split(/=(.*)/s);
+    const [padded = "", inline] = word.replace(/^\s*-O(\d)\s*$/, "-O=$1").split(/=(.*)/s);
+    const head = padded.trim();
     const [typed = "", ...keys] = head.split(".");
     const spelling = typed.replaceAll("_", "-");
     const [name, flag] = spellings.get(spelling) ?? [];

@@ -64,8 +64,3 @@ export function fileText(value: string): string {
     throw new Error(`must name a UTF-8 file that can be read: ${(error as Error).message}`);
   }
 }
-
-/** As in vLLM: the path of a template, or the template itself. */
-export function template(value: string): string {
-  return /\{[{%]/.test(value) ? value : fileText(value);
-}

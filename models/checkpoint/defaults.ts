@@ -33,7 +33,7 @@ function readChatTemplate(folder: string): string | undefined {
 }
 
 /** `chat_template` is a template, or a list such as `[{"name": "default", "template": "..."}]`. */
-function listedTemplate(file: JsonFields): string | undefined {
+export function listedTemplate(file: JsonFields): string | undefined {
   if (!Array.isArray(file.get("chat_template"))) return file.string("chat_template");
   const named = new Map(file.sections("chat_template").map((item) => [item.string("name"), item.string("template")]));
   return joinTemplates(named.get("default"), named.get("tool_use"));

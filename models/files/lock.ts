@@ -66,12 +66,14 @@ export async function lock(path: string, onWait: () => void): Promise<Disposable
     await sleep(100);
   }
   const heartbeat = setInterval(() => attempt(() => lutimesSync(path, new Date(), new Date())), HEARTBEAT_MS);
-  return {
-    [Symbol.dispose]() {
-      clearInterval(heartbeat);
-      rmSync(path, { force: true });
-    },
+  const release = (): void => {
+    clearInterval(heartbeat);
+    process.off("exit", release);
+    rmSync(path, { force: true });
   };
+  // The next container could not tell that this one has ended, and would wait for the heartbeat to lapse.
+  process.on("exit", release);
+  return { [Symbol.dispose]: release };
 }
 
 function tryLock(path: string): boolean {

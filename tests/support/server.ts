@@ -23,7 +23,7 @@ export function plumblineCommand() {
 export function startPlumbline(words, env = {}) {
   const [program, ...rest] = [...plumblineCommand(), ...words];
   const child = spawn(program, rest, {
-    env: { ...process.env, VLLM_API_KEY: "", NOTIFY_SOCKET: "", ...env },
+    env: { ...process.env, VLLM_API_KEY: undefined, NOTIFY_SOCKET: "", ...env },
     stdio: ["ignore", "ignore", "pipe"],
   });
   let log = "";

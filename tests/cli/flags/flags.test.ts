@@ -109,9 +109,9 @@ describe("flags", () => {
   });
 
   for (const [text, message] of [
-    ['port: 1\napi-key: "secret', /^--config is not valid YAML: \w+ on line 2\.$/],
+    ['port: 1\napi-key: "secret', /^(?!.*secret)--config is not valid YAML: \w+ on line 2\./],
     ["api-key: *secret", /^(?!.*secret)--config is not valid YAML/],
-    ["prot: 1", /In --config: Unknown flag --prot\. Did you mean --port\?/],
+    ["prot: 1", /In --config, line 1: Unknown flag --prot\. Did you mean --port\?/],
     ["port: [1, 2]", /one value has a list/],
     ["- port", /must map flags to values/],
   ]) {
