@@ -50,10 +50,13 @@ export async function runBatch({ app, lines, output, concurrency, signal }: Batc
       output.add(result);
     }
   };
+  // Every request has ended before this returns, so none is left to fail when the models close.
+  const workers = Array.from({ length: concurrency }, work);
   try {
-    await Promise.all(Array.from({ length: concurrency }, work));
+    await Promise.all(workers);
   } finally {
     failure.abort();
+    await Promise.allSettled(workers);
   }
   output.rewrite();
 }

@@ -1,10 +1,11 @@
 // `plumbline run-batch`: runs a file of requests with no server. api/batch/ does the work.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { type BatchLine, readBatch } from "../../api/batch/input.ts";
 import { BatchOutput } from "../../api/batch/output.ts";
 import { runBatch } from "../../api/batch/run.ts";
 import { SetupError } from "../../common/setup-error.ts";
+import { STOP_SIGNALS } from "../../models/files/on-interrupt.ts";
 import { modelFlags } from "../flags/model-flags.ts";
 import { describeFlags, type Flags, parseFlags, type Values } from "../flags/parser.ts";
 import { path } from "../flags/readers.ts";
@@ -57,7 +58,16 @@ function readLines(file: string, model: string): BatchLine[] {
   throw new SetupError(`${file} has no requests that can run. ${fault} Write one JSON object a line: see --help.`);
 }
 
+/** Under any name, a link's included. */
+function isSameFile(a: string, b: string): boolean {
+  const [first, second] = [statSync(a), statSync(b, { throwIfNoEntry: false })];
+  return first.dev === second?.dev && first.ino === second.ino;
+}
+
 async function run(input: string, outputFile: string, operands: string[], values: Values<typeof flags>): Promise<void> {
+  if (isSameFile(input, outputFile)) {
+    throw new SetupError(`-i and -o are the same file, ${input}. Give -o a new one for the results.`);
+  }
   const lines = readLines(input, [...operands, values.model ?? []].flat().join(" "));
   const output = new BatchOutput(outputFile, lines);
   if (output.done > 0) log(`Carrying on: ${outputFile} has ${output.done} of ${lines.length} results`);
@@ -65,7 +75,7 @@ async function run(input: string, outputFile: string, operands: string[], values
 
   const models = await openModels(planModels(operands, values));
   const interrupt = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interrupt.abort());
+  for (const signal of STOP_SIGNALS) process.once(signal, () => interrupt.abort());
   const timer = setInterval(() => log(progress()), PROGRESS_MS);
   try {
     await runBatch({

@@ -1,11 +1,12 @@
 // `run-batch` as a command, interrupted and run again.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { plumbline } from "../../support/sandbox.ts";
 import { ENDLESS, scriptedModel } from "../../support/scripted-model.ts";
-import { SLOW, startPlumbline } from "../../support/server.ts";
+import { ONE_CPU_THREAD, SLOW, startPlumbline } from "../../support/server.ts";
 import { CHAT, until, user } from "../../support/wire.ts";
 
 test("an interrupted batch keeps its results, and the same command carries on", SLOW, async () => {
@@ -42,6 +43,24 @@ test("an interrupted batch keeps its results, and the same command carries on", 
     const missing = start(`${input}.absent`);
     assert.equal(await missing.exited, 1);
     assert.match(missing.log(), /^Error: .*no such file.*in\.jsonl\.absent/i);
+  } finally {
+    model.remove();
+  }
+});
+
+test("an output that is the input, or that fills its disk, is refused in one line", SLOW, async () => {
+  const model = await scriptedModel({ greet: "Hello." });
+  const [input, link, output] = ["in", "link", "out"].map((name) => join(dirname(model.path), name));
+  const line = (_, id) => JSON.stringify({ custom_id: `${id}`, url: CHAT, body: { messages: [user("Hi")] } });
+  const run = (to, wrapper) => plumbline(["run-batch", model.path, "-i", input, "-o", to, ...ONE_CPU_THREAD], wrapper);
+  try {
+    writeFileSync(input, Array.from({ length: 300 }, line).join("\n"));
+    symlinkSync(input, link);
+    assert.match((await run(link).done).stderr, /^Error: -i and -o are the same file.*\n$/);
+    // A limit on file size fails a write as a full disk does.
+    const { status, stderr } = await run(output, ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"]).done;
+    assert.equal(status, 1);
+    assert.match(stderr, /sequences at once\nError: .*the disk's free space\.\n$/);
   } finally {
     model.remove();
   }
