@@ -5,7 +5,7 @@ ARG BASE=nvidia/cuda:13.0.0-runtime-ubuntu24.04
 FROM ${BASE}
 
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl \
+    && apt-get install -y --no-install-recommends ca-certificates curl tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /cache plumbline \
     && install -d -o plumbline -g plumbline /cache
@@ -17,4 +17,5 @@ VOLUME /cache
 EXPOSE 8000
 HEALTHCHECK --start-period=30m CMD ["curl", "--fail", "--silent", "http://127.0.0.1:8000/health"]
 # As with vLLM's image, the arguments are the model and its flags.
-ENTRYPOINT ["plumbline", "serve", "--host", "0.0.0.0"]
+# Under tini, a signal also stops the start while native code is quantising a model.
+ENTRYPOINT ["tini", "--", "plumbline", "serve", "--host", "0.0.0.0"]
