@@ -7,9 +7,10 @@ import { readDefaults } from "./checkpoint/defaults.ts";
 import { explainDiskError } from "./files/disk.ts";
 import { quantOf } from "./gguf/choose.ts";
 import { describeGguf } from "./gguf/describe.ts";
+import { isOwnDownload, unfetchedFiles } from "./hub/absent-files.ts";
 import { cachedSource } from "./hub/cached-source.ts";
-import { hubCache, isOffline } from "./hub/environment.ts";
-import { cachedSnapshot, recordRevision } from "./hub/snapshot.ts";
+import { hubCache, isOffline, withHubSettings } from "./hub/environment.ts";
+import { cachedSnapshot, recordRevision, type Snapshot } from "./hub/snapshot.ts";
 import { localSource } from "./local-source.ts";
 import type { ModelFile } from "./metadata/model-file.ts";
 import { type ModelName, parseModelName } from "./model-name.ts";
@@ -23,6 +24,9 @@ export interface ResolveOptions {
   /** Laid over config.json. */
   readonly hfOverrides?: JsonObject;
   readonly quantization?: string;
+  /** In place of HF_TOKEN and HF_HUB_CACHE, for this model alone. */
+  readonly token?: string;
+  readonly cache?: string;
   /** Asks the hub for the revision's newest commit, even if an older one is cached. */
   readonly refresh?: boolean;
   log(line: string): void;
@@ -37,7 +41,8 @@ export async function resolveModel(name: string, options: ResolveOptions): Promi
   };
   try {
     const model = parseModelName(name);
-    if (model.kind === "hub") return await resolveFromHub(model, options, wanted);
+    const settings = { token: options.token, cache: options.cache, log: wanted.log };
+    if (model.kind === "hub") return await withHubSettings(settings, () => resolveFromHub(model, options, wanted));
     if (options.revision) wanted.log("--revision has no effect on a local model.");
     return await prepare(localSource(model.path, model.quant), wanted);
   } catch (error) {
@@ -55,23 +60,62 @@ async function resolveFromHub(
     throw new SetupError(`--revision is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
   }
   const snapshot = options.refresh && !isOffline() ? undefined : cachedSnapshot(repository, revision);
-  const cached = snapshot && cachedSource(snapshot, quant, (source) => !!findConversion(recipeFor(source, wanted)));
-  if (cached) return prepare(cached, wanted);
+  const isConverted = (source: Source): boolean => findConversion(recipeFor(source, wanted)) !== undefined;
+  const cached = snapshot && cachedSource(snapshot, quant, isConverted);
+  if (cached) {
+    const isWhole =
+      cached.kind === "gguf" ||
+      unfetchedFiles(snapshot).length === 0 ||
+      (isConverted(cached) && isOwnDownload(snapshot));
+    return isWhole ? prepare(cached, wanted) : completeAndPrepare(snapshot, cached, wanted);
+  }
   if (isOffline()) {
     throw new SetupError(
       `${repository}${quant ? `:${quant}` : ""} at revision ${revision} is not complete in ${hubCache()}, ` +
         "and HF_HUB_OFFLINE forbids a download. Unset it, or run `plumbline pull` where there is a network.",
     );
   }
-  const [{ listRepository }, { remoteSource }] = await Promise.all([
-    import("./hub/listing.ts"),
-    import("./hub/remote-source.ts"),
-  ]);
+  const [{ listRepository }, { remoteSource }] = await downloader();
   const listing = await listRepository(repository, revision);
   const model = await prepare(await remoteSource(listing, quant, wanted.log), wanted);
   // Last, so that an update that fails leaves the revision pointing at the commit that works.
   recordRevision(listing, revision);
   return model;
+}
+
+/** Another program may have left out small files. If the hub cannot supply them, the model is served as it is. */
+async function completeAndPrepare(snapshot: Snapshot, source: Source, wanted: PrepareOptions): Promise<ModelFile> {
+  const { repository, commit } = snapshot;
+  let obstacle = "HF_HUB_OFFLINE is set.";
+  try {
+    if (!isOffline()) {
+      const [{ listRepository }, { downloadSmallFiles }] = await downloader();
+      // One try, so that a machine with no network still starts soon.
+      await downloadSmallFiles(
+        await withHubSettings({ triesOnce: true }, () => listRepository(repository, commit)),
+        wanted.log,
+      );
+    }
+  } catch (error) {
+    const explained = explainDiskError(error);
+    if (!(explained instanceof SetupError)) throw error;
+    obstacle = explained.message;
+  }
+  const model = await prepare(source, wanted);
+  const matters = (file: string): boolean =>
+    file === "generation_config.json" || (file === "chat_template.jinja" && model.chatTemplate === undefined);
+  const missed = model.pooling ? [] : unfetchedFiles(snapshot).filter(matters);
+  if (missed.length > 0) {
+    wanted.log(
+      `Warning: the cached ${repository} has no ${missed.join(" or ")}, and the hub may have, so end tokens, sampling ` +
+        `defaults or the chat template may be missing. \`plumbline pull\` completes it. ${obstacle}`,
+    );
+  }
+  return model;
+}
+
+function downloader() {
+  return Promise.all([import("./hub/listing.ts"), import("./hub/remote-source.ts")]);
 }
 
 function recipeFor({ name, revision }: Source, { overrides, quantization }: PrepareOptions): Recipe {
@@ -93,7 +137,9 @@ async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOption
 
 async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<ModelFile> {
   const { model, packedType } = describeGguf(source.path);
-  if (Object.keys(wanted.overrides).length > 0) wanted.log("--hf-overrides has no effect on a GGUF model.");
+  if (Object.keys(wanted.overrides).length > 0) {
+    wanted.log("--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.");
+  }
   for (const warning of methodWarning(wanted.quantization, "gguf")) wanted.log(warning);
   const { type } = wanted.quantization;
   if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return model;

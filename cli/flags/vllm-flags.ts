@@ -5,11 +5,8 @@ import type { Flag, Flags } from "./parser.ts";
 const SHORT: Readonly<Record<string, string>> = {
   "attention-config": "ac",
   "compilation-config": "cc",
-  "data-parallel-size": "dp",
   "decode-context-parallel-size": "dcp",
-  "enable-expert-parallel": "ep",
   "optimization-level": "O",
-  "pipeline-parallel-size": "pp",
 };
 
 function alike(flag: Flag, names: string): Flags {
@@ -26,20 +23,20 @@ export const ignoredFlags: Flags = {
     `aggregate-engine-logging allow-credentials async-scheduling calculate-kv-scales disable-cascade-attn
     disable-chunked-mm-input disable-custom-all-reduce disable-fastapi-docs disable-frontend-multiprocessing
     disable-hybrid-kv-cache-manager disable-log-requests disable-log-stats enable-chunked-prefill enable-dbo
-    enable-ep-weight-filter enable-eplb enable-expert-parallel enable-flashinfer-autotune enable-log-outputs
+    enable-ep-weight-filter enable-eplb enable-flashinfer-autotune enable-log-outputs
     enable-log-requests enable-mfu-metrics enable-reasoning enable-request-id-headers enable-server-load-tracking
     enable-sleep-mode enforce-eager language-model-only numa-bind skip-mm-profiling trust-remote-code use-tqdm-on-load`,
   ),
   ...alike(
     { kind: "value", value: "VALUE", read: String, help: "" },
     `all2all-backend allowed-headers allowed-local-media-path allowed-methods api-server-count attention-backend
-    block-size chat-template-content-format config-format cpu-offload-gb data-parallel-size decode-context-parallel-size
+    block-size chat-template-content-format config-format cpu-offload-gb decode-context-parallel-size
     disable-access-log-for-endpoints distributed-executor-backend dtype gdn-prefill-backend guided-decoding-backend
     kv-cache-memory-bytes kv-offloading-backend kv-offloading-size linear-backend load-format
     long-prefill-token-threshold mamba-backend mamba-block-size mamba-cache-dtype mamba-cache-mode mamba-ssm-cache-dtype
     max-cudagraph-capture-size max-log-len max-logprobs max-seq-len-to-capture mm-encoder-attn-backend
     mm-encoder-tp-mode mm-processor-cache-gb mm-processor-cache-type model-impl moe-backend num-gpu-blocks-override
-    num-scheduler-steps optimization-level performance-mode pipeline-parallel-size prefix-caching-hash-algo
+    num-scheduler-steps optimization-level performance-mode prefix-caching-hash-algo
     safetensors-load-strategy seed stream-interval tokenizer-mode uvicorn-log-level`,
   ),
   ...alike(

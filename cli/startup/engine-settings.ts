@@ -18,13 +18,32 @@ const cacheTypes = {
   q4_0: "q4_0",
 } as const;
 
-export function engineSettings({ path, pooling }: ModelFile, values: ModelValues): EngineSettings {
+/** What a model may use without crowding out those that load after it. */
+export type Allowance = Pick<EngineSettings, "defaultGpuShare" | "hostMemoryBytes">;
+
+/** libllama's limit. */
+const MOST_GPUS = 16;
+
+/** In vLLM, data-parallel ranks are whole copies, unless expert parallelism divides the experts between them. */
+export function gpusToSpreadOver(values: ModelValues): number {
+  const { "tensor-parallel-size": tensor = 1, "pipeline-parallel-size": pipeline = 1 } = values;
+  const data = values["enable-expert-parallel"] ? (values["data-parallel-size"] ?? 1) : 1;
+  return Math.min(MOST_GPUS, tensor * pipeline * data);
+}
+
+export function engineSettings(
+  { path, pooling }: ModelFile,
+  values: ModelValues,
+  allowance: Allowance,
+): EngineSettings {
   const swapSpace = values["swap-space"];
   return {
+    ...allowance,
     path,
     pooling,
     device: values.device ?? "auto",
     gpus: values["tensor-parallel-size"] ?? 1,
+    mostGpus: gpusToSpreadOver(values),
     gpuMemoryShare: values["gpu-memory-utilization"],
     threads: values.threads,
     contextLength: values["max-model-len"],

@@ -52,13 +52,18 @@ const GPU_SHARE = 0.9;
 /** A small model's buffers and cache outweigh its weights. */
 const LEAST_PART = 0.1;
 
-/**
- * The default share of the GPU for each model, given their sizes from the largest down, the order in which they load.
- * Each leaves room for those after it, and the last takes what is free.
- */
-export function gpuShares(bytes: readonly number[]): (number | undefined)[] {
+/** Fractions that add up to 1. */
+export function partsBySize(bytes: readonly number[]): number[] {
   const total = bytes.reduce((sum, size) => sum + size, 0);
   const parts = bytes.map((size) => Math.max(size / total, LEAST_PART));
   const whole = parts.reduce((sum, part) => sum + part, 0);
-  return parts.map((part, index) => (index < parts.length - 1 ? (GPU_SHARE * part) / whole : undefined));
+  return parts.map((part) => part / whole);
+}
+
+/**
+ * The default share of the GPU for each model, given their sizes in the order in which they load.
+ * Each leaves room for those after it, and the last takes what is free.
+ */
+export function gpuShares(bytes: readonly number[]): (number | undefined)[] {
+  return partsBySize(bytes).map((part, index) => (index < bytes.length - 1 ? GPU_SHARE * part : undefined));
 }

@@ -10,12 +10,21 @@ import { resolveModel } from "../../models/resolve.ts";
 import { chatFlags } from "../flags/model-flags.ts";
 import { ignoredFlags } from "../flags/vllm-flags.ts";
 import { log } from "../log.ts";
-import { engineSettings } from "./engine-settings.ts";
+import { type Allowance, engineSettings } from "./engine-settings.ts";
+import { budgetOfFirst, enginesBudget } from "./host-memory.ts";
 import { gpuShares, type ModelPlan, type ModelValues } from "./model-plan.ts";
 
 function warnings(values: ModelValues): string[] {
   const ignored = Object.keys(values).filter((name) => name in ignoredFlags);
   if (values["enable-auto-tool-choice"] === false) ignored.push("no-enable-auto-tool-choice");
+  const { "pipeline-parallel-size": stages, "data-parallel-size": ranks, "enable-expert-parallel": experts } = values;
+  const policy = values["scheduling-policy"] ?? "fcfs";
+  if (!["fcfs", "priority"].includes(policy)) ignored.push(`scheduling-policy ${JSON.stringify(policy)}`);
+  if (stages === 1) ignored.push("pipeline-parallel-size");
+  if (!experts || (ranks ?? 1) === 1) {
+    if (ranks !== undefined) ignored.push("data-parallel-size");
+    if (experts) ignored.push("enable-expert-parallel");
+  }
   return [...ignored.map((name) => `--${name} has no effect`), ...(values["speculative-config"]?.warnings ?? [])];
 }
 
@@ -31,10 +40,15 @@ function idleFlags({ pooling }: ModelFile): string[] {
 }
 
 async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
-  if (values["hf-token"] !== undefined) process.env.HF_TOKEN = values["hf-token"];
-  if (values["download-dir"] !== undefined) process.env.HF_HUB_CACHE = values["download-dir"];
-  const { revision, quantization, "hf-overrides": hfOverrides, runner } = values;
-  const file = await resolveModel(source, { revision, quantization, hfOverrides, log });
+  const {
+    revision,
+    quantization,
+    "hf-overrides": hfOverrides,
+    runner,
+    "hf-token": token,
+    "download-dir": cache,
+  } = values;
+  const file = await resolveModel(source, { revision, quantization, hfOverrides, token, cache, log });
   if (runner === (file.pooling ? "generate" : "pooling")) {
     const nature = file.pooling ? "embeds or reranks" : "generates text and declares no pooling";
     throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
@@ -44,8 +58,13 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
   return { ...file, samplingDefaults: { ...own, ...values["override-generation-config"] } };
 }
 
-async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise<ServedModel> {
-  const client = new Supervisor(engineSettings(file, values), { markers: () => vocabulary.markers, log });
+async function openModel(
+  { names, values }: ModelPlan,
+  file: ModelFile,
+  allowance: Allowance,
+  onLoaded: (hostBytes: number) => void,
+): Promise<ServedModel> {
+  const client = new Supervisor(engineSettings(file, values, allowance), { markers: () => vocabulary.markers, log });
 
   // The rest is loaded only now, so that it overlaps with the engine's own start.
   const [{ createServedModel }, { isMarkerSpelling }, { openVocabulary }] = await Promise.all([
@@ -59,7 +78,9 @@ async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise
     ...file,
     chatTemplate,
   });
-  for (const note of (await client.start()).notes) log(note);
+  const { notes, hostBytes } = await client.start();
+  for (const note of notes) log(note);
+  onLoaded(hostBytes);
   const { pooling } = file;
   if (pooling) {
     const { createPoolingModel } = await import("../../engine/frontend/pooling-model.ts");
@@ -81,7 +102,10 @@ async function openModel({ names, values }: ModelPlan, file: ModelFile): Promise
   });
 }
 
-/** Fetches every model, and then loads them in turn, so that each sees how much memory the ones before it left. */
+/**
+ * Fetches every model, and then loads them in turn. A cache takes host memory only as it fills, so what an engine will
+ * take is subtracted from one budget, and what it leaves of its part goes to those after it.
+ */
 export async function openModels(plans: readonly ModelPlan[]): Promise<ServedModel[]> {
   for (const warning of new Set(plans.flatMap(({ values }) => warnings(values)))) log(`Warning: ${warning}`);
   const fetched = [];
@@ -89,13 +113,19 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<ServedMod
     const file = await fetchModel(plan);
     fetched.push({ plan, file, bytes: ggufBytes(file.path) });
   }
-  fetched.sort((a, b) => b.bytes - a.bytes);
-  const shares = gpuShares(fetched.map(({ bytes }) => bytes));
+  // Encoders go first: they have no cache that would grow into whatever is free.
+  const hasCache = ({ pooling }: ModelFile): number => Number(pooling?.streams ?? true);
+  fetched.sort((a, b) => hasCache(a.file) - hasCache(b.file) || b.bytes - a.bytes);
+  const sizes = fetched.map(({ bytes }) => bytes);
+  const shares = gpuShares(sizes);
+  let budget = enginesBudget();
   const models: ServedModel[] = [];
   for (const [turn, { plan, file }] of fetched.entries()) {
     if (plans.length > 1) log(`Loading ${plan.source}`);
-    const values = { "gpu-memory-utilization": shares[turn], ...plan.values };
-    models[plans.indexOf(plan)] = await openModel({ ...plan, values }, file);
+    const allowance = { defaultGpuShare: shares[turn], hostMemoryBytes: budgetOfFirst(budget, sizes.slice(turn)) };
+    models[plans.indexOf(plan)] = await openModel(plan, file, allowance, (hostBytes) => {
+      budget -= hostBytes;
+    });
   }
   return models;
 }

@@ -7,7 +7,7 @@ import { embedded } from "../../ffi/embedded.ts";
 import { engineCommand, type FromEngine, type ToEngine, type Update } from "../protocol/messages.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { type EngineStats, idleStats } from "../protocol/stats.ts";
-import { Watchdog, workDone } from "./watchdog.ts";
+import { type Patience, Watchdog, workDone } from "./watchdog.ts";
 
 function commandLine(): string[] {
   if (embedded !== undefined) return [engineCommand];
@@ -15,18 +15,31 @@ function commandLine(): string[] {
   return [...("deno" in process.versions ? ["run", "--allow-all"] : []), entry, engineCommand];
 }
 
+/** The first descriptor after the standard three and the channel. */
+const firstInherited = 4;
+
 export class EngineProcess {
   readonly ready: Promise<EngineFacts>;
   /** Says how it ended. */
   readonly exited: Promise<string>;
   stats: EngineStats = idleStats;
+  /** Known before the weights load. */
+  onGpu = false;
+  hung = false;
   private readonly child: ChildProcess;
-  private readonly watchdog = new Watchdog();
-  private hung = false;
+  private watchdog: Watchdog | undefined;
+  private isLoaded = false;
 
-  constructor(settings: EngineSettings, onUpdates: (updates: readonly Update[]) => void) {
+  /** The load is watched only if there is a `patience` for it. `settings.descriptors` are this process's own. */
+  constructor(settings: EngineSettings, onUpdates: (updates: readonly Update[]) => void, patience?: Patience) {
+    const { descriptors } = settings;
+    this.watchdog = patience && new Watchdog(patience);
+    // The link is to this very program, even after an upgrade has put another at its path.
     // Whatever native code prints goes to stderr. Messages have a channel of their own.
-    this.child = spawn(process.execPath, commandLine(), { stdio: ["ignore", 2, 2, "ipc"] });
+    this.child = spawn("/proc/self/exe", commandLine(), {
+      argv0: process.execPath,
+      stdio: ["ignore", 2, 2, "ipc", ...(descriptors ?? [])],
+    });
     this.exited = new Promise((resolve) => {
       this.child.on("error", (error) => resolve(error.message));
       this.child.on("exit", (code, signal) => {
@@ -36,23 +49,28 @@ export class EngineProcess {
     this.ready = new Promise((resolve, reject) => {
       this.child.on("message", (message: FromEngine) => {
         if (message.type === "step") {
-          this.watchdog.heard();
+          this.watchdog?.heard();
           this.stats = message.stats;
           onUpdates(message.updates);
         } else if (message.type === "ready") resolve(message.facts);
+        else if (message.type === "loading") this.onGpu = message.onGpu;
         else reject(new SetupError(message.reason));
       });
       void this.exited.then((how) => {
-        const advice =
-          "If memory ran out, lower --max-model-len; if CUDA failed, try --device cpu. PLUMBLINE_LOG=debug shows libllama's log.";
+        const memory = this.hung ? "Check the disk that it is on" : "If memory ran out, lower --max-model-len";
+        const advice = `${memory}${this.onGpu ? "; if CUDA failed, try --device cpu" : ""}. PLUMBLINE_LOG=debug shows libllama's log.`;
         reject(new SetupError(`The engine stopped with ${how} while loading ${settings.path}. ${advice}`));
       });
     });
     this.ready.then(
-      () => this.watch(),
+      () => {
+        [this.watchdog, this.isLoaded] = [new Watchdog(), true];
+      },
       () => this.kill(),
     );
-    this.send({ type: "load", settings });
+    this.watch();
+    const inherited = descriptors?.map((_, index) => firstInherited + index);
+    this.send({ type: "load", settings: { ...settings, descriptors: inherited } });
   }
 
   /** A message to a process that has died is lost. Its exit is reported anyway. */
@@ -68,7 +86,9 @@ export class EngineProcess {
 
   private watch(): void {
     const timer = setInterval(() => {
-      this.hung ||= this.watchdog.isHung(workDone(this.child.pid));
+      // In a load, the main thread may wait for others that do the work.
+      const work = workDone(this.child.pid, this.isLoaded ? "main thread" : "process");
+      this.hung ||= this.watchdog?.isHung(work) ?? false;
       if (this.hung) this.child.kill("SIGKILL");
     }, 1000);
     void this.exited.then(() => clearInterval(timer));

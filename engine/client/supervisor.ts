@@ -8,8 +8,10 @@ import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { addCounters, type ClientStats, type Counters, idleStats } from "../protocol/stats.ts";
 import type { EngineClient, PoolingClient, SequenceHandle } from "./engine-client.ts";
 import { EngineProcess } from "./engine-process.ts";
+import { HeldFiles } from "./held-files.ts";
 import { RemotePooling } from "./remote-pooling.ts";
 import { RemoteSequence } from "./remote-sequence.ts";
+import { type Patience, whileReloading } from "./watchdog.ts";
 
 export interface SupervisorOptions {
   /** The vocabulary's marker tokens. Asked for when a job first has a grammar. */
@@ -17,7 +19,7 @@ export interface SupervisorOptions {
   log(line: string): void;
 }
 
-type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "send" | "kill">;
+type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "kill">;
 type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
 type RemoteJob = RemoteSequence | RemotePooling;
 
@@ -32,6 +34,11 @@ const mostFailedLoads = 3;
 const slowStartMs = 20_000;
 const retryMs = 1000;
 
+export function stillLoading(onGpu: boolean): string {
+  const kernels = "On a T4, A100 or H100, the first start also compiles the kernels, for a few minutes.";
+  return `Still loading. ${onGpu ? kernels : "A large model takes a while to read from its disk."}`;
+}
+
 export class Supervisor implements EngineClient, PoolingClient {
   contextLength = 0;
   healthy = false;
@@ -39,6 +46,8 @@ export class Supervisor implements EngineClient, PoolingClient {
   /** The jobs that the present process has been given. */
   private readonly dispatched = new Set<RemoteJob>();
   private onTrial: RemoteJob | undefined;
+  private readonly files: HeldFiles;
+  private readonly began = performance.now();
   private process: Process;
   private earlier: Counters = idleStats;
   private restarts = 0;
@@ -52,17 +61,17 @@ export class Supervisor implements EngineClient, PoolingClient {
     private readonly options: SupervisorOptions,
     private readonly launch: Launch = (...args) => new EngineProcess(...args),
   ) {
+    this.files = new HeldFiles(settings.path);
     this.process = this.spawn(settings);
   }
 
   /** Rejects with a SetupError if the model cannot be served. Call it once, before any job. */
   async start(): Promise<EngineFacts> {
-    const slow = "Still loading. On a T4, A100 or H100, the first start also compiles the kernels, for a few minutes.";
-    const reassurance = setTimeout(() => this.options.log(slow), slowStartMs);
+    const reassurance = setTimeout(() => this.options.log(stillLoading(this.process.onGpu)), slowStartMs);
     const facts = await this.process.ready.finally(() => clearTimeout(reassurance));
     this.contextLength = facts.contextLength;
     this.healthy = true;
-    void this.supervise();
+    void this.supervise(facts, (performance.now() - this.began) / 1000);
     return facts;
   }
 
@@ -101,14 +110,19 @@ export class Supervisor implements EngineClient, PoolingClient {
     this.healthy = false;
     for (const id of this.jobs.keys()) this.fail(id, "The server is shutting down");
     await this.process.kill();
+    this.files.close();
   }
 
-  private spawn(settings: EngineSettings): Process {
+  private spawn(settings: EngineSettings, patience?: Patience): Process {
     this.hasMarkers = false;
-    const process: Process = this.launch(settings, (updates) => {
-      // A dead process's last messages may arrive after its jobs were resubmitted.
-      if (process === this.process) for (const update of updates) this.deliver(update);
-    });
+    const process: Process = this.launch(
+      { ...settings, descriptors: this.files.descriptors },
+      (updates) => {
+        // A dead process's last messages may arrive after its jobs were resubmitted.
+        if (process === this.process) for (const update of updates) this.deliver(update);
+      },
+      patience,
+    );
     return process;
   }
 
@@ -172,7 +186,9 @@ export class Supervisor implements EngineClient, PoolingClient {
     }
   }
 
-  private async supervise(): Promise<void> {
+  private async supervise({ contextLength, seat }: EngineFacts, loadSeconds: number): Promise<void> {
+    // Running jobs were admitted against this context length.
+    const settings = { ...this.settings, contextLength, restores: seat };
     while (!this.closed) {
       const how = await this.process.exited;
       if (this.closed) return;
@@ -185,23 +201,32 @@ export class Supervisor implements EngineClient, PoolingClient {
         if (ran && ++job.crashes >= mostCrashes)
           this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
       }
-      await this.reload();
+      await this.reload(settings, loadSeconds);
       this.dispatchWaiting();
     }
   }
 
-  private async reload(): Promise<void> {
+  private async reload(settings: EngineSettings, loadSeconds: number): Promise<void> {
+    let [hangs, lastReason] = [0, ""];
     for (let attempt = 1; !this.closed; attempt++) {
-      this.earlier = addCounters(this.earlier, this.process.stats);
-      // Running jobs were admitted against this context length.
-      this.process = this.spawn({ ...this.settings, contextLength: this.contextLength });
+      const dead = this.process;
       try {
-        await this.process.ready;
+        this.files.checkUnchanged();
+        this.process = this.spawn(settings, whileReloading(loadSeconds, hangs));
+        this.earlier = addCounters(this.earlier, dead.stats);
+        const { notes } = await this.process.ready;
+        this.files.checkUnchanged();
         this.healthy = !this.closed;
+        for (const line of [...notes, "The engine is running again."]) this.options.log(line);
         return;
       } catch (error) {
+        await this.process.kill();
         if (this.closed) return;
-        this.options.log((error as Error).message);
+        if (this.process !== dead && this.process.hung) hangs++;
+        const reason = (error as Error).message;
+        if (reason !== lastReason)
+          this.options.log(`The engine cannot be started again, and is being retried. ${reason}`);
+        lastReason = reason;
         if (attempt >= mostFailedLoads)
           for (const id of this.jobs.keys()) this.fail(id, "The engine cannot be started");
         await sleep(retryMs * Math.min(attempt, 10));

@@ -1,5 +1,7 @@
 // The entry of the engine process: reads messages from the server, and steps the engine while it has work.
 
+import { writeFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../../common/setup-error.ts";
 import { native } from "../../ffi/library.ts";
 import { NativeError } from "../../ffi/native-error.ts";
@@ -8,6 +10,7 @@ import type { EngineSettings } from "../protocol/settings.ts";
 import { idleStats } from "../protocol/stats.ts";
 import { EngineCore } from "./engine-core.ts";
 import { loadModel } from "./model-loader/load.ts";
+import { inspectMachine } from "./model-loader/machine.ts";
 import { loadPooler } from "./pooling/load.ts";
 import { PoolingEngine } from "./pooling/pooling-engine.ts";
 import { Profile } from "./profile.ts";
@@ -26,18 +29,23 @@ function report(engine: EngineCore | PoolingEngine, updates: readonly Update[] =
   });
 }
 
-function start(settings: EngineSettings): EngineCore | PoolingEngine | undefined {
+async function start(settings: EngineSettings): Promise<EngineCore | PoolingEngine | undefined> {
   try {
     native().pl_become_engine();
-    const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : loadModel(settings);
+    const machine = inspectMachine(settings);
+    send({ type: "loading", onGpu: machine.gpus.length > 0 });
+    // Lets the message out before the load blocks this thread.
+    await sleep(0);
+    const loaded = settings.pooling ? loadPooler(settings, settings.pooling, machine) : loadModel(settings, machine);
     const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded);
     send({ type: "ready", facts: loaded.facts });
     // The server's watchdog treats a long silence as a hang.
     setInterval(report, heartbeatMs, engine);
     return engine;
   } catch (error) {
-    if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
-    send({ type: "refused", reason: error.message });
+    if (process.env.PLUMBLINE_LOG === "debug") console.error(error);
+    const isWorded = error instanceof SetupError || error instanceof NativeError;
+    send({ type: "refused", reason: isWorded ? error.message : `Cannot load ${settings.path}: ${error}` });
     return undefined;
   }
 }
@@ -74,8 +82,8 @@ export function runEngineProcess(): void {
     if (process.env.PLUMBLINE_LOG === "steps") process.stderr.write(`${profile}\n`);
   };
 
-  process.on("message", (message: ToEngine) => {
-    if (message.type === "load") engine = start(message.settings);
+  process.on("message", async (message: ToEngine) => {
+    if (message.type === "load") engine = await start(message.settings);
     else if (engine !== undefined) handleMessage(engine, message);
     if (stepping || !engine?.busy) return;
     stepping = true;
@@ -83,5 +91,7 @@ export function runEngineProcess(): void {
   });
   process.on("disconnect", () => process.exit(0));
   // A terminal or a service manager signals the whole group. The server decides when its engine stops.
-  for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => {});
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, () => {});
+  // It was started as /proc/self/exe, which `top` would show as "exe". A sandbox may forbid the change.
+  writeFile("/proc/self/comm", "plumbline").catch(() => {});
 }

@@ -22,6 +22,7 @@ export type Update = { readonly id: number } & (
 );
 
 export type FromEngine =
+  | { readonly type: "loading"; readonly onGpu: boolean }
   | { readonly type: "ready"; readonly facts: EngineFacts }
   | { readonly type: "refused"; readonly reason: string }
   | { readonly type: "step"; readonly updates: readonly Update[]; readonly stats: EngineStats };

@@ -10,12 +10,33 @@ export interface Speculation {
   readonly longestMatch?: number;
 }
 
+/** The host memory of an engine process apart from its model: the runtime and the vocabulary. */
+export const engineBytes = 64 * 2 ** 20;
+
+/** Where a model runs. */
+export interface Seat {
+  /** 0 on the CPU. */
+  readonly gpus: number;
+  /** How many steps of offloading from the GPUs to the CPU it needed. */
+  readonly offload: number;
+}
+
 /** How to run a model. What is unset defaults to what suits the device and fits in its memory. */
 export interface EngineSettings {
   readonly path: string;
+  /** The model's parts, as open files that the engine process inherits. With these, `path` is only a name. */
+  readonly descriptors?: readonly number[];
   readonly device: "auto" | "cpu" | "cuda";
+  /** How many GPUs there must be, and how many to use if there are more. */
   readonly gpus: number;
+  readonly mostGpus?: number;
+  /** The share of each GPU that the operator gave, and the one that leaves room for other models. */
   readonly gpuMemoryShare?: number;
+  readonly defaultGpuShare?: number;
+  /** The engine's share of host memory. Default: all that is free. */
+  readonly hostMemoryBytes?: number;
+  /** Set after a crash: where the model ran, and must run again. */
+  readonly restores?: Seat;
   readonly threads?: number;
   readonly contextLength?: number;
   readonly cacheTokens?: number;
@@ -33,6 +54,9 @@ export interface EngineSettings {
 
 export interface EngineFacts {
   readonly contextLength: number;
+  readonly seat: Seat;
+  /** The most host memory that it will take, with full caches. */
+  readonly hostBytes: number;
   /** Lines for the start-up log. */
   readonly notes: readonly string[];
 }

@@ -1,14 +1,23 @@
 // Decides which of a repository's files a model needs, and downloads them.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { CONVERTED_FILES, DEFAULTS_FILES, weightFiles } from "../checkpoint/files.ts";
+import { weightFiles } from "../checkpoint/files.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
 import { chooseGguf, ggufModels, partsOf } from "../gguf/choose.ts";
 import type { Source } from "../source.ts";
+import { recordAbsent, SMALL_FILES } from "./absent-files.ts";
 import { snapshotCheckpoint, snapshotGguf } from "./cached-source.ts";
 import { download } from "./download.ts";
 import type { Listing } from "./listing.ts";
+
+export async function downloadSmallFiles(listing: Listing, log: Log): Promise<void> {
+  await download(listing, SMALL_FILES, { what: "the config and tokenizer", log });
+  recordAbsent(
+    listing,
+    SMALL_FILES.filter((file) => !listing.files.has(file)),
+  );
+}
 
 /** Downloads a GGUF model, or a checkpoint's small files: enough to tell whether its weights are worth fetching. */
 export async function remoteSource(listing: Listing, quant: string | undefined, log: Log): Promise<Source> {
@@ -23,7 +32,7 @@ export async function remoteSource(listing: Listing, quant: string | undefined, 
     return snapshotGguf(listing, parts[0]);
   }
   if (!isCheckpoint) throw new Unsupported(`${repository} has no config.json with safetensors weights, and no GGUF`);
-  await download(listing, [...CONVERTED_FILES, ...DEFAULTS_FILES], { what: "the config and tokenizer", log });
+  await downloadSmallFiles(listing, log);
   return snapshotCheckpoint(listing, async (later) => {
     const weights = weightFiles(folder, (file) => files.has(file));
     const bytes = weights.reduce((sum, file) => sum + (files.get(file)?.size ?? 0), 0);

@@ -4,13 +4,13 @@ import { availableParallelism } from "node:os";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
-import { ggufBytes } from "../../../models/gguf/size.ts";
 import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
 import type { BatchLimits } from "../scheduler/batch.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
-import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
+import { hostBytesOf, planSwapSpace } from "./host-memory.ts";
+import { describeMachine, inspectMachine, type Machine, samplingThreads } from "./machine.ts";
 import { placeOnCpu, placeOnGpus } from "./place.ts";
 import { isStateful } from "./shape.ts";
 import { cpuTuning, gpuTuning, kernelTraits } from "./tuning.ts";
@@ -33,7 +33,6 @@ export interface LoadedModel {
 const longestDraft = 63;
 /** With no spare core, waking the server stops the kernels for 0.3 ms, which is 5% of a small model's step. */
 const crowdedReportMs = 60;
-const mostHostBytes = 8 * 2 ** 30;
 
 /**
  * Pages the weights in, and shows before the first request that the model runs. A GPU has other kernels for each
@@ -47,10 +46,10 @@ function warmUp(context: Context, sizes: readonly number[]): void {
   }
 }
 
-export function loadModel(settings: EngineSettings): LoadedModel {
-  const machine = inspectMachine(settings);
+export function loadModel(settings: EngineSettings, machine: Machine = inspectMachine(settings)): LoadedModel {
   const onGpu = machine.gpus.length > 0;
-  const { model, context, shortfall } = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const placed = (onGpu ? placeOnGpus : placeOnCpu)(settings, machine);
+  const { model, context, shortfall, offload = 0 } = placed;
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
   warmUp(context, onGpu ? [512, 32, 16, 8, 4, 2, 1] : [1]);
@@ -61,10 +60,12 @@ export function loadModel(settings: EngineSettings): LoadedModel {
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
-  const spareBytes = Math.max(machine.freeBytes / 4, machine.freeBytes - (onGpu ? 0 : ggufBytes(settings.path)));
+  const swap = planSwapSpace(settings, machine.freeBytes, hostBytesOf(model, context), placed.mappedBytes);
   const notes = [
     ...describeMachine(machine, threads.count),
     shortfall,
+    placed.fewerSequences,
+    swap.warning,
     !onGpu && settings.gpuMemoryShare !== undefined
       ? "Warning: --gpu-memory-utilization has no effect on the CPU"
       : undefined,
@@ -86,12 +87,17 @@ export function loadModel(settings: EngineSettings): LoadedModel {
       slots,
       prefixCaching,
       stateful: isStateful(model),
-      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, spareBytes / 5),
+      hostBytes: swap.swapBytes,
     },
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
     kernels: kernelTraits(machine),
-    facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
+    facts: {
+      contextLength,
+      seat: { gpus: machine.gpus.length, offload },
+      hostBytes: swap.hostBytes,
+      notes: notes.filter((note) => note !== undefined),
+    },
   };
 }

@@ -15,7 +15,9 @@ export interface Machine {
   /** Physical cores, within any container limit. */
   readonly cores: number;
   readonly cpuKernels: CpuKernels;
-  /** The host memory that is free now, within any container limit. */
+  /** Set if there are fewer GPUs than the flags would use. */
+  readonly fewerGpus?: string;
+  /** The host memory that this engine may use. */
   readonly freeBytes: number;
 }
 
@@ -29,22 +31,32 @@ function physicalCores(): number {
   return Math.min(cores, availableParallelism());
 }
 
-export function inspectMachine({ device, gpus: wanted }: EngineSettings): Machine {
+export function inspectMachine(settings: EngineSettings): Machine {
+  const { device, gpus: needed, mostGpus = needed, restores, hostMemoryBytes: freeBytes = freemem() } = settings;
   const cpuKernels = startCpuKernels();
-  const freeBytes = Math.min(freemem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
   // A group that has spent its quota is stopped until the next period, so a part of a core is left to the server.
   const cores = Math.max(1, Math.min(physicalCores(), Math.floor(cpuQuota())));
-  const host = { cores, cpuKernels, freeBytes };
-  const found = device === "cpu" ? undefined : loadCudaBackend();
-  if (typeof found === "object") {
-    if (found.length >= wanted) return { ...host, gpus: found.slice(0, wanted) };
+  const found = device === "cpu" || restores?.gpus === 0 ? undefined : loadCudaBackend();
+  const gpus = typeof found === "object" ? found.slice(0, restores?.gpus ?? mostGpus) : [];
+  const obstacle = typeof found === "string" ? found : undefined;
+  if (restores !== undefined && gpus.length < restores.gpus) {
+    const cause = obstacle ?? `CUDA sees ${gpus.length} of its ${restores.gpus}`;
+    throw new SetupError(`The model has lost a GPU that it ran on: ${cause}.`);
+  }
+  if (gpus.length > 0 && gpus.length < needed) {
     throw new SetupError(
-      `--tensor-parallel-size is ${wanted}, but the number of GPUs that CUDA sees is ${found.length}.`,
+      `--tensor-parallel-size is ${needed}, but the number of GPUs that CUDA sees is ${gpus.length}.`,
     );
   }
-  if (device === "cuda") throw new SetupError(`--device cuda cannot be met: ${found}.`);
-  if (wanted > 1) throw new SetupError(`--tensor-parallel-size ${wanted} needs GPUs: ${found ?? "--device is cpu"}.`);
-  return { ...host, gpus: [], obstacle: found };
+  if (gpus.length === 0 && device === "cuda") throw new SetupError(`--device cuda cannot be met: ${obstacle}.`);
+  if (gpus.length === 0 && needed > 1) {
+    throw new SetupError(`--tensor-parallel-size ${needed} needs GPUs: ${obstacle ?? "--device is cpu"}.`);
+  }
+  const fewerGpus =
+    mostGpus > Math.max(1, gpus.length)
+      ? `Warning: -tp, -pp and -dp would spread the model over ${mostGpus} GPUs, and it has ${gpus.length}`
+      : undefined;
+  return { cores, cpuKernels, freeBytes, gpus, obstacle, fewerGpus };
 }
 
 /** Enough to read the logits at the speed of memory, with cores left for the server. */
@@ -52,9 +64,10 @@ export function samplingThreads({ cores }: Machine): number {
   return Math.min(8, Math.ceil(cores / 2));
 }
 
-export function describeMachine({ gpus, obstacle, cpuKernels }: Machine, threads: number): string[] {
+export function describeMachine({ gpus, obstacle, cpuKernels, fewerGpus }: Machine, threads: number): string[] {
+  const warnings = [...cpuKernels.warnings, ...(fewerGpus ? [fewerGpus] : [])];
   const spread = gpus.length > 1 ? " (layers are spread over them, which adds room and not speed)" : "";
-  if (gpus.length > 0) return [`Running on ${gpus.map((gpu) => gpu.name).join(", ")}${spread}`, ...cpuKernels.warnings];
+  if (gpus.length > 0) return [`Running on ${gpus.map((gpu) => gpu.name).join(", ")}${spread}`, ...warnings];
   const running = `Running on the CPU with ${threads} thread${threads > 1 ? "s" : ""}${obstacle ? `: ${obstacle}` : ""}`;
-  return [running, `CPU kernels: ${cpuKernels.summary}`, ...cpuKernels.warnings];
+  return [running, `CPU kernels: ${cpuKernels.summary}`, ...warnings];
 }

@@ -2,68 +2,47 @@
 
 import { SetupError } from "../../../common/setup-error.ts";
 import { Context } from "../../../ffi/context.ts";
-import { Model, type Placement } from "../../../ffi/model.ts";
-import { NativeError } from "../../../ffi/native-error.ts";
-import { ggufBytes } from "../../../models/gguf/size.ts";
+import type { Model, Placement } from "../../../ffi/model.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
-import { fits, largestCache, lowestLevel } from "./fit.ts";
+import { fits, largestCache, lowestLevel, roundCells } from "./fit.ts";
+import { checkStatedCache, gibibytes, openHostCache, shortestContext } from "./host-memory.ts";
 import type { Machine } from "./machine.ts";
-import { cellRange, shapeFor } from "./shape.ts";
+import { cellRange, isStateful, shapeFor } from "./shape.ts";
+import { fewestSequences, sequencesThatFit } from "./state-slots.ts";
 import { storageOnCpu } from "./storage.ts";
-import { cpuTuning, gpuTuning } from "./tuning.ts";
+import { gpuTuning } from "./tuning.ts";
+import { loadWeights, weightBytes } from "./weights.ts";
 
 export interface Placed {
   readonly model: Model;
   readonly context: Context;
   /** Says what did not fit. On a GPU, that part runs on the CPU. */
   readonly shortfall?: string;
+  /** The level of `placementAt`. */
+  readonly offload?: number;
+  /** Says that fewer sequences run than usual. */
+  readonly fewerSequences?: string;
+  /** The weights that are mapped from their file. */
+  readonly mappedBytes: number;
 }
 
 /** For CUDA's own pools and graphs, which libllama does not count. */
 const gpuReserve = 768 * 2 ** 20;
-/** The rest is for the swap space and for other programs. */
-const hostShare = 0.7;
 
-function gibibytes(bytes: number): string {
-  return `${(bytes / 2 ** 30).toFixed(1)} GiB`;
-}
-
-export function loadOnCpu(path: string, machine: Machine): Pick<Placed, "model" | "shortfall"> {
-  const bytes = ggufBytes(path);
+export function loadOnCpu(settings: EngineSettings, machine: Machine): Omit<Placed, "context"> {
+  const bytes = weightBytes(settings);
   const storage = storageOnCpu(bytes, machine);
-  const model = Model.load(path, { gpus: [], gpuLayers: 0, cpuExperts: [] }, storage);
-  if (storage.fits) return { model };
-  const shortfall = `Warning: the weights take ${gibibytes(bytes)}, and ${gibibytes(machine.freeBytes)} is free, so they stay mapped from their file, which is slower. --quantization makes them smaller`;
-  return { model, shortfall };
+  const model = loadWeights(settings, { gpus: [], gpuLayers: 0, cpuExperts: [] }, storage);
+  // What ggml repacks is a copy, even in a mapped model.
+  if (storage.fits) return { model, mappedBytes: 0 };
+  const shortfall = `Warning: the weights take ${gibibytes(bytes)}, and ${gibibytes(machine.freeBytes)} is free for this model, so they stay mapped from their file, which is slower. --quantization makes them smaller`;
+  return { model, shortfall, mappedBytes: bytes };
 }
 
-/** Host pages are committed only on use, so memory needs are measured by creating real contexts. */
 export function placeOnCpu(settings: EngineSettings, machine: Machine): Placed {
-  const { freeBytes } = machine;
-  const loaded = loadOnCpu(settings.path, machine);
-  const { model } = loaded;
-  const { least, most } = cellRange(model, settings, cpuTuning);
-  let context: Context | undefined;
-  const open = (cells: number): Context => {
-    if (context?.shape.cells === cells) return context;
-    context?.free();
-    context = undefined;
-    context = new Context(model, shapeFor(model, settings, cpuTuning, cells));
-    return context;
-  };
-  const measure = (cells: number): number[] => {
-    try {
-      return [freeBytes * hostShare - open(cells).bytesOn(undefined)];
-    } catch (error) {
-      if (error instanceof NativeError && cells > least) return [Number.NEGATIVE_INFINITY];
-      throw error;
-    }
-  };
-  const cells = largestCache(measure, least, most);
-  if (cells !== undefined) return { ...loaded, context: open(cells) };
-  const needed = gibibytes(open(least).bytesOn(undefined));
-  const shortfall = `Warning: the model and a full cache of ${least} tokens take ${needed}, and ${gibibytes(freeBytes)} is free. If memory runs short, lower --max-model-len or use --quantization`;
-  return { model, context: open(least), shortfall: loaded.shortfall ?? shortfall };
+  const loaded = loadOnCpu(settings, machine);
+  const { context, shortfall } = openHostCache(loaded.model, settings, machine.freeBytes, loaded.mappedBytes);
+  return { ...loaded, context, shortfall: [loaded.shortfall, shortfall].filter(Boolean).join(". ") || undefined };
 }
 
 /** Level 0 is all on the GPUs. The next levels move experts off, a layer at a time, and the last ones whole layers. */
@@ -75,49 +54,82 @@ function placementAt(level: number, layers: number, expertLayers: number, { gpus
 }
 
 export function placeOnGpus(settings: EngineSettings, machine: Machine): Placed {
-  const { path, gpuMemoryShare = 0.9 } = settings;
+  const { gpuMemoryShare = settings.defaultGpuShare ?? 0.9 } = settings;
   const budgets = machine.gpus.map((gpu) => Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) - gpuReserve);
-  const measure = (dry: Model, cells: number): number[] => {
-    const context = new Context(dry, shapeFor(dry, settings, gpuTuning, cells));
+  const open = (model: Model, cells: number, sequences: number | undefined): Context =>
+    new Context(model, shapeFor(model, { ...settings, sequences }, gpuTuning, cells));
+  const measure = (dry: Model, cells: number, sequences: number | undefined): number[] => {
+    const context = open(dry, cells, sequences);
     const spare = machine.gpus.map((gpu, index) => (budgets[index] ?? 0) - context.bytesOn(gpu));
     context.free();
     return spare;
   };
   const trying = <T>(placement: Placement, work: (dry: Model) => T): T => {
-    const dry = Model.load(path, placement, { how: "dry" });
+    const dry = loadWeights(settings, placement, { how: "dry" });
     const result = work(dry);
     dry.free();
     return result;
   };
+  // Unless their number was given, sequences that each need a state give way before the context and the layers do.
+  const isFlexible = (dry: Model): boolean => isStateful(dry) && settings.sequences === undefined;
+  const fewest = (dry: Model): number | undefined => (isFlexible(dry) ? fewestSequences : settings.sequences);
+  const size = (dry: Model, least: number, most: number): { cells?: number; sequences?: number } => {
+    const cacheWith = (count?: number, upTo = most) => largestCache((cells) => measure(dry, cells, count), least, upTo);
+    const context = Math.min(most, Math.max(least, roundCells(settings.contextLength ?? dry.trainedContext)));
+    const sequences = isFlexible(dry)
+      ? sequencesThatFit(gpuTuning.statefulSequences, (count) => cacheWith(count, context) ?? 0)
+      : settings.sequences;
+    return { cells: cacheWith(sequences), sequences };
+  };
 
   let placement = placementAt(0, 0, 0, machine);
-  const { layers, hasExperts, least, fitting } = trying(placement, (dry) => {
+  const { layers, hasExperts, least, ...whole } = trying(placement, (dry) => {
     const { least, most } = cellRange(dry, settings, gpuTuning);
     const hasExperts = Number(dry.metadata(`${dry.metadata("general.architecture")}.expert_count`)) > 0;
-    return {
-      layers: dry.layers,
-      hasExperts,
+    // What the GPUs cannot hold of a cache goes to the host, with its layers.
+    const room = budgets.reduce((sum, budget) => sum + Math.max(0, budget), machine.freeBytes);
+    const spare = (cells: number): number => measure(dry, cells, fewest(dry)).reduce((sum, bytes) => sum + bytes);
+    let base: number | undefined;
+    checkStatedCache(
+      settings,
       least,
-      fitting: largestCache((cells) => measure(dry, cells), least, most),
-    };
+      (cells) => {
+        base ??= Math.min(0, spare(shortestContext));
+        return [machine.freeBytes + spare(cells) - base];
+      },
+      room,
+    );
+    return { layers: dry.layers, hasExperts, least, ...size(dry, least, most) };
   });
-  let shortfall: string | undefined;
-  if (fitting === undefined) {
+  let { cells, sequences } = whole;
+  let [shortfall, offload]: [string | undefined, number] = [undefined, 0];
+  if (cells === undefined) {
     const expertLayers = hasExperts ? layers : 0;
     const at = (level: number): Placement => placementAt(level, layers, expertLayers, machine);
-    const level = lowestLevel(expertLayers + layers, (level) => trying(at(level), (dry) => fits(measure(dry, least))));
+    const passes = (level: number): boolean => trying(at(level), (dry) => fits(measure(dry, least, fewest(dry))));
+    const level = lowestLevel(settings.restores?.offload ?? expertLayers + layers, passes);
     const room = gibibytes(Math.max(0, ...budgets));
+    if (level === undefined && settings.restores) {
+      throw new SetupError(`The model no longer fits as it did: ${room} of GPU memory is free. See nvidia-smi.`);
+    }
     if (level === undefined) {
+      const flag = settings.cacheTokens === undefined ? "--max-model-len" : "--kv-cache-tokens";
       throw new SetupError(
-        `Not even one layer fits in the ${room} of GPU memory that is free. Free some, raise --gpu-memory-utilization, lower --max-model-len, or pass --device cpu.`,
+        `Not even one layer fits in the ${room} of GPU memory that is free. Free some, raise --gpu-memory-utilization, lower ${flag}, or pass --device cpu.`,
       );
     }
-    placement = at(level);
+    [placement, offload] = [at(level), level];
+    ({ cells, sequences } = trying(placement, (dry) => size(dry, least, least)));
     const experts =
       level > 0 && hasExperts ? [`the experts of ${placement.cpuExperts.length} of ${layers} layers`] : [];
     const whole = level > expertLayers ? [`${level - expertLayers} of ${layers} layers`] : [];
     shortfall = `The model and a cache of ${least} tokens do not fit in ${room} of GPU memory: ${[...experts, ...whole].join(" and ")} stay on the CPU, which is slower`;
   }
-  const model = Model.load(path, placement, { how: "mapped" });
-  return { model, context: new Context(model, shapeFor(model, settings, gpuTuning, fitting ?? least)), shortfall };
+  const model = loadWeights(settings, placement, { how: "mapped" });
+  const fewerSequences =
+    isFlexible(model) && sequences !== gpuTuning.statefulSequences
+      ? `Each sequence's state takes GPU memory, so ${sequences} run at once and not ${gpuTuning.statefulSequences}. --max-num-seqs insists on more`
+      : undefined;
+  const context = open(model, cells ?? least, sequences);
+  return { model, context, shortfall, offload, fewerSequences, mappedBytes: weightBytes(settings) };
 }

@@ -25,7 +25,7 @@ export function cellRange(model: Model, settings: EngineSettings, tuning: Tuning
   if (!model.generates) throw new SetupError(`${path} is not a model that generates text a token at a time.`);
   if (contextLength !== undefined && contextLength > model.trainedContext) {
     throw new SetupError(
-      `--max-model-len ${contextLength} is more than the model's ${model.trainedContext} tokens. Lower it, or extend the model with YaRN through --hf-overrides.`,
+      `--max-model-len ${contextLength} is more than the model's ${model.trainedContext} tokens. Lower it, or serve the model's safetensors, not a GGUF, and extend them with YaRN through --hf-overrides.`,
     );
   }
   if (cacheTokens !== undefined) {

@@ -2,18 +2,28 @@
 #include "kernels/cpu/packing.h"
 #include "overrides/overrides.h"
 
+#include <sstream>
 #include <vector>
 
 namespace {
 
-llama_model *load(const char *path, llama_model_params parameters) {
+// `paths` has a line for each part of the model. Given the first alone, libllama finds the others by its name.
+llama_model *load(const char *paths, llama_model_params parameters) {
     // The tokenizer must give back exactly the bytes that it was given, so the caller adds any leading space.
     llama_model_kv_override overrides[2] = {};
     overrides[0].tag = LLAMA_KV_OVERRIDE_TYPE_BOOL;
     pl::copy_out("tokenizer.ggml.add_space_prefix", overrides[0].key, sizeof overrides[0].key);
     parameters.kv_overrides = overrides;
     parameters.progress_callback = [](float, void *) { return true; };
-    return pl::guarded<llama_model *>(nullptr, [&] { return llama_model_load_from_file(path, parameters); });
+    return pl::guarded<llama_model *>(nullptr, [&] {
+        std::vector<std::string> parts;
+        std::vector<const char *> names;
+        std::istringstream lines(paths);
+        for (std::string line; std::getline(lines, line);) parts.push_back(line);
+        for (const auto &part : parts) names.push_back(part.c_str());
+        if (names.size() < 2) return llama_model_load_from_file(paths, parameters);
+        return llama_model_load_from_splits(names.data(), names.size(), parameters);
+    });
 }
 
 }  // namespace

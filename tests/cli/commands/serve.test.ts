@@ -139,6 +139,7 @@ describe("the server as a process", () => {
           data.map(({ id, max_model_len }) => `${id} ${max_model_len}`),
           ["a 32768", "b 512"],
         );
+        assert.doesNotMatch(server.log(), /Warning/);
         const say = async (name) =>
           (await postJson(server, CHAT, { ...greeting, model: name })).choices[0].message.content;
         assert.deepEqual(await Promise.all(["a", "b", undefined].map(say)), ["Hello.", "Good day.", "Hello."]);

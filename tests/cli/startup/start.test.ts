@@ -72,6 +72,8 @@ describe("starting", () => {
     assertRefused(serve(file("cut.gguf", weights.subarray(0, weights.length / 2))), /cut\.gguf/);
     assertRefused(serve(file("text.gguf", "Not a model")), /text\.gguf/);
     assertRefused(serve(model.path, "--device", "cuda"), /--device cuda cannot be met/, { CUDA_VISIBLE_DEVICES: "" });
+    assertRefused(serve(model.path), /VLLM_API_KEY is set but empty/, { VLLM_API_KEY: "" });
+    assertRefused(serve(model.path, "--max-model-len", "16384"), /safetensors, not a GGUF/);
     assertRefused(serve(model.path, "--runner", "pooling"), /--runner pooling does not suit/);
     assertRefused(serve(model.path, "--ssl-certfile", file("c.pem", "Text")), /must hold a PEM certificate/);
     assertRefused(serve(model.path, "--uds", file("plain", "Keep me")), /is not a socket/);
@@ -95,7 +97,7 @@ describe("starting", () => {
           (await postJson(server, CHAT, { messages: [user("Hi")], max_tokens: 3 })).usage.completion_tokens,
           3,
         );
-        assert.match(server.log(), /Warning: --(enable-expert-parallel|compilation-config) has no effect/);
+        assert.match(server.log(), /Warning: (--compilation-config has no effect|.* over 8 GPUs, and it has 0)/);
       } finally {
         await server.stop();
       }

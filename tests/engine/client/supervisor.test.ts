@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Supervisor } from "../../../engine/client/supervisor.ts";
-import { Watchdog } from "../../../engine/client/watchdog.ts";
+import { Supervisor, stillLoading } from "../../../engine/client/supervisor.ts";
+import { Watchdog, whileReloading } from "../../../engine/client/watchdog.ts";
 import { idleStats } from "../../../engine/protocol/stats.ts";
 import { jobOf } from "../../support/in-process.ts";
 import { until } from "../../support/wire.ts";
@@ -38,7 +38,7 @@ function fakeEngine(_settings, onUpdates) {
 }
 
 async function supervised(context, launch = fakeEngine) {
-  const runner = new Supervisor({}, { markers: () => [], log() {} }, launch);
+  const runner = new Supervisor({ path: process.execPath }, { markers: () => [], log() {} }, launch);
   await runner.start();
   context.after(() => runner.close());
   return runner;
@@ -83,6 +83,18 @@ test("jobs do not wait for ever on an engine that cannot be started again", { ti
   const runner = await supervised(context, (...args) => (starts++ === 0 ? fakeEngine(...args) : broken()));
   await assert.rejects(readAll(runner.submit(jobOf([POISON]))), /cannot be started/);
   assert.equal(runner.healthy, false);
+});
+
+test("each hang in a load doubles the time that the next one gets", () => {
+  assert.deepEqual(whileReloading(1, 0), { still: 10, silent: 300 });
+  assert.deepEqual(whileReloading(200, 2), { still: 40, silent: 3200 });
+});
+
+test("a slow start speaks of compiling kernels only on a GPU", () => {
+  assert.deepEqual(
+    [true, false].map((onGpu) => stillLoading(onGpu).includes("kernels")),
+    [true, false],
+  );
 });
 
 test("silence is a hang after 10 s with no work, or after 300 s in any case", () => {

@@ -1,15 +1,16 @@
 // Placing a model on GPUs, with a pretend CUDA back end.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { EngineProcess } from "../../../../engine/client/engine-process.ts";
 import { llamaSource } from "../../../../ffi/build/llama-cpp.ts";
 import { root, run, step } from "../../../../ffi/build/steps.ts";
 import { startServer } from "../../../support/server.ts";
 import { writeTinyGguf } from "../../../support/tiny-checkpoint.ts";
-import { COMPLETIONS, postJson } from "../../../support/wire.ts";
+import { COMPLETIONS, postJson, until } from "../../../support/wire.ts";
 
 const SLOW = { timeout: 120_000 };
 const MIB = 2 ** 20;
@@ -79,4 +80,69 @@ test("by default the context is what fits on the GPU, and the log says that it w
   };
   const ratio = (await contextWith(200 * MIB)) / (await contextWith(100 * MIB));
   assert.ok(ratio > 1.9 && ratio < 2.2, `twice the memory gave ${ratio} times the context`);
+});
+
+test("-pp, and -dp with -ep, use as many more GPUs as there are", SLOW, async () => {
+  const path = await writeTinyGguf(mkdtempSync(join(folder, "m")), "qwen3");
+  const logOf = async (flags) => (await served(path, 1.8 * MIB, [...short, ...flags.split(" ")])).log;
+  assert.match(await logOf("-pp 2"), /^Running on CUDA0, CUDA1 .*\nContext/);
+  assert.match(await logOf("-dp 8 -ep"), /^Running on CUDA0, CUDA1 .*\nWarning: .* over 8 GPUs, and it has 2\nContext/);
+  assert.match(await logOf("-dp 8"), /^Warning: --data-parallel-size has no effect\nRunning on CUDA0\n/);
+});
+
+test("a stated cache that neither the GPU nor the host can hold is refused", SLOW, async () => {
+  const path = await writeTinyGguf(mkdtempSync(join(folder, "m")), "qwen3");
+  await assert.rejects(served(path, 100 * MIB, ["--kv-cache-tokens", "1000m"]), /needs more .* Lower it to \d+/);
+});
+
+const onGpu = (room, backEnd = pretendCuda()) => ({ GGML_BACKEND_PATH: backEnd, PRETEND_BYTES: `${RESERVE + room}` });
+const ANY_DEVICE = ["--device", "auto", "--gpu-memory-utilization", "1"];
+
+test("a hybrid model gives up sequences before layers, unless their number was given", SLOW, async () => {
+  const path = await writeTinyGguf(mkdtempSync(join(folder, "m")), "qwen3.6-moe");
+  const logOf = async (room, ...flags) => {
+    const words = [...ANY_DEVICE, ...short, "--max-num-batched-tokens", "32", ...flags];
+    const server = await startServer(path, words, onGpu(Math.round(room)));
+    await server.stop();
+    return server.log();
+  };
+  const room = statSync(path).size + 2 * MIB;
+  assert.match(await logOf(room), /CUDA0\n.* so (4|8|16) run at once and not 32\. --max-num-seqs/);
+  assert.match(await logOf(room, "--max-num-seqs", "32"), /stay on the CPU.*\nContext .* up to 32 sequences/);
+  assert.match(await logOf(100 * MIB), /CUDA0\nContext .* up to 32 sequences/);
+});
+
+test("an engine that loses its GPU waits for it, and does not fall to the CPU", SLOW, async () => {
+  const path = await writeTinyGguf(mkdtempSync(join(folder, "m")), "qwen3");
+  const driver = join(folder, "driver.so");
+  symlinkSync(pretendCuda(), driver);
+  const server = await startServer(path, ANY_DEVICE, { ...onGpu(100 * MIB, driver), CUDA_VISIBLE_DEVICES: "" });
+  try {
+    rmSync(driver);
+    process.kill(Number(readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, "utf8")), "SIGKILL");
+    await until(() => /has lost a GPU|running again/.test(server.log()));
+    assert.equal((await server.fetch("/health")).status, 503);
+    symlinkSync(pretendCuda(), driver);
+    await until(() => server.log().includes("running again"));
+    assert.deepEqual(server.log().match(/Running on .*/g), ["Running on CUDA0", "Running on CUDA0"]);
+  } finally {
+    await server.stop();
+  }
+});
+
+test("an engine that comes back to a fuller GPU offloads no more than before", SLOW, async () => {
+  const path = await writeTinyGguf(mkdtempSync(join(folder, "m")), "qwen3");
+  const settings = { path, device: "auto", gpus: 1, gpuMemoryShare: 1, cacheType: "f32", contextLength: 256 };
+  const start = (restores) => {
+    const engine = new EngineProcess({ ...settings, sequences: 1, batchTokens: 8, restores }, () => {});
+    return engine.ready.finally(() => engine.kill());
+  };
+  Object.assign(process.env, onGpu(Math.round(1.8 * MIB)));
+  try {
+    const { seat } = await start(undefined);
+    assert.deepEqual([(await start(seat)).seat, (await start({ gpus: 0, offload: 0 })).seat.gpus], [seat, 0]);
+    await assert.rejects(start({ ...seat, offload: seat.offload - 1 }), /no longer fits as it did/);
+  } finally {
+    for (const name of Object.keys(onGpu(0))) delete process.env[name];
+  }
 });

@@ -36,32 +36,22 @@ for (const [kernels, weights, free, how, fits, ggmlRepacks] of [
   });
 }
 
-/** Does some work as if in a container with that much memory. */
-function within(bytes, work) {
-  const real = process.constrainedMemory;
-  process.constrainedMemory = () => bytes;
-  try {
-    return work();
-  } finally {
-    process.constrainedMemory = real;
-  }
-}
-
 for (const architecture of ["qwen3", "gpt-oss"]) {
   test(`${architecture} that does not fit stays mapped, says so, and answers alike`, { timeout: 120_000 }, async () => {
     const path = file(`${architecture}.gguf`);
     copyFileSync(await tiny(architecture), path);
+    const hostMemoryBytes = statSync(path).size;
     const isMapped = () => readFileSync("/proc/self/maps", "utf8").includes(path);
     const job = jobOf([...Buffer.from("A prompt of some length")], { logprobs: 0, maxTokens: 12 });
     const [roomy] = engineFor(path, plain)([job]);
     assert.equal(isMapped(), false);
-    const [cramped] = within(statSync(path).size, () => engineFor(path, plain))([job]);
+    const [cramped] = engineFor(path, { ...plain, hostMemoryBytes })([job]);
     assert.equal(isMapped(), true);
     assert.deepEqual([cramped.tokens, cramped.finish], [roomy.tokens, "length"]);
     assertClose(...[cramped, roomy].map(({ logprobs }) => logprobs.map(({ logprob }) => logprob)));
 
     const settings = { path, device: "cpu", gpus: 1, threads: 1, cacheType: "f16", cacheTokens: 256 };
-    const { notes } = within(statSync(path).size, () => loadModel(settings)).facts;
+    const { notes } = loadModel({ ...settings, hostMemoryBytes }).facts;
     assert.match(notes.join("\n"), /Warning: the weights take .* so they stay mapped from their file/);
   });
 }
