@@ -3,7 +3,13 @@
 import { SetupError } from "../../common/setup-error.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { isCommit } from "../../models/hub/snapshot.ts";
-import { type Converted, listStored, type StoredItem, totalBytes } from "../../models/store/inventory.ts";
+import {
+  type Converted,
+  hasCachedWeights,
+  listStored,
+  type StoredItem,
+  totalBytes,
+} from "../../models/store/inventory.ts";
 import { describeFlags, parseFlags } from "../flags/parser.ts";
 import { log } from "../log.ts";
 import type { Command } from "./command.ts";
@@ -25,12 +31,10 @@ function describeCopy({ bytes, source, revision, quantization, overrides }: Conv
 function row(model: string, items: readonly StoredItem[]): string[] {
   const downloads = items.filter((each) => each.kind === "download");
   const copies = items.filter((each) => each.kind === "converted").map(describeCopy);
-  const unfinished = downloads.some(({ links }) => links.length === 0) ? " (unfinished)" : "";
-  return [
-    model,
-    downloads.length > 0 ? formatBytes(totalBytes(downloads)) + unfinished : "-",
-    copies.join(", ") || "-",
-  ];
+  // A checkpoint that is refused leaves the small files by which that was found out.
+  const isBare = copies.length === 0 && downloads[0]?.repository === model && !hasCachedWeights(model);
+  const state = downloads.some(({ links }) => links.length === 0) ? " (unfinished)" : isBare ? " (no weights)" : "";
+  return [model, downloads.length > 0 ? formatBytes(totalBytes(downloads)) + state : "-", copies.join(", ") || "-"];
 }
 
 export const command: Command = {

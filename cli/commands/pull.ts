@@ -11,6 +11,7 @@ const flags = {
   revision: sourceFlags.revision,
   quantization: sourceFlags.quantization,
   "hf-overrides": sourceFlags["hf-overrides"],
+  "hf-token": sourceFlags["hf-token"],
   help: { kind: "switch", short: "h", help: "Show this page" },
 } as const;
 
@@ -26,9 +27,9 @@ export const command: Command = {
     const { values, operands } = parseFlags(flags, words);
     if (values.help) return console.log(help);
     if (operands.length === 0) throw new SetupError("Name a model, such as Qwen/Qwen3-0.6B. See --help.");
-    const { revision, quantization, "hf-overrides": hfOverrides } = values;
+    const { revision, quantization, "hf-overrides": hfOverrides, "hf-token": token } = values;
     for (const name of operands) {
-      console.log((await resolveModel(name, { revision, quantization, hfOverrides, refresh: true, log })).path);
+      console.log((await resolveModel(name, { revision, quantization, hfOverrides, token, refresh: true, log })).path);
     }
   },
 };

@@ -7,6 +7,7 @@ import {
   createReadStream,
   existsSync,
   fsyncSync,
+  ftruncateSync,
   mkdirSync,
   openSync,
   renameSync,
@@ -21,7 +22,7 @@ import { type Log, type ProgressBar, startProgress } from "../files/progress.ts"
 import { recordDownload } from "./download-record.ts";
 import { hubEndpoint } from "./environment.ts";
 import type { Listing, RemoteFile } from "./listing.ts";
-import { get, Interruption, withRetries } from "./request.ts";
+import { BadRange, get, type HubResponse, Interruption, withRetries } from "./request.ts";
 import { blobPath, downloadLockPath, linkBlob, partialPath } from "./snapshot.ts";
 
 const FILES_AT_ONCE = 4;
@@ -39,7 +40,7 @@ export async function download(
   // The hub hides the hashes of a gated repository's large files from those who may not read them.
   const hidden = wanted.find(({ blob }) => !/^([0-9a-f]{40}|[0-9a-f]{64})$/.test(blob));
   if (hidden) {
-    await get(fileAddress(listing, hidden), repository, { range: "bytes=0-0" });
+    (await withRetries(() => get(fileAddress(listing, hidden), repository, { range: "bytes=0-0" }))).close();
     throw new SetupError(`The hub gives no checksum for ${hidden.path} of ${repository}. Check HF_ENDPOINT.`);
   }
 
@@ -107,6 +108,29 @@ function startHash({ blob, size }: RemoteFile): Hash {
   return blob.length === 64 ? createHash("sha256") : createHash("sha1").update(`blob ${size}\0`);
 }
 
+/** The file from byte `wanted` on, or else from its start, if the server ignores, refuses or mistakes the range. */
+async function getFrom(
+  listing: Listing,
+  file: RemoteFile,
+  wanted: number,
+): Promise<{ reply: HubResponse; start: number }> {
+  const headers = { "accept-encoding": "identity", ...(wanted > 0 && { range: `bytes=${wanted}-` }) };
+  try {
+    const reply = await get(fileAddress(listing, file), listing.repository, headers);
+    // If a part does not say where it starts, the checksum decides.
+    const stated = /^bytes[ =]\s*(\d+)-/i.exec(reply.headers.get("content-range") ?? "")?.[1];
+    const start = reply.status === 206 ? Number(stated ?? wanted) : 0;
+    if (start === wanted || start === 0) return { reply, start };
+    reply.close();
+    throw new BadRange(
+      `${file.path} of ${listing.repository} came from byte ${start}. Check your proxy or HF_ENDPOINT.`,
+    );
+  } catch (error) {
+    if (error instanceof BadRange && wanted > 0) return getFrom(listing, file, 0);
+    throw error;
+  }
+}
+
 /** Completes the partial file, and returns its checksum. */
 async function receive(
   listing: Listing,
@@ -120,10 +144,10 @@ async function receive(
   let length = 0;
   const attempt = async (): Promise<void> => {
     signal.throwIfAborted();
-    const headers = { "accept-encoding": "identity", ...(length > 0 && { range: `bytes=${length}-` }) };
-    const reply = await get(fileAddress(listing, file), listing.repository, headers);
-    if (reply.status !== 206) {
-      progress.add(-length); // The server ignored the range, and starts from the top.
+    const { reply, start } = await getFrom(listing, file, length);
+    if (start !== length) {
+      progress.add(-length);
+      ftruncateSync(output);
       [hash, length] = [startHash(file), 0];
     }
     for await (const chunk of reply.body) {
@@ -146,7 +170,7 @@ async function receive(
       hash.update(chunk);
       length += chunk.length;
     }
-    if (length < file.size) await withRetries(attempt, () => length);
+    if (length < file.size) await withRetries(attempt, () => length, signal);
     fsyncSync(output);
     return hash.digest("hex");
   } finally {

@@ -2,10 +2,25 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../../common/setup-error.ts";
-import { hubEndpoint, hubToken, silenceLimitMs } from "./environment.ts";
+import { hubEndpoint, hubSettings, hubToken, sendsOnlyGivenToken, silenceLimitMs } from "./environment.ts";
+import { secondsToWait } from "./rate-limit.ts";
 
 /** A failure that may pass: a dropped connection, a silence, a busy server. */
 export class Interruption extends SetupError {}
+
+/** The hub has too many requests, or has said when to come back. */
+class Busy extends Interruption {
+  constructor(
+    readonly answer: string,
+    readonly seconds: number | undefined,
+    advice: string,
+  ) {
+    super(`${answer}. Try again later${seconds ? `, in ${seconds} s` : ""}${advice}.`);
+  }
+}
+
+/** The answer to a range that starts beyond the file's end. */
+export class BadRange extends SetupError {}
 
 /** The hub's refusal, which its status and `X-Error-Code` header explain. */
 export class HubError extends SetupError {}
@@ -14,20 +29,37 @@ export interface HubResponse {
   readonly status: number;
   readonly headers: Headers;
   readonly body: AsyncIterable<Uint8Array>;
+  /** For a body that will not be read. */
+  close(): void;
 }
 
 const RETRY_DELAYS_MS = [200, 1000, 3000];
+const MOST_WAITS = 5;
+/** The hub counts requests over five minutes. A much longer wait is left to the operator. */
+const LONGEST_WAIT_SECONDS = 900;
 const MOST_REDIRECTS = 10;
 
 /** Repeats an attempt that was interrupted. The count starts again whenever `advance` has grown. */
-export async function withRetries<T>(attempt: () => Promise<T>, advance: () => number = () => 0): Promise<T> {
-  for (let failures = 0, furthest = advance(); ; failures++) {
+export async function withRetries<T>(
+  attempt: () => Promise<T>,
+  advance: () => number = () => 0,
+  signal?: AbortSignal,
+): Promise<T> {
+  const { triesOnce, log } = hubSettings();
+  for (let failures = 0, waits = 0, furthest = advance(); ; ) {
     try {
       return await attempt();
     } catch (error) {
-      if (advance() > furthest) [failures, furthest] = [0, advance()];
-      if (!(error instanceof Interruption) || failures === RETRY_DELAYS_MS.length) throw error;
-      await sleep(RETRY_DELAYS_MS[failures]);
+      if (advance() > furthest) [failures, waits, furthest] = [0, 0, advance()];
+      if (!(error instanceof Interruption) || triesOnce) throw error;
+      if (error instanceof Busy) {
+        const seconds = error.seconds ?? 2 ** waits;
+        if (++waits > MOST_WAITS || seconds > LONGEST_WAIT_SECONDS) throw error;
+        log?.(`${error.answer}. Waiting ${seconds} s before trying again (${waits} of ${MOST_WAITS})`);
+        // The hub rounds its time down, and replicas that were refused together should not return together.
+        await sleep(1000 * (seconds + Math.min(seconds, 1 + Math.random())), undefined, { signal });
+      } else if (failures < RETRY_DELAYS_MS.length) await sleep(RETRY_DELAYS_MS[failures++]);
+      else throw error;
     }
   }
 }
@@ -45,7 +77,10 @@ export async function get(
     const authorization = token && url.origin === hub ? { authorization: `Bearer ${token}` } : undefined;
     const connection = new Connection(url);
     const response = await connection.open({ "user-agent": "plumbline", ...headers, ...authorization });
-    if (response.ok) return { status: response.status, headers: response.headers, body: connection.read(response) };
+    if (response.ok) {
+      const { status, headers } = response;
+      return { status, headers, body: connection.read(response), close: () => connection.close() };
+    }
     connection.close();
     const location = response.headers.get("location");
     if (!location || response.status >= 400) throw failure(response, url, repository, token !== undefined);
@@ -60,9 +95,17 @@ export async function textOf({ body }: HubResponse): Promise<string> {
 
 function failure({ status, headers }: Response, url: URL, repository: string, hasToken: boolean): SetupError {
   const code = headers.get("x-error-code");
-  const token = hasToken ? "check that your token is valid and may read it" : "set HF_TOKEN to your access token";
+  const giveToken = sendsOnlyGivenToken()
+    ? "pass --hf-token (HF_HUB_DISABLE_IMPLICIT_TOKEN holds back any other)"
+    : "set HF_TOKEN to your access token";
+  const token = hasToken ? "check that your token is valid and may read it" : giveToken;
   const answer = `${url.host} answered ${status}`;
-  if (status === 408 || status === 429 || status >= 500) return new Interruption(`${answer}. Try again later.`);
+  const seconds = secondsToWait(status, headers);
+  if (status === 429) return new Busy(answer, seconds, hasToken ? "" : `, or ${giveToken} for a higher limit`);
+  if (status === 408 || status >= 500) {
+    return seconds === undefined ? new Interruption(`${answer}. Try again later.`) : new Busy(answer, seconds, "");
+  }
+  if (status === 416) return new BadRange(`${answer} for a file of ${repository}. Check your proxy or HF_ENDPOINT.`);
   if (code === "GatedRepo") {
     return new HubError(`${repository} is gated. Accept its terms at ${hubEndpoint()}/${repository}, and ${token}.`);
   }

@@ -3,9 +3,10 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
-import { explainDiskError, filesUnder, sizeOf } from "../files/disk.ts";
+import { explainDiskError, filesUnder, namesIn, sizeOf } from "../files/disk.ts";
 import { isHeld } from "../files/lock.ts";
 import { isGguf, quantOf } from "../gguf/choose.ts";
+import { absencesFolder } from "../hub/absent-files.ts";
 import { downloadedBlobs, downloadedRepositories, forgetDownload } from "../hub/download-record.ts";
 import { blobPath, cachedSnapshot, downloadLockPath, partialPath, repositoryFolder } from "../hub/snapshot.ts";
 import { type Conversion, listConversions } from "./conversions.ts";
@@ -57,6 +58,12 @@ function downloadsOf(repository: string): Download[] {
   });
 }
 
+/** Whichever program fetched them. */
+export function hasCachedWeights(repository: string): boolean {
+  const files = filesUnder(join(repositoryFolder(repository), "snapshots"), DEEPEST_PATH);
+  return files.some((file) => file.endsWith(".safetensors"));
+}
+
 export function removeStored(items: readonly StoredItem[]): void {
   const repositories = new Set(items.flatMap((each) => (each.kind === "download" ? [each.repository] : [])));
   const busy = [...repositories].find((repository) => isHeld(downloadLockPath(repository)));
@@ -80,6 +87,9 @@ function tidy(repository: string): void {
   removeEmptyFolders(join(folder, "snapshots"));
   for (const ref of filesUnder(join(folder, "refs"), DEEPEST_PATH)) {
     if (!cachedSnapshot(repository, ref)) rmSync(join(folder, "refs", ref));
+  }
+  for (const commit of namesIn(absencesFolder(repository))) {
+    if (!cachedSnapshot(repository, commit)) rmSync(join(absencesFolder(repository), commit), { recursive: true });
   }
   removeEmptyFolders(folder);
 }

@@ -144,7 +144,11 @@ print(len(scan.repos), scan.warnings)`;
 
     box.hub.requests.length = 0;
     await box.resolve("org/theirs");
-    assert.deepEqual(box.hub.requests, []);
+    // Only the hub knows that the files which were not asked for do not exist.
+    assert.deepEqual(
+      box.hub.requests.filter(({ url }) => !url.startsWith("/api/")),
+      [],
+    );
     const cached = tree(box.hubCache);
     assert.match(await succeeds("rm", "org/theirs"), /^Removed org\/theirs \(converted\): .*\n$/);
     assert.deepEqual(tree(box.hubCache), cached);
