@@ -28,5 +28,7 @@ export function stopRequests(): [first: Promise<NodeJS.Signals>, second: Promise
       if (performance.now() - firstAt > 200 && signal !== "SIGHUP") second.resolve();
     });
   }
+  // Deno's own handlers would otherwise undo nohup.
+  if (!STOP_SIGNALS.includes("SIGHUP")) process.on("SIGHUP", () => {});
   return [first.promise, second.promise];
 }

@@ -120,7 +120,8 @@ function spellPerModel(flags: Flags, perModel: object, place: string): object {
       const [first] = [value].flat();
       const own = first instanceof Typed ? `--config, line ${first.line}` : place;
       if (!key.includes(".")) readSettings(flags, [[key, value]], () => own);
-      return [key, within(own, () => spell(flags, [key, value]))];
+      const spelled = within(own, () => spell(flags, [key, value]));
+      return [key, Array.isArray(spelled) && spelled.length === 1 ? spelled[0] : spelled];
     });
     return Object.fromEntries(settings);
   };
