@@ -135,12 +135,13 @@ test("an engine that comes back to a fuller GPU offloads no more than before", S
   const settings = { path, device: "auto", gpus: 1, gpuMemoryShare: 1, cacheType: "f32", contextLength: 256 };
   const start = (restores) => {
     const engine = new EngineProcess({ ...settings, sequences: 1, batchTokens: 8, restores }, () => {});
-    return engine.ready.finally(() => engine.kill());
+    return engine.ready.then((facts) => ({ ...facts, onGpu: engine.onGpu })).finally(() => engine.kill());
   };
   Object.assign(process.env, onGpu(Math.round(1.8 * MIB)));
   try {
-    const { seat } = await start(undefined);
-    assert.deepEqual([(await start(seat)).seat, (await start({ gpus: 0, offload: 0 })).seat.gpus], [seat, 0]);
+    const { seat, onGpu: usedGpu } = await start(undefined);
+    const [again, onCpu] = [await start(seat), await start({ gpus: 0, offload: 0 })];
+    assert.deepEqual([again.seat, usedGpu, onCpu.seat.gpus, onCpu.onGpu], [seat, true, 0, false]);
     await assert.rejects(start({ ...seat, offload: seat.offload - 1 }), /no longer fits as it did/);
   } finally {
     for (const name of Object.keys(onGpu(0))) delete process.env[name];
