@@ -19,6 +19,7 @@ const loaded = loadModel(
     speculation: { tokens: 0 },
     pagedAttention: paged,
   },
+  undefined,
   () => "it was not tested",
 );
 const { context } = loaded;

@@ -4,16 +4,17 @@ import { availableParallelism } from "node:os";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
-import { ggufBytes } from "../../../models/gguf/size.ts";
 import type { EngineFacts, EngineSettings } from "../../protocol/settings.ts";
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
-import { type BatchLimits, paddedSize } from "../scheduler/batch.ts";
+import type { BatchLimits } from "../scheduler/batch.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
-import { describeMachine, inspectMachine, samplingThreads } from "./machine.ts";
+import { hostBytesOf, planSwapSpace } from "./host-memory.ts";
+import { describeMachine, inspectMachine, type Machine, samplingThreads } from "./machine.ts";
 import { type PagedTest, placeAsAsked } from "./paged.ts";
 import { isStateful } from "./shape.ts";
 import { kernelTraits } from "./tuning.ts";
+import { warmUp } from "./warm-up.ts";
 
 /** A model that is ready to run, and the limits to run it within. */
 export interface LoadedModel {
@@ -33,51 +34,32 @@ export interface LoadedModel {
 const longestDraft = 63;
 /** With no spare core, waking the server stops the kernels for 0.3 ms, which is 5% of a small model's step. */
 const crowdedReportMs = 60;
-const mostHostBytes = 8 * 2 ** 30;
-
-/**
- * Pages the weights in, and shows before the first request that the model runs. A GPU has other kernels for each
- * size of batch, and loads or even compiles them on first use.
- */
-function warmUp(context: Context, sizes: readonly number[]): void {
-  const { batch, rows, longest } = context.shape;
-  for (const size of sizes.filter((candidate) => candidate <= Math.min(batch, Math.max(longest, rows)))) {
-    const first = size > rows ? size - 32 : 0;
-    for (let position = 0; position < size; position++) context.feed(0, 0, position, position >= first);
-    context.decode();
-    context.wait();
-    context.remove(0, 0);
-  }
-}
-
-/** The second step of each padded size captures its graph. A recurrent model's graphs also depend on its slots. */
-function gpuWarmUpSizes({ lookup, shape }: Context, { recurrent }: Model): number[] {
-  if (lookup !== "paged" || recurrent) return [512, 32, 16, 8, 4, 2, 1];
-  const sizes = new Set(
-    Array.from({ length: shape.rows }, (_, less) => Math.min(shape.rows, paddedSize(shape.rows - less))),
-  );
-  return [512, ...[...sizes].flatMap((size) => [size, size])];
-}
 
 /** `testPaged` stands in for the paged path's self-test, where the GPU is a pretence that computes nothing. */
-export function loadModel(settings: EngineSettings, testPaged?: PagedTest): LoadedModel {
-  const machine = inspectMachine(settings);
+export function loadModel(
+  settings: EngineSettings,
+  machine: Machine = inspectMachine(settings),
+  testPaged?: PagedTest,
+): LoadedModel {
   const onGpu = machine.gpus.length > 0;
-  const { model, context, shortfall, tuning, pagedNote } = placeAsAsked(settings, machine, testPaged);
+  const placed = placeAsAsked(settings, machine, testPaged);
+  const { model, context, shortfall, offload = 0, tuning, pagedNote } = placed;
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
-  warmUp(context, onGpu ? gpuWarmUpSizes(context, model) : [1]);
+  warmUp(context, model, onGpu);
 
   const { cells, slots, batch, rows } = context.shape;
   const { speculation, prefixCaching } = settings;
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
-  const spareBytes = Math.max(machine.freeBytes / 4, machine.freeBytes - (onGpu ? 0 : ggufBytes(settings.path)));
+  const swap = planSwapSpace(settings, machine.freeBytes, hostBytesOf(model, context), placed.mappedBytes);
   const notes = [
     ...describeMachine(machine, threads.count),
     pagedNote,
     shortfall,
+    placed.fewerSequences,
+    swap.warning,
     !onGpu && settings.gpuMemoryShare !== undefined
       ? "Warning: --gpu-memory-utilization has no effect on the CPU"
       : undefined,
@@ -99,12 +81,17 @@ export function loadModel(settings: EngineSettings, testPaged?: PagedTest): Load
       slots,
       prefixCaching,
       stateful: isStateful(model),
-      hostBytes: settings.hostCacheBytes ?? Math.min(mostHostBytes, spareBytes / 5),
+      hostBytes: swap.swapBytes,
     },
     limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
     kernels: kernelTraits(machine, tuning),
-    facts: { contextLength, notes: notes.filter((note) => note !== undefined) },
+    facts: {
+      contextLength,
+      seat: { gpus: machine.gpus.length, offload, paged: context.lookup === "paged" },
+      hostBytes: swap.hostBytes,
+      notes: notes.filter((note) => note !== undefined),
+    },
   };
 }

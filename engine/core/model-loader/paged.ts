@@ -18,6 +18,9 @@ export interface Tuned extends Placed {
   readonly pagedNote?: string;
 }
 
+/** libllama's records of a cell that is in use. A quarter of the engine's host memory may go on those. */
+const hostCellBytes = 160;
+
 /** Or why it cannot be. */
 function placePaged(settings: EngineSettings, machine: Machine, test: PagedTest): Tuned | string {
   if (settings.cacheType !== "f16") return `its kernel reads only an f16 cache, and this one is ${settings.cacheType}`;
@@ -25,12 +28,16 @@ function placePaged(settings: EngineSettings, machine: Machine, test: PagedTest)
   if (process.env.GGML_CUDA_GRAPH_OPT === "1") return "GGML_CUDA_GRAPH_OPT is set";
   const obstacle = loadCudaKernels();
   if (obstacle !== undefined) return obstacle;
+  const tuning = {
+    ...pagedTuning,
+    cells: Math.min(pagedTuning.cells, Math.floor(machine.freeBytes / 4 / hostCellBytes)),
+  };
   let measured = "";
   try {
-    const placed = placeOnGpus(settings, machine, pagedTuning, (model) => {
+    const placed = placeOnGpus(settings, machine, tuning, (model) => {
       measured = test(model);
     });
-    return { ...placed, tuning: pagedTuning, pagedNote: `Paged attention is on: ${measured}` };
+    return { ...placed, tuning, pagedNote: `Paged attention is on: ${measured}` };
   } catch (error) {
     if (error instanceof NativeError) return error.message;
     throw error;

@@ -43,7 +43,7 @@ export const gpuTuning: Tuning = {
   },
 };
 
-/** Cells that no running sequence holds cost nothing here. libllama keeps up to 150 bytes of host memory for each. */
+/** Cells that no running sequence holds cost nothing here. */
 export const pagedTuning: Tuning = {
   ...gpuTuning,
   lookup: "paged",

@@ -89,7 +89,8 @@ const pl::DeviceKernels kernels = {
         });
     },
     [](void *stream, const pl::AttentionCall &call) -> const char * {
-        if (has_fault("crash")) abort();
+        // No test or warm-up has a pass of this size.
+        if (has_fault("crash") || (has_fault("later") && call.tokens == 22)) abort();
         if (has_fault("launch")) return "too many resources requested for launch";
         if (auto *captured = static_cast<Stream *>(stream)->captured) captured->push_back(call);
         // Only the model's own passes have fewer tokens than this.

@@ -25,6 +25,7 @@ for (const [name, flags, env, reason] of [
   ["a sampler with other randomness", [], { PRETEND_FAULT: "sampler" }, /sampler differs from the host's/],
   ["a launch that fails", [], { PRETEND_FAULT: "launch" }, /too many resources requested/],
   ["a crash", [], { PRETEND_FAULT: "crash" }, /the engine .*SIGABRT/],
+  ["a crash in a request", [], { PRETEND_FAULT: "later" }, /the engine .*SIGABRT/],
   ["no kernels", [], { PLUMBLINE_CUDA_KERNELS: "/absent.so" }, /build with --paged-kernels/],
   ["two GPUs", ["-tp", "2"], {}, /on several GPUs/],
   ["a cache of another type", ["--kv-cache-dtype", "f32"], {}, /only an f16 cache/],
