@@ -34,7 +34,13 @@ function fakeEngine(_settings, onUpdates) {
     else if (jobs.has(id)) jobs.get(id).paused = type === "pause";
   };
   const stats = { ...idleStats, preemptions: 1 };
-  return { ready: Promise.resolve({ contextLength: 100, notes: [] }), exited: exit.promise, stats, send, kill };
+  return {
+    ready: Promise.resolve({ contextLength: 100, seat: { gpus: 0, offload: 0 }, notes: [] }),
+    exited: exit.promise,
+    stats,
+    send,
+    kill,
+  };
 }
 
 async function supervised(context, launch = fakeEngine) {

@@ -1,7 +1,7 @@
 // Placing a model on GPUs, with a pretend CUDA back end.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
