@@ -1,4 +1,4 @@
-// Binds libllama's tokenizer and vocabulary.
+// Binds the native tokenizer, and libllama's vocabulary.
 
 import { failure, native } from "./library.ts";
 import type { Model } from "./model.ts";
@@ -7,6 +7,7 @@ import type { Handle } from "./symbols.ts";
 /** The bits of `TokenTable.attributes`: `llama_token_attr`, and one of our own. */
 export const Attribute = {
   unknown: 1,
+  normal: 4,
   control: 8,
   userDefined: 16,
   stripsLeft: 128,

@@ -1,13 +1,17 @@
-// The tokenizer of a GGUF model, over libllama's, with a cache of tokenised text.
+// The tokenizer of a GGUF model, over libllama's vocabulary, with a cache of tokenised text.
 
+import { SetupError } from "../../common/setup-error.ts";
 import { GrammarError, Matcher } from "../../ffi/matcher.ts";
 import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
+import { POOLING_KEYS } from "../../models/metadata/pooling.ts";
 import { boundedMemo } from "../bounded-memo.ts";
+import { normalize } from "./normalize.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import { type ModelDefaults, undoGuesses } from "./undo-guesses.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
+import { WordPiece } from "./word-piece.ts";
 
 /** What another thread of this process needs in order to use the same vocabulary. */
 export interface SharedVocabulary {
@@ -15,7 +19,7 @@ export interface SharedVocabulary {
   readonly tokenizer: Handle;
   readonly table: TokenTable;
   readonly markers: ReadonlyMap<string, number>;
-  /** Added tokens that are plain text, but that libllama does not look for in text. */
+  /** Added tokens that are plain text, but that the encoder does not look for in text. */
   readonly words: ReadonlyMap<string, number>;
 }
 
@@ -40,6 +44,8 @@ export class GgufVocabulary implements Vocabulary {
   private readonly metaspace: string | undefined;
   private readonly wordPattern: RegExp | undefined;
   private pattern: RegExp | undefined;
+  private readonly isWordPiece: boolean;
+  private wordPiece: WordPiece | undefined;
 
   constructor(readonly shared: SharedVocabulary) {
     const { table } = shared;
@@ -55,6 +61,7 @@ export class GgufVocabulary implements Vocabulary {
     this.ends = tokensWith(table, Attribute.ends);
     this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer");
     this.wordPattern = markerPattern([...shared.words.keys()]);
+    this.isWordPiece = isWordPiece(this.model);
   }
 
   bytes(token: number): Uint8Array {
@@ -81,16 +88,16 @@ export class GgufVocabulary implements Vocabulary {
   encode(spans: readonly Span[]): number[] {
     this.pattern ??= markerPattern([...this.shared.markers.keys()]);
     const parts = splitAtMarkers(spans, this.pattern);
-    const tokens: number[] = [];
+    const pieces: Piece[] = [];
     for (let index = 0; index < parts.length; index += 2) {
       const next = this.marker(parts[index + 1] ?? "");
       let text = parts[index] ?? "";
-      if (this.has(tokens.at(-1), Attribute.stripsRight)) text = text.trimStart();
+      if (this.has(this.marker(parts[index - 1] ?? ""), Attribute.stripsRight)) text = text.trimStart();
       if (this.has(next, Attribute.stripsLeft)) text = text.trimEnd();
-      if (text !== "") for (const token of this.encodeRun(this.spaced(text, index === 0))) tokens.push(token);
-      if (next !== undefined) tokens.push(next);
+      if (text !== "") pieces.push(this.encodeRun(this.spaced(text, index === 0)));
+      if (next !== undefined) pieces.push(next);
     }
-    return tokens;
+    return joined(pieces, (length) => new Array<number>(length));
   }
 
   /** Why llguidance cannot compile a Lark grammar or take its first mask. Blocks while it tries. */
@@ -110,11 +117,18 @@ export class GgufVocabulary implements Vocabulary {
 
   private encodeRun(text: string): Int32Array {
     return this.runs(text, () => {
-      const normal = this.normalForm ? text.normalize(this.normalForm) : text;
-      if (!this.wordPattern?.test(normal)) return this.tokenizer.encode(normal);
-      const parts = normal.split(this.wordPattern);
-      return Int32Array.from(parts.flatMap((part) => this.shared.words.get(part) ?? [...this.tokenizer.encode(part)]));
+      const normal = this.normalForm ? normalize(text, this.normalForm) : text;
+      if (!this.wordPattern?.test(normal)) return this.encodePlain(normal);
+      const parts = normal.split(this.wordPattern).filter(Boolean);
+      const pieces = parts.map((part) => this.shared.words.get(part) ?? this.encodePlain(part));
+      return joined(pieces, (length) => new Int32Array(length));
     });
+  }
+
+  private encodePlain(text: string): Int32Array {
+    if (!this.isWordPiece) return this.tokenizer.encode(text);
+    this.wordPiece ??= readWordPiece(this.model, this.shared.table);
+    return this.wordPiece.encode(text);
   }
 
   private has(token: number | undefined, attribute: number): boolean {
@@ -126,6 +140,36 @@ export class GgufVocabulary implements Vocabulary {
     const spared = this.metaspace !== undefined && (/^[ ▁]/.test(text) || (this.metaspace === "first" && !first));
     return this.addsSpace && !spared ? ` ${text}` : text;
   }
+}
+
+/** One token, or a run of them. */
+type Piece = number | Int32Array;
+
+/** A list that grew to millions of tokens would be copied many times, so its length is found first. */
+function joined<List extends number[] | Int32Array>(pieces: readonly Piece[], make: (length: number) => List): List {
+  const list = make(pieces.reduce<number>((sum, piece) => sum + (typeof piece === "number" ? 1 : piece.length), 0));
+  let at = 0;
+  for (const piece of pieces) {
+    if (typeof piece === "number") list[at++] = piece;
+    else for (const token of piece) list[at++] = token;
+  }
+  return list;
+}
+
+function isWordPiece(model: Model): boolean {
+  return model.metadata("tokenizer.ggml.model") === "bert";
+}
+
+/** The defaults are libllama's. */
+function readWordPiece(model: Model, table: TokenTable): WordPiece {
+  const lowercase = model.metadata("tokenizer.ggml.normalizer.lowercase");
+  const strips = model.metadata(POOLING_KEYS.stripsMarks) ?? model.metadata("tokenizer.ggml.normalizer.strip_accents");
+  return new WordPiece({
+    pieces: new Map(tokensWith(table, Attribute.normal).map((token) => [spellingOf(model, token), token])),
+    unknown: Number(model.metadata("tokenizer.ggml.unknown_token_id") ?? 100),
+    lowercases: lowercase !== "false",
+    stripsAccents: (strips ?? lowercase) !== "false",
+  });
 }
 
 function tokensWith({ attributes }: TokenTable, attribute: number): number[] {
@@ -147,6 +191,9 @@ export function openVocabulary(
   defaults: ModelDefaults = { endTokens: [], chatTemplate: undefined },
 ): GgufVocabulary {
   const model = Model.loadVocabulary(path);
+  if (/^(no_vocab|none)$/.test(model.metadata("tokenizer.ggml.model") ?? "")) {
+    throw new SetupError(`${path} has no tokenizer. Serve a GGUF that was converted with one.`);
+  }
   const table = tokenTable(model);
   const unmatched = undoGuesses(path, table, (token) => spellingOf(model, token), defaults);
   const controls = new Set(tokensWith(table, control));
@@ -155,7 +202,7 @@ export function openVocabulary(
   for (const token of tokensWith(table, control | Attribute.userDefined)) {
     const spelling = spellingOf(model, token);
     if (spelling !== "" && (controls.has(token) || isMarker(spelling))) markers.set(spelling, token);
-    else if (unmatched.has(token)) words.set(spelling, token);
+    else if (spelling !== "" && (unmatched.has(token) || isWordPiece(model))) words.set(spelling, token);
   }
   const tokenizer = Tokenizer.create(model, [...markers.values()]);
   return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers, words });

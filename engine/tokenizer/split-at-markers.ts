@@ -29,7 +29,19 @@ export function splitAtMarkers(spans: readonly Span[], markers: RegExp | undefin
 
 /** Matches and captures any of the spellings, the longest first. */
 export function markerPattern(spellings: readonly string[]): RegExp | undefined {
-  if (spellings.length === 0) return undefined;
-  const longestFirst = spellings.toSorted((a, b) => b.length - a.length);
-  return new RegExp(`(${longestFirst.map((spelling) => RegExp.escape(spelling)).join("|")})`);
+  return spellings.length === 0 ? undefined : new RegExp(`(${prefixTree(spellings)})`);
+}
+
+/** A flat list of alternatives would try each of Gemma's 6,000 markers at every `<`. */
+function prefixTree(spellings: readonly string[]): string {
+  const groups = Map.groupBy(spellings, (spelling) => spelling.charAt(0));
+  const branches = [...groups].flatMap(([first, group]) => {
+    if (first === "") return [];
+    const [one = ""] = group;
+    let shared = 1;
+    while (shared < one.length && group.every((other) => other[shared] === one[shared])) shared++;
+    const rests = group.map((spelling) => spelling.slice(shared));
+    return RegExp.escape(one.slice(0, shared)) + (rests.some(Boolean) ? `(?:${prefixTree(rests)})` : "");
+  });
+  return [...branches, ...(groups.has("") ? [""] : [])].join("|");
 }

@@ -19,9 +19,6 @@ const skipReal = skip || (await needsSmolLM());
 const root = mkdtempSync(join(tmpdir(), "plumbline-oracle-"));
 after(() => rmSync(root, { recursive: true, force: true }));
 
-/** libllama knows the case of ASCII letters only, and its Tekken cuts words at combining marks. See docs/models.md. */
-const KNOWN_GAPS = { o200k: /(?![A-Z])\p{Lu}\p{Lu}/u, tekken: /(?![A-Z])\p{Lu}\p{Lu}|\p{L}\p{M}/u };
-
 let answers = null;
 function expected(name) {
   const cases = JSON.stringify([...CASES, ...(skipReal ? [] : [{ name: SMOLLM, repository: SMOLLM }])]);
@@ -64,15 +61,14 @@ async function mistokenised(server, { texts }) {
   return differing;
 }
 
-for (const { name, precision, tokenizer, overrides } of CASES) {
+for (const { name, precision, overrides } of CASES) {
   test(`${name} matches Transformers`, { skip, timeout }, async () => {
     const answer = await expected(name);
     const flags = ["--max-model-len", "256", ...(overrides ? ["--hf-overrides", JSON.stringify(overrides)] : [])];
     const server = await startServer(join(root, name), flags, { PLUMBLINE_CACHE: join(root, "cache") });
     try {
       await checkLogprobs(server, name, answer, precision === "f32" ? 0.003 : 0.04);
-      const unexplained = (await mistokenised(server, answer)).filter((text) => !KNOWN_GAPS[tokenizer]?.test(text));
-      assert.deepEqual(unexplained, []);
+      assert.deepEqual(await mistokenised(server, answer), []);
     } finally {
       await server.stop();
     }

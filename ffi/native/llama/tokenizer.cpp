@@ -1,21 +1,11 @@
 // Tokenising with libllama's vocabulary, and describing that vocabulary.
 #include "tokenizer.h"
 
+#include "tokenizer/characters.h"
+#include "tokenizer/slices.h"
+
 #include <algorithm>
-
-namespace {
-
-void append_tokens(const llama_vocab *vocabulary, std::string_view text, std::vector<llama_token> &tokens) {
-    std::vector<llama_token> part(text.size() + 1);
-    int32_t count = llama_tokenize(vocabulary, text.data(), text.size(), part.data(), part.size(), false, false);
-    if (count < 0) {
-        part.resize(-count);
-        count = llama_tokenize(vocabulary, text.data(), text.size(), part.data(), part.size(), false, false);
-    }
-    tokens.insert(tokens.end(), part.begin(), part.begin() + count);
-}
-
-}  // namespace
+#include <cctype>
 
 std::string pl::token_bytes(const llama_vocab *vocabulary, llama_token token) {
     std::string bytes(-std::min(0, llama_token_to_piece(vocabulary, token, nullptr, 0, 0, true)), '\0');
@@ -23,29 +13,74 @@ std::string pl::token_bytes(const llama_vocab *vocabulary, llama_token token) {
     return bytes;
 }
 
+pl::Tokenizer::Tokenizer(const llama_vocab *vocabulary, const llama_token *markers, size_t count)
+    : vocabulary(vocabulary), is_marker(llama_vocab_n_tokens(vocabulary)) {
+    for (size_t i = 0; i < count; i++) is_marker[markers[i]] = true;
+    if (const auto scheme = bpe_scheme(vocabulary)) bpe.emplace(vocabulary, *scheme, is_marker);
+    for (size_t token = 0; token < is_marker.size(); token++) {
+        const int kind = llama_vocab_get_attr(vocabulary, token) &
+                         (LLAMA_TOKEN_ATTR_USER_DEFINED | LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN);
+        if (!is_marker[token] && kind == LLAMA_TOKEN_ATTR_USER_DEFINED) {
+            word_spellings.add(spelling_of(vocabulary, token), token);
+        } else if (is_marker[token] && !bpe) {
+            marker_spellings.add(token_bytes(vocabulary, token), token);
+        }
+    }
+}
+
+// The first word in the text wins, and of those that start there, the longest. libllama's own search is quadratic.
+void pl::Tokenizer::split_at_words(std::string_view text, std::vector<llama_token> &tokens, const Encode &encode) const {
+    const auto is_space = [&](size_t at) { return std::isspace(static_cast<uint8_t>(text[at])); };
+    size_t start = 0;
+    for (size_t at = 0; at < text.size();) {
+        const auto [token, length] = word_spellings.longest(text, at);
+        if (length == 0) {
+            at++;
+            continue;
+        }
+        const llama_token_attr attributes = llama_vocab_get_attr(vocabulary, token);
+        size_t end = at;
+        while (attributes & LLAMA_TOKEN_ATTR_LSTRIP && end > start && is_space(end - 1)) end--;
+        encode(text.substr(start, end - start));
+        tokens.push_back(token);
+        at += length;
+        while (attributes & LLAMA_TOKEN_ATTR_RSTRIP && at < text.size() && is_space(at)) at++;
+        start = at;
+    }
+    encode(text.substr(start));
+}
+
 // libllama matches USER_DEFINED tokens even when told not to parse markers. So the text is cut after the first
 // character of every marker's spelling, and no piece holds a whole one.
-std::vector<llama_token> pl::Tokenizer::encode_here(std::string_view text) const {
-    std::vector<llama_token> tokens;
+void pl::Tokenizer::break_markers(std::string_view text, const Encode &encode) const {
     size_t start = 0;
-    for (size_t at = 0; at < text.size(); at++) {
-        auto spelled = [&](size_t length) { return spellings.count(text.substr(at, length)) > 0; };
-        if (!first_bytes[static_cast<uint8_t>(text[at])]) continue;
-        if (std::none_of(spelling_lengths.begin(), spelling_lengths.end(), spelled)) continue;
-        while (at + 1 < text.size() && (text[at + 1] & 0xC0) == 0x80) at++;
-        append_tokens(vocabulary, text.substr(start, at + 1 - start), tokens);
-        start = at + 1;
+    for (size_t at = 0; at < text.size();) {
+        const bool is_spelled = marker_spellings.longest(text, at).length > 0;
+        at += character_at(text, at).length;
+        if (!is_spelled) continue;
+        encode(text.substr(start, at - start));
+        start = at;
     }
-    append_tokens(vocabulary, text.substr(start), tokens);
-    return tokens;
+    encode(text.substr(start));
 }
 
 std::vector<llama_token> pl::Tokenizer::encode(std::string_view text) const {
-    // std::regex takes a few hundred bytes of stack for each character of one word.
-    constexpr size_t stack_per_byte = 1024, short_text = 256, least_stack = size_t{8} << 20, most_stack = size_t{2} << 30;
-    if (text.size() <= short_text) return encode_here(text);
     std::vector<llama_token> tokens;
-    run_with_stack(std::clamp(text.size() * stack_per_byte, least_stack, most_stack), [&] { tokens = encode_here(text); });
+    // Pages cost nothing until they are touched, and growing would copy.
+    tokens.reserve(text.size());
+    if (bpe) {
+        Merger merger = bpe->merger(text.size(), tokens);
+        split_at_words(text, tokens, [&](std::string_view piece) { bpe->encode(piece, merger, tokens); });
+        return tokens;
+    }
+    const auto work = [&] {
+        split_at_words(text, tokens, [&](std::string_view piece) {
+            break_markers(piece, [&](std::string_view part) { encode_in_slices(vocabulary, part, tokens); });
+        });
+    };
+    constexpr size_t short_text = 256;
+    if (text.size() <= short_text) work();
+    else run_with_stack(slice_stack, work);
     return tokens;
 }
 
@@ -71,18 +106,7 @@ PL_EXPORT int32_t pl_token_bytes(const llama_model *model, llama_token token, ch
 }
 
 PL_EXPORT pl::Tokenizer *pl_tokenizer_new(const llama_model *model, const llama_token *markers, int32_t count) {
-    auto *tokenizer = new pl::Tokenizer();
-    tokenizer->vocabulary = llama_model_get_vocab(model);
-    tokenizer->is_marker.resize(llama_vocab_n_tokens(tokenizer->vocabulary));
-    for (int32_t i = 0; i < count; i++) {
-        tokenizer->is_marker[markers[i]] = true;
-        std::string spelling = pl::token_bytes(tokenizer->vocabulary, markers[i]);
-        if (spelling.empty()) continue;
-        tokenizer->first_bytes.set(static_cast<uint8_t>(spelling[0]));
-        tokenizer->spelling_lengths.insert(spelling.size());
-        tokenizer->spellings.insert(std::move(spelling));
-    }
-    return tokenizer;
+    return new pl::Tokenizer(llama_model_get_vocab(model), markers, count);
 }
 
 // Returns the number of tokens, which may exceed `capacity`, or -1.

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "plumbline.h"
+#include "tokenizer/bpe.h"
+#include "tokenizer/spellings.h"
 
 #include <llguidance.h>
 
-#include <bitset>
 #include <mutex>
-#include <set>
 #include <vector>
 
 namespace pl {
@@ -16,18 +16,24 @@ namespace pl {
 struct Tokenizer {
     const llama_vocab *vocabulary;
     std::vector<bool> is_marker;
-    std::set<std::string, std::less<>> spellings;
-    std::set<size_t> spelling_lengths;
-    std::bitset<256> first_bytes;
 
     // llguidance's view of the vocabulary is slow to build, so it is made on first use: see grammar.cpp.
     std::once_flag guidance_once[2];
     LlgTokenizer *guidance[2] = {};
 
+    Tokenizer(const llama_vocab *vocabulary, const llama_token *markers, size_t count);
+
     std::vector<llama_token> encode(std::string_view text) const;
 
   private:
-    std::vector<llama_token> encode_here(std::string_view text) const;
+    using Encode = std::function<void(std::string_view)>;
+
+    void split_at_words(std::string_view text, std::vector<llama_token> &tokens, const Encode &encode) const;
+    void break_markers(std::string_view text, const Encode &encode) const;
+
+    std::optional<Bpe> bpe;
+    // Words are the added tokens that are not markers. Markers are listed only where libllama tokenises.
+    Spellings word_spellings, marker_spellings;
 };
 
 std::string token_bytes(const llama_vocab *vocabulary, llama_token token);
