@@ -49,7 +49,9 @@ function filled<T extends Uint8Array | Int32Array>(
   const out = make(guess);
   const length = fill(out);
   if (length < 0) throw failure("The tokenizer failed");
-  return length > guess ? filled(make, length, fill) : (out.slice(0, length) as T);
+  if (length > guess) return filled(make, length, fill);
+  // A copy frees the room that was not needed, which is worth it only if there is much.
+  return (length > 0.9 * guess ? out.subarray(0, length) : out.slice(0, length)) as T;
 }
 
 export function tokenBytes(model: Model, token: number): Uint8Array {

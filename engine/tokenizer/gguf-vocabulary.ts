@@ -145,13 +145,13 @@ export class GgufVocabulary implements Vocabulary {
 /** One token, or a run of them. */
 type Piece = number | Int32Array;
 
-/** A list that grew to millions of tokens would be copied many times, so its length is found first. */
+/** For millions of tokens, a list that grows, or an iterator, would take several times the memory of the result. */
 function joined<List extends number[] | Int32Array>(pieces: readonly Piece[], make: (length: number) => List): List {
   const list = make(pieces.reduce<number>((sum, piece) => sum + (typeof piece === "number" ? 1 : piece.length), 0));
   let at = 0;
   for (const piece of pieces) {
     if (typeof piece === "number") list[at++] = piece;
-    else for (const token of piece) list[at++] = token;
+    else for (let index = 0; index < piece.length; index++) list[at++] = piece[index] ?? 0;
   }
   return list;
 }

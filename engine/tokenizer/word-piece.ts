@@ -41,7 +41,7 @@ export class WordPiece {
       });
     }
     endWord();
-    return Int32Array.from(tokens);
+    return new Int32Array(tokens);
   }
 
   private clean(text: string): string {
