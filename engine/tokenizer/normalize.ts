@@ -19,7 +19,7 @@ export function normalize(text: string, form: string): string {
   let [copied, stretch, marks] = [0, 0, 0];
   const endStretch = (end: number, next: number): void => {
     const before = text.slice(stretch, end);
-    const after = before && before.normalize(form);
+    const after = before === "" ? before : before.normalize(form);
     if (after !== before) {
       parts.push(text.slice(copied, stretch), after);
       copied = end;

@@ -60,9 +60,9 @@ function parseHeader(input: Cursor, wantsArray: (key: string) => boolean): GgufH
   if (input.size < 4 || input.u32() !== MAGIC) throw input.fault('is not a GGUF file: it does not start with "GGUF"');
   const version = input.u32();
   if (version !== 2 && version !== 3) throw input.fault(`is GGUF version ${version}, and only 2 and 3 load`);
-  const tensorCount = input.u64();
+  const tensorCount = input.count("tensors");
   const metadata = new Map<string, GgufValue>();
-  for (let left = input.u64(); left > 0; left--) {
+  for (let left = input.count("keys"); left > 0; left--) {
     const key = input.string();
     const type = input.u32();
     if (type !== VALUE_TYPES.array) metadata.set(key, readItem(input, type));
@@ -71,7 +71,11 @@ function parseHeader(input: Cursor, wantsArray: (key: string) => boolean): GgufH
   }
   const listed: StoredTensor[] = [];
   while (listed.length < tensorCount) listed.push(readTensor(input));
-  const dataStart = alignUp(input.position, Number(metadata.get("general.alignment") ?? ALIGNMENT));
+  const alignment = metadata.get("general.alignment") ?? ALIGNMENT;
+  if (typeof alignment !== "number" || !/^10*$/.test(alignment.toString(2))) {
+    throw input.fault(`is damaged: its alignment is ${String(alignment).slice(0, 40)}, which is no power of two`);
+  }
+  const dataStart = alignUp(input.position, alignment);
   const tensors = listed.map((tensor) => ({ ...tensor, offset: dataStart + tensor.offset }));
   const end = tensors.reduce((last, tensor) => Math.max(last, tensor.offset + tensorBytes(tensor)), 0);
   if (end > input.size) throw input.fault(`is truncated: it has ${input.size} bytes and its tensors need ${end}`);
@@ -85,15 +89,14 @@ function readItem(input: Cursor, type: number): GgufValue {
 function readArray(input: Cursor): GgufValue[] {
   const type = input.u32();
   const items: GgufValue[] = [];
-  for (let left = input.u64(); left > 0; left--) items.push(readItem(input, type));
+  for (let left = input.count("items"); left > 0; left--) items.push(readItem(input, type));
   return items;
 }
 
 function skipArray(input: Cursor): void {
   const type = input.u32();
-  const count = input.u64();
-  if (type === VALUE_TYPES.string) input.skipStrings(count);
-  else input.position += count * input.scalarType(type).size;
+  if (type === VALUE_TYPES.string) input.skipStrings(input.count("items"));
+  else input.skip(input.u64() * input.scalarType(type).size);
 }
 
 function readTensor(input: Cursor): StoredTensor {
@@ -109,6 +112,8 @@ function readTensor(input: Cursor): StoredTensor {
 
 const WINDOW_BYTES = 1 << 18;
 const LONGEST_STRING = 1 << 28;
+/** Far above any model's. A damaged count would have gigabytes of weights read as a header. */
+const MOST = { keys: 1 << 20, tensors: 1 << 20, items: 1 << 24 } as const;
 
 /** Reads forward through a file by way of one window on it. */
 class Cursor {
@@ -149,6 +154,12 @@ class Cursor {
     return this.u32() + this.u32() * 2 ** 32;
   }
 
+  count(what: keyof typeof MOST): number {
+    const count = this.u64();
+    if (count > MOST[what]) throw this.fault(`is damaged: it lists ${count} ${what} near byte ${this.position}`);
+    return count;
+  }
+
   string(): string {
     const length = this.u64();
     if (length > LONGEST_STRING) throw this.fault(`is damaged: it has a string of ${length} bytes`);
@@ -161,22 +172,27 @@ class Cursor {
     for (let left = count; left > 0; ) {
       let at = this.#take(8);
       const view = new DataView(this.#window.buffer, this.#window.byteOffset);
-      for (const last = this.#end - this.#start - 8; left > 0 && at <= last; left--) at += 8 + view.getUint32(at, true);
-      this.position = this.#start + at;
+      for (const last = this.#end - this.#start - 8; left > 0 && at <= last; left--) {
+        at += 8 + view.getUint32(at, true) + view.getUint32(at + 4, true) * 2 ** 32;
+      }
+      this.skip(this.#start + at - this.position);
     }
+  }
+
+  skip(length: number): void {
+    this.position += length;
+    if (this.position > this.size) throw this.fault(`is truncated: its header is cut off at byte ${this.size}`);
   }
 
   /** Steps over `length` bytes, and gives their place in the window. */
   #take(length: number): number {
-    if (this.position + length > this.size) {
-      throw this.fault(`is truncated: its header is cut off at byte ${this.size}`);
-    }
-    if (this.position + length > this.#end) {
+    const start = this.position;
+    this.skip(length);
+    if (this.position > this.#end) {
       if (length > this.#window.length) this.#window = Buffer.allocUnsafe(length);
-      this.#start = this.position;
+      this.#start = start;
       this.#end = this.#start + readSync(this.file, this.#window, 0, this.#window.length, this.#start);
     }
-    this.position += length;
-    return this.position - length - this.#start;
+    return start - this.#start;
   }
 }

@@ -13,8 +13,13 @@ function checkFits(order: readonly number[], extent: number): void {
   }
 }
 
+function checkMatrix({ shape }: Tensor): void {
+  if (shape.length < 2) throw new SetupError(`The checkpoint is damaged: a matrix of it has the shape [${shape}].`);
+}
+
 /** Keeps the rows of each matrix that `order` names, in that order. */
 export function pickRows(tensor: Tensor, order: readonly number[]): Tensor {
+  checkMatrix(tensor);
   const height = rowsPerMatrix(tensor.shape);
   checkFits(order, height);
   const source = (row: number): number =>
@@ -76,6 +81,7 @@ export function stack(count: number, matrixAt: (index: number) => Tensor): Tenso
 
 /** Swaps the last two dimensions. Its rows are the source's columns, so one whole matrix is held at a time. */
 export function transpose(tensor: Tensor): Tensor {
+  checkMatrix(tensor);
   if (TENSOR_TYPES[tensor.type].weights > 1) return transpose(asBf16(tensor));
   const height = rowsPerMatrix(tensor.shape);
   const width = columnCount(tensor.shape);

@@ -45,6 +45,7 @@ export function readEntries(shard: Shard): TensorEntry[] {
   }
   const length = Number(start.readBigUInt64LE());
   if (length > LONGEST_HEADER) throw fault(shard, "is not a safetensors file");
+  if (8 + length > size) throw fault(shard, `is truncated: it ends at byte ${size}`);
   const header = parseJsonFields(new TextDecoder().decode(readBytes(shard, 8, length)), `The header of ${shard.path}`);
   const names = Object.keys(header.json).filter((name) => name !== "__metadata__");
   return names.map((name) => {
@@ -52,8 +53,9 @@ export function readEntries(shard: Shard): TensorEntry[] {
     const { dtype, shape, data_offsets: offsets } = isObject(item) ? item : ({} as Record<string, undefined>);
     if (typeof dtype !== "string" || !isSizes(shape) || !isSizes(offsets)) throw fault(shard, `misdescribes ${name}`);
     const [from = 0, to = 0] = offsets;
+    if (to < from) throw fault(shard, `misdescribes ${name}`);
     const entry = { name, dtype, shape, shard, offset: 8 + length + from, bytes: to - from };
-    if (dtype in ELEMENT_BYTES && entry.bytes !== elementCount(shape) * (ELEMENT_BYTES[dtype] as number)) {
+    if (Object.hasOwn(ELEMENT_BYTES, dtype) && entry.bytes !== elementCount(shape) * (ELEMENT_BYTES[dtype] as number)) {
       throw fault(shard, `gives ${name} ${entry.bytes} bytes, which does not fit its shape`);
     }
     if (entry.offset + entry.bytes > size) throw fault(shard, `is truncated: it ends at byte ${size}, before ${name}`);

@@ -83,7 +83,7 @@ function fp8Tensor(weight: TensorEntry, find: Lookup, blockShape: readonly numbe
 
 function fp4Tensor(codes: TensorEntry, find: Lookup): Tensor {
   const scale = find("_scale") ?? find("_scales");
-  if (!scale || scale.bytes !== elementCount(scale.shape)) throw misfit(codes, scale);
+  if (!scale || scale.shape.length === 0 || scale.bytes !== elementCount(scale.shape)) throw misfit(codes, scale);
   const type = scale.dtype === "F8_E4M3" ? "NVFP4" : "MXFP4";
   const { groupSize, groupsPerBlock } = FP4_LAYOUTS[type];
   const groups = columnCount(scale.shape);

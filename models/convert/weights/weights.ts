@@ -33,7 +33,9 @@ export function openWeights(
   const unread = new Set(entries.keys());
   const take = (name: string): TensorEntry | undefined => {
     unread.delete(name);
-    return entries.get(name);
+    const entry = entries.get(name);
+    if (entry?.bytes === 0) throw new SetupError(`The checkpoint is damaged: its tensor ${entry.name} is empty.`);
+    return entry;
   };
   const scope = (prefix: string): Weights => ({
     find: (name) => storedTensor((suffix) => take(prefix + name + suffix), blockShape),
