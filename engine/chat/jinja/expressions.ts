@@ -3,6 +3,7 @@
 import { FILTERS } from "./filters.ts";
 import { attribute, item, slice } from "./members.ts";
 import { lookUp, OPERATORS, TESTS } from "./operators.ts";
+import { TemplateError } from "./template-error.ts";
 import { trusted } from "./text.ts";
 import type { Argument, Call, Expression, Identifier } from "./tree.ts";
 import { type Dict, Float, isTrue, toKey, toList, type Value } from "./value.ts";
@@ -144,13 +145,14 @@ export function compileCall(node: Call, caller?: Evaluate): Evaluate {
   const gather = compileArguments(node.args);
   return (scope) => {
     const target = callee(scope);
-    if (typeof target !== "function") throw new TypeError(`${nameOf(node.callee)} cannot be called here`);
+    if (typeof target !== "function") throw new TemplateError(`${nameOf(node.callee)} cannot be called here`);
     const [positional, named] = gather(scope);
     return target(positional, caller ? named.set("caller", caller(scope)) : named);
   };
 }
 
 export function compileFilter(node: Identifier | Call, operand: Evaluate): Evaluate {
+  if (node.type !== "Identifier" && node.type !== "CallExpression") throw new TemplateError("expected a filter's name");
   const name = nameOf(node.type === "Identifier" ? node : node.callee);
   const gather = compileArguments(node.type === "Identifier" ? [] : node.args);
   const filter = lookUp(FILTERS, name, "filter");

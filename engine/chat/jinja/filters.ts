@@ -2,8 +2,9 @@
 
 import { fromJsonText } from "./from-json.ts";
 import { item, TEXT_METHODS } from "./members.ts";
-import { lookUp, TESTS } from "./operators.ts";
+import { lookUp, repeated, TESTS } from "./operators.ts";
 import { toJson, toPlain, toText } from "./print.ts";
+import { TemplateError } from "./template-error.ts";
 import { concat, isText, join, plain, split, type Text } from "./text.ts";
 import {
   argument,
@@ -30,7 +31,7 @@ const follow = (value: Value, path: Value): Value =>
   path === undefined ? value : toPlain(path).split(".").reduce(item, value);
 
 const caseless = (value: Value): Value => (isText(value) ? plain(value).toLowerCase() : value);
-const indentation = (width: Value): string => (isText(width) ? plain(width) : " ".repeat(toNumber(width)));
+const indentation = (width: Value): string => (isText(width) ? plain(width) : plain(repeated(" ", toNumber(width))));
 
 function sorted(items: Value[], key: (item: Value) => Value, reverse: Value): Value[] {
   return items.toSorted((a, b) => compare(caseless(key(a)), caseless(key(b))) * (isTrue(reverse) ? -1 : 1));
@@ -55,6 +56,14 @@ const withDefault: Filter = (value, positional, named) => {
 };
 
 const numberIn = (value: Value): number => (isNumber(value) ? toNumber(value) : Number(toPlain(value) || Number.NaN));
+
+function parsed(text: string): Value {
+  try {
+    return fromJsonText(text);
+  } catch (error) {
+    throw error instanceof SyntaxError ? new TemplateError(`from_json: ${error.message}`) : error;
+  }
+}
 
 export const FILTERS: ReadonlyMap<string, Filter> = new Map(
   Object.entries<Filter>({
@@ -113,7 +122,7 @@ export const FILTERS: ReadonlyMap<string, Filter> = new Map(
         (index === 0 ? first : blank || isTrue(line)) ? concat([margin, line]) : line;
       return join(split(toText(value), "\n").map(shift), "\n");
     },
-    from_json: (value) => fromJsonText(toPlain(value)),
+    from_json: (value) => parsed(toPlain(value)),
     // Transformers replaces Jinja's own `tojson` with `json.dumps`.
     tojson(value, positional, named) {
       const indent = argument(positional, named, 1, "indent") ?? undefined;

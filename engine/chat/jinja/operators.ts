@@ -1,7 +1,9 @@
 // Jinja's operators and tests.
 
+import { CHARACTERS_PER_STEP, checkLength, spend } from "./budget.ts";
 import { toText } from "./print.ts";
-import { concat, isText } from "./text.ts";
+import { TemplateError } from "./template-error.ts";
+import { concat, isText, type Text } from "./text.ts";
 import { compare, contains, equals, Float, isNumber, type Key, toNumber, type Value } from "./value.ts";
 
 type Operator = (left: Value, right: Value) => Value;
@@ -17,18 +19,29 @@ const sum = arithmetic((a, b) => a + b);
 const product = arithmetic((a, b) => a * b);
 const joined: Operator = (left, right) => concat([toText(left), toText(right)]);
 
+function chained(left: Value[], right: Value[]): Value[] {
+  checkLength(left.length + right.length);
+  spend((left.length + right.length) / CHARACTERS_PER_STEP);
+  return [...left, ...right];
+}
+
+export function repeated(text: Text, times: number): Text {
+  if (times > 0) spend(times / CHARACTERS_PER_STEP);
+  checkLength(times);
+  return concat(Array.from({ length: times }, () => text));
+}
+
 export const OPERATORS: ReadonlyMap<string, Operator> = new Map(
   Object.entries<Operator>({
     // Python refuses to add a string to anything else. Templates do so by accident, for a tool with no description
     // or an enum with a numeric default, and that should not cost the client its request.
     "+": (left, right) =>
       Array.isArray(left) && Array.isArray(right)
-        ? [...left, ...right]
+        ? chained(left, right)
         : (isNumber(left) && isNumber(right) ? sum : joined)(left, right),
     "~": joined,
     "-": arithmetic((a, b) => a - b),
-    "*": (left, right) =>
-      isText(left) ? concat(Array.from({ length: toNumber(right) }, () => left)) : product(left, right),
+    "*": (left, right) => (isText(left) ? repeated(left, toNumber(right)) : product(left, right)),
     "/": (left, right) => new Float(toNumber(left) / toNumber(right)),
     "//": arithmetic((a, b) => Math.floor(a / b)),
     "%": arithmetic((a, b) => a - b * Math.floor(a / b)),
@@ -76,7 +89,7 @@ export const TESTS: ReadonlyMap<string, Operator> = new Map([
 /** What is not known fails only when it is called, as in Jinja: it may sit in a branch for images. */
 export function lookUp<Entry>(table: ReadonlyMap<Key, Entry>, name: string, kind: string): Entry | (() => never) {
   const fail = (): never => {
-    throw new TypeError(`the ${kind} "${name}" is not supported`);
+    throw new TemplateError(`the ${kind} "${name}" is not supported`);
   };
   return table.get(name) ?? fail;
 }

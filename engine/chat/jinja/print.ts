@@ -1,5 +1,6 @@
 // Prints template values as Python's `str` and `json.dumps` do.
 
+import { CHARACTERS_PER_STEP, spend } from "./budget.ts";
 import { isText, plain, type Text } from "./text.ts";
 import { compare, Float, type Value } from "./value.ts";
 
@@ -10,7 +11,13 @@ export function toText(value: Value): Text {
 
 export const toPlain = (value: Value): string => plain(toText(value));
 
+/** A list can hold another twice, and so be far longer in print than in memory. */
+function spendOn(value: Value, moreCharacters = 0): void {
+  spend(1 + ((isText(value) ? plain(value).length : 0) + moreCharacters) / CHARACTERS_PER_STEP);
+}
+
 function represent(value: Value): string {
+  spendOn(value);
   if (isText(value)) return quote(plain(value));
   if (value === null) return "None";
   if (typeof value === "boolean") return value ? "True" : "False";
@@ -53,6 +60,7 @@ export function toJson(root: Value, { indent, separators, sortKeys, ascii }: Jso
   const [comma = indent === undefined ? ", " : ",", colon = ": "] = separators ?? [];
 
   function write(value: Value, margin: string): string {
+    spendOn(value, 2 * margin.length + comma.length + colon.length);
     if (isText(value)) return JSON.stringify(plain(value));
     if (value === null || value === undefined) return "null";
     if (typeof value === "boolean") return String(value);
@@ -61,7 +69,7 @@ export function toJson(root: Value, { indent, separators, sortKeys, ascii }: Jso
     if (Array.isArray(value)) return `[${list(value.map((item) => write(item, inner)))}]`;
     if (!(value instanceof Map)) return represent(value);
     const entries = sortKeys ? [...value].sort(([a], [b]) => compare(a, b)) : [...value];
-    return `{${list(entries.map(([key, item]) => JSON.stringify(String(key)) + colon + write(item, inner)))}}`;
+    return `{${list(entries.map(([key, item]) => write(String(key), "") + colon + write(item, inner)))}}`;
   }
 
   const json = write(root, indent === undefined ? "" : "\n");

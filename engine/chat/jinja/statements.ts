@@ -1,7 +1,9 @@
 // Compiles Jinja statements into closures.
 
+import { spend } from "./budget.ts";
 import { compileCall, compileExpression, compileFilter, type Evaluate, type Scope } from "./expressions.ts";
 import { toText } from "./print.ts";
+import { TemplateError } from "./template-error.ts";
 import { concat, type Text } from "./text.ts";
 import type { Expression, For, Parameter, Statement } from "./tree.ts";
 import { isTrue, Loop, Namespace, toList, type Value } from "./value.ts";
@@ -81,13 +83,13 @@ function compileTarget(node: Expression): Assign {
     };
   }
   if (node.type !== "MemberExpression" || node.property.type !== "Identifier") {
-    throw new SyntaxError("only a name or a namespace's attribute can be set");
+    throw new TemplateError("only a name or a namespace's attribute can be set");
   }
   const owner = compileExpression(node.object);
   const name = node.property.value;
   return (scope, value) => {
     const namespace = owner(scope);
-    if (!(namespace instanceof Namespace)) throw new TypeError(`cannot set ${name} on what is no namespace`);
+    if (!(namespace instanceof Namespace)) throw new TemplateError(`cannot set ${name} on what is no namespace`);
     namespace.fields.set(name, value);
   };
 }
@@ -103,6 +105,7 @@ function compileFor(node: For): Run {
   return (outer, output) => {
     let scope = inside(outer);
     const passes = (entry: Value): boolean => {
+      spend(1);
       assign(scope, entry);
       return isTrue(condition?.(scope));
     };
@@ -111,6 +114,7 @@ function compileFor(node: For): Run {
     if (loop.items.length === 0) return otherwise(inside(outer), output);
     scope.variables.set("loop", loop);
     for (; loop.index < loop.items.length; loop.index++) {
+      spend(1);
       // What one pass sets is gone in the next. Most passes set nothing, and can share a scope.
       if (scope.variables.size > ownVariables) scope = { variables: new Map([["loop", loop]]), parent: outer };
       assign(scope, loop.items[loop.index]);
@@ -128,6 +132,7 @@ function compileMacro(parameters: readonly Parameter[], nodes: readonly Statemen
       : { name: parameter.key.value, fallback: compileExpression(parameter.value) },
   );
   return (home) => (positional, named) => {
+    spend(1);
     const scope: Scope = { variables: named, parent: home };
     for (const [index, { name, fallback }] of slots.entries()) {
       if (!named.has(name)) named.set(name, index < positional.length ? positional[index] : fallback?.(scope));

@@ -1,14 +1,17 @@
 // The entry of the Jinja evaluator: compiles a template, and provides its global functions.
 
 import { parse, tokenize } from "@huggingface/jinja";
+import { type InputSize, spend, withBudget } from "./budget.ts";
+import { findFault, type Tokens } from "./find-fault.ts";
 import { toPlain } from "./print.ts";
 import { compileCapture } from "./statements.ts";
-import type { Text } from "./text.ts";
+import { isStackOverflow, TemplateError } from "./template-error.ts";
+import { isText, plain, type Text } from "./text.ts";
 import type { Statement } from "./tree.ts";
-import { type Callable, type Dict, Namespace, toNumber } from "./value.ts";
+import { type Callable, type Dict, type Key, Namespace, toNumber, type Value } from "./value.ts";
 
 /** A template's own `raise_exception`, as opposed to an error in evaluating it. */
-export class RaisedException extends Error {}
+export class RaisedException extends TemplateError {}
 
 /** Renders a template. A `raise_exception` whose message matches `waived` is ignored. */
 export type Template = (variables: Dict, waived?: RegExp) => Text;
@@ -18,15 +21,40 @@ export type Template = (variables: Dict, waived?: RegExp) => Text;
  * interpreter cannot say which characters came from the request, and prints values as JavaScript would.
  */
 export function compileTemplate(source: string): Template {
-  const tokens = tokenize(source, { lstrip_blocks: true, trim_blocks: true });
-  const run = compileCapture(parse(tokens).body as Statement[]);
+  const run = compileSource(source);
   return (variables, waived) => {
     const raise: Callable = ([message]) => {
       if (waived?.test(toPlain(message))) return "";
       throw new RaisedException(toPlain(message));
     };
-    return run({ variables, parent: { variables: new Map([...GLOBALS, ["raise_exception", raise]]) } });
+    const scope = { variables, parent: { variables: new Map([...GLOBALS, ["raise_exception", raise]]) } };
+    try {
+      return withBudget(sizeOf(variables), () => run(scope));
+    } catch (error) {
+      throw isStackOverflow(error) ? new TemplateError("it recurses too deeply") : error;
+    }
   };
+}
+
+function compileSource(source: string): ReturnType<typeof compileCapture> {
+  const compile = (tokens: Tokens) => compileCapture(parse(tokens).body as Statement[]);
+  try {
+    return compile(tokenize(source, { lstrip_blocks: true, trim_blocks: true }));
+  } catch (error) {
+    const unplaced = isStackOverflow(error) ? "its blocks are nested too deeply" : (error as Error).message;
+    throw new TemplateError(findFault(source, compile) ?? unplaced, { cause: error });
+  }
+}
+
+function sizeOf(variables: Dict): InputSize {
+  let [values, characters] = [0, 0];
+  const visit = (value: Value, key: Key): void => {
+    values++;
+    characters += (isText(value) ? plain(value).length : 0) + (typeof key === "string" ? key.length : 0);
+    if (value instanceof Map || Array.isArray(value)) value.forEach(visit);
+  };
+  variables.forEach(visit);
+  return { values, characters };
 }
 
 /** The limit of Jinja's sandbox. */
@@ -41,7 +69,8 @@ const GLOBALS = Object.entries<Callable>({
   range(positional) {
     const [start = 0, stop = 0, step = 1] = (positional.length === 1 ? [0, ...positional] : positional).map(toNumber);
     const length = Math.ceil((stop - start) / step);
-    if (length > MAX_RANGE) throw new RangeError(`a range may have at most ${MAX_RANGE} items`);
+    if (length > MAX_RANGE) throw new TemplateError(`a range may have at most ${MAX_RANGE} items`);
+    if (length > 0) spend(length);
     const numbers: number[] = [];
     for (let index = 0; index < length; index++) numbers.push(start + index * step);
     return numbers;

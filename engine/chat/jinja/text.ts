@@ -1,6 +1,7 @@
 // Strings that remember which parts the template wrote. Only those parts may yield marker tokens.
 
 import type { Span } from "../../tokenizer/vocabulary.ts";
+import { CHARACTERS_PER_STEP, checkLength, spend } from "./budget.ts";
 
 /**
  * A string that the template wrote, wholly (no `parts`) or in part. A plain string is always untrusted, so an
@@ -22,8 +23,12 @@ export const plain = (text: Text): string => (typeof text === "string" ? text : 
 export function concat(parts: readonly Text[]): Text {
   if (parts.length === 1) return parts[0] ?? "";
   let whole = "";
-  for (const part of parts) whole += plain(part);
-  return parts.some((part) => part instanceof Traced) ? new Traced(whole, parts) : whole;
+  for (const part of parts) {
+    whole += plain(part);
+    checkLength(whole.length);
+  }
+  // Doubling an empty string would give it ever more parts.
+  return whole !== "" && parts.some((part) => part instanceof Traced) ? new Traced(whole, parts) : whole;
 }
 
 export function join(parts: readonly Text[], separator: Text): Text {
@@ -36,6 +41,7 @@ export function toSpans(text: Text): Span[] {
   const pending = [text];
   for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
     if (next instanceof Traced && next.parts) {
+      spend(next.parts.length / CHARACTERS_PER_STEP);
       for (const part of next.parts.toReversed()) pending.push(part);
     } else if (plain(next) !== "") {
       const last = spans.at(-1);

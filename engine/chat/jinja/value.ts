@@ -1,5 +1,7 @@
 // Template values, with Python's truth, equality and order.
 
+import { CHARACTERS_PER_STEP, spend } from "./budget.ts";
+import { TemplateError } from "./template-error.ts";
 import { isText, plain, type Text, Traced } from "./text.ts";
 
 /** A Python float. A bare `number` is an int, so that `1.0` and `1` print differently. */
@@ -38,7 +40,7 @@ export function isNumber(value: Value): value is number | bigint | boolean | Flo
 }
 
 export function toNumber(value: Value): number {
-  if (!isNumber(value)) throw new TypeError("expected a number");
+  if (!isNumber(value)) throw new TemplateError("expected a number");
   return value instanceof Float ? value.value : Number(value);
 }
 
@@ -47,6 +49,7 @@ export function toKey(value: Value): Key {
 }
 
 export function equals(left: Value, right: Value): boolean {
+  spend(1);
   if (left === right) return true;
   if (isText(left)) return isText(right) && plain(left) === plain(right);
   if (isNumber(left)) return isNumber(right) && toNumber(left) === toNumber(right);
@@ -68,9 +71,12 @@ export function compare(left: Value, right: Value): number {
 export function toList(value: Value): Value[] {
   if (Array.isArray(value)) return value;
   if (value instanceof Map) return [...value.keys()];
-  if (isText(value)) return [...plain(value)];
+  if (isText(value)) {
+    spend(plain(value).length / CHARACTERS_PER_STEP);
+    return [...plain(value)];
+  }
   if (value === undefined || value === null) return [];
-  throw new TypeError("cannot loop over a number or a function");
+  throw new TemplateError("cannot loop over a number or a function");
 }
 
 export function contains(whole: Value, part: Value): boolean {
