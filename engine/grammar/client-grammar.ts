@@ -5,8 +5,11 @@ import { gbnfToLark, isGbnf } from "./gbnf.ts";
 import type { CheckGrammar } from "./lark.ts";
 import { LIMITS } from "./limits.ts";
 
-/** Comments, strings and regular expressions: where punctuation means nothing to Lark. */
-const QUOTED = /(?:#|\/\/)[^\n]*|"(?:\\.|[^"\\])*"|\/(?:\\.|[^/\\])+\//g;
+/**
+ * Comments, strings and regular expressions: where punctuation means nothing to Lark. One that is not closed captures
+ * all the rest, which would otherwise be searched again from each later quote.
+ */
+const QUOTED = /(?:#|\/\/)[^\n]*|"(?:\\.|[^"\\])*"|\/(?:\\.|[^/\\])+\/|(["/][\s\S]*)/g;
 
 /** What would reach past the answer's text: to marker tokens, to the other grammars, or into the sampler. */
 const FORBIDDEN: readonly (readonly [RegExp, string])[] = [
@@ -31,7 +34,7 @@ export function clientGrammar(source: string, checkGrammar: CheckGrammar): strin
 }
 
 function checkedLark(source: string): string {
-  const syntax = source.replace(QUOTED, " ");
+  const syntax = source.replace(QUOTED, " $1");
   const [, feature] = FORBIDDEN.find(([sign]) => sign.test(syntax)) ?? [];
   if (feature) throw new ConstraintError(`the grammar may not use ${feature}`);
   // llguidance would take a leading brace for its own JSON form of a grammar.

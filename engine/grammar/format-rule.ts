@@ -29,7 +29,7 @@ export function formatRule(
   // A strict answer keeps the schema's order of keys, which clients use to put reasons before verdicts.
   const policy = { anyOrder: !strict, allowsUnlisted: true };
   return {
-    rule: new ValueRules(free.lark, jsonNotation(free, spaceOf(format.whitespace)), policy).ruleFor(shape),
+    rule: new ValueRules(free.lark, jsonNotation(free, spaceOf(format.whitespace, work)), policy).ruleFor(shape),
     dropped,
   };
 }
@@ -43,7 +43,7 @@ function textRule(
   switch (format.kind) {
     case "regex": {
       const body = wholeMatch(format.pattern, "the regex");
-      const complaint = work.complaint((alone) => alone.terminal(`${body} "."`));
+      const complaint = work.complaintAbout(body);
       if (complaint !== undefined)
         throw new ConstraintError(`the regex matches nothing, or is too large: ${complaint}`);
       return lark.terminal(body);
@@ -60,10 +60,14 @@ function textRule(
   }
 }
 
-function spaceOf(pattern: string | undefined): string | null {
+function spaceOf(pattern: string | undefined, work: WorkBudget): string | null {
   if (pattern === undefined) return SPACE;
+  if (pattern === "") return null;
   // Whatever the pattern allows, only JSON's own whitespace keeps the answer valid.
-  return pattern === "" ? null : `${wholeMatch(pattern, "the whitespace pattern")} & /[ \\t\\r\\n]+/`;
+  const body = `${wholeMatch(pattern, "the whitespace pattern")} & /[ \\t\\r\\n]+/`;
+  const complaint = work.complaintAbout(`(${body})?`);
+  if (complaint !== undefined) throw new ConstraintError(`the whitespace pattern is too large: ${complaint}`);
+  return body;
 }
 
 function wholeMatch(pattern: string, what: string): string {

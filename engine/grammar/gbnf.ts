@@ -24,8 +24,21 @@ const unescaped = (text: string): string =>
 /** Whether a grammar is in the `name ::= ...` notation of llama.cpp and xgrammar. */
 export const isGbnf = (source: string): boolean => /^[ \t]*[\w-]+\s*::=/m.test(source);
 
+function tokenize(source: string): string[] {
+  const tokens: string[] = [];
+  for (const { 0: token, index } of source.matchAll(TOKEN)) {
+    // Going on would search the rest of the source again from each later one.
+    if (/^["'[]$/.test(token)) {
+      const place = JSON.stringify(source.slice(index, index + 20));
+      throw new ConstraintError(`the grammar has a syntax error at ${place}: the ${token} is not closed`);
+    }
+    if (!/^[\s#]/.test(token)) tokens.push(token);
+  }
+  return tokens;
+}
+
 function parse(source: string): Map<string, Choice> {
-  const tokens = (source.match(TOKEN) ?? []).filter((token) => !/^[\s#]/.test(token));
+  const tokens = tokenize(source);
   let at = 0;
   const fail = (): never => {
     throw new ConstraintError(

@@ -57,6 +57,14 @@ export class WorkBudget {
     return this.#verdicts.get(grammar);
   }
 
+  /**
+   * The same for the body of a terminal. llguidance sets no limit on its work for a lexeme's first byte, which for an
+   * intersection can be endless. So that is tried after a forced byte, which makes the check take a second mask.
+   */
+  complaintAbout(body: string): string | undefined {
+    return this.complaint((lark) => lark.terminal(sequence(body.includes(" & ") ? '"."' : "", body, '"."')));
+  }
+
   #checkRoom(): void {
     if (this.#batch.length >= CHECKS_PER_BATCH) {
       const lark = new Lark();

@@ -100,11 +100,19 @@ export class GgufVocabulary implements Vocabulary {
     return joined(pieces, (length) => new Array<number>(length));
   }
 
-  /** Why llguidance cannot compile a Lark grammar or take its first mask. Blocks while it tries. */
+  /**
+   * Why llguidance cannot compile a Lark grammar or take its first mask, or its second where the first leaves no
+   * choice. Blocks while it tries.
+   */
   checkGrammar(lark: string): string | undefined {
     let matcher: Matcher | undefined;
     try {
       matcher = Matcher.compile(this.tokenizer, lark, true);
+      matcher.wait();
+      const forced = this.onlyChoice(matcher.maskBits(this.size));
+      if (forced === undefined || matcher.accepting) return undefined;
+      matcher.consume(forced);
+      matcher.startMask();
       matcher.wait();
       return undefined;
     } catch (error) {
@@ -113,6 +121,19 @@ export class GgufVocabulary implements Vocabulary {
     } finally {
       matcher?.free();
     }
+  }
+
+  /** SentencePiece has two tokens for many a byte, and either will do. */
+  private onlyChoice(mask: Uint32Array): number | undefined {
+    let choice: number | undefined;
+    for (let word = 0; word < mask.length; word++) {
+      for (let bits = mask[word] ?? 0; bits !== 0; bits &= bits - 1) {
+        const token = 32 * word + 31 - Math.clz32(bits & -bits);
+        choice ??= token;
+        if (Buffer.compare(this.bytes(token), this.bytes(choice)) !== 0) return undefined;
+      }
+    }
+    return choice;
   }
 
   private encodeRun(text: string): Int32Array {

@@ -125,7 +125,7 @@ export function closeOffKeys({ rigor, work }: SchemaContext, option: ObjectOptio
   if (rigor !== "types" && (names || others.length > 1)) {
     for (const other of others.filter(({ value }) => isInhabited(value))) {
       const keys = otherKeys(option, other.pattern, "json");
-      if (work.complaint((lark) => lark.terminal(`${keys} "."`)) !== undefined) other.value = { options: [] };
+      if (keys && work.complaintAbout(keys) !== undefined) other.value = { options: [] };
     }
   }
   return ruledOut[0];
