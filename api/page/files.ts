@@ -1,6 +1,7 @@
 // The files of the web page, embedded as text, and the headers that they are served with.
 
 import client from "./browser/client.js" with { type: "text" };
+import connection from "./browser/connection.js" with { type: "text" };
 import curl from "./browser/curl.js" with { type: "text" };
 import dom from "./browser/dom.js" with { type: "text" };
 import icon from "./browser/icon.svg" with { type: "text" };
@@ -8,7 +9,9 @@ import index from "./browser/index.html" with { type: "text" };
 import inspector from "./browser/inspector.js" with { type: "text" };
 import main from "./browser/main.js" with { type: "text" };
 import metrics from "./browser/metrics.js" with { type: "text" };
+import otherModels from "./browser/other-models.js" with { type: "text" };
 import plots from "./browser/plots.js" with { type: "text" };
+import problem from "./browser/problem.js" with { type: "text" };
 import reply from "./browser/reply.js" with { type: "text" };
 import settings from "./browser/settings.js" with { type: "text" };
 import style from "./browser/style.css" with { type: "text" };
@@ -18,6 +21,7 @@ const SCRIPT = "text/javascript";
 
 const FILES = new Map<string, readonly [text: string, type: string]>([
   ["client.js", [client, SCRIPT]],
+  ["connection.js", [connection, SCRIPT]],
   ["curl.js", [curl, SCRIPT]],
   ["dom.js", [dom, SCRIPT]],
   ["icon.svg", [icon, "image/svg+xml"]],
@@ -25,7 +29,9 @@ const FILES = new Map<string, readonly [text: string, type: string]>([
   ["inspector.js", [inspector, SCRIPT]],
   ["main.js", [main, SCRIPT]],
   ["metrics.js", [metrics, SCRIPT]],
+  ["other-models.js", [otherModels, SCRIPT]],
   ["plots.js", [plots, SCRIPT]],
+  ["problem.js", [problem, SCRIPT]],
   ["reply.js", [reply, SCRIPT]],
   ["settings.js", [settings, SCRIPT]],
   ["style.css", [style, "text/css"]],

@@ -1,46 +1,56 @@
-// The panel that shows a request, its rendered prompt and the raw events.
+// The panel that shows one request, its rendered prompt and the raw events of its reply.
 
 import { ask, CHAT, keyField } from "./client.js";
 import { curlCommand } from "./curl.js";
-import { byId, messageOf } from "./dom.js";
-import { requestFor } from "./settings.js";
-
-/** @import { Message } from "./transcript.js" */
+import { byId } from "./dom.js";
+import { explain } from "./other-models.js";
 
 const prompt = byId("prompt", HTMLElement);
 const promptSize = byId("prompt-size", HTMLElement);
 const curl = byId("curl", HTMLElement);
+const which = byId("which", HTMLElement);
 const copied = byId("copied", HTMLElement);
-export const rawEvents = byId("events", HTMLElement);
+const rawEvents = byId("events", HTMLElement);
 
 let latest = new AbortController();
 
-/**
- * Shows the request for `messages`, and the prompt that the server makes of it.
- * @param {readonly Message[]} messages
- * @returns {Promise<void>}
- */
-export async function inspect(messages) {
+/** @param {string} [reason] Why there is no request to show. */
+export function inspectNothing(reason = "") {
   latest.abort();
   latest = new AbortController();
+  for (const part of [curl, which, copied, promptSize, rawEvents]) part.replaceChildren();
+  prompt.textContent = reason;
+}
+
+/**
+ * Shows a request, and the prompt that the server makes of it.
+ * @param {Record<string, unknown>} request
+ * @param {HTMLElement | undefined} events Those of its reply, if it has been sent.
+ * @returns {Promise<void>}
+ */
+export async function inspect(request, events) {
+  inspectNothing();
   const { signal } = latest;
-  for (const part of [curl, copied, promptSize]) part.replaceChildren();
-  if (messages.length === 0) return prompt.replaceChildren();
+  curl.textContent = curlCommand(new URL(CHAT, location.href).href, request, keyField.value.trim() !== "");
+  which.textContent = events ? "as it was sent" : "as it would be sent now";
+  if (events) rawEvents.append(events);
   try {
-    const request = requestFor(messages);
-    curl.textContent = curlCommand(new URL(CHAT, location.href).href, request, keyField.value.trim() !== "");
     const { tokens, count, max_model_len } = await (await ask("tokenize", request, signal)).json();
     const rendered = await (await ask("detokenize", { model: request.model, tokens }, signal)).json();
+    if (signal.aborted) return;
     prompt.textContent = rendered.prompt;
     prompt.scrollTop = prompt.scrollHeight;
     promptSize.textContent = `${count} of ${max_model_len} tokens`;
   } catch (error) {
-    if (!signal.aborted) prompt.textContent = messageOf(error);
+    const message = await explain(error, request.model);
+    if (!signal.aborted) prompt.textContent = message;
   }
 }
 
-byId("copy", HTMLButtonElement).addEventListener("click", async () => {
-  if (curl.textContent === "") return copied.replaceChildren("Write a message first.");
+export async function copyCurl() {
+  if (curl.textContent === "") {
+    return copied.replaceChildren(prompt.textContent === "" ? "Write a message first." : "Mend the settings first.");
+  }
   try {
     await navigator.clipboard.writeText(curl.textContent);
     copied.textContent = "Copied.";
@@ -49,4 +59,4 @@ byId("copy", HTMLButtonElement).addEventListener("click", async () => {
     getSelection()?.selectAllChildren(curl);
     copied.textContent = "Selected. Press Ctrl+C.";
   }
-});
+}

@@ -1,12 +1,15 @@
 // The page's entry: holds the conversation, and sends each message.
 
-import { ask, CHAT, keyField } from "./client.js";
-import { byId, messageOf, submitOnEnter } from "./dom.js";
-import { inspect, rawEvents } from "./inspector.js";
+import { ask, CHAT, Refused } from "./client.js";
+import { connect, disconnected, isConnectionError } from "./connection.js";
+import { byId, make, messageOf, submitOnEnter } from "./dom.js";
+import { copyCurl, inspect, inspectNothing } from "./inspector.js";
+import { explain } from "./other-models.js";
 import { runPlots } from "./plots.js";
+import { showProblem } from "./problem.js";
 import { readReply } from "./reply.js";
-import { listModels, requestFor } from "./settings.js";
-import { askForResults, showMessage, showReply, transcript } from "./transcript.js";
+import { requestFor } from "./settings.js";
+import { askForResults, showEnd, showMessage, showReply, transcript } from "./transcript.js";
 
 /** @import { Message } from "./transcript.js" */
 
@@ -14,7 +17,6 @@ const composer = byId("composer", HTMLFormElement);
 const settings = byId("settings", HTMLFormElement);
 const draft = byId("message", HTMLTextAreaElement);
 const stop = byId("stop", HTMLButtonElement);
-const problem = byId("problem", HTMLElement);
 
 /** @type {Message[]} */
 let conversation = [];
@@ -22,6 +24,11 @@ let conversation = [];
 let results;
 /** @type {AbortController | undefined} */
 let running;
+/** @type {{ messages: Message[], json: string, events: HTMLElement } | undefined} */
+let lastSent;
+/** Whether sending failed on a setting that has not been mended yet. */
+let unreadable = false;
+let typing = 0;
 
 /** @param {AbortController | undefined} controller */
 function setRunning(controller) {
@@ -41,41 +48,80 @@ function setRunning(controller) {
  */
 async function send(added) {
   if (running) return;
+  const messages = [...conversation, ...added];
+  const request = requestOrError(messages);
+  lastSent = { messages, json: JSON.stringify(request), events: make("div", {}) };
+  unreadable = request instanceof Error;
+  showProblem("request", request instanceof Error ? request.message : "");
+  if (request instanceof Error) return preview();
+  const { events } = lastSent;
   const controller = new AbortController();
-  const sent = [...conversation, ...added];
   const shown = added.map(showMessage);
   const reply = showReply();
   const sentAt = performance.now();
-  problem.replaceChildren();
+  showEnd();
   setRunning(controller);
-  inspect(sent);
+  inspect(request, events);
   try {
-    const response = await ask(CHAT, requestFor(sent), controller.signal);
-    conversation = [...sent, reply.message];
+    const response = await ask(CHAT, request, controller.signal);
+    showProblem("server", "");
+    conversation = [...messages, reply.message];
     results?.remove();
     if (added[0]?.content === draft.value) draft.value = "";
-    const finish = await readReply(response, reply, sentAt);
+    const finish = await readReply(response, reply, events, sentAt);
     if (finish === "tool_calls") results = askForResults(reply.message.tool_calls ?? [], send);
   } catch (error) {
-    if (!controller.signal.aborted) problem.textContent = messageOf(error);
     if (conversation.at(-1) === reply.message) reply.end(controller.signal.aborted ? "stopped" : "failed");
     else for (const element of [...shown, reply.element]) element.remove();
+    if (!controller.signal.aborted) await report(error, request.model);
   }
   setRunning(undefined);
+  // A message that was written meanwhile now follows the whole reply.
+  if (draft.value !== "" && conversation.at(-1) === reply.message) preview();
   if (document.activeElement === draft && draft.value === "") results?.querySelector("textarea")?.focus();
 }
 
-/** The inspector follows the message being written, or else the last request. */
+/**
+ * @param {unknown} error
+ * @param {unknown} model
+ */
+async function report(error, model) {
+  if (isConnectionError(error)) return disconnected(error);
+  showProblem("request", await explain(error, model));
+  if (error instanceof Refused && error.status === 404) connect();
+}
+
+/**
+ * @param {readonly Message[]} messages
+ * @returns {Record<string, unknown> | Error}
+ */
+function requestOrError(messages) {
+  try {
+    return requestFor(messages);
+  } catch (error) {
+    return new Error(messageOf(error));
+  }
+}
+
+/**
+ * The inspector follows the message being written, or else the last messages sent, under the settings as they are.
+ * A problem with a request stays for as long as the request is the same, or still cannot be made.
+ */
 function preview() {
-  inspect(draft.value === "" ? conversation.slice(0, -1) : [...conversation, { role: "user", content: draft.value }]);
+  clearTimeout(typing);
+  const messages = draft.value === "" ? lastSent?.messages : [...conversation, { role: "user", content: draft.value }];
+  const request = requestOrError(messages ?? []);
+  if (request instanceof Error) {
+    if (unreadable) showProblem("request", request.message);
+    return inspectNothing(request.message);
+  }
+  const wasSent = JSON.stringify(request) === lastSent?.json;
+  unreadable = false;
+  if (!wasSent) showProblem("request", "");
+  if (messages === undefined) inspectNothing();
+  else inspect(request, wasSent ? lastSent?.events : undefined);
 }
 
-function connect() {
-  problem.replaceChildren();
-  listModels().catch((error) => problem.replaceChildren(messageOf(error)));
-}
-
-let typing = 0;
 for (const source of [draft, settings]) {
   source.addEventListener("input", () => {
     clearTimeout(typing);
@@ -84,19 +130,23 @@ for (const source of [draft, settings]) {
 }
 composer.addEventListener("submit", (event) => {
   event.preventDefault();
-  clearTimeout(typing);
+  if (!running) clearTimeout(typing);
   send([{ role: "user", content: draft.value }]);
 });
 byId("clear", HTMLButtonElement).addEventListener("click", () => {
-  conversation = [];
-  for (const part of [transcript, rawEvents, problem]) part.replaceChildren();
+  [conversation, lastSent, unreadable] = [[], undefined, false];
+  transcript.replaceChildren();
+  showProblem("request", "");
   preview();
   draft.focus();
 });
+byId("copy", HTMLButtonElement).addEventListener("click", () => {
+  preview();
+  copyCurl();
+});
 stop.addEventListener("click", () => running?.abort());
 document.addEventListener("keydown", (event) => event.key === "Escape" && running?.abort());
-keyField.addEventListener("change", connect);
 submitOnEnter(draft);
 draft.focus();
 connect();
-runPlots();
+runPlots(connect);

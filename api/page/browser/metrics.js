@@ -6,6 +6,13 @@
  */
 
 /**
+ * The models that have figures, as one text to compare.
+ * @param {string} text
+ * @returns {string}
+ */
+export const modelsIn = (text) => [...new Set(text.match(/model_name="(?:\\.|[^"\\])*"/g))].join();
+
+/**
  * The whole server's figures, from lines such as `vllm:num_requests_running{model_name="a"} 2`.
  * @param {string} text
  * @param {number} seconds When the text was fetched.

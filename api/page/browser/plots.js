@@ -1,7 +1,7 @@
 // The live plots of the server's metrics.
 
 import { byId, make } from "./dom.js";
-import { readMetrics } from "./metrics.js";
+import { modelsIn, readMetrics } from "./metrics.js";
 
 /**
  * @import { Reading } from "./metrics.js"
@@ -11,6 +11,8 @@ import { readMetrics } from "./metrics.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const WINDOW_SECONDS = 60;
+/** After this long with no reading, the server may have been restarted unseen. */
+const GAP_SECONDS = 3;
 
 /**
  * @param {string} title
@@ -56,8 +58,11 @@ function plot(title, leastTop, measures) {
  */
 const ratio = (part, whole) => (part > 0 && whole > 0 ? part / whole : 0);
 
-/** Reads /metrics once a second, for as long as the page is in view. */
-export async function runPlots() {
+/**
+ * Reads /metrics once a second, for as long as the page is in view.
+ * @param {() => void} onChange Called when the server may have gone, come back or changed its models.
+ */
+export async function runPlots(onChange) {
   const plots = [
     plot("Speed", 10, {
       " tokens/s": (now, before) => ratio(now.tokens - before.tokens, now.seconds - before.seconds),
@@ -67,11 +72,16 @@ export async function runPlots() {
   ];
   /** @type {Reading[]} */
   let readings = [];
+  /** @type {{ models: string | undefined, seconds: number } | undefined} */
+  let last;
   for (;;) {
     const text = await fetch("metrics", { signal: AbortSignal.timeout(5000) })
       .then((response) => (response.ok ? response.text() : undefined))
       .catch(() => undefined);
     const seconds = performance.now() / 1000;
+    const models = text && modelsIn(text);
+    if (last && (models !== last.models || seconds - last.seconds > GAP_SECONDS)) onChange();
+    last = { models, seconds };
     readings = readings.filter((reading) => seconds - reading.seconds < WINDOW_SECONDS);
     if (text !== undefined) readings.push(readMetrics(text, seconds));
     for (const draw of plots) draw(readings, text !== undefined);

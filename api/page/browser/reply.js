@@ -1,8 +1,7 @@
 // Reads a chat stream into the transcript.
 
-import { eventsOf } from "./client.js";
+import { eventsOf, ServerGone } from "./client.js";
 import { make } from "./dom.js";
-import { rawEvents } from "./inspector.js";
 
 /**
  * @import { Delta, Reply } from "./transcript.js"
@@ -16,12 +15,12 @@ import { rawEvents } from "./inspector.js";
  * Reads a stream into `reply`, and gives its finish reason. Throws if the stream fails or breaks off.
  * @param {Response} response
  * @param {Reply} reply
+ * @param {HTMLElement} rawEvents Gets each event as it came.
  * @param {number} sentAt
  * @returns {Promise<string>}
  */
-export async function readReply(response, reply, sentAt) {
+export async function readReply(response, reply, rawEvents, sentAt) {
   let [finish, counts] = ["", ""];
-  rawEvents.replaceChildren();
   for await (const event of eventsOf(response)) {
     // A block each, so that a long stream is not laid out again for every event.
     rawEvents.append(make("div", {}, `${event}\n\n`));
@@ -38,5 +37,5 @@ export async function readReply(response, reply, sentAt) {
       finish = choice.finish_reason ?? finish;
     }
   }
-  throw new Error("The stream broke off before its end.");
+  throw new ServerGone();
 }

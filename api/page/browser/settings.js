@@ -70,6 +70,30 @@ function numberIn(field) {
 }
 
 /**
+ * @param {unknown} json
+ * @returns {json is Record<string, unknown>}
+ */
+const isObject = (json) => typeof json === "object" && json !== null;
+
+/**
+ * A schema as OpenAI wraps it, `{name, strict, schema}`. What was pasted may be that already, or a whole
+ * `response_format`. Taken for a schema, either would allow anything, since it has none of the keywords.
+ * @param {unknown} json
+ * @returns {object}
+ */
+function wrapped(json) {
+  const usual = { name: "answer", strict: true };
+  if (!isObject(json)) return { ...usual, schema: json };
+  const inner = json.response_format ?? json.json_schema;
+  if (isObject(inner)) return wrapped(inner);
+  const { type = "json_schema", ...wrapping } = json;
+  const isWrapping = Object.keys(wrapping).every((key) => ["name", "description", "strict", "schema"].includes(key));
+  return type === "json_schema" && "schema" in json && isWrapping
+    ? { ...usual, ...wrapping }
+    : { ...usual, schema: json };
+}
+
+/**
  * The chat request for `messages` under the settings. Throws if one of them cannot be read.
  * @param {readonly Message[]} messages
  * @returns {Record<string, unknown>}
@@ -81,10 +105,7 @@ export function requestFor(messages) {
     messages: system.value.trim() === "" ? messages : [{ role: "system", content: system.value }, ...messages],
     tools: toolList,
     tool_choice: toolList === undefined ? undefined : toolChoice.value,
-    response_format:
-      answer === undefined
-        ? undefined
-        : { type: "json_schema", json_schema: { name: "answer", strict: true, schema: answer } },
+    response_format: answer === undefined ? undefined : { type: "json_schema", json_schema: wrapped(answer) },
     chat_template_kwargs: thinking.value === "" ? undefined : { enable_thinking: thinking.value === "true" },
     temperature: numberIn(temperature),
     max_tokens: numberIn(maxTokens),
@@ -93,10 +114,15 @@ export function requestFor(messages) {
   };
 }
 
-/** @returns {Promise<void>} */
-export async function listModels() {
+/**
+ * Tells the form's listeners afterwards, since the chosen model may be gone, and the server may render otherwise.
+ * @param {AbortSignal} signal
+ * @returns {Promise<void>}
+ */
+export async function listModels(signal) {
   /** @type {{ data: { id: string }[] }} */
-  const { data } = await (await ask("v1/models")).json();
+  const { data } = await (await ask("v1/models", undefined, signal)).json();
   const chosen = model.value;
   model.replaceChildren(...data.map(({ id }) => make("option", { value: id, selected: id === chosen }, id)));
+  model.dispatchEvent(new Event("input", { bubbles: true }));
 }

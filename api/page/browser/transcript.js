@@ -12,6 +12,12 @@ import { byId, make, submitOnEnter } from "./dom.js";
 
 export const transcript = byId("transcript", HTMLElement);
 
+/** Brings the end of the conversation into view. The scroller is reversed, so its end is at 0. */
+export function showEnd() {
+  transcript.parentElement?.scrollTo(0, 0);
+  byId("chat", HTMLElement).scrollIntoView({ block: "nearest" });
+}
+
 /**
  * Shows a user's message or a tool's result.
  * @param {Message} message

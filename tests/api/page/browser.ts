@@ -35,3 +35,10 @@ export async function withPage(browser, url, use, options = {}) {
     await context.close();
   }
 }
+
+export const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
+
+export async function say(page, text) {
+  await page.getByLabel("Message").fill(text);
+  await page.keyboard.press("Enter");
+}

@@ -4,10 +4,20 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { after, before, describe, test } from "node:test";
 import { promisify } from "node:util";
-import { ENDLESS } from "../../support/scripted-model.ts";
-import { SLOW, startScripted, suiteServer } from "../../support/server.ts";
+import { scratchFiles } from "../../support/scratch.ts";
+import { ENDLESS, scriptedModel } from "../../support/scripted-model.ts";
+import {
+  ONE_CPU_THREAD,
+  SLOW,
+  startPlumbline,
+  startScripted,
+  startServer,
+  suiteServer,
+  whenServing,
+} from "../../support/server.ts";
 import { call, thought } from "../../support/template.ts";
-import { launchChromium, needsChromium, withPage } from "./browser.ts";
+import { writeTinyBert } from "../../support/tiny-pooling-models.ts";
+import { launchChromium, needsChromium, say, shows, withPage } from "./browser.ts";
 
 const KEY = "open-sesame";
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b> &amp;';
@@ -18,12 +28,21 @@ const scripts = {
   endless: ENDLESS,
 };
 
-const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
+const file = scratchFiles();
 
-async function say(page, text) {
-  await page.getByLabel("Message").fill(text);
-  await page.keyboard.press("Enter");
-}
+/** Waits until this many replies have ended well. */
+const replies = (page, count) =>
+  page
+    .locator(".outcome", { hasText: /^stop ·/ })
+    .nth(count - 1)
+    .waitFor();
+
+/** Whether its middle is on the screen, and not scrolled out of its box. */
+const isInView = (locator) =>
+  locator.evaluate((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
 
 async function enterKey(page) {
   await page.getByLabel("API key").fill(` ${KEY} `);
@@ -122,4 +141,159 @@ describe("the page in Chromium", { skip: needsChromium() }, () => {
     },
     { viewport: { width: 340, height: 700 }, colorScheme: "dark" },
   );
+
+  test("says that a wrong key was refused, until the right one is typed", SLOW, () =>
+    withPage(browser, server.url, async (page) => {
+      await page.getByLabel("API key").fill("wrong");
+      await shows(page, "#problem", "refused this API key");
+      await page.getByLabel("API key").fill("ключ");
+      await shows(page, "#problem", "cannot be sent");
+      await page.getByLabel("API key").fill(KEY);
+      await page.locator("#problem:empty").waitFor({ state: "attached" });
+      assert.deepEqual(await page.locator("#model option").allTextContents(), ["test"]);
+    }),
+  );
+
+  pageTest("moves to the new turn, though the reader had scrolled up", async (page) => {
+    await say(page, "line\n".repeat(100));
+    await replies(page, 1);
+    await page.locator(".user").evaluate((element) => element.scrollIntoView());
+    assert.equal(await isInView(page.locator(".outcome")), false);
+    await say(page, "More");
+    await replies(page, 2);
+    assert.equal(await isInView(page.locator(".content").last()), true);
+  });
+
+  pageTest(
+    "shows the reply on a phone, though the message box was at the top of the screen",
+    async (page) => {
+      await page.getByLabel("Message").fill("Hi");
+      await page.getByLabel("Message").evaluate((element) => element.scrollIntoView());
+      await page.keyboard.press("Enter");
+      await replies(page, 1);
+      assert.equal(await isInView(page.locator(".content")), true);
+    },
+    { viewport: { width: 360, height: 640 } },
+  );
+
+  pageTest("enforces a schema that is pasted in OpenAI's wrapping", async (page) => {
+    const wrap = (word) => ({ name: "mine", strict: true, schema: { enum: [word] } });
+    const pasted = {
+      a: wrap("a"),
+      b: { type: "json_schema", json_schema: wrap("b") },
+      c: { type: "json_schema", ...wrap("c") },
+      d: { enum: ["d"], schema: { enum: ["no"] } },
+    };
+    for (const [index, [word, json]] of Object.entries(pasted).entries()) {
+      await page.getByLabel("Answer schema").fill(JSON.stringify(json));
+      await say(page, "Hi");
+      await replies(page, index + 1);
+      assert.equal(JSON.parse(await page.locator(".content").last().textContent()), word);
+    }
+  });
+
+  pageTest("takes an error away when its cause is mended, and no sooner", async (page) => {
+    await page.getByLabel("Tools", { exact: true }).fill("[nope");
+    await say(page, "Hi");
+    await shows(page, "#problem", "Tools is not valid JSON");
+    await page.getByLabel("Temperature").fill("1");
+    await page.getByRole("button", { name: "Copy as curl" }).click();
+    await shows(page, "#copied", "Mend the settings");
+    await shows(page, "#problem", "Tools is not valid JSON");
+    await page.getByLabel("Tools", { exact: true }).fill("[7]");
+    await page.locator("#problem:empty").waitFor({ state: "attached" });
+    await page.getByLabel("Message").press("Enter");
+    await shows(page, "#problem", "tools");
+    await page.getByLabel("Tools", { exact: true }).fill("");
+    await page.locator("#problem:empty").waitFor({ state: "attached" });
+  });
+
+  pageTest("shows one request in all of the inspector's panes", async (page) => {
+    const panes = async (words) => {
+      await shows(page, "#prompt", words);
+      const [which, curl, events] = await Promise.all(
+        ["#which", "#curl", "#events"].map((id) => page.locator(id).textContent()),
+      );
+      return [which, curl.includes(words), new Set(events.match(/chatcmpl-[\w-]+/g)).size];
+    };
+    for (const [index, words] of ["First", "Second"].entries()) {
+      await say(page, words);
+      await replies(page, index + 1);
+      assert.deepEqual(await panes(words), ["as it was sent", true, 1]);
+    }
+    await page.getByLabel("Message").fill("Third");
+    assert.deepEqual(await panes("Third"), ["as it would be sent now", true, 0]);
+    await page.getByLabel("Message").fill("");
+    await shows(page, "#which", "as it was sent");
+    assert.deepEqual(await panes("Second"), ["as it was sent", true, 1]);
+    await page.getByLabel("System prompt").fill("Be brief.");
+    assert.deepEqual(await panes("Be brief."), ["as it would be sent now", true, 0]);
+  });
+
+  pageTest("copies a setting that was changed a moment ago", async (page) => {
+    await say(page, "Hi");
+    await replies(page, 1);
+    await page.evaluate(() => {
+      const field = document.getElementById("temperature");
+      field.value = "0.25";
+      field.dispatchEvent(new Event("input", { bubbles: true }));
+      document.getElementById("copy").click();
+    });
+    await shows(page, "#copied", "Copied");
+    assert.match(await page.evaluate(() => navigator.clipboard.readText()), /"temperature":0.25/);
+  });
+
+  test("says that the server went away, and lists the models of the one that comes back", SLOW, async () => {
+    const first = await startScripted(scripts, [], { contextLength: 65_536 });
+    let second = null;
+    try {
+      await withPage(browser, first.url, async (page) => {
+        await say(page, first.cue.endless);
+        await shows(page, "#events", "data:");
+        process.kill(first.pid, "SIGKILL");
+        await shows(page, ".outcome", "failed");
+        await shows(page, "#problem", /went away.*will reconnect/);
+        const model = await scriptedModel(scripts);
+        const words = ["serve", model.path, "--port", new URL(first.url).port, ...ONE_CPU_THREAD];
+        second = await whenServing(startPlumbline([...words, "--served-model-name", "new", "newer"]));
+        second.exited.then(model.remove);
+        await page.locator("#problem:empty").waitFor({ state: "attached" });
+        assert.deepEqual(await page.locator("#model option").allTextContents(), ["new", "newer"]);
+        await page.getByRole("button", { name: "New chat" }).click();
+        await say(page, "Hi");
+        await replies(page, 1);
+
+        await second.stop();
+        const third = await scriptedModel(scripts);
+        second = await whenServing(startPlumbline([...words.with(1, third.path), "--served-model-name", "last"]));
+        second.exited.then(third.remove);
+        await page.locator("#model option", { hasText: "last" }).waitFor({ state: "attached" });
+        assert.equal(await page.locator("#model option").count(), 1);
+      });
+    } finally {
+      await Promise.all([first.stop(), second?.stop()]);
+    }
+  });
+
+  for (const [kind, scores, answer] of [
+    ["an embedding model", false, /"embedding":\[/],
+    ["a reranker", true, /"relevance_score":/],
+  ]) {
+    test(`says what ${kind} is for, with a command that works`, SLOW, async () => {
+      const folder = writeTinyBert(file(kind), { scores });
+      const pooler = await startServer(folder, [], { PLUMBLINE_CACHE: file("cache") });
+      try {
+        await withPage(browser, pooler.url, async (page) => {
+          await page.locator("#model option").waitFor({ state: "attached" });
+          await say(page, "Hi");
+          for (const place of ["#problem", "#prompt"]) await shows(page, place, `test is ${kind}`);
+          const [command] = /curl .*/s.exec(await page.locator("#problem").textContent());
+          const env = { PATH: process.env.PATH };
+          assert.match((await promisify(execFile)("sh", ["-c", command], { env })).stdout, answer);
+        });
+      } finally {
+        await pooler.stop();
+      }
+    });
+  }
 });
