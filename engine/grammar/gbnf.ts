@@ -2,6 +2,7 @@
 
 import { ConstraintError } from "./constraint-error.ts";
 import { Lark, literal, sequence } from "./lark.ts";
+import { LIMITS } from "./limits.ts";
 import { patternTerminal } from "./regex/pattern.ts";
 
 type Choice = Element[][];
@@ -105,6 +106,27 @@ function closure(names: readonly string[], qualifies: (name: string, found: Set<
   return found;
 }
 
+/** The rule, if any, with which each alternative starts, at any depth of groups. */
+const leadersOf = (choice: Choice): string[] =>
+  choice.flatMap((items) =>
+    items.flatMap((item, index) =>
+      item.kind === "group" ? leadersOf(item.choice) : item.kind === "rule" && index === 0 ? item.name : [],
+    ),
+  );
+
+const alternativesOf = (choice: Choice): number =>
+  choice.flat().reduce((sum, item) => sum + (item.kind === "group" ? alternativesOf(item.choice) : 0), choice.length);
+
+/** llguidance pairs each way to end a rule with each place that waits for it, in cubic time and with no limit. */
+function checkAmbiguity(rules: ReadonlyMap<string, Choice>, regular: ReadonlySet<string>): void {
+  const ways = new Map([...rules].map(([name, choice]) => [name, regular.has(name) ? 0 : alternativesOf(choice)]));
+  const pairs = [...rules.values()].flatMap(leadersOf).reduce((sum, name) => sum + (ways.get(name) ?? 0), 0);
+  if (pairs <= LIMITS.ambiguity) return;
+  throw new ConstraintError(
+    `too many alternatives start with a recursive rule that has many of its own: they make ${pairs} pairs, and the limit is ${LIMITS.ambiguity}`,
+  );
+}
+
 /**
  * Turns GBNF into Lark. Whatever does not recurse becomes a terminal: llguidance runs a terminal as an automaton,
  * and would run out of steps if it had to parse every character of every token.
@@ -118,6 +140,7 @@ export function gbnfToLark(source: string): string {
   const regular = closure([...uses.keys()], (name, found) => uses.get(name)?.every((other) => found.has(other)));
   const finite = closure([...rules.keys()], (name, found) => canEnd(rules.get(name) ?? [], found));
   if (!finite.has("root")) throw new ConstraintError("the grammar recurses without end, so no text satisfies it");
+  checkAmbiguity(rules, regular);
   const names = new Map([...rules.keys()].map((name, index) => [name, `${regular.has(name) ? "G" : "g"}${index}`]));
   const lark = new Lark();
 

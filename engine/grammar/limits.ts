@@ -15,6 +15,8 @@ export const LIMITS = {
   failedChecks: 12,
   /** The values of an `enum` that `uniqueItems` can keep apart. */
   uniqueValues: 500,
+  /** In GBNF, the alternatives of each recursive rule times the alternatives that start with that rule, summed. */
+  ambiguity: 250_000,
   /** A regular expression or a grammar, in characters. */
   sourceSize: 50_000,
 } as const;

@@ -60,3 +60,9 @@ test("a pattern that is endless work for its first character is refused", FUZZIN
   const spaces = String.raw`(?!\s*\t\s{40})\s*\n\s{40}(?:\t{100000000}|\n)`;
   assert.throws(() => grammarOf(json({ type: "array" }, true, spaces)), /whitespace pattern is too large/);
 });
+
+test("a rule with thousands of alternatives that start with itself is refused", FUZZING, () => {
+  const grammar = (count) => ({ kind: "grammar", source: `root ::= "x" root | ${"root | ".repeat(count)}` });
+  compiles(grammar(50));
+  assert.throws(() => grammarOf(grammar(6000)), /too many alternatives/);
+});
