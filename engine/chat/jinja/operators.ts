@@ -21,7 +21,6 @@ const joined: Operator = (left, right) => concat([toText(left), toText(right)]);
 
 function chained(left: Value[], right: Value[]): Value[] {
   checkLength(left.length + right.length);
-  spend((left.length + right.length) / CHARACTERS_PER_STEP);
   return [...left, ...right];
 }
 

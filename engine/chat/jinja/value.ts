@@ -1,6 +1,6 @@
 // Template values, with Python's truth, equality and order.
 
-import { CHARACTERS_PER_STEP, spend } from "./budget.ts";
+import { spend } from "./budget.ts";
 import { TemplateError } from "./template-error.ts";
 import { isText, plain, type Text, Traced } from "./text.ts";
 
@@ -71,10 +71,7 @@ export function compare(left: Value, right: Value): number {
 export function toList(value: Value): Value[] {
   if (Array.isArray(value)) return value;
   if (value instanceof Map) return [...value.keys()];
-  if (isText(value)) {
-    spend(plain(value).length / CHARACTERS_PER_STEP);
-    return [...plain(value)];
-  }
+  if (isText(value)) return [...plain(value)];
   if (value === undefined || value === null) return [];
   throw new TemplateError("cannot loop over a number or a function");
 }
