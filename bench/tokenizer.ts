@@ -1,4 +1,4 @@
-// Times the tokenizer on prose and on the worst texts, and reads its peak memory. Each text gets a process of its own.
+// Measures the tokenizer's processor time and peak memory on prose and on the worst texts, each in its own process.
 // Usage: bun bench/tokenizer.ts MEGABYTES VOCABULARY... A vocabulary is a GGUF file, or one of llama.cpp's by name.
 
 import { execFileSync } from "node:child_process";
@@ -20,10 +20,11 @@ const TEXTS: Readonly<Record<string, string>> = {
 function measure(path: string, unit: string, bytes: number): string {
   const vocabulary = openVocabulary(path, (spelling) => /^<.+>$/.test(spelling));
   const text = Buffer.alloc(bytes, unit).toString();
-  const [start, before] = [performance.now(), process.memoryUsage().rss];
+  const [start, before] = [process.cpuUsage(), process.memoryUsage().rss];
   vocabulary.encode([{ text, trusted: true }]);
   const megabytes = (process.resourceUsage().maxRSS * 1024 - before) / 1e6;
-  return `${((performance.now() - start) / 1000).toFixed(1)} s, ${Math.max(0, megabytes).toFixed(0)} MB`;
+  const { user, system } = process.cpuUsage(start);
+  return `${((user + system) / 1e6).toFixed(1)} s, ${Math.max(0, megabytes).toFixed(0)} MB`;
 }
 
 const [megabytes = "30", ...names] = process.argv.slice(2);

@@ -29,7 +29,8 @@ pl::Tokenizer::Tokenizer(const llama_vocab *vocabulary, const llama_token *marke
 }
 
 // The first word in the text wins, and of those that start there, the longest. libllama's own search is quadratic.
-void pl::Tokenizer::split_at_words(std::string_view text, std::vector<llama_token> &tokens, const Encode &encode) const {
+void pl::Tokenizer::split_at_words(std::string_view text, std::vector<llama_token> &tokens,
+                                   const Encode &encode) const {
     const auto is_space = [&](size_t at) { return std::isspace(static_cast<uint8_t>(text[at])); };
     size_t start = 0;
     for (size_t at = 0; at < text.size();) {

@@ -20,7 +20,9 @@ std::vector<uint8_t> classify() {
     for (const auto &[bit, runs] : classes) {
         std::istringstream lengths(runs);
         for (uint32_t point = 0, outside, inside; lengths >> outside >> inside;) {
-            for (point += outside; inside > 0; inside--, point++) table[point] = bit == is::digit ? table[point] | bit : bit;
+            for (point += outside; inside > 0; inside--, point++) {
+                table[point] = bit == is::digit ? table[point] | bit : bit;
+            }
         }
     }
     return table;

@@ -1,6 +1,7 @@
 // Finds libllama's name for a pre-tokenizer's regular expressions.
 // libllama does not take a pattern: it has a fixed set of pre-tokenizers, each known by a name.
 // These are the patterns as tokenizer.json files spell them, and the names that stand for them.
+// ffi/native/tokenizer/patterns.cpp splits by each of them.
 
 const CONTRACTIONS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
 const LEAD = String.raw`[^\r\n\p{L}\p{N}]?`;
@@ -34,7 +35,7 @@ const PRE_TOKENIZERS = [
   { name: "qwen2", patterns: [QWEN2], wholeWords: false },
   { name: "qwen35", patterns: [QWEN35], wholeWords: false },
   { name: "tekken", patterns: [TEKKEN], wholeWords: true },
-  // Not "gpt-4o", which cuts words at combining marks and so mistokenises Hindi or Thai.
+  // Not "gpt-4o", which has no whole words, and with which llama.cpp cuts words at combining marks.
   { name: "granite-embed-multi-97m", patterns: [O200K], wholeWords: true },
 ] as const;
 
