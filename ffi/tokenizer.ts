@@ -1,4 +1,4 @@
-// Binds libllama's tokenizer and vocabulary.
+// Binds the native tokenizer, and libllama's vocabulary.
 
 import { failure, native } from "./library.ts";
 import type { Model } from "./model.ts";
@@ -7,6 +7,7 @@ import type { Handle } from "./symbols.ts";
 /** The bits of `TokenTable.attributes`: `llama_token_attr`, and one of our own. */
 export const Attribute = {
   unknown: 1,
+  normal: 4,
   control: 8,
   userDefined: 16,
   stripsLeft: 128,
@@ -48,7 +49,9 @@ function filled<T extends Uint8Array | Int32Array>(
   const out = make(guess);
   const length = fill(out);
   if (length < 0) throw failure("The tokenizer failed");
-  return length > guess ? filled(make, length, fill) : (out.slice(0, length) as T);
+  if (length > guess) return filled(make, length, fill);
+  // A copy frees the room that was not needed, which is worth it only if there is much.
+  return (length > 0.9 * guess ? out.subarray(0, length) : out.slice(0, length)) as T;
 }
 
 export function tokenBytes(model: Model, token: number): Uint8Array {
