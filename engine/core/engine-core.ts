@@ -29,8 +29,9 @@ export class EngineCore {
   constructor(
     private readonly loaded: LoadedModel,
     private readonly costs: CostModel = new CostModel(loaded.kernels),
+    byPriority = false,
   ) {
-    this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits);
+    this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits, byPriority);
     this.runner = new ModelRunner(loaded);
     this.attributes = tokenTable(loaded.model).attributes;
   }
@@ -59,7 +60,7 @@ export class EngineCore {
       alias: job.cacheSalt === undefined ? undefined : this.salts.alias(job.cacheSalt, job.prompt[0]),
     });
     this.sequences.set(id, sequence);
-    this.scheduler.add(sequence);
+    this.scheduler.add(sequence, job.origin);
   }
 
   pause(id: number, paused: boolean): void {

@@ -30,7 +30,8 @@ function start(settings: EngineSettings): EngineCore | PoolingEngine | undefined
   try {
     native().pl_become_engine();
     const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : loadModel(settings);
-    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded);
+    const engine =
+      "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded, undefined, settings.byPriority);
     send({ type: "ready", facts: loaded.facts });
     // The server's watchdog treats a long silence as a hang.
     setInterval(report, heartbeatMs, engine);

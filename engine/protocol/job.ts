@@ -14,6 +14,15 @@ export interface ThinkingBudget {
   readonly closing: readonly number[];
 }
 
+/** Whose a job is. It decides when the job runs, and never what it writes. */
+export interface Origin {
+  readonly client: string;
+  /** The same for all the jobs of one request, and for no others. Not negative. */
+  readonly request: number;
+  /** Lower runs first, if the engine's settings say so. */
+  readonly priority: number;
+}
+
 /** Everything that decides a sequence's tokens. */
 export interface Job {
   /** At least one token. With `maxTokens`, no more than the context length. */
@@ -38,6 +47,7 @@ export interface Job {
   readonly repeatable?: boolean;
   /** Only jobs with the same salt share cached prefixes. */
   readonly cacheSalt?: string;
+  readonly origin?: Origin;
 }
 
 export interface TokenLogprobs {

@@ -3,81 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { PrefixCache } from "../../../../engine/core/kv-cache/prefix-cache.ts";
-import { Scheduler } from "../../../../engine/core/scheduler/scheduler.ts";
-import { FakeMemory } from "./fake-memory.ts";
-
-const run = (base, length) => Array.from({ length }, (_, index) => base * 1000 + index);
-
-/** Its next token is its length, and its drafts are right for `foresight` tokens. */
-function sequenceOf(prompt, output, foresight = 0) {
-  return {
-    tokens: [...prompt],
-    goal: prompt.length + output,
-    boundaries: [prompt.length - 1],
-    paused: false,
-    blocked: false,
-    get firstLogits() {
-      return this.tokens.length - 1;
-    },
-    admitted(cached) {
-      this.cached ??= cached;
-      return true;
-    },
-    draft(limit) {
-      const length = foresight === 0 ? 0 : Math.max(0, Math.min(limit, this.goal - this.tokens.length - 1));
-      return {
-        tokens: Array.from({ length }, (_, n) => (n < foresight ? this.tokens.length + n : -1)),
-        expected: length,
-      };
-    },
-  };
-}
-
-function simulation({ sequences = 4, tokens = 64, prefill = 16, ...settings } = {}) {
-  const policy = {
-    ...{ cells: 1024, slots: sequences + 1, prefixCaching: true, stateful: false, hostBytes: 1e9 },
-    ...{ idleCells: 0, idleSteps: 0, shortestSwapped: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
-    ...settings,
-  };
-  const memory = new FakeMemory(policy);
-  const cache = new PrefixCache(memory, policy);
-  const limits = { sequences, tokens, rows: Math.min(tokens, 8), draft: 4 };
-  const scheduler = new Scheduler(cache, limits);
-  const live = new Set();
-  const remove = (sequence) => live.delete(sequence) && scheduler.remove(sequence);
-  const add = (sequence) => {
-    live.add(sequence);
-    scheduler.add(sequence);
-    return sequence;
-  };
-  function step() {
-    const feeds = scheduler.plan({
-      prefill: (decoders) => (decoders > 0 ? prefill : tokens),
-      extra: () => ({ step: 0, token: 0 }),
-    });
-    const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
-    assert.ok(sum(({ start, end }) => end - start) <= limits.tokens);
-    assert.ok(sum(({ sequence, end }) => (end === sequence.tokens.length ? 1 : 0)) <= limits.rows);
-    for (const feed of feeds) memory.decode(feed);
-    for (const { sequence, end, draft } of feeds.filter((feed) => feed.end === feed.sequence.tokens.length)) {
-      do sequence.tokens.push(sequence.tokens.length);
-      while (draft[sequence.tokens.length - 1 - end] === sequence.tokens.at(-1));
-    }
-    scheduler.record(feeds);
-    for (const sequence of live) if (sequence.tokens.length >= sequence.goal) remove(sequence);
-    return feeds;
-  }
-  const finish = () => {
-    while (live.size > 0) assert.ok(step().length > 0, "sequences wait, and nothing runs");
-  };
-  const serve = (...arrivals) => {
-    arrivals.forEach(add);
-    finish();
-    return arrivals;
-  };
-  return { policy, memory, cache, live, add, remove, step, finish, serve };
-}
+import { run, sequenceOf, simulation } from "./simulation.ts";
 
 test("under any traffic, no sequence starves, sees a wrong cell or leaks one", { timeout: 60_000 }, () => {
   const settings = fc.record({
@@ -86,6 +12,7 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     cells: fc.constantFrom(128, 160, 400),
     prefixCaching: fc.constantFrom(true, true, false),
     stateful: fc.boolean(),
+    byPriority: fc.boolean(),
     hostBytes: fc.constantFrom(0, 12_000, 1e9),
     idleCells: fc.constantFrom(0, 50, 1000),
     idleSteps: fc.constantFrom(0, 5),
@@ -94,14 +21,22 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
   // Prompts are made of a few runs, so that they share prefixes and branch off inside them.
   const prompt = fc.array(fc.tuple(fc.nat(1), fc.integer({ min: 1, max: 32 })), { minLength: 1, maxLength: 3 });
   const event = fc.oneof(
-    { weight: 4, arbitrary: fc.record({ prompt, output: fc.integer({ min: 1, max: 30 }), foresight: fc.nat(3) }) },
+    {
+      weight: 4,
+      arbitrary: fc.record({
+        prompt,
+        output: fc.integer({ min: 1, max: 30 }),
+        foresight: fc.nat(3),
+        request: fc.nat(8),
+      }),
+    },
     { weight: 4, arbitrary: fc.record({ steps: fc.integer({ min: 1, max: 25 }) }) },
     fc.record({ cancel: fc.nat() }),
     fc.record({ pause: fc.nat() }),
   );
   const property = fc.property(settings, fc.array(event, { minLength: 10, maxLength: 40 }), (chosen, events) => {
     const { policy, memory, cache, live, add, remove, step, finish } = simulation(chosen);
-    for (const { prompt, output, foresight, steps = 0, cancel, pause } of events) {
+    for (const { prompt, output, foresight, request, steps = 0, cancel, pause } of events) {
       if (prompt)
         add(
           sequenceOf(
@@ -109,6 +44,7 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
             output,
             foresight,
           ),
+          { client: `${request % 3}`, request, priority: request % 2 },
         );
       const chosenSequence = [...live][(cancel ?? pause) % live.size];
       if (chosenSequence && cancel !== undefined) remove(chosenSequence);

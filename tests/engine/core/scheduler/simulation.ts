@@ -1,0 +1,78 @@
+// Steps the scheduler and the prefix cache over a fake KV cache, with no model.
+
+import assert from "node:assert/strict";
+import { PrefixCache } from "../../../../engine/core/kv-cache/prefix-cache.ts";
+import { Scheduler } from "../../../../engine/core/scheduler/scheduler.ts";
+import { FakeMemory } from "./fake-memory.ts";
+
+export const run = (base, length) => Array.from({ length }, (_, index) => base * 1000 + index);
+
+/** Its next token is its length, and its drafts are right for `foresight` tokens. */
+export function sequenceOf(prompt, output, foresight = 0) {
+  return {
+    tokens: [...prompt],
+    goal: prompt.length + output,
+    boundaries: [prompt.length - 1],
+    paused: false,
+    blocked: false,
+    get firstLogits() {
+      return this.tokens.length - 1;
+    },
+    admitted(cached) {
+      this.cached ??= cached;
+      return true;
+    },
+    draft(limit) {
+      const length = foresight === 0 ? 0 : Math.max(0, Math.min(limit, this.goal - this.tokens.length - 1));
+      return {
+        tokens: Array.from({ length }, (_, n) => (n < foresight ? this.tokens.length + n : -1)),
+        expected: length,
+      };
+    },
+  };
+}
+
+export function simulation({ sequences = 4, tokens = 64, prefill = 16, byPriority = false, ...settings } = {}) {
+  const policy = {
+    ...{ cells: 1024, slots: sequences + 1, prefixCaching: true, stateful: false, hostBytes: 1e9 },
+    ...{ idleCells: 0, idleSteps: 0, shortestSwapped: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
+    ...settings,
+  };
+  const memory = settings.memory ?? new FakeMemory(policy);
+  const cache = new PrefixCache(memory, policy);
+  const limits = { sequences, tokens, rows: Math.max(sequences, Math.min(tokens, 8)), draft: 4 };
+  const scheduler = new Scheduler(cache, limits, byPriority);
+  const live = new Set();
+  const remove = (sequence) => live.delete(sequence) && scheduler.remove(sequence);
+  const add = (sequence, origin) => {
+    live.add(sequence);
+    scheduler.add(sequence, origin);
+    return sequence;
+  };
+  function step() {
+    const feeds = scheduler.plan({
+      prefill: (decoders) => (decoders > 0 ? prefill : tokens),
+      extra: () => ({ step: 0, token: 0 }),
+    });
+    const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
+    assert.ok(sum(({ start, end }) => end - start) <= limits.tokens);
+    assert.ok(sum(({ sequence, end }) => (end === sequence.tokens.length ? 1 : 0)) <= limits.rows);
+    for (const feed of feeds) memory.decode(feed);
+    for (const { sequence, end, draft } of feeds.filter((feed) => feed.end === feed.sequence.tokens.length)) {
+      do sequence.tokens.push(sequence.tokens.length);
+      while (draft[sequence.tokens.length - 1 - end] === sequence.tokens.at(-1));
+    }
+    scheduler.record(feeds);
+    for (const sequence of live) if (sequence.tokens.length >= sequence.goal) remove(sequence);
+    return feeds;
+  }
+  const finish = () => {
+    while (live.size > 0) assert.ok(step().length > 0, "sequences wait, and nothing runs");
+  };
+  const serve = (...arrivals) => {
+    for (const sequence of arrivals) add(sequence);
+    finish();
+    return arrivals;
+  };
+  return { scheduler, policy, memory, cache, live, add, remove, step, finish, serve };
+}
