@@ -12,7 +12,7 @@ const forcedTokens = new Int32Array(256);
 const longestWait = 1e9;
 
 /**
- * A place in a grammar. Compiling and masking run on the matcher's own thread: only `wait` and `free` may be
+ * A place in a grammar. Compiling and masking run on a bounded pool of threads: only `wait` and `free` may be
  * called until `wait` has returned true.
  */
 export class Matcher {

@@ -89,6 +89,7 @@ export class Sequence implements Schedulable {
 
   admitted(cachedTokens: number): boolean {
     if (this.admission !== undefined) return false;
+    this.grammar?.prepare();
     this.admission = { cachedTokens, queuedMs: performance.now() - this.submitted };
     return true;
   }

@@ -1,5 +1,6 @@
-// llguidance matchers. Each has a thread of its own for compiling and for masks, so a slow one delays nobody else.
+// llguidance matchers. They compile and take masks on two bounded pools of threads, so a slow one delays no step.
 #include "llama/tokenizer.h"
+#include "pool.h"
 
 #include <algorithm>
 #include <chrono>
@@ -9,7 +10,8 @@
 
 namespace {
 
-constexpr size_t compile_stack = size_t{256} << 20, mask_stack = size_t{32} << 20;
+// Never destroyed, since their threads may outlive main.
+pl::Pool &compilers = *new pl::Pool(8, size_t{256} << 20), &maskers = *new pl::Pool(32, size_t{32} << 20);
 
 size_t tokenize_for_guidance(const void *self, const uint8_t *bytes, size_t length, uint32_t *out, size_t capacity) {
     return pl::guarded<size_t>(0, [&] {
@@ -57,26 +59,26 @@ struct Matcher {
 
     std::mutex mutex;
     std::condition_variable changed;
-    std::function<void()> task;  // While it is set, only the matcher's thread touches the fields above.
+    bool busy = false;  // While it is set, only the task touches the fields above.
     bool abandoned = false;
 
-    static Matcher *start(size_t stack_bytes, size_t mask_words) {
-        auto matcher = std::make_unique<Matcher>();
-        matcher->mask.resize(mask_words);
-        pthread_detach(pl::start_thread(stack_bytes, [self = matcher.get()] { self->serve(); }));
-        return matcher.release();
+    ~Matcher() {
+        if (inner) llg_free_matcher(inner);
     }
 
-    void assign(std::function<void()> next) {
+    void assign(pl::Pool &pool, std::function<void()> task) {
         std::lock_guard lock(mutex);
-        task = std::move(next);
-        changed.notify_all();
+        try {
+            pool.submit([this, task = std::move(task)] { perform(task); });
+            busy = true;
+        } catch (const std::exception &error) {
+            failure = error.what();
+        }
     }
 
-    void serve() {
-        for (std::unique_lock lock(mutex);;) {
-            changed.wait(lock, [&] { return task || abandoned; });
-            if (abandoned) break;
+    void perform(const std::function<void()> &task) {
+        std::unique_lock lock(mutex);
+        if (!abandoned) {
             lock.unlock();
             try {
                 task();
@@ -84,10 +86,11 @@ struct Matcher {
                 failure = error.what();
             }
             lock.lock();
-            task = nullptr;
-            changed.notify_all();
         }
-        llg_free_matcher(inner);
+        busy = false;
+        changed.notify_all();
+        if (!abandoned) return;
+        lock.unlock();
         delete this;
     }
 
@@ -104,8 +107,9 @@ struct Matcher {
 // Starts to compile a Lark grammar and to take its first mask, which some faults need in order to show.
 PL_EXPORT Matcher *pl_matcher_compile(pl::Tokenizer *tokenizer, const char *lark, bool skeleton) {
     return pl::guarded<Matcher *>(nullptr, [&] {
-        Matcher *matcher = Matcher::start(compile_stack, (tokenizer->is_marker.size() + 31) / 32);
-        matcher->assign([=, source = std::string(lark)] {
+        auto owned = std::make_unique<Matcher>();
+        owned->mask.resize((tokenizer->is_marker.size() + 31) / 32);
+        owned->assign(compilers, [=, matcher = owned.get(), source = std::string(lark)] {
             std::call_once(tokenizer->guidance_once[skeleton],
                            [&] { tokenizer->guidance[skeleton] = build_guidance(*tokenizer, skeleton); });
             LlgConstraintInit init;
@@ -119,7 +123,7 @@ PL_EXPORT Matcher *pl_matcher_compile(pl::Tokenizer *tokenizer, const char *lark
             matcher->check();
             matcher->compute_mask();
         });
-        return matcher;
+        return owned.release();
     });
 }
 
@@ -127,32 +131,34 @@ PL_EXPORT Matcher *pl_matcher_compile(pl::Tokenizer *tokenizer, const char *lark
 PL_EXPORT int32_t pl_matcher_wait(Matcher *matcher, double milliseconds) {
     std::unique_lock lock(matcher->mutex);
     const std::chrono::duration<double, std::milli> limit(milliseconds);
-    if (matcher->task && (milliseconds <= 0 || !matcher->changed.wait_for(lock, limit, [&] { return !matcher->task; }))) return 0;
+    if (matcher->busy && (milliseconds <= 0 || !matcher->changed.wait_for(lock, limit, [&] { return !matcher->busy; }))) return 0;
     if (matcher->failure.empty()) return 1;
     pl::report(matcher->failure);
     return -1;
 }
 
-// May be called at any time: the matcher's thread frees it when its task is done.
+// May be called at any time. A task that has not begun is skipped, and one that has frees the matcher when it ends.
 PL_EXPORT void pl_matcher_free(Matcher *matcher) {
-    std::lock_guard lock(matcher->mutex);
+    std::unique_lock lock(matcher->mutex);
     matcher->abandoned = true;
-    matcher->changed.notify_all();
+    if (matcher->busy) return;
+    lock.unlock();
+    delete matcher;
 }
 
 // The functions below need an idle matcher.
 
 PL_EXPORT Matcher *pl_matcher_clone(const Matcher *original) {
     return pl::guarded<Matcher *>(nullptr, [&] {
-        Matcher *matcher = Matcher::start(mask_stack, 0);
+        auto matcher = std::make_unique<Matcher>();
         matcher->inner = llg_clone_matcher(original->inner);
         matcher->mask = original->mask;
-        return matcher;
+        return matcher.release();
     });
 }
 
 PL_EXPORT void pl_matcher_start_mask(Matcher *matcher) {
-    matcher->assign([=] { matcher->compute_mask(); });
+    matcher->assign(maskers, [=] { matcher->compute_mask(); });
 }
 
 // Adds the end tokens to the mask if the grammar may end here.
