@@ -31,7 +31,9 @@ function start(settings: EngineSettings): EngineCore | PoolingEngine | undefined
     native().pl_become_engine();
     const loaded = settings.pooling ? loadPooler(settings, settings.pooling) : loadModel(settings);
     const engine =
-      "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded, undefined, settings.byPriority);
+      "pooler" in loaded
+        ? new PoolingEngine(loaded, settings.byPriority)
+        : new EngineCore(loaded, undefined, settings.byPriority);
     send({ type: "ready", facts: loaded.facts });
     // The server's watchdog treats a long silence as a hang.
     setInterval(report, heartbeatMs, engine);

@@ -20,6 +20,9 @@ export interface Planned extends Stretch {
 interface Queued {
   readonly id: number;
   readonly inputs: readonly PoolingInput[];
+  readonly priority: number;
+  /** Names its client and priority. */
+  readonly line: string;
   /** The index of the input that comes next. */
   next: number;
   /** The last stretch of that input, if it is partly fed. */
@@ -27,18 +30,20 @@ interface Queued {
 }
 
 /**
- * Fills passes from every job. Jobs take turns, an input each, so one query never waits behind a whole corpus.
- * A job's inputs end in the order in which they came.
+ * Fills passes from every job. Clients take turns, an input each, and so do each client's jobs. So one query never
+ * waits behind a whole corpus. A job's inputs end in the order in which they came.
  */
 export class PassPlanner {
-  /** In order of their turns. */
   private readonly jobs = new Map<number, Queued>();
+  /** Both the lines and the jobs in each are in order of their turns. */
+  private readonly lines = new Map<string, Set<Queued>>();
   private readonly freeSlots: number[];
   private freeCells: number;
 
   constructor(
     private readonly limits: PassLimits,
     private readonly clear: (slot: number) => void,
+    private readonly byPriority = false,
   ) {
     this.freeSlots = Array.from({ length: limits.inputs }, (_, slot) => slot).reverse();
     this.freeCells = limits.cells;
@@ -49,13 +54,18 @@ export class PassPlanner {
   }
 
   add(id: number, inputs: readonly PoolingInput[]): void {
-    if (inputs.length > 0) this.jobs.set(id, { id, inputs, next: 0 });
+    if (inputs.length === 0) return;
+    const { client = "", priority: asked = 0 } = inputs[0]?.origin ?? {};
+    const priority = this.byPriority ? asked : 0;
+    const job = { id, inputs, next: 0, priority, line: `${priority} ${client}` };
+    this.jobs.set(id, job);
+    this.lines.set(job.line, (this.lines.get(job.line) ?? new Set()).add(job));
   }
 
   cancel(id: number): void {
-    const begun = this.jobs.get(id)?.begun;
-    if (begun) this.release(begun);
-    this.jobs.delete(id);
+    const job = this.jobs.get(id);
+    if (job?.begun) this.release(job.begun);
+    if (job) this.endTurn(job, true);
   }
 
   plan(): Planned[] {
@@ -81,7 +91,11 @@ export class PassPlanner {
 
   /** While the next input does not fit, only partly fed inputs continue, so that a long one cannot starve. */
   private nextJob(): Queued | undefined {
-    const [first] = this.jobs.values();
+    let first: Queued | undefined;
+    for (const [job] of this.lines.values()) {
+      if (job && (!first || job.priority < first.priority)) first = job;
+      if (!this.byPriority) break;
+    }
     const length = first?.inputs[first.next]?.tokens.length ?? 0;
     if (first?.begun || (this.freeSlots.length > 0 && length <= this.freeCells)) return first;
     return this.jobs.values().find((job) => job.begun);
@@ -97,8 +111,16 @@ export class PassPlanner {
     const stretch = { ...input, id, slot, start, end: Math.min(length, start + most) };
     job.begun = stretch.end < length ? stretch : undefined;
     if (!job.begun) job.next++;
-    this.jobs.delete(id);
-    if (job.next < job.inputs.length) this.jobs.set(id, job);
+    this.endTurn(job, job.next === job.inputs.length);
     return stretch;
+  }
+
+  private endTurn(job: Queued, isOver: boolean): void {
+    const line = this.lines.get(job.line) ?? new Set();
+    line.delete(job);
+    if (isOver) this.jobs.delete(job.id);
+    else line.add(job);
+    this.lines.delete(job.line);
+    if (line.size > 0) this.lines.set(job.line, line);
   }
 }

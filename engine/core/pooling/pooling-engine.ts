@@ -9,8 +9,11 @@ import { PassPlanner } from "./pass-planner.ts";
 export class PoolingEngine {
   private readonly planner: PassPlanner;
 
-  constructor(private readonly loaded: LoadedPooler) {
-    this.planner = new PassPlanner(loaded.limits, (slot) => loaded.pooler.clear(slot));
+  constructor(
+    private readonly loaded: LoadedPooler,
+    byPriority = false,
+  ) {
+    this.planner = new PassPlanner(loaded.limits, (slot) => loaded.pooler.clear(slot), byPriority);
   }
 
   get busy(): boolean {

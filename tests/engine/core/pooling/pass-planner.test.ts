@@ -57,3 +57,29 @@ test("jobs share a pass, so a query does not wait for a corpus", () => {
     [1, 2, 1, 1],
   );
 });
+
+test("clients take turns, however many jobs each has, and priority goes first under its policy", () => {
+  const order = (byPriority) => {
+    const planner = new PassPlanner({ tokens: 50, inputs: 8, cells: 50, streams: false }, () => {}, byPriority);
+    for (const [id, [client, priority]] of [
+      ["a", 0],
+      ["a", 0],
+      ["a", 0],
+      ["b", 0],
+      ["c", -1],
+    ].entries()) {
+      planner.add(
+        id,
+        inputsOf([10, 10]).map((input) => ({ ...input, origin: { client, request: id, priority } })),
+      );
+    }
+    return planner.plan().map(({ id }) => id);
+  };
+  assert.deepEqual(
+    [order(false), order(true)],
+    [
+      [0, 3, 4, 1, 3],
+      [4, 4, 0, 3, 1],
+    ],
+  );
+});
