@@ -1,15 +1,22 @@
 // The HTTP app, a function from Request to Response: guards a request, routes it, and sends the answer or error.
 
+import { priorityOf } from "./common/priority.ts";
 import { ApiError } from "./http/api-error.ts";
+import { type Bounds, UNBOUNDED } from "./http/bounds.ts";
 import { type BrowserRules, checkHost, corsHeaders } from "./http/browser-guard.ts";
+import type { Connection } from "./http/connection.ts";
 import { Exchange, type Log } from "./http/exchange.ts";
 import { readJsonBody } from "./http/json-body.ts";
+import { jsonResponse } from "./http/json-response.ts";
 import { keyCheck } from "./http/key-guard.ts";
 import type { App } from "./http/listen.ts";
+import { RequestMemory } from "./http/request-memory.ts";
 import type { AppOptions, Route } from "./http/route.ts";
 import { type Destination, destinationOf, notFound, parameterOf } from "./http/router.ts";
 import { Streamed, sseResponse } from "./http/sse.ts";
 import { Traffic } from "./http/traffic.ts";
+import { discardBody } from "./http/upload.ts";
+import { UploadGate } from "./http/upload-gate.ts";
 import { openai } from "./openai/dialect.ts";
 import { pageResponse } from "./page/mount.ts";
 import { createRoutes } from "./routes.ts";
@@ -19,6 +26,9 @@ export interface ServiceOptions {
   readonly keys?: readonly string[];
   readonly browsers?: BrowserRules;
   readonly traffic?: Traffic;
+  readonly bounds?: Bounds;
+  /** Whether requests may give a priority. Otherwise it is ignored, whatever it is. */
+  readonly readsPriority?: boolean;
   readonly log?: Log;
   /** A stream is quiet for at most twice this. */
   readonly heartbeatMs?: number;
@@ -27,37 +37,43 @@ export interface ServiceOptions {
 /** Far below the 30 or 60 seconds after which proxies and clients commonly give up. */
 const HEARTBEAT_MS = 3000;
 
+const NO_CONNECTION: Connection = { address: "", close() {} };
+
 const ERROR_HEADERS: Readonly<Record<number, Record<string, string>>> = {
   401: { "www-authenticate": "Bearer" },
+  408: { connection: "close" },
   503: { "retry-after": "1" },
 };
 
-export function createApp(options: Omit<AppOptions, "traffic"> & ServiceOptions): App {
+export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & ServiceOptions): App {
   const { traffic = new Traffic(), browsers = { origins: [], hosts: ["*"] }, heartbeatMs = HEARTBEAT_MS } = options;
-  const { log = { request: () => {}, fault: console.error } } = options;
-  const routes = createRoutes({ ...options, traffic });
+  const { log = { request: () => {}, fault: console.error }, bounds = UNBOUNDED } = options;
+  const routes = createRoutes({ ...options, traffic, bounds });
+  const memory = new RequestMemory(bounds.requestBytes);
+  const service = { traffic, memory, uploads: new UploadGate(bounds.uploadBytes), log, stallMs: bounds.stallMs };
   const checkKey = keyCheck(options.keys ?? []);
 
-  async function run(route: Route, path: string, exchange: Exchange): Promise<Response> {
-    const { request, track } = exchange;
+  async function run(route: Route, path: string, client: string, exchange: Exchange): Promise<Response> {
+    const { request, admission, track } = exchange;
     // Admitted before its body is read, so that a refusal costs no memory.
-    if (route.body) exchange.admit();
-    const body = route.body && (await readJsonBody(request));
+    if (route.body) admission.enter(client);
+    const body = route.body && (await readJsonBody(exchange));
+    if (route.body && options.readsPriority) admission.priority = priorityOf(request.headers, body);
     const query = route.query ? Object.fromEntries(new URL(request.url, "http://host").searchParams) : {};
     const result = await route.handle(body, {
       parameter: parameterOf(route, path),
       query,
-      signal: request.signal,
+      caller: admission,
       track,
     });
+    admission.answered();
+    admission.signal.throwIfAborted();
     if (route.stream && result instanceof Streamed) {
       return sseResponse(result, route.stream.framing, heartbeatMs, exchange);
     }
-    const response = route.textType
-      ? new Response(result as string, { headers: { "content-type": route.textType } })
-      : Response.json(result);
+    if (!route.textType) return jsonResponse(result, exchange);
     exchange.end(200);
-    return response;
+    return new Response(result as string, { headers: { "content-type": route.textType } });
   }
 
   async function answer(to: Destination, exchange: Exchange): Promise<Response> {
@@ -70,20 +86,22 @@ export function createApp(options: Omit<AppOptions, "traffic"> & ServiceOptions)
     const page = to.route ? undefined : await pageResponse(request);
     if (page) return page;
 
-    if (to.route?.probe !== "public") checkKey(request.headers);
-    if (to.route) return run(to.route, to.path, exchange);
+    const key = to.route?.probe === "public" ? undefined : checkKey(request.headers);
+    const client = key === undefined ? exchange.connection.address : `key ${key}`;
+    if (to.route) return run(to.route, to.path, client, exchange);
     if (to.allow.length === 0) throw notFound(routes, to.path);
     headers.allow = to.allow.join(", ");
     throw new ApiError(405, `Use ${headers.allow} on this route, not ${request.method}.`);
   }
 
-  return async (request) => {
+  return async (request, connection = NO_CONNECTION) => {
     const to = destinationOf(request, routes, openai);
-    const exchange = new Exchange(request, to.path, traffic, log);
+    const exchange = new Exchange(request, connection, to.path, service);
     exchange.quiet = to.route?.probe !== undefined;
-    const response = await answer(to, exchange).catch((failure) => {
+    const response = await answer(to, exchange).catch(async (failure) => {
       const error = exchange.explain(failure);
       exchange.end(error);
+      if (error.status !== 408) await discardBody(request);
       return Response.json(to.dialect.error(error), { status: error.status, headers: ERROR_HEADERS[error.status] });
     });
     for (const [name, value] of Object.entries(exchange.headers)) response.headers.set(name, value);

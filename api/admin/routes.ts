@@ -34,11 +34,14 @@ export const serviceRoutes = ({ models, traffic, version }: AppOptions): Route[]
   route({
     method: "GET",
     path: "/load",
-    summary: "How many requests are running or waiting",
+    summary: "How many requests are running or waiting, and how many sequences they come to",
     dialect: openai,
     probe: "keyed",
-    answer: z.object({ server_load: z.int() }),
-    handle: async () => ({ server_load: traffic.inFlight }),
+    answer: z.object({ server_load: z.int(), num_sequences: z.int() }),
+    handle: async () => ({
+      server_load: traffic.inFlight,
+      num_sequences: models.reduce((sum, { stats }) => sum + stats.running + stats.waiting, 0),
+    }),
   }),
   route({
     method: "GET",

@@ -35,7 +35,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     body: MessagesBody,
     answer: OutputMessage,
     stream: { event: MessageEvent, framing: "named" },
-    async handle(body, { signal, track }) {
+    async handle(body, { caller, track }) {
       const { generator, name } = findWithAdvice(models, body.model);
       const stopStrings = stopStringsOf(body.stop_sequences);
       const generation = {
@@ -45,7 +45,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
         cacheSalt: body.cache_salt,
       };
       const { request, spell } = translate(body);
-      const reply = await respelling(spell, () => generator.chat(request, generation, signal));
+      const reply = await respelling(spell, () => generator.chat(request, generation, caller));
       track(name, reply);
       const style = { model: name, omitsThoughts: body.thinking?.display === "omitted" };
       if (body.stream) return new Streamed(reply, new MessageEncoder(reply, style));
@@ -65,10 +65,10 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     dialect: anthropic,
     body: PromptBody,
     answer: z.object({ input_tokens: z.int() }),
-    async handle(body, { signal }) {
+    async handle(body, { caller }) {
       const { tokenizer } = findWithAdvice(models, body.model).model;
       const { request, spell } = translate(body);
-      const tokens = await respelling(spell, () => tokenizer.encodeChat(request, signal));
+      const tokens = await respelling(spell, () => tokenizer.encodeChat(request, caller));
       return { input_tokens: tokens.length };
     },
   }),

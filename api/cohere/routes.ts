@@ -19,9 +19,9 @@ export const cohereRoutes = ({ models }: AppOptions): Route[] => [
     body: CohereBody,
     answer: CohereReply,
     stream: { event: CohereEvent, framing: "named" },
-    async handle(body, { signal, track }) {
+    async handle(body, { caller, track }) {
       const { generator, name } = findGenerator(models, body.model);
-      const reply = await respelling(spellField, () => generator.chat(chatRequestOf(body), generationOf(body), signal));
+      const reply = await respelling(spellField, () => generator.chat(chatRequestOf(body), generationOf(body), caller));
       track(name, reply);
       if (body.stream) return new Streamed(reply, new CohereEncoder(reply));
       const [choice] = (await fold(reply)) as [FoldedChoice];

@@ -29,6 +29,22 @@ export function list<Item extends z.ZodType>(item: Item, most: number, least = 0
   );
 }
 
+export function isBatch(input: unknown): input is string[] | number[][] {
+  return Array.isArray(input) && input.length > 0 && typeof input[0] !== "number";
+}
+
+/** A text or its token ids, or a batch of either. */
+export function oneOrBatch(most: number): z.ZodType<string | number[] | string[] | number[][]> {
+  return z.preprocess(
+    // Inside the union, a batch that is too long would be blamed for not being token ids.
+    (input, context) => {
+      if (isBatch(input) && input.length > most) context.addIssue(`Expected at most ${most} items.`);
+      return input;
+    },
+    z.union([z.string(), list(z.string(), most, 1), tokenIds, list(tokenIds, most, 1)]),
+  );
+}
+
 type Tagged = z.ZodObject<{ type: z.ZodLiteral<string> }>;
 
 /** An open union on `type`, as the APIs' own are: a type that is not listed becomes `other`. */

@@ -1,28 +1,20 @@
 // POST /v1/embeddings.
 
 import * as z from "zod";
-import { list, optional, refused, tokenIds } from "../common/fields.ts";
+import { isBatch, oneOrBatch, optional, refused } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, quoted, respelling } from "../http/api-error.ts";
+import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { randomId, unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
 import { inputOptionsOf, MOST_INPUTS, PoolingFields, speller, trackedUsage, Usage, usageOf } from "./fields.ts";
 
-const Input = z.preprocess(
-  // Inside the union, a list that is too long would be blamed for not being one of token ids.
-  (input, context) => {
-    if (isBatch(input) && input.length > MOST_INPUTS) context.addIssue(`Expected at most ${MOST_INPUTS} items.`);
-    return input;
-  },
-  z.union([z.string(), list(z.string(), MOST_INPUTS, 1), tokenIds, list(tokenIds, MOST_INPUTS, 1)]),
-);
-
 const EmbeddingBody = z
   .object({
     ...PoolingFields.shape,
     messages: refused("Send the text as input."),
-    input: Input,
+    input: oneOrBatch(MOST_INPUTS),
     encoding_format: optional(z.enum(["float", "base64"])),
     dimensions: optional(z.int().min(1)),
     add_special_tokens: optional(z.boolean()),
@@ -38,7 +30,7 @@ const EmbeddingReply = z
     object: z.literal("list"),
     created: z.int(),
     model: z.string(),
-    data: z.array(
+    data: longList(
       z.object({
         object: z.literal("embedding"),
         index: z.int(),
@@ -48,10 +40,6 @@ const EmbeddingReply = z
     usage: Usage,
   })
   .meta({ id: "EmbeddingList" });
-
-function isBatch(input: unknown): input is string[] | number[][] {
-  return Array.isArray(input) && input.length > 0 && typeof input[0] !== "number";
-}
 
 function base64({ buffer, byteOffset, byteLength }: Float32Array): string {
   return new Uint8Array(buffer, byteOffset, byteLength).toBase64();
@@ -65,7 +53,7 @@ export const embedRoute = ({ models }: AppOptions): Route =>
     dialect: openai,
     body: EmbeddingBody,
     answer: EmbeddingReply,
-    async handle(body, { signal, track }) {
+    async handle(body, { caller, track }) {
       const { model, name } = findModel(models, body.model);
       const embed = model.pooler?.embed;
       if (!embed) {
@@ -76,14 +64,15 @@ export const embedRoute = ({ models }: AppOptions): Route =>
       const activates = body.use_activation ?? body.normalize;
       const options = { ...inputOptionsOf(body), activates, dimensions, framed: body.add_special_tokens };
       const { values, tokens } = await respelling(speller("input", isBatch(input)), () =>
-        embed(isBatch(input) ? input : [input], options, signal),
+        embed(isBatch(input) ? input : [input], options, caller),
       );
       track(name, trackedUsage(tokens));
-      const data = values.map((vector, index) => ({
+      const entry = (vector: Float32Array, index: number) => ({
         object: "embedding" as const,
         index,
         embedding: body.encoding_format === "base64" ? base64(vector) : Array.from(vector),
-      }));
+      });
+      const data = new LongList(() => values.values().map(entry));
       const head = { id: randomId("embd-"), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data, usage: usageOf(tokens) };
     },

@@ -5,6 +5,7 @@ import type { InputOptions } from "../../engine/inputs/pooling/request.ts";
 import type { Reply } from "../../engine/outputs/event.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { optional } from "../common/fields.ts";
+import { priorityField } from "../common/priority.ts";
 import type { Path } from "../http/api-error.ts";
 
 /** The most texts, or pairs, in one request. It is OpenAI's limit. */
@@ -18,6 +19,7 @@ export const PoolingFields = z.object({
   }),
   truncation_side: optional(z.enum(["left", "right"])),
   use_activation: optional(z.boolean()),
+  priority: priorityField,
 });
 
 export function inputOptionsOf(body: z.output<typeof PoolingFields>): InputOptions {

@@ -30,7 +30,7 @@ export interface Scoring {
 export async function score(
   models: readonly ServedModel[],
   { body, pairs, field }: Scoring,
-  { signal, track }: RouteContext,
+  { caller, track }: RouteContext,
 ): Promise<Pooled<number> & { name: string }> {
   const { model, name } = findModel(models, body.model);
   const { pooler } = model;
@@ -48,7 +48,7 @@ export async function score(
     documentTokens: body.max_tokens_per_doc || undefined,
     templateArguments: { ...(instruction === undefined ? {} : { instruction }), ...variables },
   };
-  const scored = await respelling(speller(...field), () => pooler.score(pairs, options, signal));
+  const scored = await respelling(speller(...field), () => pooler.score(pairs, options, caller));
   track(name, trackedUsage(scored.tokens));
   return { name, ...scored };
 }

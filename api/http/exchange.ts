@@ -1,11 +1,14 @@
-// Follows one request to its end: its id, its place among those in flight, and its log line.
+// Follows one request to its end: its id, its admission, its stalls, and its log line.
 
+import { clearTimeout, setTimeout } from "node:timers";
 import { inspect } from "node:util";
 import type { Reply } from "../../engine/outputs/event.ts";
+import { Admission, type Resources } from "./admission.ts";
 import { ApiError, CLIENT_LEFT } from "./api-error.ts";
+import type { Connection } from "./connection.ts";
 import { droppedHeader } from "./dropped-header.ts";
 import { randomId } from "./stamps.ts";
-import { shuttingDown, type Traffic } from "./traffic.ts";
+import { shuttingDown } from "./traffic.ts";
 
 /** What the log keeps of a request. No header, query, body or error message: those hold keys and prompts. */
 export interface RequestRecord {
@@ -29,34 +32,52 @@ export interface Log {
   fault(report: string): void;
 }
 
+export interface Service extends Resources {
+  readonly log: Log;
+  readonly stallMs: number;
+}
+
+const STALLED = { upload: "The body stopped arriving, or came too slowly,", answer: "The answer was not read" };
+/** The start of the engine client's message. The log has the cause already. */
+const ENGINE_DOWN = "The engine cannot be started";
 const USABLE_ID = /^[!-~]{1,200}$/;
 
 export class Exchange {
   readonly id: string;
   /** What the response carries, even if it is an error. */
   readonly headers: Record<string, string>;
+  readonly admission: Admission;
   /** Set for probes, which would drown the log. */
   quiet = false;
   private readonly began = performance.now();
   private served: { readonly model: string; readonly reply: Pick<Reply, "usage"> } | undefined;
-  private admitted = false;
   private ended = false;
 
   constructor(
     readonly request: Request,
+    readonly connection: Connection,
     private readonly path: string,
-    private readonly traffic: Traffic,
-    private readonly log: Log,
+    private readonly service: Service,
   ) {
+    this.admission = new Admission(service, request.signal);
     const sent = request.headers.get("x-request-id") ?? "";
     this.id = USABLE_ID.test(sent) ? sent : randomId("req_");
     this.headers = { "x-request-id": this.id };
   }
 
-  /** Takes a place in the queue, which `end` gives back. */
-  admit(): void {
-    this.traffic.enter();
-    this.admitted = true;
+  /** Ends the request and its connection after the stall timeout, unless the function that it gives is called first. */
+  watch(what: keyof typeof STALLED): () => void {
+    const { stallMs } = this.service;
+    if (!Number.isFinite(stallMs)) return () => {};
+    const timer = setTimeout(() => {
+      const message = `${STALLED[what]} for ${stallMs / 1000} s, which is the server's --stall-timeout.`;
+      const error = new ApiError(408, message, { code: "client_stalled" });
+      this.end(error);
+      this.admission.refuse(error);
+      this.connection.close();
+    }, stallMs);
+    timer.unref();
+    return () => clearTimeout(timer);
   }
 
   readonly track = (model: string, reply: Pick<Reply, "usage" | "dropped">): void => {
@@ -68,8 +89,11 @@ export class Exchange {
   explain(error: unknown): ApiError {
     if (error instanceof ApiError) return error;
     if (error instanceof DOMException && error.name === "AbortError") return new ApiError(CLIENT_LEFT, error.message);
-    if (this.traffic.phase === "stopped") return shuttingDown();
-    this.log.fault(`Request ${this.id} failed: ${inspect(error)}`);
+    if (this.service.traffic.phase === "stopped") return shuttingDown();
+    if (error instanceof Error && error.message.startsWith(ENGINE_DOWN)) {
+      return new ApiError(503, error.message, { code: "engine_unavailable" });
+    }
+    this.service.log.fault(`Request ${this.id} failed: ${inspect(error)}`);
     return new ApiError(500, error instanceof Error ? error.message : String(error));
   }
 
@@ -77,11 +101,11 @@ export class Exchange {
   end(outcome: number | ApiError): void {
     if (this.ended) return;
     this.ended = true;
-    if (this.admitted) this.traffic.leave();
+    this.admission.leave();
     const error = typeof outcome === "number" ? undefined : outcome;
     if (this.quiet && !error) return;
     const usage = this.served?.reply.usage;
-    this.log.request({
+    this.service.log.request({
       request_id: this.id,
       method: this.request.method,
       path: this.path.slice(0, 200),

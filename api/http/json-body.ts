@@ -2,49 +2,36 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { closingQuote, keepSource } from "../../common/exact-json.ts";
-import { ApiError, invalid, type Path } from "./api-error.ts";
+import { invalid, type Path } from "./api-error.ts";
+import type { Exchange } from "./exchange.ts";
 import { LIMITS } from "./limits.ts";
+import { checkSize, receive } from "./upload.ts";
 
 /** A few milliseconds of work. */
 const SLICE_CHARACTERS = 512 * 1024;
 
+/** What a parsed body takes, with the copy that validation makes. */
+const BYTES = { character: 2, value: 16, field: 96 };
+
 /**
- * Reads a request's JSON whatever its Content-Type says, since `curl -d` sends the wrong one. A large body is decoded
- * and checked in slices, and other streams get their turn between those and on either side of the parse.
+ * Reads a request's JSON whatever its Content-Type says, since `curl -d` sends the wrong one. A large body is checked
+ * in slices, and other streams get their turn between those and on either side of the parse.
  */
-export async function readJsonBody(request: Request): Promise<unknown> {
-  const encoding = request.headers.get("content-encoding") ?? "identity";
-  if (encoding !== "identity") throw new ApiError(415, "Compressed bodies are not supported. Send plain JSON.");
-  checkSize(Number(request.headers.get("content-length")));
-  const utf8 = new TextDecoder();
-  let text = "";
-  let size = 0;
-  try {
-    for await (const chunk of request.body ?? []) {
-      size += chunk.length;
-      if (size > LIMITS.bodyBytes) break;
-      for (let at = 0; at < chunk.length; at += SLICE_CHARACTERS) {
-        if (at > 0) await sleep(0);
-        text += utf8.decode(chunk.subarray(at, at + SLICE_CHARACTERS), { stream: true });
-      }
-    }
-  } catch {
-    throw new ApiError(400, "The connection closed before the body was complete.");
-  }
-  checkSize(size);
-  text += utf8.decode();
-  const isLarge = size > SLICE_CHARACTERS;
-  for (const _slice of checkShape(text, [])) if (isLarge) await sleep(0);
+export async function readJsonBody(exchange: Exchange): Promise<unknown> {
+  const { admission } = exchange;
+  const text = await receive(exchange);
+  const isLarge = text.length > SLICE_CHARACTERS;
+  const counts = { values: 0, fields: 0 };
+  for (const _slice of checkShape(text, [], counts)) if (isLarge) await sleep(0);
+  admission.holdBody(text.length * BYTES.character + counts.values * BYTES.value + counts.fields * BYTES.field);
+  admission.signal.throwIfAborted();
   const value = parseChecked(text, []);
   if (isLarge) await sleep(0);
   for (const _slice of keepSource(value, text)) await sleep(0);
   return value;
 }
 
-export function checkSize(bytes: number): void {
-  if (bytes <= LIMITS.bodyBytes) return;
-  throw new ApiError(413, `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB. Send less.`);
-}
+export { checkSize };
 
 /** Parses JSON that is small and shallow enough for recursive code to walk, and keeps its numbers and key order. */
 export function parseJson(text: string, path: Path = []): unknown {
@@ -63,7 +50,7 @@ function parseChecked(text: string, path: Path): unknown {
 }
 
 /** Checks the text rather than the value, because parsing millions of brackets would itself stall every stream. */
-function* checkShape(text: string, path: Path): Generator<void> {
+function* checkShape(text: string, path: Path, counts = {}): Generator<void> {
   let depth = 0;
   let values = 1;
   let fields = 0;
@@ -87,5 +74,6 @@ function* checkShape(text: string, path: Path): Generator<void> {
     if (fields > LIMITS.jsonFields)
       throw invalid(path, `There are over ${LIMITS.jsonFields} JSON keys, objects and arrays.`);
   }
+  Object.assign(counts, { values, fields });
   yield;
 }

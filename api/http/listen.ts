@@ -1,20 +1,11 @@
-// Listens on a port or a Unix socket, with Bun's server or Deno's.
+// Listens on a port or a Unix socket, with Bun's server, or under Deno with node:http.
 
 import { lstatSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../../common/setup-error.ts";
+import { type Address, type App, IDLE_SECONDS, type RuntimeServer } from "./connection.ts";
 
-export type App = (request: Request) => Promise<Response>;
-
-export type Address =
-  | {
-      readonly host: string;
-      /** 0 picks a free port. */
-      readonly port: number;
-      /** In PEM. */
-      readonly tls?: { readonly cert: string; readonly key: string };
-    }
-  | { readonly socket: string };
+export type { Address, App };
 
 export interface Listener {
   /** Such as `http://127.0.0.1:8000` or `unix:/run/plumbline.sock`. */
@@ -23,24 +14,16 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-interface RuntimeServer {
-  readonly port: number | undefined;
-  /** Resolves when no answer is under way. */
-  finish(): Promise<void>;
-}
-
-interface DenoRuntime {
-  serve(options: object, handler: App): { addr: { port?: number }; shutdown(): Promise<void> };
-}
-declare const Deno: DenoRuntime | undefined;
-
 const FLUSH_MS = 2000;
 
 export async function listen(app: App, address: Address): Promise<Listener> {
   if ("socket" in address) await clearSocket(address.socket);
   let server: RuntimeServer;
   try {
-    server = typeof Deno === "undefined" ? listenWithBun(app, address) : listenWithDeno(Deno, app, address);
+    server =
+      "deno" in process.versions
+        ? await (await import("./node-server.ts")).listenWithNode(app, address)
+        : listenWithBun(app, address);
   } catch (error) {
     throw new SetupError(explain(error as NodeJS.ErrnoException, address));
   }
@@ -59,24 +42,16 @@ function listenWithBun(app: App, address: Address): RuntimeServer {
   const server = Bun.serve({
     ...(place as object),
     development: false,
-    // Longer than clients keep an idle connection, so that the server never closes one that they are about to use.
-    idleTimeout: 255,
+    idleTimeout: IDLE_SECONDS,
     // The app has its own limit, and refuses in the dialect's envelope.
     maxRequestBodySize: Number.MAX_SAFE_INTEGER,
     fetch(request, self) {
       // A body can take any time to generate, with nothing to send meanwhile.
       self.timeout(request, 0);
-      return app(request);
+      return app(request, { address: self.requestIP(request)?.address ?? "", close: () => self.timeout(request, 1) });
     },
   });
   return { port: server.port, finish: () => server.stop() };
-}
-
-function listenWithDeno(deno: DenoRuntime, app: App, address: Address): RuntimeServer {
-  const place =
-    "socket" in address ? { path: address.socket } : { hostname: address.host, port: address.port, ...address.tls };
-  const server = deno.serve({ ...place, onListen: () => {} }, app);
-  return { port: server.addr.port, finish: () => server.shutdown() };
 }
 
 /** Removes the socket that a killed server left behind, and nothing else. */

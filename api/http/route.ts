@@ -2,8 +2,10 @@
 
 import type * as z from "zod";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
+import type { Caller } from "../../engine/inputs/caller.ts";
 import type { Reply } from "../../engine/outputs/event.ts";
 import type { ApiError } from "./api-error.ts";
+import type { Bounds } from "./bounds.ts";
 import type { Framing, Streamed } from "./sse.ts";
 import type { Traffic } from "./traffic.ts";
 import { validate } from "./validate.ts";
@@ -14,6 +16,7 @@ export interface AppOptions {
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";
   readonly traffic: Traffic;
+  readonly bounds: Bounds;
 }
 
 /** What differs between wire APIs outside their routes' own schemas. */
@@ -27,8 +30,7 @@ export interface RouteContext {
   readonly parameter: string;
   /** The query string, still unchecked. */
   readonly query: Readonly<Record<string, string>>;
-  /** Aborts when the client goes away. */
-  readonly signal: AbortSignal;
+  readonly caller: Caller;
   /** Names the model and the reply, for the request's log line and the response's headers. */
   track(model: string, reply: Pick<Reply, "usage" | "dropped">): void;
 }

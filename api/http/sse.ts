@@ -10,6 +10,8 @@ export interface Encoder<Event> {
   /** A valid event that says nothing, because some clients ignore or choke on SSE comments. */
   heartbeat(): readonly Event[];
   end(): readonly Event[];
+  /** Whether it remembers all of the reply. */
+  readonly keepsReply?: boolean;
   fail(error: ApiError): readonly Event[];
 }
 
@@ -53,6 +55,8 @@ export function sseResponse(
 ): Response {
   let state: "sent" | "waiting" | "quiet" | "over" = "sent";
   let timer: ReturnType<typeof setInterval>;
+  let unwatch = exchange.watch("answer");
+  exchange.admission.keepsOutput = encoder.keepsReply === true;
 
   /** The last write has an outcome. */
   async function nextWrite(): Promise<{ text: string; outcome?: number | ApiError }> {
@@ -73,13 +77,17 @@ export function sseResponse(
   function stop(outcome: number | ApiError): void {
     state = "over";
     clearInterval(timer);
+    unwatch();
     exchange.end(outcome);
   }
 
   // A runtime never reads or cancels the body of a client that left before the headers were sent.
-  exchange.request.signal.addEventListener("abort", () => {
+  const { signal } = exchange.admission;
+  signal.addEventListener("abort", () => {
     clearInterval(timer);
-    exchange.end(CLIENT_LEFT);
+    // A client that is still there has until the stall timeout to read why its stream ends.
+    if (exchange.request.signal.aborted) unwatch();
+    exchange.end(exchange.explain(signal.reason));
   });
 
   const body = new ReadableStream<Uint8Array>({
@@ -93,11 +101,15 @@ export function sseResponse(
     },
     async pull(controller) {
       state = "waiting" as typeof state;
+      unwatch();
       const { text, outcome } = await nextWrite();
       if (state === "over") return;
       state = "sent";
       controller.enqueue(utf8.encode(outcome && framing === "data" ? `${text}data: [DONE]\n\n` : text));
-      if (!outcome) return;
+      if (!outcome) {
+        unwatch = exchange.watch("answer");
+        return;
+      }
       stop(outcome);
       controller.close();
     },

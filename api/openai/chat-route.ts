@@ -51,7 +51,7 @@ export const chatRoutes = (app: AppOptions): Route[] => [
     body: ChatBody,
     answer: ChatCompletion,
     stream: { event: z.union([ChatChunk, ErrorEnvelope]), framing: "data" },
-    async handle(body, { signal, track }) {
+    async handle(body, { caller, track }) {
       const { generator, name } = findGenerator(app.models, body.model);
       const constraint = constraintOf(body);
       const request = { ...chatRequestOf(body), format: constraint?.format };
@@ -59,7 +59,7 @@ export const chatRoutes = (app: AppOptions): Route[] => [
       const generation = { ...generationOf(body), maxTokens, logprobs: logprobsOf(body) };
       const reply = await respelling(
         (field) => spellField(field, constraint?.path),
-        () => generator.chat(request, generation, signal),
+        () => generator.chat(request, generation, caller),
       );
       track(name, reply);
 

@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { CompletionRequest } from "../../engine/frontend/text-generator.ts";
 import type { Delta, Ending } from "../../engine/outputs/event.ts";
 import { fold, textOf } from "../../engine/outputs/fold.ts";
-import { list, optional, refused, tokenIds } from "../common/fields.ts";
+import { isBatch, oneOrBatch, optional, refused } from "../common/fields.ts";
 import { findGenerator } from "../common/find-model.ts";
 import { invalid, respelling } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
@@ -22,7 +22,7 @@ const DEFAULT_MAX_TOKENS = 16;
 
 const CompletionBody = z
   .object({
-    prompt: z.union([z.string(), tokenIds, list(z.string(), LIMITS.sequences), list(tokenIds, LIMITS.sequences)]),
+    prompt: oneOrBatch(LIMITS.sequences),
     ...GenerationFields.shape,
     max_tokens: optional(z.int().min(0)),
     logprobs: optional(z.int().min(0).max(LIMITS.topLogprobs)),
@@ -79,8 +79,7 @@ const completionDeltas: ChoiceEncoder<ChunkChoice> = {
 
 function promptsOf({ prompt, n = 1, best_of = n }: CompletionBody): CompletionRequest["prompts"] {
   if (best_of !== n) throw invalid(["best_of"], "Ranking choices is not supported. Use n, with logprobs.");
-  const batched = Array.isArray(prompt) && prompt.length > 0 && typeof prompt[0] !== "number";
-  const prompts = (batched ? prompt : [prompt]) as CompletionRequest["prompts"];
+  const prompts = (isBatch(prompt) ? prompt : [prompt]) as CompletionRequest["prompts"];
   if (prompts.length * n <= LIMITS.sequences) return prompts;
   throw invalid(["prompt"], `Prompts times n is over the limit of ${LIMITS.sequences}. Split the batch.`);
 }
@@ -94,7 +93,7 @@ export const completionRoutes = (app: AppOptions): Route[] => [
     body: CompletionBody,
     answer: Completion,
     stream: { event: z.union([CompletionChunk, ErrorEnvelope]), framing: "data" },
-    async handle(body, { signal, track }) {
+    async handle(body, { caller, track }) {
       const { generator, name } = findGenerator(app.models, body.model);
       const constraint = constraintOf(body);
       const { echo = false, add_special_tokens: addStart = true, logprobs } = body;
@@ -103,7 +102,7 @@ export const completionRoutes = (app: AppOptions): Route[] => [
       const generation = { ...generationOf(body, request.prompts.length), maxTokens, logprobs };
       const reply = await respelling(
         (field) => (field[0] === "messages" ? ["prompt"] : spellField(field, constraint?.path)),
-        () => generator.complete(request, generation, signal),
+        () => generator.complete(request, generation, caller),
       );
       track(name, reply);
 

@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { priorityField } from "../common/priority.ts";
 import {
   CacheSalt,
   StopString,
@@ -31,6 +32,7 @@ export const DecodingFields = z.object({
   ignore_eos: optional(z.boolean()),
   min_tokens: optional(z.int().min(0)),
   cache_salt: CacheSalt,
+  priority: priorityField,
 
   use_beam_search: refused("Use n to sample several choices.", false),
   length_penalty: refused("It applies only to beam search.", 1),

@@ -4,13 +4,15 @@ import * as z from "zod";
 import { list, optional } from "../common/fields.ts";
 import { findGenerator } from "../common/find-model.ts";
 import { respelling } from "../http/api-error.ts";
+import { longList } from "../http/json-response.ts";
 import { LIMITS } from "../http/limits.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Conversation, chatRequestOf } from "./conversation.ts";
 import { openai } from "./dialect.ts";
 import { spellField } from "./generation-fields.ts";
+import { tokenList } from "./tokenizer-routes.ts";
 
-export const RenderedPrompt = z.object({ token_ids: z.array(z.int()).readonly() }).meta({ id: "RenderedPrompt" });
+export const RenderedPrompt = z.object({ token_ids: longList(z.int()) }).meta({ id: "RenderedPrompt" });
 
 /** vllm-router's cache-aware policy sends each request here first. Without an answer it routes by load alone. */
 export const renderRoutes = ({ models }: AppOptions): Route[] => [
@@ -21,9 +23,11 @@ export const renderRoutes = ({ models }: AppOptions): Route[] => [
     dialect: openai,
     body: z.object({ model: optional(z.string()), ...Conversation.shape }),
     answer: RenderedPrompt,
-    async handle(body, { signal }) {
+    async handle(body, { caller }) {
       const { tokenizer } = findGenerator(models, body.model).model;
-      return { token_ids: await respelling(spellField, () => tokenizer.encodeChat(chatRequestOf(body), signal)) };
+      return {
+        token_ids: tokenList(await respelling(spellField, () => tokenizer.encodeChat(chatRequestOf(body), caller))),
+      };
     },
   }),
   route({
@@ -37,10 +41,11 @@ export const renderRoutes = ({ models }: AppOptions): Route[] => [
       add_special_tokens: optional(z.boolean()),
     }),
     answer: z.array(RenderedPrompt),
-    async handle({ model, prompt, add_special_tokens: addStart = true }, { signal }) {
+    async handle({ model, prompt, add_special_tokens: addStart = true }, { caller }) {
       const { tokenizer } = findGenerator(models, model).model;
       const rendered = [];
-      for (const text of [prompt].flat()) rendered.push({ token_ids: await tokenizer.encode(text, addStart, signal) });
+      for (const text of [prompt].flat())
+        rendered.push({ token_ids: tokenList(await tokenizer.encode(text, addStart, caller)) });
       return rendered;
     },
   }),

@@ -2,9 +2,12 @@
 
 import * as z from "zod";
 import type { AsyncTokenizer } from "../../engine/frontend/served-model.ts";
+import type { Caller } from "../../engine/inputs/caller.ts";
+import type { TokenRuns } from "../../engine/inputs/tasks.ts";
 import { optional, tokenIds } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, respelling } from "../http/api-error.ts";
+import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Conversation, chatRequestOf } from "./conversation.ts";
 import { openai } from "./dialect.ts";
@@ -22,17 +25,26 @@ const TokenizeBody = z
   })
   .meta({ id: "TokenizeRequest", description: "Send either prompt or messages." });
 
-function tokenize(
-  tokenizer: AsyncTokenizer,
-  body: z.output<typeof TokenizeBody>,
-  signal: AbortSignal,
-): Promise<readonly number[]> {
+export const tokenList = ({ runs }: TokenRuns): LongList<number> =>
+  new LongList(() => runs.values().flatMap((run) => run.values()));
+
+function textList(tokens: TokenRuns, tokenizer: AsyncTokenizer): LongList<string> {
+  const texts = new Map<number, string>();
+  return new LongList(function* () {
+    for (const token of tokenList(tokens).items()) {
+      if (!texts.has(token)) texts.set(token, tokenText(tokenizer.bytes(token)));
+      yield texts.get(token) as string;
+    }
+  });
+}
+
+function tokenize(tokenizer: AsyncTokenizer, body: z.output<typeof TokenizeBody>, caller: Caller): Promise<TokenRuns> {
   const { prompt, messages, add_special_tokens: addStart } = body;
-  if (!messages && typeof prompt === "string") return tokenizer.encode(prompt, addStart ?? true, signal);
+  if (!messages && typeof prompt === "string") return tokenizer.encode(prompt, addStart ?? true, caller);
   if (!messages || prompt) throw invalid(["prompt"], "Send either prompt or messages.");
   if (addStart)
     throw invalid(["add_special_tokens"], "With messages, the chat template writes them. Leave this unset.");
-  return tokenizer.encodeChat(chatRequestOf({ ...body, messages }), signal);
+  return tokenizer.encodeChat(chatRequestOf({ ...body, messages }), caller);
 }
 
 export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
@@ -45,14 +57,14 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
     answer: z.object({
       count: z.int(),
       max_model_len: z.int(),
-      tokens: z.array(z.int()).readonly(),
-      token_strs: z.array(z.string()).optional(),
+      tokens: longList(z.int()),
+      token_strs: longList(z.string()).optional(),
     }),
-    async handle(body, { signal }) {
+    async handle(body, { caller }) {
       const { tokenizer, contextLength } = findModel(models, body.model).model;
-      const tokens = await respelling(spellField, () => tokenize(tokenizer, body, signal));
-      const texts = body.return_token_strs ? tokens.map((token) => tokenText(tokenizer.bytes(token))) : undefined;
-      return { count: tokens.length, max_model_len: contextLength, tokens, token_strs: texts };
+      const tokens = await respelling(spellField, () => tokenize(tokenizer, body, caller));
+      const texts = body.return_token_strs ? textList(tokens, tokenizer) : undefined;
+      return { count: tokens.length, max_model_len: contextLength, tokens: tokenList(tokens), token_strs: texts };
     },
   }),
   route({
@@ -62,9 +74,9 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
     dialect: openai,
     body: z.object({ model: optional(z.string()), tokens: tokenIds }),
     answer: z.object({ prompt: z.string() }),
-    async handle({ model, tokens }, { signal }) {
+    async handle({ model, tokens }, { caller }) {
       const { tokenizer } = findModel(models, model).model;
-      return { prompt: await respelling(spellField, () => tokenizer.decode(tokens, signal)) };
+      return { prompt: await respelling(spellField, () => tokenizer.decode(tokens, caller)) };
     },
   }),
 ];

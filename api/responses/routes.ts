@@ -1,15 +1,16 @@
 // The /v1/responses routes.
 
 import * as z from "zod";
+import type { Caller } from "../../engine/inputs/caller.ts";
 import { findGenerator } from "../common/find-model.ts";
 import { respelling } from "../http/api-error.ts";
-import { LIMITS } from "../http/limits.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { Streamed } from "../http/sse.ts";
 import { validate } from "../http/validate.ts";
 import { openai } from "../openai/dialect.ts";
 import { generationOf } from "../openai/generation-fields.ts";
 import { RenderedPrompt } from "../openai/render-routes.ts";
+import { tokenList } from "../openai/tokenizer-routes.ts";
 import { conversationOf } from "./conversation.ts";
 import { ItemList, PageQuery, pageOf, withUniqueIds } from "./item-list.ts";
 import { ResponsesBody } from "./request.ts";
@@ -20,13 +21,13 @@ import { newResponse, ResponseWriter } from "./writer.ts";
 /** One step of a path. `/v1/responses/compact` is a route of OpenAI's that this server lacks, and not an id. */
 const ID = /^(?!compact$)[^/]+$/;
 
-export function responsesRoutes({ models }: AppOptions): Route[] {
-  const store = new ResponseStore(LIMITS.storedCharacters);
+export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
+  const store = new ResponseStore(bounds.storedCharacters);
 
-  function promptOf(body: ResponsesBody, signal: AbortSignal) {
+  function promptOf(body: ResponsesBody, caller: Caller) {
     const { tokenizer } = findGenerator(models, body.model).model;
     const { request, spell } = conversationOf(body, store);
-    return respelling(spell, () => tokenizer.encodeChat(request, signal));
+    return respelling(spell, () => tokenizer.encodeChat(request, caller));
   }
 
   return [
@@ -38,13 +39,13 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
       body: ResponsesBody,
       answer: ResponseObject,
       stream: { event: ResponseEvent, framing: "named" },
-      async handle(body, { signal, track }) {
+      async handle(body, { caller, track }) {
         const { generator, name } = findGenerator(models, body.model);
         const { include = [], top_logprobs: top = 0 } = body;
         const { items, toolbox, request, spell } = conversationOf(body, store);
         const logprobs = include.includes("message.output_text.logprobs") || top > 0 ? top : undefined;
         const generation = { ...generationOf(body), maxTokens: body.max_output_tokens, logprobs };
-        const reply = await respelling(spell, () => generator.chat(request, generation, signal));
+        const reply = await respelling(spell, () => generator.chat(request, generation, caller));
         track(name, reply);
 
         const response = newResponse(body, name);
@@ -66,7 +67,7 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
       dialect: openai,
       body: ResponsesBody,
       answer: RenderedPrompt,
-      handle: async (body, { signal }) => ({ token_ids: await promptOf(body, signal) }),
+      handle: async (body, { caller }) => ({ token_ids: tokenList(await promptOf(body, caller)) }),
     }),
     route({
       method: "POST",
@@ -75,8 +76,8 @@ export function responsesRoutes({ models }: AppOptions): Route[] {
       dialect: openai,
       body: ResponsesBody,
       answer: z.object({ object: z.literal("response.input_tokens"), input_tokens: z.int() }),
-      async handle(body, { signal }) {
-        return { object: "response.input_tokens", input_tokens: (await promptOf(body, signal)).length } as const;
+      async handle(body, { caller }) {
+        return { object: "response.input_tokens", input_tokens: (await promptOf(body, caller)).length } as const;
       },
     }),
     route({

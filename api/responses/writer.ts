@@ -37,6 +37,7 @@ export function newResponse(body: ResponsesBody, model: string): ResponseObject 
 
 /** Fills in a response as its reply's events arrive. The body is that response, and the stream is what it returns. */
 export class ResponseWriter implements Encoder<ResponseEvent> {
+  readonly keepsReply = true;
   private sent = 0;
   private open: OpenItem | undefined;
 

@@ -66,6 +66,18 @@ export const serverFlags = {
     read: integer(1),
     help: "The most requests running or waiting. More get a 503. Default: 4096",
   },
+  "max-request-memory": {
+    kind: "value",
+    value: "MIB",
+    read: integer(16),
+    help: "The most memory that requests hold while they wait and run. Default: 1/48 of all, and at least 128",
+  },
+  "stall-timeout": {
+    kind: "value",
+    value: "SECONDS",
+    read: decimal(0, 86_400),
+    help: "End a request whose upload or reader stands still for this long. 0 never does. Default: 60",
+  },
   "shutdown-timeout": {
     kind: "value",
     value: "SECONDS",

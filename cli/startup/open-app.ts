@@ -1,19 +1,29 @@
 // Creates the HTTP app over the opened models.
 
 import type { ServiceOptions } from "../../api/app.ts";
+import { boundsFor } from "../../api/http/bounds.ts";
 import type { App } from "../../api/http/listen.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import manifest from "../../package.json" with { type: "json" };
+import type { modelFlags } from "../flags/model-flags.ts";
 import type { Values } from "../flags/parser.ts";
 import type { replyFlags } from "../flags/reply-flags.ts";
+import type { serverFlags } from "../flags/server-flags.ts";
 
-export async function appOf(
-  models: readonly ServedModel[],
-  values: Values<typeof replyFlags>,
-  service?: ServiceOptions,
-): Promise<App> {
+type AppValues = Values<typeof replyFlags & typeof serverFlags & typeof modelFlags>;
+
+/** Whether any model may be under the priority policy. Each engine heeds its own setting. */
+function readsPriority(values: AppValues): boolean {
+  const perModel = JSON.stringify(values["per-model"] ?? {});
+  return values["scheduling-policy"] === "priority" || /scheduling[-_]policy":"\s*priority/i.test(perModel);
+}
+
+/** With no `service` it is for a caller in this process, and nothing bounds its requests. */
+export async function appOf(models: readonly ServedModel[], values: AppValues, service?: ServiceOptions): Promise<App> {
   const { createApp } = await import("../../api/app.ts");
   return createApp({
+    bounds: service && boundsFor({ requestMib: values["max-request-memory"], stallSeconds: values["stall-timeout"] }),
+    readsPriority: readsPriority(values),
     ...service,
     models,
     version: manifest.version,

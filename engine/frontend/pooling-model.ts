@@ -5,7 +5,7 @@ import type { Pooling } from "../../models/metadata/pooling.ts";
 import type { EngineClient, PoolingClient } from "../client/engine-client.ts";
 import { InputWorkers } from "../inputs/input-workers.ts";
 import { jinjaPrompt } from "../inputs/pooling/pair-prompt.ts";
-import { createServedModel, type ServedModel, type ServedModelOptions } from "./served-model.ts";
+import { createServedModel, held, type ServedModel, type ServedModelOptions } from "./served-model.ts";
 import { createTextPooler } from "./text-pooler.ts";
 
 export interface PoolingModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary"> {
@@ -56,7 +56,7 @@ export function createPoolingModel(options: PoolingModelOptions): ServedModel {
     tokenizer: {
       ...base.tokenizer,
       // The tokens that the text would be embedded as, so that they can be counted, or sent in its place.
-      encode: (text, framed, signal) => processor.run("tokenizeInput", [pooling, text, framed], signal),
+      encode: (text, framed, caller) => held(processor.run("tokenizeInput", [pooling, text, framed], caller), caller),
     },
     generator: undefined,
     pooler: createTextPooler({ format, client, processor, metrics: base.metrics }),

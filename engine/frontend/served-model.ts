@@ -4,7 +4,9 @@ import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { type ChatOptions, createChatFormat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
 import type { EngineClient } from "../client/engine-client.ts";
+import type { Caller } from "../inputs/caller.ts";
 import { type InputProcessor, InputWorkers } from "../inputs/input-workers.ts";
+import type { TokenRuns } from "../inputs/tasks.ts";
 import { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
 import { createTextGenerator, type TextGenerator } from "./text-generator.ts";
@@ -12,9 +14,9 @@ import type { TextPooler } from "./text-pooler.ts";
 
 export interface AsyncTokenizer {
   /** Parses markers, as in a raw prompt. */
-  encode(text: string, addStart: boolean, signal: AbortSignal): Promise<readonly number[]>;
-  encodeChat(request: ChatRequest, signal: AbortSignal): Promise<readonly number[]>;
-  decode(tokens: readonly number[], signal: AbortSignal): Promise<string>;
+  encode(text: string, addStart: boolean, caller: Caller): Promise<TokenRuns>;
+  encodeChat(request: ChatRequest, caller: Caller): Promise<TokenRuns>;
+  decode(tokens: readonly number[], caller: Caller): Promise<string>;
   bytes(token: number): Uint8Array;
 }
 
@@ -44,6 +46,13 @@ export interface ServedModelOptions {
   readonly processor?: InputProcessor;
 }
 
+/** Counts tokens as memory that the caller holds. */
+export async function held(work: Promise<TokenRuns>, caller: Caller): Promise<TokenRuns> {
+  const tokens = await work;
+  caller.hold(tokens.length * Int32Array.BYTES_PER_ELEMENT);
+  return tokens;
+}
+
 /** Owns the engine client: closing the model closes it. */
 export function createServedModel(options: ServedModelOptions): ServedModel {
   const { names, file, vocabulary, client } = options;
@@ -60,20 +69,18 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
       return client.healthy;
     },
     get stats(): EngineClient["stats"] {
-      return client.stats;
+      const { stats } = client;
+      return { ...stats, waiting: stats.waiting + metrics.heldBack };
     },
     metrics,
     tokenizer: {
-      async encode(text, addStart, signal) {
-        const [tokens = []] = await processor.run(
-          "tokenizeTexts",
-          [[text], addStart, Number.POSITIVE_INFINITY],
-          signal,
-        );
-        return tokens;
+      encode: (text, addStart, caller) => held(processor.run("tokenizeText", [text, addStart], caller), caller),
+      encodeChat: (request, caller) => held(processor.run("tokenizeChat", [request], caller), caller),
+      async decode(tokens, caller) {
+        const text = await processor.run("detokenize", [tokens], caller);
+        caller.hold(text.length);
+        return text;
       },
-      encodeChat: (request, signal) => processor.run("tokenizeChat", [request], signal),
-      decode: (tokens, signal) => processor.run("detokenize", [tokens], signal),
       bytes: (token) => vocabulary.bytes(token),
     },
     generator: createTextGenerator({ file, vocabulary, client, processor, metrics }),

@@ -5,6 +5,7 @@ import { createParser } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
 import type { EngineClient } from "../client/engine-client.ts";
 import type { Format } from "../grammar/format.ts";
+import type { Caller } from "../inputs/caller.ts";
 import { checkTokens } from "../inputs/check-tokens.ts";
 import type { InputProcessor } from "../inputs/input-workers.ts";
 import { type GenerationParams, planJobs } from "../inputs/plan-jobs.ts";
@@ -24,11 +25,11 @@ export interface CompletionRequest {
   readonly format?: Format;
 }
 
-/** Each method throws its Refusal, if any, before work begins. Aborting `signal` cancels the reply. */
+/** Each method throws its Refusal, if any, before work begins. Aborting the caller's signal cancels the reply. */
 export interface TextGenerator {
-  chat(request: ChatRequest, generation: GenerationParams, signal: AbortSignal): Promise<Reply>;
+  chat(request: ChatRequest, generation: GenerationParams, caller: Caller): Promise<Reply>;
   /** The reply's choices are in order of prompt, and then of choice. */
-  complete(request: CompletionRequest, generation: GenerationParams, signal: AbortSignal): Promise<Reply>;
+  complete(request: CompletionRequest, generation: GenerationParams, caller: Caller): Promise<Reply>;
 }
 
 export interface GeneratorParts {
@@ -60,34 +61,41 @@ export function createTextGenerator({ file, vocabulary, client, processor, metri
   });
 
   return {
-    async chat(request, generation, signal) {
+    async chat(request, generation, caller) {
       const arrived = performance.now();
-      const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], signal);
+      const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], caller);
       // A grammar and a parser know their family's end tokens. The generation config may add to those.
       const endTokens = [...prepared.endTokens, ...configuredEnds];
-      const plans = planJobs({ ...prepared, endTokens }, generation, limits).map((job) => ({
+      const jobs = planJobs({ ...prepared, endTokens }, generation, limits)();
+      const plans = jobs.values().map((job) => ({
         ...reading(generation),
         job,
         parser: createParser(parser, shownBy(generation)),
         showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
         scoresAllTokens: false,
       }));
-      return new RunningReply({ client, metrics, arrived }, plans, signal, dropped);
+      const plan = { choices: jobs.length, promptTokens: prepared.prompt.length, plans, dropped };
+      return new RunningReply({ client, metrics, arrived }, plan, caller);
     },
 
-    async complete({ prompts, addStart, echo, format }, generation, signal) {
+    async complete({ prompts, addStart, echo, format }, generation, caller) {
       const arrived = performance.now();
-      const { grammar, dropped } = format ? await processor.run("rawGrammar", [format], signal) : {};
+      const { grammar, dropped } = format ? await processor.run("rawGrammar", [format], caller) : {};
       const tokenized = areTexts(prompts)
-        ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], signal)
+        ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], caller)
         : prompts;
       const endTokens = [...vocabulary.ends, ...configuredEnds];
       const scoresPrompt = echo && generation.logprobs !== undefined;
-      const plans = tokenized.flatMap((prompt, index) => {
+      let promptTokens = 0;
+      const planned = tokenized.map((prompt) => {
+        promptTokens += prompt.length;
         checkTokens(prompt, vocabulary.size, ["messages"]);
-        const jobs = planJobs({ prompt, endTokens, grammar, scoresPrompt }, generation, limits);
-        const echoed = echo ? textOf(prompts[index] ?? prompt) : undefined;
-        return jobs.map((job) => ({
+        return planJobs({ prompt, endTokens, grammar, scoresPrompt }, generation, limits);
+      });
+      if (tokenized !== prompts) caller.hold(promptTokens * Int32Array.BYTES_PER_ELEMENT);
+      const plans = planned.values().flatMap((jobs, index) => {
+        const echoed = echo ? textOf(prompts[index] ?? "") : undefined;
+        return jobs().map((job) => ({
           ...reading(generation),
           job,
           parser: createRawParser(shownBy(generation)),
@@ -96,7 +104,8 @@ export function createTextGenerator({ file, vocabulary, client, processor, metri
           echo: echoed,
         }));
       });
-      return new RunningReply({ client, metrics, arrived }, plans, signal, dropped);
+      const choices = prompts.length * (generation.choices ?? 1);
+      return new RunningReply({ client, metrics, arrived }, { choices, promptTokens, plans, dropped }, caller);
     },
   };
 }

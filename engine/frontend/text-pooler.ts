@@ -2,9 +2,11 @@
 
 import type { JsonObject } from "../../common/json.ts";
 import type { PoolingClient } from "../client/engine-client.ts";
+import { type Caller, originOf } from "../inputs/caller.ts";
 import type { InputProcessor } from "../inputs/input-workers.ts";
 import type { InputFormat } from "../inputs/pooling/input-writer.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "../inputs/pooling/request.ts";
+import { sizeOf } from "../inputs/task-queue.ts";
 import type { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import { Refusal } from "../refusal.ts";
@@ -21,10 +23,10 @@ export interface TextPooler {
   embed?(
     inputs: readonly (string | readonly number[])[],
     options: EmbedOptions,
-    signal: AbortSignal,
+    caller: Caller,
   ): Promise<Pooled<Float32Array>>;
   /** A reranker's score, or the cosine of an embedder's two vectors. */
-  score(pairs: readonly TextPair[], options: ScoreOptions, signal: AbortSignal): Promise<Pooled<number>>;
+  score(pairs: readonly TextPair[], options: ScoreOptions, caller: Caller): Promise<Pooled<number>>;
 }
 
 export interface PoolerParts {
@@ -45,16 +47,46 @@ function normalised(vector: Float32Array): Float32Array {
   return vector.map((value) => value / length);
 }
 
-/** The metrics count a request as one sequence, whose first token is its whole answer. */
-async function run(parts: PoolerParts, inputs: PoolingInput[], signal: AbortSignal): Promise<Pooled<Float32Array>> {
-  const tokens = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
-  const watch = parts.metrics.watch({ outputTokens: 0 }, tokens, performance.now());
-  const values = await parts.client.pool(inputs, signal).catch((error: unknown) => {
-    watch.finish(signal.aborted ? "abort" : "error");
-    throw error;
-  });
-  watch.firstToken({});
-  watch.finish("stop");
+/** A larger request is tokenised and run a portion at a time, since tokens take several times their text's memory. */
+const PORTION_CHARACTERS = 1024 * 1024;
+const TOKEN_BYTES = 16;
+
+function* portionsOf<Item>(items: readonly Item[]): Generator<[portion: Item[], first: number]> {
+  let [first, size] = [0, 0];
+  for (const [index, item] of items.entries()) {
+    size += sizeOf(item);
+    if (size < PORTION_CHARACTERS && index < items.length - 1) continue;
+    yield [items.slice(first, index + 1), first];
+    [first, size] = [index + 1, 0];
+  }
+}
+
+/** The metrics count a portion as one sequence, whose first token is its whole answer. */
+async function run<Item>(
+  { client, metrics }: PoolerParts,
+  items: readonly Item[],
+  caller: Caller,
+  write: (portion: Item[], first: number) => Promise<PoolingInput[]>,
+): Promise<Pooled<Float32Array>> {
+  const origin = originOf(caller);
+  const values: Float32Array[] = [];
+  let tokens = 0;
+  for (const [portion, first] of portionsOf(items)) {
+    const inputs = (await write(portion, first)).map((input) => ({ ...input, origin }));
+    const count = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
+    caller.prepared();
+    caller.hold(count * TOKEN_BYTES);
+    const watch = metrics.watch({ outputTokens: 0 }, count, performance.now());
+    const results = await client.pool(inputs, caller.signal).catch((error: unknown) => {
+      watch.finish(caller.signal.aborted ? "abort" : "error");
+      throw error;
+    });
+    watch.firstToken({});
+    watch.finish("stop");
+    caller.hold(results.reduce((sum, { byteLength }) => sum + 2 * byteLength, -count * TOKEN_BYTES));
+    values.push(...results);
+    tokens += count;
+  }
   // JSON would turn these into nulls.
   const broken = values.findIndex((vector) => !Number.isFinite(dot(vector, vector)));
   if (broken >= 0) throw new Error(`The model overflowed on input ${broken}. Try it at a higher precision.`);
@@ -74,10 +106,11 @@ function checkArguments({ pooling, template }: InputFormat, templateArguments: J
 function reranker(parts: PoolerParts): TextPooler {
   const { format, processor } = parts;
   return {
-    async score(pairs, options, signal) {
+    async score(pairs, options, caller) {
       checkArguments(format, options.templateArguments);
-      const inputs = await processor.run("writePairs", [format, pairs, options], signal);
-      const { values, tokens } = await run(parts, inputs, signal);
+      const { values, tokens } = await run(parts, pairs, caller, (portion, first) =>
+        processor.run("writePairs", [format, portion, options, first], caller),
+      );
       const squashes = format.pooling.activates && options.activates !== false;
       return { values: values.map(([logit = 0]) => (squashes ? 1 / (1 + Math.exp(-logit)) : logit)), tokens };
     },
@@ -88,21 +121,23 @@ function embedder(parts: PoolerParts): TextPooler {
   const { format, processor } = parts;
   const { width } = format.pooling;
   return {
-    async embed(texts, options, signal) {
+    async embed(texts, options, caller) {
       const { dimensions = width, activates = format.pooling.activates } = options;
       if (dimensions > width) throw new Refusal(`This model's vectors have only ${width} dimensions.`, ["dimensions"]);
-      const inputs = await processor.run("writeInputs", [format, texts, options], signal);
-      const { values, tokens } = await run(parts, inputs, signal);
+      const { values, tokens } = await run(parts, texts, caller, (portion, first) =>
+        processor.run("writeInputs", [format, portion, options, first], caller),
+      );
       const shortened = values.map((vector) => vector.subarray(0, dimensions));
       return { values: activates ? shortened.map(normalised) : shortened, tokens };
     },
-    async score(pairs, options, signal) {
+    async score(pairs, options, caller) {
       checkArguments(format, options.templateArguments);
-      const halves = await processor.run("writeHalves", [format, pairs, options], signal);
       // One query for many documents is embedded once.
       const shared = pairs.every(({ query }) => query === pairs[0]?.query);
-      const inputs = halves.filter((_, at) => !shared || at === 0 || at % 2 === 1);
-      const { values, tokens } = await run(parts, inputs, signal);
+      const { values, tokens } = await run(parts, pairs, caller, async (portion, first) => {
+        const halves = await processor.run("writeHalves", [format, portion, options, first], caller);
+        return halves.filter((_, at) => !shared || first + at === 0 || at % 2 === 1);
+      });
       const units = values.map(normalised);
       const cosine = (first: number, second: number): number =>
         dot(units[first] as Float32Array, units[second] as Float32Array);

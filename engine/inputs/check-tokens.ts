@@ -2,7 +2,11 @@
 
 import { Refusal } from "../refusal.ts";
 
-export function checkTokens(tokens: readonly number[], vocabularySize: number, field: Refusal["field"]): void {
+export function checkTokens(
+  tokens: readonly number[] | Int32Array,
+  vocabularySize: number,
+  field: Refusal["field"],
+): void {
   const stray = tokens.find((token) => token >= vocabularySize);
   if (stray === undefined) return;
   throw new Refusal(`Token ${stray} is outside this model's vocabulary, which is 0 to ${vocabularySize - 1}.`, field);

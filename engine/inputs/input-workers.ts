@@ -2,42 +2,53 @@
 
 import { Worker } from "node:worker_threads";
 import { sourcesIn } from "../../common/exact-json.ts";
+import type { Caller } from "./caller.ts";
+import { MOST_THREADS, type Queued, sizeOf, TaskQueue, weightOf } from "./task-queue.ts";
 import type { InputTasks } from "./tasks.ts";
-import { type Assignment, resultOf, type TaskOutcome, type WorkerSetup } from "./worker-messages.ts";
+import { type Assignment, resultOf, type TaskOutcome, type WorkerData, type WorkerSetup } from "./worker-messages.ts";
 
 /** Runs input tasks somewhere other than the HTTP loop. */
 export interface InputProcessor {
   run<Task extends keyof InputTasks>(
     task: Task,
     inputs: Parameters<InputTasks[Task]>,
-    signal: AbortSignal,
+    caller: Pick<Caller, "client" | "signal">,
   ): Promise<ReturnType<InputTasks[Task]>>;
   close(): Promise<void>;
 }
 
-interface Ticket {
+interface Ticket extends Queued {
   readonly assignment: Assignment;
-  readonly signal: AbortSignal;
+  readonly size: number;
   resolve(outcome: TaskOutcome): void;
   reject(error: unknown): void;
 }
 
 interface Thread {
   readonly worker: Worker;
-  ticket?: Ticket;
-  /** When it took its ticket or fell idle. */
+  readonly abandoned: WorkerData["abandoned"];
+  /** Its task, until that has stopped. */
+  task?: Ticket;
+  /** When it took its task or fell idle. */
   since: number;
+  /** The sizes of all its tasks. */
+  handled: number;
+  /** Ends it, if it does not stop an abandoned task by itself. */
+  deadline?: ReturnType<typeof setTimeout>;
 }
 
-const MOST_THREADS = 4;
 /** A thread costs memory, so a burst of small prompts shares one. Another starts once a task has run this long. */
 const PATIENCE_MS = 100;
 const IDLE_MS = 60_000;
+/** Tokenising stops within a slice. A template's loop cannot, and takes its thread with it. */
+const GRACE_MS = 2000;
+/** Only the first thread keeps a large cache of tokenised text. Another ends once it has had this many characters. */
+const SPARE_CHARACTERS = 4 * 1024 * 1024;
 const CLOSING = "The server is shutting down.";
 
 export class InputWorkers implements InputProcessor {
   private readonly threads: Thread[] = [];
-  private readonly queue: Ticket[] = [];
+  private readonly queue = new TaskQueue<Ticket>();
   private closed = false;
   private review: ReturnType<typeof setTimeout> | undefined;
 
@@ -49,74 +60,104 @@ export class InputWorkers implements InputProcessor {
   async run<Task extends keyof InputTasks>(
     task: Task,
     inputs: Parameters<InputTasks[Task]>,
-    signal: AbortSignal,
+    { client, signal }: Pick<Caller, "client" | "signal">,
   ): Promise<ReturnType<InputTasks[Task]>> {
     if (this.closed) throw new Error(CLOSING);
-    const outcome = await new Promise<TaskOutcome>((resolve, reject) => {
-      this.queue.push({ assignment: { task, inputs, sources: sourcesIn(inputs) }, signal, resolve, reject });
-      this.dispatch();
-    });
+    signal.throwIfAborted();
+    const { promise, resolve, reject } = Promise.withResolvers<TaskOutcome>();
+    const size = sizeOf(inputs);
+    const assignment = { task, inputs, sources: sourcesIn(inputs) };
+    const ticket = { assignment, size, client, weight: weightOf(task, size), resolve, reject };
+    const abort = (): void => {
+      reject(signal.reason);
+      this.abandon(ticket);
+    };
+    signal.addEventListener("abort", abort);
+    this.queue.add(ticket);
+    this.dispatch();
+    const outcome = await promise.finally(() => signal.removeEventListener("abort", abort));
     return resultOf(outcome) as ReturnType<InputTasks[Task]>;
   }
 
   async close(): Promise<void> {
     this.closed = true;
     clearTimeout(this.review);
-    const tickets = [...this.queue.splice(0), ...this.threads.flatMap(({ ticket }) => ticket ?? [])];
-    for (const ticket of tickets) ticket.reject(new Error(CLOSING));
-    await Promise.all(this.threads.splice(0).map(({ worker }) => worker.terminate()));
+    for (const ticket of this.queue.all()) ticket.reject(new Error(CLOSING));
+    await Promise.all([...this.threads].map((thread) => this.retire(thread, new Error(CLOSING))));
+  }
+
+  private abandon(ticket: Ticket): void {
+    this.queue.delete(ticket);
+    const thread = this.threads.find(({ task }) => task === ticket);
+    if (!thread) return;
+    Atomics.store(thread.abandoned, 0, 1);
+    thread.deadline = setTimeout(() => {
+      void this.retire(thread);
+      this.dispatch();
+    }, GRACE_MS);
   }
 
   private dispatch(): void {
+    if (this.closed) return;
     const now = performance.now();
-    const stuck = this.threads.every(({ ticket, since }) => ticket && now - since >= PATIENCE_MS);
-    const wanted = this.threads.length === 0 || (stuck && this.queue.length > 0);
-    if (wanted && this.threads.length < MOST_THREADS) this.startThread();
-    // The first idle thread gets the work: its cache of tokenised text is the warmest, and the others can retire.
-    for (const thread of this.threads) if (!thread.ticket) this.assign(thread, now);
-    const spare = this.threads.slice(1).find(({ ticket, since }) => !ticket && now - since >= IDLE_MS);
-    if (spare) this.retire(spare, undefined);
+    if (this.threads.length === 0) this.startThread();
+    for (let ticket = this.next(); ticket; ticket = this.next()) {
+      const thread = this.threadFor(ticket, now);
+      if (!thread) break;
+      this.queue.delete(ticket);
+      Object.assign(thread, { task: ticket, since: now, handled: thread.handled + ticket.size });
+      Atomics.store(thread.abandoned, 0, 0);
+      thread.worker.postMessage(ticket.assignment);
+    }
+    const spare = this.threads.slice(1).find(({ task, since }) => !task && now - since >= IDLE_MS);
+    if (spare) void this.retire(spare);
 
     clearTimeout(this.review);
-    if (this.queue.length > 0) this.review = setTimeout(() => this.dispatch(), PATIENCE_MS);
+    if (!this.queue.empty) this.review = setTimeout(() => this.dispatch(), PATIENCE_MS);
     else if (this.threads.length > 1) this.review = setTimeout(() => this.dispatch(), IDLE_MS);
   }
 
-  private assign(thread: Thread, now: number): void {
-    for (let ticket = this.queue.shift(); ticket; ticket = this.queue.shift()) {
-      if (ticket.signal.aborted) {
-        ticket.reject(ticket.signal.reason);
-        continue;
-      }
-      thread.ticket = ticket;
-      thread.since = now;
-      thread.worker.postMessage(ticket.assignment);
-      return;
-    }
+  private next(): Ticket | undefined {
+    return this.queue.next(this.threads.flatMap(({ task }) => task ?? []));
   }
 
-  private startThread(): void {
-    const worker = new Worker(workerEntry(), { workerData: this.setup });
-    const thread: Thread = { worker, since: performance.now() };
+  /** The first idle thread: its cache is the warmest, and the others can retire. A huge task would only flush it. */
+  private threadFor({ weight }: Ticket, now: number): Thread | undefined {
+    const idle = this.threads.find(({ task }, index) => !task && (index > 0 || weight !== "huge"));
+    const isWanted = weight === "huge" || this.threads.every(({ since }) => now - since >= PATIENCE_MS);
+    if (idle || !isWanted) return idle;
+    return this.threads.length < MOST_THREADS ? this.startThread() : this.threads.find(({ task }) => !task);
+  }
+
+  private startThread(): Thread {
+    const abandoned = new Int32Array(new SharedArrayBuffer(4));
+    const worker = new Worker(workerEntry(), { workerData: { ...this.setup, abandoned } satisfies WorkerData });
+    const thread: Thread = { worker, abandoned, since: performance.now(), handled: 0 };
     this.threads.push(thread);
     worker.on("message", (outcome: TaskOutcome) => {
+      const { task } = thread;
       if (!this.threads.includes(thread)) return;
-      thread.ticket?.resolve(outcome);
-      thread.ticket = undefined;
-      thread.since = performance.now();
+      clearTimeout(thread.deadline);
+      task?.resolve(outcome);
+      Object.assign(thread, { task: undefined, since: performance.now() });
+      // Ending a thread frees its memory at once, which its collector would not.
+      const isSpent = task?.weight === "huge" || (thread !== this.threads[0] && thread.handled > SPARE_CHARACTERS);
+      if (isSpent) void this.retire(thread);
       this.dispatch();
     });
     worker.on("error", (error) => {
-      this.retire(thread, error);
-      if (this.queue.length > 0) this.dispatch();
+      void this.retire(thread, error);
+      if (!this.queue.empty) this.dispatch();
     });
+    return thread;
   }
 
-  private retire(thread: Thread, error: unknown): void {
+  private async retire(thread: Thread, error?: unknown): Promise<void> {
     if (!this.threads.includes(thread)) return;
     this.threads.splice(this.threads.indexOf(thread), 1);
-    thread.ticket?.reject(error);
-    void thread.worker.terminate();
+    clearTimeout(thread.deadline);
+    thread.task?.reject(error);
+    await thread.worker.terminate();
   }
 }
 

@@ -45,12 +45,12 @@ function samplingOf(asked: Partial<Sampling>, defaults: ModelLimits["samplingDef
   };
 }
 
-/** One job for each choice of a prompt. Refuses whatever the engine could not run. */
+/** Refuses whatever the engine could not run. Gives a function that makes one job for each choice of the prompt. */
 export function planJobs(
-  base: Pick<Job, "prompt" | "endTokens" | "grammar" | "thinking" | "scoresPrompt">,
+  base: Pick<Job, "endTokens" | "grammar" | "thinking" | "scoresPrompt"> & { prompt: readonly number[] | Int32Array },
   generation: GenerationParams,
   { contextLength, vocabularySize, samplingDefaults }: ModelLimits,
-): Job[] {
+): () => Job[] {
   const { choices = 1, maxTokens: asked = Number.POSITIVE_INFINITY, minTokens = 0, stopTokens = [] } = generation;
   const sampling = samplingOf(generation.sampling, samplingDefaults);
   const biased = sampling.logitBias.map(([token]) => token);
@@ -66,16 +66,18 @@ export function planJobs(
   if (room < Math.min(asked, 1)) throw new PromptTooLong(base.prompt.length, contextLength, false);
 
   const maxTokens = Math.min(asked, room);
-  const endTokens = [...new Set([...(generation.ignoresEnd ? [] : base.endTokens), ...stopTokens])];
-  return Array.from({ length: choices }, (_, choice) => ({
-    ...base,
-    sampling: { ...sampling, topK: Math.min(sampling.topK, vocabularySize) },
-    choice,
-    maxTokens,
-    minTokens: Math.min(minTokens, maxTokens),
-    endTokens,
-    logprobs: generation.logprobs,
-    cacheSalt: generation.cacheSalt,
-    repeatable: generation.sampling.seed !== undefined || sampling.temperature === 0,
-  }));
+  return () => {
+    const shared = {
+      ...base,
+      prompt: base.prompt instanceof Int32Array ? Array.from(base.prompt) : base.prompt,
+      sampling: { ...sampling, topK: Math.min(sampling.topK, vocabularySize) },
+      maxTokens,
+      minTokens: Math.min(minTokens, maxTokens),
+      endTokens: [...new Set([...(generation.ignoresEnd ? [] : base.endTokens), ...stopTokens])],
+      logprobs: generation.logprobs,
+      cacheSalt: generation.cacheSalt,
+      repeatable: generation.sampling.seed !== undefined || sampling.temperature === 0,
+    };
+    return Array.from({ length: choices }, (_, choice) => ({ ...shared, choice }));
+  };
 }

@@ -1,22 +1,36 @@
 // The tasks that an input worker can run.
 
+import type { Pooling } from "../../models/metadata/pooling.ts";
 import type { ChatFormat, PreparedChat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
+import { Refusal } from "../refusal.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTokens } from "./check-tokens.ts";
+import { InputWriter } from "./pooling/input-writer.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
+import { tokenizeInRuns } from "./pooling/text-reader.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
+import { encodeInSlices } from "./sliced-encoding.ts";
 
-export type TokenizedChat = Omit<PreparedChat, "prompt"> & { readonly prompt: readonly number[] };
+export type TokenizedChat = Omit<PreparedChat, "prompt"> & { readonly prompt: Int32Array };
+
+/** Any number of tokens, in the parts in which they were made. */
+export interface TokenRuns {
+  readonly runs: readonly Int32Array[];
+  readonly length: number;
+}
 
 /** The work that can take long enough to stall streams. Arguments and results are plain data. */
 export interface InputTasks extends PoolingTasks {
   prepareChat(request: ChatRequest, contextLength: number): TokenizedChat;
-  /** Counts for clients, so it has no limit on length. */
-  tokenizeChat(request: ChatRequest): number[];
+  /** These three count for clients, so they have no limit on length. */
+  tokenizeChat(request: ChatRequest): TokenRuns;
+  tokenizeText(text: string, addStart: boolean): TokenRuns;
+  /** The tokens that a pooling model would read. */
+  tokenizeInput(pooling: Pooling, text: string, framed: boolean): TokenRuns;
   /** Raw prompts, in which markers are parsed. */
-  tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number): number[][];
+  tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number): Int32Array[];
   detokenize(tokens: readonly number[]): string;
   /** The grammar for a completion, which has no thought and no calls around its answer. */
   rawGrammar(format: NonNullable<ChatRequest["format"]>): ReturnType<ChatFormat["rawGrammar"]>;
@@ -24,55 +38,82 @@ export interface InputTasks extends PoolingTasks {
 
 /** Tokenising this much takes a fraction of a second, so up to here a refusal gives the exact count. */
 const ALWAYS_COUNTED_CHARACTERS = 500_000;
-const SLICE_CHARACTERS = 16_384;
-/** Far more than the tokens that cutting a text in two can add. */
-const SLICE_ERROR_TOKENS = 32;
-/** No prose or code averages this many, so a shorter prompt may well fit and is tokenised only once. */
+/** No prose or code averages this many, so a shorter prompt is near its limit, and gets the exact count too. */
 const PLAUSIBLE_CHARACTERS_PER_TOKEN = 8;
+/** A token can stand for a hundred bytes, so a body of ids can stand for gigabytes. */
+const MOST_TEXT_BYTES = 64 * 1024 * 1024;
 
-/** Tokenises a huge prompt only as far as it takes to be sure that it cannot fit. */
-function refuseIfFarTooLong(vocabulary: Vocabulary, spans: readonly Span[], contextLength: number): void {
-  const characters = spans.reduce((sum, span) => sum + span.text.length, 0);
-  if (characters <= Math.max(contextLength * PLAUSIBLE_CHARACTERS_PER_TOKEN, ALWAYS_COUNTED_CHARACTERS)) return;
-  let tokens = 0;
-  let slice: Span[] = [];
-  let room = SLICE_CHARACTERS;
-  for (const { text, trusted } of spans) {
-    for (let start = 0; start < text.length; ) {
-      const part = text.slice(start, start + room);
-      slice.push({ text: part, trusted });
-      start += part.length;
-      room -= part.length;
-      if (room > 0) continue;
-      tokens += vocabulary.encode(slice).length - SLICE_ERROR_TOKENS;
-      if (tokens > contextLength) throw new PromptTooLong(tokens, contextLength, true);
-      slice = [];
-      room = SLICE_CHARACTERS;
-    }
-  }
+function runsOf(...sources: Iterable<readonly number[]>[]): TokenRuns {
+  const runs = sources.flatMap((parts) => Array.from(parts, (part) => Int32Array.from(part)));
+  return { runs, length: runs.reduce((sum, run) => sum + run.length, 0) };
 }
 
-export function createInputTasks(vocabulary: Vocabulary, format: ChatFormat): InputTasks {
-  const encode = (spans: readonly Span[], contextLength: number): number[] => {
-    refuseIfFarTooLong(vocabulary, spans, contextLength);
-    return vocabulary.encode(spans);
-  };
+/** `checkpoint` is called between the pieces of long work, and throws to stop it. */
+export function createInputTasks(whole: Vocabulary, format: ChatFormat, checkpoint = (): void => {}): InputTasks {
+  function* encode(spans: readonly Span[]): Generator<number[]> {
+    for (const part of encodeInSlices(whole, spans)) {
+      checkpoint();
+      yield part;
+    }
+  }
+
+  function* encodeRaw(text: string, addStart: boolean): Generator<number[]> {
+    const { bos, addsBos } = whole;
+    let start = addStart && addsBos ? bos : undefined;
+    for (const part of encode([{ text, trusted: true }])) {
+      if (start !== undefined && part[0] !== start) yield [start];
+      start = undefined;
+      yield part;
+    }
+  }
+
+  /** Tokenises a huge prompt only as far as it takes to be sure that it cannot fit. */
+  function fitting(parts: Iterable<number[]>, characters: number, contextLength: number): Int32Array {
+    let tokens: number[] = [];
+    for (const part of parts) {
+      tokens = tokens.concat(part);
+      if (
+        tokens.length <= contextLength ||
+        characters <= Math.max(ALWAYS_COUNTED_CHARACTERS, PLAUSIBLE_CHARACTERS_PER_TOKEN * contextLength)
+      )
+        continue;
+      throw new PromptTooLong(tokens.length, contextLength, true);
+    }
+    return Int32Array.from(tokens);
+  }
+
+  const sliced: Vocabulary = Object.create(whole, { encode: { value: (spans: Span[]) => [...encode(spans)].flat() } });
   return {
-    ...createPoolingTasks(vocabulary),
+    ...createPoolingTasks(sliced),
     prepareChat(request, contextLength) {
       const prepared = format.prepare(request);
-      return { ...prepared, prompt: encode(prepared.prompt, contextLength) };
+      const characters = prepared.prompt.reduce((sum, span) => sum + span.text.length, 0);
+      return { ...prepared, prompt: fitting(encode(prepared.prompt), characters, contextLength) };
     },
-    tokenizeChat: (request) => vocabulary.encode(format.render(request)),
+    tokenizeChat: (request) => runsOf(encode(format.render(request))),
+    tokenizeText: (text, addStart) => runsOf(encodeRaw(text, addStart)),
+    tokenizeInput(pooling, text, framed) {
+      const { opening, closing } = new InputWriter(
+        whole,
+        { pooling, contextLength: Number.POSITIVE_INFINITY },
+        { framed },
+      );
+      return runsOf([opening], tokenizeInRuns(encode, pooling, text), [closing]);
+    },
     tokenizeTexts: (texts, addStart, contextLength) =>
       texts.map((text) => {
-        const tokens = encode([{ text, trusted: true }], contextLength);
-        const { bos, addsBos } = vocabulary;
-        return addStart && addsBos && bos !== undefined && tokens[0] !== bos ? [bos, ...tokens] : tokens;
+        const tokens = fitting(encodeRaw(text, addStart), text.length, contextLength);
+        if (tokens.length > contextLength) throw new PromptTooLong(tokens.length, contextLength, false);
+        return tokens;
       }),
     detokenize(tokens) {
-      checkTokens(tokens, vocabulary.size, ["tokens"]);
-      return detokenize(vocabulary, tokens);
+      checkTokens(tokens, whole.size, ["tokens"]);
+      if (tokens.reduce((sum, token) => sum + whole.bytes(token).length, 0) > MOST_TEXT_BYTES) {
+        throw new Refusal(`These tokens stand for over ${MOST_TEXT_BYTES / 2 ** 20} MiB of text. Send fewer.`, [
+          "tokens",
+        ]);
+      }
+      return detokenize(whole, tokens);
     },
     rawGrammar: (answer) => format.rawGrammar(answer),
   };

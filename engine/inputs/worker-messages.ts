@@ -12,6 +12,11 @@ export interface WorkerSetup {
   readonly chat: Omit<ChatOptions, "vocabulary" | "checkGrammar">;
 }
 
+export interface WorkerData extends WorkerSetup {
+  /** One shared number, which is set when nobody waits for the task in hand any more. */
+  readonly abandoned: Int32Array;
+}
+
 export interface Assignment {
   readonly task: keyof InputTasks;
   readonly inputs: readonly unknown[];

@@ -4,15 +4,31 @@ import { parentPort, workerData } from "node:worker_threads";
 import { restoreSources } from "../../common/exact-json.ts";
 import { createChatFormat } from "../chat/chat-format.ts";
 import { attachVocabulary } from "../tokenizer/gguf-vocabulary.ts";
-import { createInputTasks } from "./tasks.ts";
-import { type Assignment, outcomeOf, type WorkerSetup } from "./worker-messages.ts";
+import { createInputTasks, type TokenRuns } from "./tasks.ts";
+import { type Assignment, outcomeOf, type WorkerData } from "./worker-messages.ts";
 
-const setup = workerData as WorkerSetup;
+const setup = workerData as WorkerData;
 const vocabulary = attachVocabulary(setup.vocabulary);
-const format = createChatFormat({ ...setup.chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
-const tasks = createInputTasks(vocabulary, format);
+
+function checkpoint(): void {
+  if (Atomics.load(setup.abandoned, 0) !== 0) throw new Error("The task was abandoned.");
+}
+
+function checkGrammar(lark: string): string | undefined {
+  checkpoint();
+  return vocabulary.checkGrammar(lark);
+}
+
+const tasks = createInputTasks(vocabulary, createChatFormat({ ...setup.chat, vocabulary, checkGrammar }), checkpoint);
+
+/** The arrays of tokens in a result, which are moved and not copied. */
+function buffersIn(value: unknown): ArrayBuffer[] {
+  const arrays: readonly unknown[] = Array.isArray(value) ? value : ((value as Partial<TokenRuns>).runs ?? []);
+  return arrays.flatMap((array) => (array instanceof Int32Array ? [array.buffer as ArrayBuffer] : []));
+}
 
 parentPort?.on("message", ({ task, inputs, sources }: Assignment) => {
   restoreSources(sources);
-  parentPort?.postMessage(outcomeOf(() => Reflect.apply(tasks[task], tasks, inputs)));
+  const outcome = outcomeOf(() => Reflect.apply(tasks[task], tasks, inputs));
+  parentPort?.postMessage(outcome, outcome.kind === "done" ? buffersIn(outcome.value) : []);
 });

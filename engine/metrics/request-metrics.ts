@@ -33,6 +33,8 @@ export interface Stopwatch {
 export class RequestMetrics {
   promptTokens = 0;
   cachedTokens = 0;
+  /** The sequences that wait in this process, because their request has enough in the engine. */
+  heldBack = 0;
   readonly outcomes: Record<Outcome, number> = { stop: 0, length: 0, abort: 0, error: 0 };
   readonly seconds = {
     firstToken: new Histogram(FIRST_TOKEN),

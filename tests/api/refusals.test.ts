@@ -79,7 +79,7 @@ test("a prompt must leave room for one token", async () => {
 test("a hopeless prompt is refused without tokenising all of it", async () => {
   const error = await refusal(CHAT, { messages: [user("x".repeat(5_000_000))] });
   assert.equal(error.code, "context_length_exceeded");
-  assert.match(error.message, /maximum context length is 4096 tokens.* at least 16\d\d\d input tokens/);
+  assert.match(error.message, /maximum context length is 4096 tokens.* at least 26\d{4} input tokens/);
 });
 
 test("a model with no chat template serves completions and says how to get chat", async () => {

@@ -31,9 +31,9 @@ export function fakeEngine(script, { groups = [1], contextLength = 4096, cachedT
     /** Every job so far, with how many tokens were read and whether it was cancelled or ran to its finish. */
     sequences: [],
     close: async () => {},
-    submit(job) {
+    submit({ origin, ...job }) {
       const items = script(job);
-      const state = { job, read: 0, over: false };
+      const state = { job, origin, read: 0, over: false };
       engine.sequences.push(state);
       let [at, steps] = [0, 0];
 

@@ -21,8 +21,8 @@ export interface InputFormat {
 /** Turns one request's texts into inputs that fit. Truncation only ever cuts the client's text, never its frame. */
 export class InputWriter {
   private readonly limit: number;
-  private readonly opening: readonly number[];
-  private readonly closing: readonly number[];
+  readonly opening: readonly number[];
+  readonly closing: readonly number[];
   private readonly prompt: PairPrompt | undefined;
 
   constructor(
@@ -74,7 +74,7 @@ export class InputWriter {
     });
   }
 
-  frame(tokens: readonly number[]): number[] {
+  private frame(tokens: readonly number[]): number[] {
     return [...this.opening, ...tokens, ...this.closing];
   }
 

@@ -1,46 +1,39 @@
 // The tasks that an input worker runs for a pooling model.
 
-import type { Pooling } from "../../../models/metadata/pooling.ts";
 import type { PoolingInput } from "../../protocol/pooling-job.ts";
 import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { type InputFormat, InputWriter } from "./input-writer.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "./request.ts";
-import { tokenize } from "./text-reader.ts";
 
-/** The tokenising that a pooling model leaves to the input workers. */
+/** The tokenising that a pooling model leaves to the input workers. `first` is the first item's index in its request. */
 export interface PoolingTasks {
   writeInputs(
     format: InputFormat,
     inputs: readonly (string | readonly number[])[],
     options: EmbedOptions,
+    first: number,
   ): PoolingInput[];
-  /** Counts for clients, so it has no limit on length. */
-  tokenizeInput(pooling: Pooling, text: string, framed: boolean): number[];
   /** For a reranker: one input for each pair. */
-  writePairs(format: InputFormat, pairs: readonly TextPair[], options: ScoreOptions): PoolingInput[];
+  writePairs(format: InputFormat, pairs: readonly TextPair[], options: ScoreOptions, first: number): PoolingInput[];
   /** For an embedder: each pair's query, and then its document. */
-  writeHalves(format: InputFormat, pairs: readonly TextPair[], options: ScoreOptions): PoolingInput[];
+  writeHalves(format: InputFormat, pairs: readonly TextPair[], options: ScoreOptions, first: number): PoolingInput[];
 }
 
 export function createPoolingTasks(vocabulary: Vocabulary): PoolingTasks {
   return {
-    writeInputs(format, inputs, options) {
+    writeInputs(format, inputs, options, first) {
       const writer = new InputWriter(vocabulary, format, options);
-      return inputs.map((input, index) => writer.single(input, index));
+      return inputs.map((input, index) => writer.single(input, first + index));
     },
-    tokenizeInput(pooling, text, framed) {
-      const format = { pooling, contextLength: Number.POSITIVE_INFINITY };
-      return new InputWriter(vocabulary, format, { framed }).frame(tokenize(vocabulary, pooling, text));
-    },
-    writePairs(format, pairs, options) {
+    writePairs(format, pairs, options, first) {
       const writer = new InputWriter(vocabulary, format, options);
-      return pairs.map((pair, index) => writer.pair(pair, index));
+      return pairs.map((pair, index) => writer.pair(pair, first + index));
     },
-    writeHalves(format, pairs, options) {
+    writeHalves(format, pairs, options, first) {
       const writer = new InputWriter(vocabulary, format, options);
       return pairs.flatMap(({ query, document }, index) => [
-        writer.single(query, index, options.queryTokens),
-        writer.single(document, index, options.documentTokens),
+        writer.single(query, first + index, options.queryTokens),
+        writer.single(document, first + index, options.documentTokens),
       ]);
     },
   };

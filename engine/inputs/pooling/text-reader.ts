@@ -1,7 +1,7 @@
 // Tokenises a text for a pooling model, no further than is needed to know whether it fits.
 
 import type { Pooling } from "../../../models/metadata/pooling.ts";
-import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
+import type { Span, Vocabulary } from "../../tokenizer/vocabulary.ts";
 
 /** A text, or one end of it, with its tokens. */
 export interface TokenizedText {
@@ -19,11 +19,20 @@ const WORD = String.raw`[^\s\p{P}!-/:-@\[-\x60{-~\p{Ideographic}]`;
 const LONG_WORD = new RegExp(`(?<!${WORD})${WORD}{101,}`, "u");
 
 /** The tokens of a client's text, none of which is a marker that it spells. */
-export function tokenize(vocabulary: Vocabulary, { wordPiece }: Pooling, text: string): number[] {
-  const encode = (part: string): number[] => vocabulary.encode([{ text: part, trusted: false }]);
-  if (!wordPiece) return encode(text);
-  const parts = (wordPiece.stripsMarks ? text.normalize("NFD").replace(/\p{Mn}/gu, "") : text).split(LONG_WORD);
-  return parts.flatMap((part, index) => (index === 0 ? encode(part) : [wordPiece.unknown, ...encode(part)]));
+export function* tokenizeInRuns(
+  encode: (spans: readonly Span[]) => Iterable<number[]>,
+  { wordPiece }: Pooling,
+  text: string,
+): Generator<number[]> {
+  const plain = wordPiece?.stripsMarks ? text.normalize("NFD").replace(/\p{Mn}/gu, "") : text;
+  for (const [index, part] of (wordPiece ? plain.split(LONG_WORD) : [plain]).entries()) {
+    if (wordPiece && index > 0) yield [wordPiece.unknown];
+    yield* encode([{ text: part, trusted: false }]);
+  }
+}
+
+export function tokenize(vocabulary: Vocabulary, pooling: Pooling, text: string): number[] {
+  return [...tokenizeInRuns((spans) => [vocabulary.encode(spans)], pooling, text)].flat();
 }
 
 /** Tokenises a text only as far as it takes to get past `most` tokens, so that a huge one costs little. */

@@ -8,7 +8,7 @@ import { openVocabulary } from "../../../engine/tokenizer/gguf-vocabulary.ts";
 import { scriptedModel } from "../../support/scripted-model.ts";
 import { SLOW } from "../../support/server.ts";
 
-const { signal } = new AbortController();
+const caller = { client: "a", signal: new AbortController().signal };
 const toolChoice = { mode: "auto", parallel: true };
 const asking = (text) => ({
   messages: [{ role: "user", text }],
@@ -34,8 +34,8 @@ async function withPool(body) {
 
 test("a prompt that is slow to prepare holds up no other, and closing rejects it", SLOW, () =>
   withPool(async (pool) => {
-    const slow = assert.rejects(pool.run("tokenizeChat", [asking("slow")], signal), /shutting down/);
-    assert.deepEqual(await pool.run("tokenizeChat", [asking("ab")], signal), [97, 98]);
+    const slow = assert.rejects(pool.run("tokenizeChat", [asking("slow")], caller), /shutting down/);
+    assert.deepEqual((await pool.run("tokenizeChat", [asking("ab")], caller)).runs, [Int32Array.of(97, 98)]);
     await pool.close();
     await slow;
   }),
@@ -43,13 +43,30 @@ test("a prompt that is slow to prepare holds up no other, and closing rejects it
 
 test("refusals keep their class and their fields between threads", SLOW, () =>
   withPool(async (pool) => {
-    await assert.rejects(pool.run("prepareChat", [asking("x".repeat(1_000_000)), 10], signal), PromptTooLong);
-    await assert.rejects(pool.run("rawGrammar", [{ kind: "regex", pattern: "(" }], signal), { field: ["format"] });
+    await assert.rejects(pool.run("prepareChat", [asking("x".repeat(1_000_000)), 10], caller), PromptTooLong);
+    await assert.rejects(pool.run("rawGrammar", [{ kind: "regex", pattern: "(" }], caller), { field: ["format"] });
   }),
 );
 
 test("work whose client has left is dropped from the queue", SLOW, () =>
   withPool(async (pool) => {
-    await assert.rejects(pool.run("tokenizeChat", [asking("slow")], AbortSignal.abort()), { name: "AbortError" });
+    await assert.rejects(pool.run("tokenizeChat", [asking("slow")], { client: "a", signal: AbortSignal.abort() }), {
+      name: "AbortError",
+    });
+  }),
+);
+
+test("counting never takes the threads that generation needs, and abandoned work gives its thread up", SLOW, () =>
+  withPool(async (pool) => {
+    const leaving = new AbortController();
+    const slow = Array.from({ length: 6 }, (_, n) =>
+      assert.rejects(pool.run("tokenizeChat", [asking("slow")], { client: `${n}`, signal: leaving.signal }), {
+        name: "AbortError",
+      }),
+    );
+    assert.deepEqual((await pool.run("prepareChat", [asking("ab"), 10], caller)).prompt, Int32Array.of(97, 98));
+    leaving.abort();
+    await Promise.all(slow);
+    assert.equal((await pool.run("tokenizeText", ["abc", false], caller)).length, 3);
   }),
 );

@@ -22,10 +22,10 @@ function server(settings) {
   /** `count` sequences: choices of one prompt, or with `apart` a prompt each. */
   function ask(client, { count = 1, length = 10, output = 10, apart = false, priority = 0 } = {}) {
     const origin = { client, request: ++requests, priority };
-    prompts += 100;
-    return Array.from({ length: count }, () =>
-      world.add(sequenceOf(run(apart ? (prompts += 100) : prompts, length), output), origin),
-    );
+    return Array.from({ length: count }, (_, index) => {
+      if (apart || index === 0) prompts += 100;
+      return world.add(sequenceOf(run(prompts, length), output), origin);
+    });
   }
   const steps = (count) => Array.from({ length: count }, world.step);
   function stepsToFirstToken([sequence], most = 500) {
@@ -103,7 +103,7 @@ test("no endless stream of requests starves another", { timeout: 120_000 }, () =
   const victim = fc.record({ client: fc.constantFrom("0", "own"), length: fc.constantFrom(10, 500, 1000) });
   const property = fc.property(kinds, stream, victim, (settings, { clients, length }, { client, ...fields }) => {
     const { ask, step, live } = server(settings);
-    let waiting;
+    let waiting = null;
     for (let n = 0; n < 10 || live.has(waiting); n++) {
       if (live.size < 20) ask(`${n % clients}`, { length, output: 5 + (n % 7) });
       if (n === 9) [waiting] = ask(client, { ...fields, output: 20 });

@@ -1,0 +1,91 @@
+// Receives a request's body: a large one waits for room, a stalled one is refused, and a refused one is read off.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { ApiError } from "./api-error.ts";
+import type { Exchange } from "./exchange.ts";
+import { LIMITS } from "./limits.ts";
+
+/** A body over this waits for room. The runtime reads about as much from a socket without being asked. */
+const LARGE_BYTES = 1024 * 1024;
+const READ_AHEAD_BYTES = 1.25 * LARGE_BYTES;
+/** What an upload must bring in each period of the stall timeout. More is asked of one that others wait for. */
+const PROGRESS_BYTES = { alone: 1024, inTheWay: 8 * 1024 * 1024 };
+/** A few milliseconds of decoding. */
+const SLICE_BYTES = 512 * 1024;
+const DISCARD_MS = 10_000;
+
+export function checkSize(bytes: number): void {
+  if (bytes <= LIMITS.bodyBytes) return;
+  throw new ApiError(413, `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB. Send less.`);
+}
+
+/** The body as text. */
+export async function receive(exchange: Exchange): Promise<string> {
+  const { request, admission } = exchange;
+  const encoding = request.headers.get("content-encoding") ?? "identity";
+  if (encoding !== "identity") throw new ApiError(415, "Compressed bodies are not supported. Send plain JSON.");
+  const declared = Number(request.headers.get("content-length"));
+  checkSize(declared);
+  admission.signal.throwIfAborted();
+  const reader = request.body?.getReader();
+  if (!reader) return "";
+  // This rejects a read that is under way, and leaves the connection open for the refusal.
+  const interrupt = (): void => reader.releaseLock();
+  admission.signal.addEventListener("abort", interrupt);
+  const utf8 = new TextDecoder();
+  let [text, size, held, watchedSize, isLarge] = ["", 0, 0, 0, false];
+  const hold = (bytes: number): void => {
+    admission.hold(bytes - held);
+    held = bytes;
+  };
+  let unwatch = exchange.watch("upload");
+  try {
+    for (;;) {
+      const { value: chunk } = await reader.read().catch(() => {
+        admission.signal.throwIfAborted();
+        throw new ApiError(400, "The connection closed before the body was complete.");
+      });
+      if (!chunk) return text + utf8.decode();
+      size += chunk.length;
+      checkSize(size);
+      if (!isLarge && Math.max(size, declared) > LARGE_BYTES) {
+        isLarge = true;
+        unwatch();
+        hold(size + READ_AHEAD_BYTES);
+        await admission.reserveUpload(Math.max(size, declared || LIMITS.bodyBytes));
+        hold(0);
+        watchedSize = Number.NEGATIVE_INFINITY;
+      } else if (!isLarge) hold(2 * size);
+      if (size - watchedSize >= PROGRESS_BYTES[admission.keepsOthersWaiting ? "inTheWay" : "alone"]) {
+        unwatch();
+        [unwatch, watchedSize] = [exchange.watch("upload"), size];
+      }
+      for (let at = 0; at < chunk.length; at += SLICE_BYTES) {
+        if (at > 0) await sleep(0);
+        text += utf8.decode(chunk.subarray(at, at + SLICE_BYTES), { stream: true });
+      }
+    }
+  } finally {
+    unwatch();
+    hold(0);
+    admission.signal.removeEventListener("abort", interrupt);
+    interrupt();
+  }
+}
+
+/**
+ * Reads off the rest of a refused body, if the connection ends with this answer. Closing a socket that has unread data
+ * resets it, and a client that sends all before it reads would never see the refusal.
+ */
+export async function discardBody({ headers, body }: Request): Promise<void> {
+  if (!/\bclose\b/i.test(headers.get("connection") ?? "") || !body || body.locked) return;
+  const reader = body.getReader();
+  const timer = setTimeout(() => reader.releaseLock(), DISCARD_MS);
+  try {
+    while (!(await reader.read()).done);
+  } catch {
+    // The client has left, or its time is up.
+  } finally {
+    clearTimeout(timer);
+  }
+}
