@@ -14,6 +14,7 @@ import { RequestMemory } from "./http/request-memory.ts";
 import type { AppOptions, Route } from "./http/route.ts";
 import { type Destination, destinationOf, notFound, parameterOf } from "./http/router.ts";
 import { Streamed, sseResponse } from "./http/sse.ts";
+import { Sweeper } from "./http/sweeper.ts";
 import { Traffic } from "./http/traffic.ts";
 import { discardBody } from "./http/upload.ts";
 import { UploadGate } from "./http/upload-gate.ts";
@@ -50,7 +51,15 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
   const { log = { request: () => {}, fault: console.error }, bounds = UNBOUNDED } = options;
   const routes = createRoutes({ ...options, traffic, bounds });
   const memory = new RequestMemory(bounds.requestBytes);
-  const service = { traffic, memory, uploads: new UploadGate(bounds.uploadBytes), log, stallMs: bounds.stallMs };
+  const sweeper = new Sweeper(bounds.requestBytes * 1.5);
+  const service = {
+    traffic,
+    memory,
+    sweeper,
+    uploads: new UploadGate(bounds.uploadBytes),
+    log,
+    stallMs: bounds.stallMs,
+  };
   const checkKey = keyCheck(options.keys ?? []);
 
   async function run(route: Route, path: string, client: string, exchange: Exchange): Promise<Response> {
@@ -58,6 +67,7 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     // Admitted before its body is read, so that a refusal costs no memory.
     if (route.body) admission.enter(client);
     const body = route.body && (await readJsonBody(exchange));
+    admission.churn(Number(request.headers.get("content-length")) || 0);
     if (route.body && options.readsPriority) admission.priority = priorityOf(request.headers, body);
     const query = route.query ? Object.fromEntries(new URL(request.url, "http://host").searchParams) : {};
     const result = await route.handle(body, {
@@ -101,7 +111,7 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     const response = await answer(to, exchange).catch(async (failure) => {
       const error = exchange.explain(failure);
       exchange.end(error);
-      if (error.status !== 408) await discardBody(request);
+      if (error.status !== 408) await discardBody(exchange);
       return Response.json(to.dialect.error(error), { status: error.status, headers: ERROR_HEADERS[error.status] });
     });
     for (const [name, value] of Object.entries(exchange.headers)) response.headers.set(name, value);

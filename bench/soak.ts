@@ -1,54 +1,72 @@
 /**
  * Mixed requests against a scripted model whose every answer is known, while its engine is killed again and again.
+ * Two more clients are greedy or stall, and at two of the kills another model lies at the file's path.
  *
- *   bun bench/soak.ts [REQUESTS]      PLUMBLINE_EXECUTABLE names a built server; the default is the source
+ *   bun bench/soak.ts [REQUESTS] [--same-file]      PLUMBLINE_EXECUTABLE names a built server; the default is the source
  */
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { seededIntegers } from "./random.ts";
-import { type Client, kinds } from "./soak/requests.ts";
-import { startSubject } from "./soak/subject.ts";
+import { beNuisance, replaceModel } from "./soak/nuisances.ts";
+import { type Client, kinds, scripts } from "./soak/requests.ts";
+import { startSubject, statusOf, writeScripted } from "./soak/subject.ts";
 
 const CLIENTS = 16;
 const PERIODS = 10;
 /** How much the last half's memory may exceed the first half's, since a collector's timing moves it by some. */
 const MOST_GROWTH = 1.15;
+/** A server may refuse to load a replaced file. The first comes back before waiting requests would be failed. */
+const REPLACED_MS = 1000;
 const LOST_AFTER_MS = 60_000;
 
-const total = Number(process.argv[2] ?? 10_000);
-const server = await startSubject(["--disable-uvicorn-access-log", "--swap-space", "0.02"]);
+const total = Number(process.argv.slice(2).find((word) => /^\d+$/.test(word)) ?? 10_000);
+const replacedAt = process.argv.includes("--same-file") ? [] : [2, 4];
+const model = await writeScripted(scripts);
+const flags = "--swap-space 0.02 --max-num-queued-reqs 256 --max-request-memory 128 --stall-timeout 2".split(" ");
+const server = await startSubject([model.path], flags);
 const integer = seededIntegers(1);
 const client: Client = {
   url: server.url,
   integer,
-  prompt: (script) => `${`Topic ${integer(1, 50)}. `.repeat(integer(1, 12))}${server.cue[script]} ${integer(0, 1e9)}`,
+  prompt: (script) => `${`Topic ${integer(1, 50)}. `.repeat(integer(1, 12))}${model.cue[script]} ${integer(0, 1e9)}`,
 };
 
-function mebibytes(pid: number): number {
-  return Math.round(Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024);
+async function killEngine(replacesFile: boolean): Promise<void> {
+  const restore = replacesFile ? await replaceModel(model.path) : undefined;
+  for (const pid of server.enginePids()) process.kill(pid, "SIGKILL");
+  await sleep(REPLACED_MS);
+  restore?.();
 }
 
 const mix = Object.entries(kinds);
 const failures: string[] = [];
 const memory: { requests: number; "server MiB": number; "engine MiB": number }[] = [];
+const waits: number[] = [];
 let sent = 0;
+let killing = Promise.resolve();
 
 async function keepAsking(): Promise<void> {
   while (sent < total) {
     if (++sent % Math.ceil(total / PERIODS) === 0) {
-      memory.push({ requests: sent, "server MiB": mebibytes(server.pid), "engine MiB": mebibytes(server.enginePid()) });
+      const [own = 0, engine = 0] = [server.pid, ...server.enginePids()].map((pid) => statusOf(pid, "VmRSS"));
+      const period = memory.push({ requests: sent, "server MiB": own, "engine MiB": engine });
       // The last half has one engine throughout, so that a leak in it would show.
-      if (memory.length <= PERIODS / 2) process.kill(server.enginePid(), "SIGKILL");
+      if (period <= PERIODS / 2) killing = killing.then(() => killEngine(replacedAt.includes(period)));
     }
     const [name, run] = mix[integer(0, mix.length - 1)] as (typeof mix)[number];
     const lost = sleep(LOST_AFTER_MS, undefined, { ref: false }).then(() => Promise.reject(new Error("No answer.")));
+    const began = performance.now();
     await Promise.race([run(client), lost]).catch((error) => failures.push(`${name}: ${error.message}`));
+    if (name === "chat") waits.push(performance.now() - began);
   }
 }
 
 try {
   const began = performance.now();
+  const over = new AbortController();
+  const nuisances = Promise.all([2, 3].map((from) => beNuisance(client, from, over.signal)));
   await Promise.all(Array.from({ length: CLIENTS }, keepAsking));
+  over.abort();
+  const [rounds] = await Promise.all([nuisances, killing]);
   const seconds = Math.round((performance.now() - began) / 1000);
   await sleep(1000);
   const metric = await server.metrics();
@@ -61,10 +79,18 @@ try {
     if (late > early * MOST_GROWTH) failures.push(`${column} grew from ${early} to ${late}`);
   }
   console.table(memory);
+  const logged = (text: string): number => server.log().split(text).length - 1;
+  const wait = (share: number): number =>
+    Math.round(waits.toSorted((a, b) => a - b).at(share * (waits.length - 1)) ?? 0);
+  console.log(`Beside them, ${rounds.flat().length} rounds of greedy or stalled requests:`);
+  console.log(`${logged("error=queue_full")} refused for room, ${logged("error=client_stalled")} ended for stalling`);
+  console.log(`A plain chat took ${wait(0.5)} ms at the median and ${wait(0.99)} ms at the 99th percentile`);
+  console.log(`The server's peak was ${statusOf(server.pid, "VmHWM")} MiB`);
   const restarts = metric("plumbline:engine_restarts_total");
   console.log(`${sent} requests in ${seconds} s, ${restarts} engine restarts, ${failures.length} failures`);
   for (const failure of failures.slice(0, 10)) console.log(failure);
   process.exitCode = failures.length > 0 ? 1 : 0;
 } finally {
   await server.stop();
+  model.remove();
 }

@@ -3,6 +3,7 @@
 import type { Caller } from "../../engine/inputs/caller.ts";
 import { ApiError } from "./api-error.ts";
 import type { Account, RequestMemory } from "./request-memory.ts";
+import type { Sweeper } from "./sweeper.ts";
 import type { Place, Traffic } from "./traffic.ts";
 import type { UploadGate } from "./upload-gate.ts";
 
@@ -11,6 +12,7 @@ export interface Resources {
   readonly traffic: Traffic;
   readonly memory: RequestMemory;
   readonly uploads: UploadGate;
+  readonly sweeper: Sweeper;
 }
 
 /** A connection and the objects that follow a request, with no body. */
@@ -97,10 +99,17 @@ export class Admission implements Caller, Place {
 
   hold(bytes: number): void {
     this.account?.hold(bytes);
+    this.churn(Math.abs(bytes));
+  }
+
+  /** Notes memory that was used and let go. */
+  churn(bytes: number): void {
+    this.resources.sweeper.note(bytes);
   }
 
   holdOutput(bytes: number): void {
     if (this.keepsOutput) this.hold(bytes);
+    else this.churn(bytes);
   }
 
   mayHold(bytes: number): boolean {

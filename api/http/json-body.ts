@@ -25,6 +25,7 @@ export async function readJsonBody(exchange: Exchange): Promise<unknown> {
   for (const _slice of checkShape(text, [], counts)) if (isLarge) await sleep(0);
   admission.holdBody(text.length * BYTES.character + counts.values * BYTES.value + counts.fields * BYTES.field);
   admission.signal.throwIfAborted();
+  admission.churn(text.length);
   const value = parseChecked(text, []);
   if (isLarge) await sleep(0);
   for (const _slice of keepSource(value, text)) await sleep(0);

@@ -119,6 +119,7 @@ export function jsonResponse(answer: unknown, exchange: Exchange): Response {
       await setImmediate();
       // Half a body must not look whole, so nothing more is sent until the connection closes.
       if (signal.aborted) return;
+      exchange.admission.churn(4 * PIECE);
       controller.enqueue(utf8.encode(nextWrite()));
       if (!done) {
         unwatch = exchange.watch("answer");

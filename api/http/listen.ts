@@ -36,6 +36,11 @@ export async function listen(app: App, address: Address): Promise<Listener> {
   };
 }
 
+/** Deno has no way to ask for this. */
+export function collectGarbage(): void {
+  if (!("deno" in process.versions)) Bun.gc(true);
+}
+
 function listenWithBun(app: App, address: Address): RuntimeServer {
   const place =
     "socket" in address ? { unix: address.socket } : { hostname: address.host, port: address.port, tls: address.tls };

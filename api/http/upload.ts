@@ -5,9 +5,10 @@ import { ApiError } from "./api-error.ts";
 import type { Exchange } from "./exchange.ts";
 import { LIMITS } from "./limits.ts";
 
-/** A body over this waits for room. The runtime reads about as much from a socket without being asked. */
+/** A body over this waits for room. */
 const LARGE_BYTES = 1024 * 1024;
-const READ_AHEAD_BYTES = 1.25 * LARGE_BYTES;
+/** What the runtime takes for a body that nobody reads: it buffers about a megabyte, in an array that doubles. */
+const READ_AHEAD_BYTES = 2 * 1024 * 1024;
 /** What an upload must bring in each period of the stall timeout. More is asked of one that others wait for. */
 const PROGRESS_BYTES = { alone: 1024, inTheWay: 8 * 1024 * 1024 };
 /** A few milliseconds of decoding. */
@@ -48,6 +49,7 @@ export async function receive(exchange: Exchange): Promise<string> {
       if (!chunk) return text + utf8.decode();
       size += chunk.length;
       checkSize(size);
+      admission.churn(chunk.length);
       if (!isLarge && Math.max(size, declared) > LARGE_BYTES) {
         isLarge = true;
         unwatch();
@@ -77,12 +79,12 @@ export async function receive(exchange: Exchange): Promise<string> {
  * Reads off the rest of a refused body, if the connection ends with this answer. Closing a socket that has unread data
  * resets it, and a client that sends all before it reads would never see the refusal.
  */
-export async function discardBody({ headers, body }: Request): Promise<void> {
+export async function discardBody({ request: { headers, body }, admission }: Exchange): Promise<void> {
   if (!/\bclose\b/i.test(headers.get("connection") ?? "") || !body || body.locked) return;
   const reader = body.getReader();
   const timer = setTimeout(() => reader.releaseLock(), DISCARD_MS);
   try {
-    while (!(await reader.read()).done);
+    for (let part = await reader.read(); part.value; part = await reader.read()) admission.churn(part.value.length);
   } catch {
     // The client has left, or its time is up.
   } finally {

@@ -49,7 +49,7 @@ export interface ServedModelOptions {
 /** Counts tokens as memory that the caller holds. */
 export async function held(work: Promise<TokenRuns>, caller: Caller): Promise<TokenRuns> {
   const tokens = await work;
-  caller.hold(tokens.length * Int32Array.BYTES_PER_ELEMENT);
+  caller.hold(tokens.runs.reduce((sum, run) => sum + run.byteLength, 0));
   return tokens;
 }
 

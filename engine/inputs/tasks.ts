@@ -17,7 +17,8 @@ export type TokenizedChat = Omit<PreparedChat, "prompt"> & { readonly prompt: In
 
 /** Any number of tokens, in the parts in which they were made. */
 export interface TokenRuns {
-  readonly runs: readonly Int32Array[];
+  /** Text that takes a token for each byte has small ids, so the narrower type halves the worst case. */
+  readonly runs: readonly (Int32Array | Uint16Array)[];
   readonly length: number;
 }
 
@@ -43,8 +44,11 @@ const PLAUSIBLE_CHARACTERS_PER_TOKEN = 8;
 /** A token can stand for a hundred bytes, so a body of ids can stand for gigabytes. */
 const MOST_TEXT_BYTES = 64 * 1024 * 1024;
 
+const packed = (tokens: readonly number[]): Int32Array | Uint16Array =>
+  tokens.every((token) => token < 2 ** 16) ? new Uint16Array(tokens) : new Int32Array(tokens);
+
 function runsOf(...sources: Iterable<readonly number[]>[]): TokenRuns {
-  const runs = sources.flatMap((parts) => Array.from(parts, (part) => Int32Array.from(part)));
+  const runs = sources.flatMap((parts) => Array.from(parts, packed));
   return { runs, length: runs.reduce((sum, run) => sum + run.length, 0) };
 }
 

@@ -24,7 +24,7 @@ const tasks = createInputTasks(vocabulary, createChatFormat({ ...setup.chat, voc
 /** The arrays of tokens in a result, which are moved and not copied. */
 function buffersIn(value: unknown): ArrayBuffer[] {
   const arrays: readonly unknown[] = Array.isArray(value) ? value : ((value as Partial<TokenRuns>).runs ?? []);
-  return arrays.flatMap((array) => (array instanceof Int32Array ? [array.buffer as ArrayBuffer] : []));
+  return arrays.flatMap((array) => (ArrayBuffer.isView(array) ? [array.buffer as ArrayBuffer] : []));
 }
 
 parentPort?.on("message", ({ task, inputs, sources }: Assignment) => {

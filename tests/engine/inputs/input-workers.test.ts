@@ -35,7 +35,7 @@ async function withPool(body) {
 test("a prompt that is slow to prepare holds up no other, and closing rejects it", SLOW, () =>
   withPool(async (pool) => {
     const slow = assert.rejects(pool.run("tokenizeChat", [asking("slow")], caller), /shutting down/);
-    assert.deepEqual((await pool.run("tokenizeChat", [asking("ab")], caller)).runs, [Int32Array.of(97, 98)]);
+    assert.deepEqual((await pool.run("tokenizeChat", [asking("ab")], caller)).runs, [Uint16Array.of(97, 98)]);
     await pool.close();
     await slow;
   }),

@@ -1,0 +1,91 @@
+/**
+ * The peak memory and threads of the server and its engines under the heaviest requests, with the bounds of a 2 GB
+ * container. Each load gets a new server, and the last row is all of them at once.
+ *
+ *   bun bench/soak/memory.ts [MODEL...]      ONLY=TEXT picks loads by name; PLUMBLINE_EXECUTABLE names a built server
+ */
+import { setTimeout as sleep } from "node:timers/promises";
+import { type RawRequest, sendRaw } from "./socket.ts";
+import { startSubject, statusOf } from "./subject.ts";
+
+const SECONDS = Number(process.env.SECONDS_EACH ?? 15);
+const [CHAT, COMPLETIONS] = ["/v1/chat/completions", "/v1/completions"];
+const models = process.argv.slice(2);
+const names = models.length > 0 ? models.map((_, index) => `m${index}`) : ["m0"];
+
+/** `count` requests, from four clients, to each model in turn. */
+function many(
+  count: number,
+  path: string,
+  fields: (n: number) => object,
+  more: Partial<RawRequest> = {},
+): RawRequest[] {
+  const encode = (n: number): Uint8Array =>
+    Buffer.from(JSON.stringify({ model: names[n % names.length], ...fields(n) }));
+  const bodies = Array.from({ length: fields.length > 0 ? count : names.length }, (_, n) => encode(n));
+  return Array.from({ length: count }, (_, n) => ({
+    path,
+    body: bodies[n % bodies.length] ?? "",
+    from: 2 + (n % 4),
+    ...more,
+  }));
+}
+
+const chat = (content: string): object => ({ messages: [{ role: "user", content }] });
+const ids = (length: number): number[] => Array.from({ length }, (_, index) => 32 + (index % 90));
+const endless = { max_tokens: 4000, ignore_eos: true };
+
+const loads: Readonly<Record<string, () => RawRequest[]>> = {
+  "40 chats of 27 MB": () => many(40, CHAT, () => chat(`日 ${"word ".repeat(5_400_000)}`)),
+  "8 counts of 30 MB, with strings": () =>
+    many(8, "/tokenize", () => ({ prompt: `日${"1 2 3 ".repeat(5_000_000)}`, return_token_strs: true })),
+  "8 counts of one 30 MB word, unread": () =>
+    many(8, "/tokenize", () => ({ prompt: "a".repeat(30_000_000) }), { stalls: "answer" }),
+  "600 chats of 1 MB": () => many(600, CHAT, () => chat("word ".repeat(200_000))),
+  "20 bodies of 3,900,000 ids": () =>
+    many(20, COMPLETIONS, () => ({ prompt: Array(1950).fill(ids(2000)), ...endless })),
+  "200 requests of 2,048 sequences": () =>
+    many(200, COMPLETIONS, () => ({ prompt: Array(16).fill(ids(500)), n: 128, ...endless })),
+  "echo with 20 logprobs and n 128": () =>
+    many(4, COMPLETIONS, () => ({ prompt: ids(2000), n: 128, echo: true, logprobs: 20, max_tokens: 1 })),
+  "1,000 different patterns": () =>
+    many(1000, CHAT, (n) => ({ ...chat("Hi"), ...endless, structured_outputs: { regex: `${n}[~a-z]{900}` } })),
+  "500 stalled uploads of 2 MB": () => many(500, CHAT, () => chat("word ".repeat(400_000)), { stalls: "upload" }),
+};
+
+async function measure(load: string, requests: readonly RawRequest[]): Promise<object> {
+  const server = await startSubject(models, ["--max-request-memory", "128", "--served-model-name", ...names]);
+  try {
+    const [signal, statuses] = [AbortSignal.timeout(SECONDS * 1000), new Map<number, number>()];
+    let [over, threads] = [false, 0];
+    const answers = requests.map(async (request) => {
+      const status = await sendRaw(server.url, { ...request, signal: AbortSignal.any([signal]) });
+      statuses.set(status, (statuses.get(status) ?? 0) + 1);
+    });
+    void Promise.all(answers).then(() => {
+      over = true;
+    });
+    for (; !over; await sleep(100)) {
+      threads = Math.max(threads, ...server.enginePids().map((pid) => statusOf(pid, "Threads")));
+    }
+    return {
+      load,
+      "server MiB": statusOf(server.pid, "VmHWM"),
+      "engine MiB": server
+        .enginePids()
+        .map((pid) => statusOf(pid, "VmHWM"))
+        .join(" + "),
+      "engine threads": threads,
+      statuses: [...statuses].map(([status, count]) => `${status || "none"}: ${count}`).join(", "),
+    };
+  } finally {
+    await server.stop();
+  }
+}
+
+const all = { ...loads, "all at once": () => Object.values(loads).flatMap((make) => make()) };
+const rows = [];
+for (const [load, make] of Object.entries(all)) {
+  if (load.includes(process.env.ONLY ?? "")) rows.push(await measure(load, make()));
+}
+console.table(rows);
