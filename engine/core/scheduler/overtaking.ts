@@ -29,6 +29,11 @@ export class Overtaking<M extends Sized> {
     (this.movers?.has(client) ?? true) &&
     tokens.length <= Math.min(this.longest, this.longestOf.get(client) ?? this.longest);
 
+  /** Nobody is left to try. */
+  get over(): boolean {
+    return this.movers?.size === 0;
+  }
+
   foundNoSlot({ request }: M): void {
     this.priority = request.priority;
     this.movers ??= new Set(

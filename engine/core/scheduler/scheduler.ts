@@ -49,7 +49,7 @@ export class Scheduler<S extends Schedulable> {
   /** Out of the queue while they are paused or blocked. */
   private readonly parked = new Set<Member<S>>();
   private readonly shares: Shares<S>;
-  private readonly turns = new PrefillTurns();
+  private readonly turns: PrefillTurns;
   private changed = false;
 
   private readonly counters: Counters = { ...idleStats };
@@ -59,6 +59,7 @@ export class Scheduler<S extends Schedulable> {
     private readonly limits: BatchLimits,
     private readonly byPriority = false,
   ) {
+    this.turns = new PrefillTurns(limits.tokens);
     this.shares = new Shares({ slots: limits.sequences, cells: cache.policy.cells });
   }
 
@@ -125,18 +126,8 @@ export class Scheduler<S extends Schedulable> {
 
   private fill(costs: Costs): BatchItem<S>[] {
     const ready = [...this.running.values()].filter(({ sequence }) => !sequence.blocked);
-    const prefills = ready.filter(({ decoding }) => !decoding);
-    if (prefills.length < 2) return fillBatch(ready, this.limits, costs, this.cache.available);
-    const leader = this.turns.leader(prefills);
-    // A short prompt beside a long one gets the short steps that it will have as soon as it decodes.
-    const left = prefills.map(({ sequence, entry }) => sequence.tokens.length - entry.tokens.length);
-    const hurries = Math.min(...left) <= this.limits.tokens / 4 && Math.max(...left) > this.limits.tokens;
-    const paced: Costs = {
-      prefill: (decoders) => costs.prefill(Math.max(decoders, hurries ? 1 : 0)),
-      extra: (decoders) => costs.extra(decoders),
-      usual: costs.usual,
-    };
-    return fillBatch([leader, ...ready.filter((other) => other !== leader)], this.limits, paced, this.cache.available);
+    const paced = this.members.size > 1 ? withShorterSteps(costs) : costs;
+    return fillBatch(this.turns.arrange(ready), this.limits, paced, this.cache.available);
   }
 
   private enqueue(member: Member<S>): void {
@@ -181,6 +172,7 @@ export class Scheduler<S extends Schedulable> {
         this.shares.dequeue(member);
         this.parked.add(member);
       } else this.tryToAdmit(member, overtaking, preempted);
+      if (overtaking.over) break;
     }
     this.changed = preempted.size > 0;
   }
@@ -280,6 +272,16 @@ function shieldEnd({ sequence, reached, setbacks }: Member<Schedulable>, cached:
   const tokens = shield.tokens * 2 ** setbacks;
   const prefill = Math.min(tokens * setbacks, sequence.tokens.length - cached - recomputed);
   return cached + recomputed * (1 + shield.perRecomputed) + prefill + tokens;
+}
+
+/** A new request waits for the step in hand. With nobody decoding that may be long, so under load it is cut short. */
+function withShorterSteps(costs: Costs): Costs {
+  const shorter = (tokens: number): number => Math.min(tokens, Math.max(2, Math.floor(tokens / 8 / 128)) * 128);
+  return {
+    prefill: (decoders) => (decoders > 0 ? costs.prefill(decoders) : shorter(costs.prefill(0))),
+    extra: (decoders) => costs.extra(decoders),
+    usual: costs.usual,
+  };
 }
 
 function cellsOf({ sequence, borrowed }: Active<Schedulable>): number {

@@ -59,6 +59,17 @@ for (const [name, [settings, requests, load]] of Object.entries(loads)) {
   }
 }
 
+test("a short prompt beside a crowd gets a step to itself, and a stream of them does not stop the crowd", () => {
+  const { ask, steps, step } = server(large);
+  const [crowd] = ask("greedy", { count: 200, output: 2000 });
+  steps(40);
+  const batches = Array.from({ length: 8 }, (_, n) => ask(`${n}`, { length: 20, output: 1 }) && step());
+  assert.deepEqual(
+    batches.map((batch) => batch.some(({ sequence }) => sequence === crowd)),
+    [false, false, false, true, false, false, false, true],
+  );
+});
+
 const kinds = fc.record({
   sequences: fc.constantFrom(1, 2, 3, 8, 16),
   stateful: fc.boolean(),
