@@ -12,7 +12,7 @@ import { startSubject, statusOf, writeScripted } from "./soak/subject.ts";
 
 const CLIENTS = 16;
 const PERIODS = 10;
-/** How much the last half's memory may exceed the first half's, since a collector's timing moves it by some. */
+/** How much the last period's least memory may exceed the earlier ones', since a collector's timing moves it. */
 const MOST_GROWTH = 1.15;
 /** A server may refuse to load a replaced file. The first comes back before waiting requests would be failed. */
 const REPLACED_MS = 1000;
@@ -21,7 +21,8 @@ const LOST_AFTER_MS = 60_000;
 const total = Number(process.argv.slice(2).find((word) => /^\d+$/.test(word)) ?? 10_000);
 const replacedAt = process.argv.includes("--same-file") ? [] : [2, 4];
 const model = await writeScripted(scripts);
-const flags = "--swap-space 0.02 --max-num-queued-reqs 256 --max-request-memory 128 --stall-timeout 2".split(" ");
+const flags =
+  "--swap-space 0.02 --max-num-seqs 24 --max-num-queued-reqs 256 --max-request-memory 128 --stall-timeout 2".split(" ");
 const server = await startSubject([model.path], flags);
 const integer = seededIntegers(1);
 const client: Client = {
@@ -39,16 +40,29 @@ async function killEngine(replacesFile: boolean): Promise<void> {
 
 const mix = Object.entries(kinds);
 const failures: string[] = [];
-const memory: { requests: number; "server MiB": number; "engine MiB": number }[] = [];
+const memory: { requests: number; "server, least MiB": number; "engine, least MiB": number }[] = [];
 const waits: number[] = [];
 let sent = 0;
 let killing = Promise.resolve();
 
+/** The least resident memory of the server and of its engine in this period. The peaks are the greedy clients'. */
+const least: number[] = [];
+function noteMemory(): void {
+  for (const [index, pid] of [server.pid, ...server.enginePids()].entries()) {
+    // A process that has just been killed has no size.
+    least[index] = Math.min(
+      statusOf(pid, "VmRSS") || Number.POSITIVE_INFINITY,
+      least[index] ?? Number.POSITIVE_INFINITY,
+    );
+  }
+}
+
 async function keepAsking(): Promise<void> {
   while (sent < total) {
+    noteMemory();
     if (++sent % Math.ceil(total / PERIODS) === 0) {
-      const [own = 0, engine = 0] = [server.pid, ...server.enginePids()].map((pid) => statusOf(pid, "VmRSS"));
-      const period = memory.push({ requests: sent, "server MiB": own, "engine MiB": engine });
+      const [own = 0, engine = 0] = least.splice(0);
+      const period = memory.push({ requests: sent, "server, least MiB": own, "engine, least MiB": engine });
       // The last half has one engine throughout, so that a leak in it would show.
       if (period <= PERIODS / 2) killing = killing.then(() => killEngine(replacedAt.includes(period)));
     }
@@ -73,9 +87,9 @@ try {
   const { server_load: load } = (await (await fetch(`${server.url}/load`)).json()) as { server_load: number };
   const left = load + metric("vllm:num_requests_running") + metric("vllm:num_requests_waiting");
   if (left > 0) failures.push(`${left} requests or sequences were never freed`);
-  for (const column of ["server MiB", "engine MiB"] as const) {
+  for (const column of ["server, least MiB", "engine, least MiB"] as const) {
     const sizes = memory.map((row) => row[column]);
-    const [early, late] = [Math.max(...sizes.slice(0, PERIODS / 2)), Math.max(...sizes.slice(PERIODS / 2))];
+    const [early, late] = [Math.max(...sizes.slice(0, -3)), sizes.at(-1) ?? 0];
     if (late > early * MOST_GROWTH) failures.push(`${column} grew from ${early} to ${late}`);
   }
   console.table(memory);

@@ -6,7 +6,7 @@ import { type RawRequest, sendRaw } from "./socket.ts";
 import { writeScripted } from "./subject.ts";
 
 const CHAT = "/v1/chat/completions";
-/** How long each nuisance stays. It is longer than the soak's stall timeout. */
+/** How long each nuisance stays, and the rest after it. It is longer than the soak's stall timeout. */
 const STAY_MS = 4000;
 
 /** Each gives the requests that one client sends at once. */
@@ -39,7 +39,7 @@ export async function beNuisance(client: Client, from: number, signal: AbortSign
       make().map((request) => sendRaw(client.url, { ...request, from, signal: AbortSignal.any([stay]) })),
     );
     done.push(name);
-    await sleep(10);
+    await sleep(STAY_MS, undefined, { signal }).catch(() => {});
   }
   return done;
 }

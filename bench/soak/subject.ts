@@ -43,8 +43,12 @@ export async function startSubject(models: readonly string[], flags: readonly st
   };
 }
 
-/** A figure from /proc/PID/status. Sizes are in MiB. */
+/** A figure from /proc/PID/status. Sizes are in MiB. NaN if the process is gone. */
 export function statusOf(pid: number, name: "VmRSS" | "VmHWM" | "Threads"): number {
-  const value = Number(new RegExp(`${name}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
+  let status = "";
+  try {
+    status = readFileSync(`/proc/${pid}/status`, "utf8");
+  } catch {}
+  const value = Number(new RegExp(`${name}:\\s*(\\d+)`).exec(status)?.[1]);
   return name === "Threads" ? value : Math.round(value / 1024);
 }

@@ -46,6 +46,9 @@ const GRACE_MS = 2000;
 const SPARE_CHARACTERS = 4 * 1024 * 1024;
 const CLOSING = "The server is shutting down.";
 
+/** Every model's workers, in order of their turns. They share the limits on heavy tasks and on spare threads. */
+const pools = new Set<InputWorkers>();
+
 export class InputWorkers implements InputProcessor {
   private readonly threads: Thread[] = [];
   private readonly queue = new TaskQueue<Ticket>();
@@ -53,6 +56,7 @@ export class InputWorkers implements InputProcessor {
   private review: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly setup: WorkerSetup) {
+    pools.add(this);
     // Starts the first thread once the caller has finished starting up.
     this.review = setTimeout(() => this.dispatch(), 0);
   }
@@ -81,6 +85,7 @@ export class InputWorkers implements InputProcessor {
 
   async close(): Promise<void> {
     this.closed = true;
+    pools.delete(this);
     clearTimeout(this.review);
     for (const ticket of this.queue.all()) ticket.reject(new Error(CLOSING));
     await Promise.all([...this.threads].map((thread) => this.retire(thread, new Error(CLOSING))));
@@ -118,7 +123,11 @@ export class InputWorkers implements InputProcessor {
   }
 
   private next(): Ticket | undefined {
-    return this.queue.next(this.threads.flatMap(({ task }) => task ?? []));
+    if (this.queue.empty) return undefined;
+    const running = [...pools].flatMap((pool) =>
+      pool.threads.flatMap(({ task }) => (task && (pool === this || task.weight !== "light") ? task : [])),
+    );
+    return this.queue.next(running);
   }
 
   /** The first idle thread: its cache is the warmest, and the others can retire. A huge task would only flush it. */
@@ -130,6 +139,9 @@ export class InputWorkers implements InputProcessor {
   }
 
   private startThread(): Thread {
+    const spares = [...pools].flatMap((pool) => pool.threads.slice(1).map((thread) => ({ pool, thread })));
+    const idle = spares.find(({ thread }) => !thread.task);
+    if (idle && spares.length >= MOST_THREADS - 1) void idle.pool.retire(idle.thread);
     const abandoned = new Int32Array(new SharedArrayBuffer(4));
     const worker = new Worker(workerEntry(), { workerData: { ...this.setup, abandoned } satisfies WorkerData });
     const thread: Thread = { worker, abandoned, since: performance.now(), handled: 0 };
@@ -143,7 +155,8 @@ export class InputWorkers implements InputProcessor {
       // Ending a thread frees its memory at once, which its collector would not.
       const isSpent = task?.weight === "huge" || (thread !== this.threads[0] && thread.handled > SPARE_CHARACTERS);
       if (isSpent) void this.retire(thread);
-      this.dispatch();
+      if (pools.delete(this)) pools.add(this);
+      for (const pool of pools) pool.dispatch();
     });
     worker.on("error", (error) => {
       void this.retire(thread, error);
