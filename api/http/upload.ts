@@ -14,6 +14,10 @@ const PROGRESS_BYTES = { alone: 1024, inTheWay: 8 * 1024 * 1024 };
 /** A few milliseconds of decoding. */
 const SLICE_BYTES = 512 * 1024;
 const DISCARD_MS = 10_000;
+/** Each takes the runtime's buffers meanwhile. A body that fits in the socket's own is not counted. */
+const MOST_DISCARDS = 32;
+const SMALL_BYTES = 64 * 1024;
+let discards = 0;
 
 export function checkSize(bytes: number): void {
   if (bytes <= LIMITS.bodyBytes) return;
@@ -81,6 +85,9 @@ export async function receive(exchange: Exchange): Promise<string> {
  */
 export async function discardBody({ request: { headers, body }, admission }: Exchange): Promise<void> {
   if (!/\bclose\b/i.test(headers.get("connection") ?? "") || !body || body.locked) return;
+  const weight = Number(headers.get("content-length") ?? Number.NaN) <= SMALL_BYTES ? 0 : 1;
+  if (discards + weight > MOST_DISCARDS) return;
+  discards += weight;
   const reader = body.getReader();
   const timer = setTimeout(() => reader.releaseLock(), DISCARD_MS);
   try {
@@ -88,6 +95,7 @@ export async function discardBody({ request: { headers, body }, admission }: Exc
   } catch {
     // The client has left, or its time is up.
   } finally {
+    discards -= weight;
     clearTimeout(timer);
   }
 }
