@@ -37,7 +37,10 @@ async function start(settings: EngineSettings): Promise<EngineCore | PoolingEngi
     // Lets the message out before the load blocks this thread.
     await sleep(0);
     const loaded = settings.pooling ? loadPooler(settings, settings.pooling, machine) : loadModel(settings, machine);
-    const engine = "pooler" in loaded ? new PoolingEngine(loaded) : new EngineCore(loaded);
+    const engine =
+      "pooler" in loaded
+        ? new PoolingEngine(loaded, settings.byPriority)
+        : new EngineCore(loaded, undefined, settings.byPriority);
     send({ type: "ready", facts: loaded.facts });
     // The server's watchdog treats a long silence as a hang.
     setInterval(report, heartbeatMs, engine);
