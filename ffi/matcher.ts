@@ -10,6 +10,8 @@ export class GrammarError extends NativeError {}
 
 const forcedTokens = new Int32Array(256);
 const longestWait = 1e9;
+/** No grammar may keep a thread of the pools for longer than this at a time. Even a huge one takes a few seconds. */
+export const mostGrammarSeconds = 30;
 
 /**
  * A place in a grammar. Compiling and masking run on a bounded pool of threads: only `wait` and `free` may be

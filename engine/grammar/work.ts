@@ -57,12 +57,9 @@ export class WorkBudget {
     return this.#verdicts.get(grammar);
   }
 
-  /**
-   * The same for the body of a terminal. llguidance sets no limit on its work for a lexeme's first byte, which for an
-   * intersection can be endless. So that is tried after a forced byte, which makes the check take a second mask.
-   */
+  /** The same for the body of a terminal. */
   complaintAbout(body: string): string | undefined {
-    return this.complaint((lark) => lark.terminal(sequence(body.includes(" & ") ? '"."' : "", body, '"."')));
+    return this.complaint((lark) => lark.terminal(sequence(body, '"."')));
   }
 
   #checkRoom(): void {

@@ -9,7 +9,6 @@ import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTokens } from "./check-tokens.ts";
 import { InputWriter } from "./pooling/input-writer.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
-import { tokenizeInRuns } from "./pooling/text-reader.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 import { encodeInSlices } from "./sliced-encoding.ts";
 
@@ -102,7 +101,7 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, checkpoi
         { pooling, contextLength: Number.POSITIVE_INFINITY },
         { framed },
       );
-      return runsOf([opening], tokenizeInRuns(encode, pooling, text), [closing]);
+      return runsOf([opening], encode([{ text, trusted: false }]), [closing]);
     },
     tokenizeTexts: (texts, addStart, contextLength) =>
       texts.map((text) => {

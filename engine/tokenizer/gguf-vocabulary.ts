@@ -1,12 +1,13 @@
 // The tokenizer of a GGUF model, over libllama's vocabulary, with a cache of tokenised text.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { GrammarError, Matcher } from "../../ffi/matcher.ts";
+import { GrammarError, Matcher, mostGrammarSeconds } from "../../ffi/matcher.ts";
 import { Model } from "../../ffi/model.ts";
 import type { Handle } from "../../ffi/symbols.ts";
 import { Attribute, Tokenizer, type TokenTable, tokenBytes, tokenTable } from "../../ffi/tokenizer.ts";
 import { POOLING_KEYS } from "../../models/metadata/pooling.ts";
 import { boundedMemo } from "../bounded-memo.ts";
+import { Refusal } from "../refusal.ts";
 import { normalize } from "./normalize.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import { type ModelDefaults, undoGuesses } from "./undo-guesses.ts";
@@ -108,12 +109,12 @@ export class GgufVocabulary implements Vocabulary {
     let matcher: Matcher | undefined;
     try {
       matcher = Matcher.compile(this.tokenizer, lark, true);
-      matcher.wait();
+      waitInTime(matcher);
       const forced = this.onlyChoice(matcher.maskBits(this.size));
       if (forced === undefined || matcher.accepting) return undefined;
       matcher.consume(forced);
       matcher.startMask();
-      matcher.wait();
+      waitInTime(matcher);
       return undefined;
     } catch (error) {
       if (error instanceof GrammarError) return error.message;
@@ -161,6 +162,12 @@ export class GgufVocabulary implements Vocabulary {
     const spared = this.metaspace !== undefined && (/^[ ▁]/.test(text) || (this.metaspace === "first" && !first));
     return this.addsSpace && !spared ? ` ${text}` : text;
   }
+}
+
+/** Being late is no complaint, for which a loose schema would be weakened, and that grammar kept. */
+function waitInTime(matcher: Matcher): void {
+  if (matcher.wait(1000 * mostGrammarSeconds)) return;
+  throw new Refusal(`The grammar took over ${mostGrammarSeconds} s to compile. Make it smaller or less ambiguous.`);
 }
 
 /** One token, or a run of them. */

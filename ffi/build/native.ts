@@ -1,31 +1,19 @@
-// Builds llguidance and the native layer, and gathers them with llama.cpp's libraries.
+// Builds the native layer, and gathers it with llama.cpp's libraries.
 
-import { copyFileSync, linkSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { linkSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { instructionSets } from "../instruction-sets.ts";
 import { cudaKernels, type KernelTargets } from "./cuda-kernels.ts";
 import { compiledLibraries, llamaSource, prebuiltLibraries } from "./llama-cpp.ts";
+import { guidanceLibrary } from "./llguidance.ts";
 import { compile, glueUnits, simdUnits } from "./objects.ts";
-import { buildFolder, root, run, step } from "./steps.ts";
+import { buildFolder, run, step } from "./steps.ts";
 
 export interface NativeOptions {
   readonly cuda: boolean;
   readonly fromSource: boolean;
   /** Without this, the CUDA back end has only ggml's kernels. */
   readonly pagedKernels?: KernelTargets;
-}
-
-/** A folder with llguidance's static library and header. */
-export function guidanceLibrary(): string {
-  const crate = join(root, "ffi/rust");
-  const inputs = ["Cargo.toml", "Cargo.lock", "src/lib.rs"].map((name) => readFileSync(join(crate, name)));
-  return step("llguidance", inputs, (draft) => {
-    const target = join(buildFolder, "cargo");
-    run("cargo", ["build", "--release", "--locked", "--target-dir", target], crate);
-    for (const name of ["libplumbline_llguidance.a", "llguidance.h"]) {
-      copyFileSync(join(target, "release", name), join(draft, name));
-    }
-  });
 }
 
 const linkFlags = [

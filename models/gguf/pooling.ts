@@ -50,17 +50,5 @@ export function readPooling(path: string, { metadata, tensors }: GgufHeader): Po
     separator: isEncoder ? between : undefined,
     // llama.cpp's converter writes the usual instruction into the prompt, where a request could not replace it.
     prompt: prompt?.replace(QWEN3_RERANKER.instruction, "{instruction}"),
-    wordPiece: isWordPiece
-      ? { unknown: number("tokenizer.ggml.unknown_token_id") ?? 100, stripsMarks: stripsMarks(metadata) }
-      : undefined,
   };
-}
-
-function stripsMarks(metadata: GgufHeader["metadata"]): boolean {
-  const keys = [
-    POOLING_KEYS.stripsMarks,
-    "tokenizer.ggml.normalizer.strip_accents",
-    "tokenizer.ggml.normalizer.lowercase",
-  ];
-  return keys.map((key) => metadata.get(key)).find((value) => value !== undefined) !== false;
 }

@@ -19,7 +19,6 @@ export interface Pooling {
   readonly separator?: readonly number[];
   /** The prompt in which a reranker expects a pair, with `{query}`, `{document}` and perhaps `{instruction}`. */
   readonly prompt?: string;
-  readonly wordPiece?: { readonly unknown: number; readonly stripsMarks: boolean };
 }
 
 /** The GGUF keys for what a checkpoint declares and llama.cpp has no key for. */

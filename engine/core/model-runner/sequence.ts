@@ -1,6 +1,6 @@
 // A job while it runs in the engine process: its tokens, sampler, grammar and drafter, and when it finishes.
 
-import type { Matcher } from "../../../ffi/matcher.ts";
+import { type Matcher, mostGrammarSeconds } from "../../../ffi/matcher.ts";
 import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
 import type { Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
@@ -32,6 +32,7 @@ export class Sequence implements Schedulable {
   /** A copy of its next logits, while their mask is not ready. */
   heldLogits: Handle | undefined;
 
+  private heldAt = 0;
   private readonly sampler: Sampler;
   private readonly ends: Int32Array;
   private readonly drafter: NgramDrafter | undefined;
@@ -135,7 +136,11 @@ export class Sequence implements Schedulable {
   /** How to sample the next token. If its mask takes over `waitMs` milliseconds, the logits are held instead. */
   sampleRequest(logits: Handle, waitMs: number): Pick | undefined {
     if (!this.maskReady(waitMs)) {
-      this.heldLogits ??= this.sampler.hold(logits);
+      if (this.heldLogits === undefined)
+        [this.heldLogits, this.heldAt] = [this.sampler.hold(logits), performance.now()];
+      if (performance.now() - this.heldAt > 1000 * mostGrammarSeconds) {
+        throw new Error(`The grammar took over ${mostGrammarSeconds} s for one token. Make it less ambiguous`);
+      }
       return undefined;
     }
     this.heldLogits = undefined;

@@ -8,7 +8,7 @@ import type { Vocabulary } from "../../tokenizer/vocabulary.ts";
 import { checkTokens } from "../check-tokens.ts";
 import { JOINED, jinjaPrompt, type PairPrompt, placeholderPrompt, unwrapQwen3 } from "./pair-prompt.ts";
 import type { EmbedOptions, ScoreOptions, TextPair } from "./request.ts";
-import { read, type TokenizedText, tokenize } from "./text-reader.ts";
+import { read, type TokenizedText } from "./text-reader.ts";
 
 /** All that decides a model's inputs, besides its vocabulary. Plain data, so that it can go to a worker. */
 export interface InputFormat {
@@ -79,7 +79,7 @@ export class InputWriter {
   }
 
   private read(text: string, most: number | undefined): TokenizedText {
-    const encode = (part: string): number[] => tokenize(this.vocabulary, this.format.pooling, part);
+    const encode = (part: string): number[] => this.vocabulary.encode([{ text: part, trusted: false }]);
     if (most === undefined) return read(encode, text, this.limit, this.options.truncationSide === "left");
     const reading = read(encode, text, Math.min(most, this.limit), false);
     return reading.tokens.length > most ? { ...this.cut(reading, most, "right"), whole: true } : reading;

@@ -61,9 +61,18 @@ struct Matcher {
     std::condition_variable changed;
     bool busy = false;  // While it is set, only the task touches the fields above.
     bool abandoned = false;
+    LlgCancellationHandle *cancellation = nullptr;
 
     ~Matcher() {
         if (inner) llg_free_matcher(inner);
+        llg_free_cancellation_handle(cancellation);
+    }
+
+    // From now on, abandoning the matcher stops its work.
+    void own(LlgMatcher *made) {
+        std::lock_guard lock(mutex);
+        inner = made, cancellation = llg_matcher_get_cancellation_handle(made);
+        if (abandoned && cancellation) llg_cancel(cancellation);
     }
 
     void assign(pl::Pool &pool, std::function<void()> task) {
@@ -119,7 +128,7 @@ PL_EXPORT Matcher *pl_matcher_compile(pl::Tokenizer *tokenizer, const char *lark
             // At the defaults, a union of 60 objects or 500 tools compiles, and then fails in mid-reply.
             init.limits.max_items_in_row = 50'000;
             init.limits.step_max_items = 2'000'000;
-            matcher->inner = llg_new_matcher(&init, "lark", source.c_str());
+            matcher->own(llg_new_matcher(&init, "lark", source.c_str()));
             matcher->check();
             matcher->compute_mask();
         });
@@ -137,10 +146,11 @@ PL_EXPORT int32_t pl_matcher_wait(Matcher *matcher, double milliseconds) {
     return -1;
 }
 
-// May be called at any time. A task that has not begun is skipped, and one that has frees the matcher when it ends.
+// May be called at any time. A task that has not begun is skipped, and one that has is cut short, and frees the matcher.
 PL_EXPORT void pl_matcher_free(Matcher *matcher) {
     std::unique_lock lock(matcher->mutex);
     matcher->abandoned = true;
+    if (matcher->busy && matcher->cancellation) llg_cancel(matcher->cancellation);
     if (matcher->busy) return;
     lock.unlock();
     delete matcher;
@@ -151,7 +161,7 @@ PL_EXPORT void pl_matcher_free(Matcher *matcher) {
 PL_EXPORT Matcher *pl_matcher_clone(const Matcher *original) {
     return pl::guarded<Matcher *>(nullptr, [&] {
         auto matcher = std::make_unique<Matcher>();
-        matcher->inner = llg_clone_matcher(original->inner);
+        matcher->own(llg_clone_matcher(original->inner));
         matcher->mask = original->mask;
         return matcher.release();
     });

@@ -61,6 +61,18 @@ test("a pattern that is endless work for its first character is refused", FUZZIN
   assert.throws(() => grammarOf(json({ type: "array" }, true, spaces)), /whitespace pattern is too large/);
 });
 
+test("so is such an intersection in a client's Lark, wherever it stands", FUZZING, () => {
+  const endless = "/z|y[ab]*a[ab]{40}c/ & /z|y(ab|b|a)*b[ab]{39}[ab]c/";
+  for (const source of [
+    `start: T\nT: ${endless}`,
+    `start: "x" t\nt[lazy]: ${endless}`,
+    `start: "x"\n%ignore ${endless}`,
+  ]) {
+    assert.throws(() => grammarOf({ kind: "grammar", source }), /does not compile.*fuel/, source);
+  }
+  compiles({ kind: "grammar", source: "start: T\nT: /[a-z]+/ & /.*a.{3}/" });
+});
+
 test("a rule with thousands of alternatives that start with itself is refused", FUZZING, () => {
   const grammar = (count) => ({ kind: "grammar", source: `root ::= "x" root | ${"root | ".repeat(count)}` });
   compiles(grammar(50));

@@ -72,6 +72,9 @@ void check_clones(int) {
     std::vector<uint32_t> forced(2);
     expect(pl_matcher_forced(original, forced.data(), 2) == 2 && forced[1] == 'd', "the forced tokens are wrong");
     Matcher *clones[] = {pl_matcher_clone(original), pl_matcher_clone(original), pl_matcher_clone(original)};
+    // Clones share a lexer, which one that is cut short in a mask must leave sound.
+    Matcher *dropped = pl_matcher_clone(original);
+    pl_matcher_start_mask(dropped), pl_matcher_free(dropped);
     pl_matcher_free(original);
     const std::string text = "id:" + std::to_string(dice.between(0, 9999)) + ";";
     for (size_t at = 0; at < text.size(); at++) {
