@@ -4,7 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../../api/http/listen.ts";
 import { Traffic } from "../../api/http/traffic.ts";
 import { parseConfig } from "../flags/config-file.ts";
-import { readKeyFile } from "../flags/key-file.ts";
 import { modelFlags } from "../flags/model-flags.ts";
 import { parseFlags, type Values } from "../flags/parser.ts";
 import { replyFlags } from "../flags/reply-flags.ts";
@@ -22,7 +21,6 @@ import type { Command } from "./command.ts";
 export const serveFlags = {
   ...serverFlags,
   ...accessFlags,
-  "api-key-file": { ...accessFlags["api-key-file"], read: readKeyFile },
   ...replyFlags,
   ...modelFlags,
   help: { kind: "switch", short: "h", help: "" },

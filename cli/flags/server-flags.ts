@@ -1,5 +1,6 @@
 // The flags for where the server listens, and who may use it.
 
+import { readKeyFile } from "./key-file.ts";
 import type { Flags } from "./parser.ts";
 import { decimal, fileText, integer, jsonObject, oneOf, path, text } from "./readers.ts";
 
@@ -7,13 +8,6 @@ import { decimal, fileText, integer, jsonObject, oneOf, path, text } from "./rea
 export function apiKey(value: string): string {
   if (/^[ -~]+$/.test(text(value))) return value.trim();
   throw new Error("holds a character that is not printable ASCII, which clients cannot send in a header");
-}
-
-function apiKeyFile(file: string): string[] {
-  const lines = fileText(file).split("\n");
-  const keys = lines.filter((line) => !/^\s*(#|$)/.test(line)).map(apiKey);
-  if (keys.length === 0) throw new Error(`${file} holds no key. Write one a line`);
-  return keys;
 }
 
 /** One item, several with commas between, or vLLM's JSON list. */
@@ -101,7 +95,12 @@ export const accessFlags = {
     read: apiKey,
     help: "Every route but /health and /metrics needs one of these. Default: VLLM_API_KEY",
   },
-  "api-key-file": { kind: "value", value: "FILE", read: apiKeyFile, help: "Keys, one a line" },
+  "api-key-file": {
+    kind: "value",
+    value: "FILE",
+    read: readKeyFile,
+    help: "Keys, one a line, each perhaps followed by # and a name",
+  },
   "ssl-certfile": { kind: "value", value: "FILE", read: fileText, help: "Serve HTTPS with this PEM certificate chain" },
   "ssl-keyfile": {
     kind: "value",

@@ -4,8 +4,8 @@ import type { Job } from "../protocol/job.ts";
 import type { ReplyEvent } from "./event.ts";
 
 const CHOICE = 8192;
-/** As a number in an array, and as text on its way to the engine. */
-const TOKEN = 16;
+/** As a number in arrays here and in the engine, and as text on its way there. */
+const TOKEN = 48;
 const EVENT = 48;
 /** One token's logprob or one of its alternatives, from the engine's message to the reply's JSON. */
 const LOGPROB = 160;

@@ -14,8 +14,8 @@ import { cpuTuning } from "./tuning.ts";
 const roomyShare = 0.7;
 /** The default context is cut to this, at most, to keep within memory. */
 export const shortestContext = 2048;
-/** libllama's record of a cell: its position, and a bit for each slot. */
-const cellRecordBytes = 64;
+/** libllama's records of a cell that is in use: its position, a bit for each slot, and its places in two trees. */
+export const cellRecordBytes = 160;
 /** For sequences, drafts and compiled grammars. */
 export const workBytes = 128 * 2 ** 20;
 const mostSwapBytes = 8 * 2 ** 30;

@@ -4,6 +4,7 @@ import { loadCudaKernels } from "../../../ffi/devices.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { NativeError } from "../../../ffi/native-error.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
+import { cellRecordBytes } from "./host-memory.ts";
 import type { Machine } from "./machine.ts";
 import { testPagedPath } from "./paged-self-test.ts";
 import { type Placed, placeOnCpu, placeOnGpus } from "./place.ts";
@@ -18,9 +19,6 @@ export interface Tuned extends Placed {
   readonly pagedNote?: string;
 }
 
-/** libllama's records of a cell that is in use. A quarter of the engine's host memory may go on those. */
-const hostCellBytes = 160;
-
 /** Or why it cannot be. */
 function placePaged(settings: EngineSettings, machine: Machine, test: PagedTest): Tuned | string {
   if (settings.cacheType !== "f16") return `its kernel reads only an f16 cache, and this one is ${settings.cacheType}`;
@@ -28,9 +26,10 @@ function placePaged(settings: EngineSettings, machine: Machine, test: PagedTest)
   if (process.env.GGML_CUDA_GRAPH_OPT === "1") return "GGML_CUDA_GRAPH_OPT is set";
   const obstacle = loadCudaKernels();
   if (obstacle !== undefined) return obstacle;
+  // The cells' records may take a quarter of the host's memory.
   const tuning = {
     ...pagedTuning,
-    cells: Math.min(pagedTuning.cells, Math.floor(machine.freeBytes / 4 / hostCellBytes)),
+    cells: Math.min(pagedTuning.cells, Math.floor(machine.freeBytes / 4 / cellRecordBytes)),
   };
   let measured = "";
   try {

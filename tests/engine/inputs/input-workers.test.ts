@@ -14,7 +14,8 @@ const asking = (text) => ({
   messages: [{ role: "user", text }],
   tools: [],
   toolChoice,
-  templateArguments: {},
+  // A template may take more steps on a larger request.
+  templateArguments: text === "slow" ? { ballast: Array(20_000).fill(0) } : {},
   ending: "open",
 });
 

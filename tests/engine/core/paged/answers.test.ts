@@ -15,13 +15,14 @@ const noDrafts = ["--speculative-config", '{"num_speculative_tokens": 0}'];
 async function servers(context, architecture, flags) {
   const path = await tiny(architecture);
   const stock = ["--kv-cache-dtype", "f32", "--no-enable-prefix-caching", "--max-num-seqs", "1", ...noDrafts];
-  const both = await Promise.all([
-    startServer(path, ["--device", "cuda", "--paged-attention", ...flags], anyGpu()),
-    startServer(path, stock),
-  ]);
-  context.after(() => Promise.all(both.map((server) => server.stop())));
-  assert.match(both[0].log(), /Paged attention is on: its kernel is within/);
-  return both;
+  const start = async (...args) => {
+    const server = await startServer(path, ...args);
+    context.after(() => server.stop());
+    return server;
+  };
+  const paged = await start(["--device", "cuda", "--paged-attention", ...flags], anyGpu());
+  assert.match(paged.log(), /Paged attention is on: its kernel is within/);
+  return [paged, await start(stock)];
 }
 
 async function metric(server, name) {
