@@ -45,6 +45,8 @@ export async function receive(exchange: Exchange): Promise<string> {
   };
   let unwatch = exchange.watch("upload");
   try {
+    // The runtime buffers a body whether or not it is read, so a burst is refused before that.
+    hold(Math.min(2 * (declared || 0), READ_AHEAD_BYTES));
     for (;;) {
       const { value: chunk } = await reader.read().catch(() => {
         admission.signal.throwIfAborted();
@@ -61,7 +63,7 @@ export async function receive(exchange: Exchange): Promise<string> {
         await admission.reserveUpload(Math.max(size, declared || LIMITS.bodyBytes));
         hold(0);
         watchedSize = Number.NEGATIVE_INFINITY;
-      } else if (!isLarge) hold(2 * size);
+      } else if (!isLarge) hold(Math.max(held, 2 * size));
       if (size - watchedSize >= PROGRESS_BYTES[admission.keepsOthersWaiting ? "inTheWay" : "alone"]) {
         unwatch();
         [unwatch, watchedSize] = [exchange.watch("upload"), size];
