@@ -18,7 +18,8 @@ const MOST_GROWTH = 1.15;
 const REPLACED_MS = 1000;
 const LOST_AFTER_MS = 60_000;
 
-const total = Number(process.argv.slice(2).find((word) => /^\d+$/.test(word)) ?? 10_000);
+/** In a much shorter run, the last engine is still touching its KV cache for the first time, which looks like a leak. */
+const total = Number(process.argv.slice(2).find((word) => /^\d+$/.test(word)) ?? 20_000);
 const replacedAt = process.argv.includes("--same-file") ? [] : [2, 4];
 const model = await writeScripted(scripts);
 const flags =

@@ -276,7 +276,7 @@ function shieldEnd({ sequence, reached, setbacks }: Member<Schedulable>, cached:
 
 /** A new request waits for the step in hand. With nobody decoding that may be long, so under load it is cut short. */
 function withShorterSteps(costs: Costs): Costs {
-  const shorter = (tokens: number): number => Math.min(tokens, Math.max(2, Math.floor(tokens / 8 / 128)) * 128);
+  const shorter = (tokens: number): number => Math.min(tokens, Math.max(1, Math.floor(tokens / 8 / 128)) * 128);
   return {
     prefill: (decoders) => (decoders > 0 ? costs.prefill(decoders) : shorter(costs.prefill(0))),
     extra: (decoders) => costs.extra(decoders),
