@@ -7,9 +7,9 @@ import { engineBytes } from "../../engine/protocol/settings.ts";
 import { partsBySize } from "./model-plan.ts";
 
 /** For request bodies, tokenizers and replies, and what this process holds already. */
-const SERVER_BYTES = 600 * 2 ** 20;
+const SERVER_BYTES = 720 * 2 ** 20;
 /** A container too small for that keeps this share of itself. */
-const MOST_SERVER_SHARE = 0.3;
+const MOST_SERVER_SHARE = 0.36;
 
 /** Version 2 writes no limit as `max`, and version 1 as a huge number. Cached files give way, so they count as free. */
 function roomIn(folder: string): number {

@@ -73,6 +73,8 @@ slowTest("an engine that hangs while it loads again is replaced", async (box) =>
     const [before, first] = [await say(server), engineOf(server)];
     process.kill(first, "SIGKILL");
     await until(() => ![0, first].includes(engineOf(server)));
+    // A child that is stopped before it has started its program would stop its parent too.
+    await until(() => readFileSync(`/proc/${engineOf(server)}/cmdline`, "utf8").includes("__engine"));
     process.kill(engineOf(server), "SIGSTOP");
     assert.equal(await say(server), before);
     assert.match(server.log(), /stopped with no sign of progress/);

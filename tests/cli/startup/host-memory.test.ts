@@ -44,9 +44,9 @@ for (const [name, groups, files, due] of [
   });
 }
 
-test("the server keeps 600 MiB, with what it has already, or three tenths of a small container", () => {
-  assert.equal(enginesBudget(2000 * MIB, 48 * MIB), 1448 * MIB);
-  assert.equal(enginesBudget(960 * MIB, 40 * MIB), 700 * MIB);
+test("the server keeps 720 MiB, with what it has already, or 36% of a small container", () => {
+  assert.equal(enginesBudget(2000 * MIB, 48 * MIB), 1328 * MIB);
+  assert.equal(enginesBudget(960 * MIB, 40 * MIB), 640 * MIB);
 });
 
 test("models never get more than the budget in all, and each gets room for its weights if all can", () => {
