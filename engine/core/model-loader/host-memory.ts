@@ -14,6 +14,8 @@ import { cpuTuning } from "./tuning.ts";
 const roomyShare = 0.7;
 /** The default context is cut to this, at most, to keep within memory. */
 export const shortestContext = 2048;
+/** Before that, steps are cut to these sizes in turn, and with them the sequences that run at once. */
+const shorterSteps = [128, 64, 32];
 /** libllama's records of a cell that is in use: its position, a bit for each slot, and its places in two trees. */
 export const cellRecordBytes = 160;
 /** For sequences, drafts and compiled grammars. */
@@ -55,11 +57,13 @@ export function openHostCache(
 ): { context: Context; shortfall?: string } {
   const { least, most } = cellRange(model, settings, cpuTuning);
   let context: Context | undefined;
+  let { batchTokens } = settings;
   const open = (cells: number): Context => {
-    if (context?.shape.cells === cells) return context;
+    const shape = shapeFor(model, { ...settings, batchTokens }, cpuTuning, cells);
+    if (context?.shape.cells === cells && context.shape.batch === shape.batch) return context;
     context?.free();
     context = undefined;
-    context = new Context(model, shapeFor(model, settings, cpuTuning, cells));
+    context = new Context(model, shape);
     return context;
   };
   const measuring =
@@ -77,13 +81,18 @@ export function openHostCache(
     freeBytes * roomyShare - opened.bytesOn(undefined),
     freeBytes - hostBytesOf(model, opened),
   ]);
+  // Each token of a step may have a row of logits, which with a large vocabulary outweigh the cache.
+  const mayShorten = settings.batchTokens === undefined && settings.sequences === undefined;
+  // A stated cache may be too large even to try.
+  const needed = Math.min(least, 16 * shortestContext);
+  for (const tokens of mayShorten ? shorterSteps : []) if (!fits(tight(needed))) batchTokens = tokens;
   checkStatedCache(settings, least, tight, freeBytes);
   const isStated = settings.contextLength !== undefined || settings.cacheTokens !== undefined;
   const floor = isStated ? least : Math.min(least, shortestContext);
   const cells = largestCache(roomy, least, most) ?? largestCache(tight, floor, least);
   if (cells !== undefined) return { context: open(cells) };
-  const needed = gibibytes(hostBytesOf(model, open(floor)) - mappedBytes);
-  const shortfall = `Warning: with a full cache of ${floor} tokens the engine takes ${needed}, and may use ${gibibytes(freeBytes)}. If memory runs short, lower --max-model-len or --max-num-seqs, or use --quantization`;
+  const taken = gibibytes(hostBytesOf(model, open(floor)) - mappedBytes);
+  const shortfall = `Warning: with a full cache of ${floor} tokens the engine takes ${taken}, and may use ${gibibytes(freeBytes)}. If memory runs short, lower --max-model-len or --max-num-seqs, or use --quantization`;
   return { context: open(floor), shortfall };
 }
 

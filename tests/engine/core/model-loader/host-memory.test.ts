@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { before, test } from "node:test";
+import { randomModel } from "../../../../bench/random-model.ts";
+import { shapes } from "../../../../bench/shapes.ts";
 import { hostBytesOf, workBytes } from "../../../../engine/core/model-loader/host-memory.ts";
 import { loadModel } from "../../../../engine/core/model-loader/load.ts";
 import { sequencesThatFit } from "../../../../engine/core/model-loader/state-slots.ts";
@@ -28,7 +30,7 @@ function load(spare, settings = {}) {
 }
 
 test("full caches fit in the engine's share, with a shorter context if need be", () => {
-  const [tight, roomy] = [load(20), load(100)];
+  const [tight, roomy] = [load(12), load(100)];
   assert.deepEqual([tight.fits, roomy.fits], [true, true]);
   assert.ok(tight.contextLength < 8192 && roomy.contextLength > 8192, `${tight.contextLength} ${roomy.contextLength}`);
   assert.match(tight.log, /full context of 65536 tokens does not fit/);
@@ -60,4 +62,19 @@ test("sequences are given up for a context only where that gains much, and the l
     [chosen(5000, 100), chosen(3000, 100), chosen(1000, 100), chosen(500, 100), chosen(900, 1)],
     [32, 16, 8, 4, 32],
   );
+});
+
+test("where logits would not fit, fewer sequences run, unless their number was given", {
+  timeout: 60_000,
+}, async () => {
+  const large = {
+    path: await randomModel(shapes.tiny, "Q8_0"),
+    cacheType: "f16",
+    sequences: undefined,
+    batchTokens: undefined,
+  };
+  const [cut, insisted] = [load(150, large), load(150, { ...large, sequences: 255 })];
+  assert.ok(cut.fits && cut.contextLength >= 8192, cut.log);
+  assert.match(cut.log, /up to (32|64) sequences/);
+  assert.match(insisted.log, /Warning: with a full cache/);
 });
