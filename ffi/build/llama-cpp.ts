@@ -28,6 +28,11 @@ export function llamaSource(): string {
   return join(folder, "llama.cpp");
 }
 
+/** The folders of its headers, private ones included. */
+export function llamaHeaders(): string[] {
+  return ["include", "src", "ggml/include", "ggml/src"].map((path) => join(llamaSource(), path));
+}
+
 /** The libraries have `RUNPATH=$ORIGIN:`, whose empty entry would load code from the working directory. */
 function closeRunpath(name: string, library: Buffer): void {
   const at = library.indexOf("$ORIGIN:\0");

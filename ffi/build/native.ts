@@ -4,7 +4,7 @@ import { linkSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:
 import { basename, dirname, join } from "node:path";
 import { instructionSets } from "../instruction-sets.ts";
 import { cudaKernels, type KernelTargets } from "./cuda-kernels.ts";
-import { compiledLibraries, llamaSource, prebuiltLibraries } from "./llama-cpp.ts";
+import { compiledLibraries, llamaHeaders, prebuiltLibraries } from "./llama-cpp.ts";
 import { guidanceLibrary } from "./llguidance.ts";
 import { compile, glueUnits, simdUnits } from "./objects.ts";
 import { buildFolder, run, step } from "./steps.ts";
@@ -24,8 +24,7 @@ const linkFlags = [
 
 /** The folders of llama.cpp's and llguidance's headers. */
 export function includeFolders(): string[] {
-  const llama = ["include", "src", "ggml/include", "ggml/src"].map((path) => join(llamaSource(), path));
-  return [...llama, guidanceLibrary()];
+  return [...llamaHeaders(), guidanceLibrary()];
 }
 
 /** What the native layer links to, given the folder with libllama. */

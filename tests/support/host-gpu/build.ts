@@ -2,7 +2,7 @@
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { includeFolders } from "../../../ffi/build/native.ts";
+import { llamaHeaders } from "../../../ffi/build/llama-cpp.ts";
 import { compile, glueUnits } from "../../../ffi/build/objects.ts";
 import { buildFolder, root, run, step } from "../../../ffi/build/steps.ts";
 
@@ -12,7 +12,7 @@ export const anyGpu = () => (process.env.PLUMBLINE_REAL_GPU ? {} : hostGpu(2 ** 
 /** The environment in which an engine finds two such GPUs, of `bytes` each. */
 export function hostGpu(bytes = 2 ** 30) {
   const sources = ["backend.cpp", "kernels.cpp"].map((name) => join(root, "tests/support/host-gpu", name));
-  const objects = compile(glueUnits(includeFolders(), ["-O2", "-march=native", "-fvisibility=default"], sources));
+  const objects = compile(glueUnits(llamaHeaders(), ["-O2", "-march=native", "-fvisibility=default"], sources));
   const libraries = join(buildFolder, "lib");
   const ggml = readdirSync(libraries).filter((name) => /^libggml(-base)?\./.test(name));
   const words = [...objects, ...ggml.map((name) => join(libraries, name)), "-shared"];
