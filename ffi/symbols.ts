@@ -1,33 +1,17 @@
 // The one table of the native library's functions, and their types.
 
+import { fn, type Signature, type Values } from "./signature.ts";
+import { pictureSymbols } from "./symbols-picture.ts";
+import { soundSymbols } from "./symbols-sound.ts";
+import { speechSymbols } from "./symbols-speech.ts";
+
+export type { Signature };
+
 /** A native pointer. 0n is null. It is a plain value, so it can be sent to another thread of the process. */
 export type Handle = bigint;
 
-/** `u64` carries handles. `buffer` is the address of a typed array's contents, good for the length of the call. */
-interface Values {
-  bool: boolean;
-  i32: number;
-  f64: number;
-  u64: bigint;
-  buffer: ArrayBufferView;
-  void: undefined;
-}
-
-export interface Signature {
-  readonly parameters: readonly Exclude<keyof Values, "void">[];
-  readonly result: Exclude<keyof Values, "buffer">;
-}
-
-function fn<const P extends Signature["parameters"], const R extends Signature["result"]>(
-  parameters: P,
-  result: R,
-): { parameters: P; result: R } {
-  return { parameters, result };
-}
-
 /** Every function of ./native. Both runtimes bind this one table. */
 export const symbols = {
-  pl_init: fn(["bool"], "void"),
   pl_error: fn(["buffer", "i32"], "i32"),
   pl_become_engine: fn([], "void"),
   pl_library_open: fn(["buffer"], "bool"),
@@ -110,6 +94,9 @@ export const symbols = {
   pl_sample_start: fn(["u64", "buffer", "i32"], "bool"),
   pl_sample_finish: fn(["u64", "buffer", "i32"], "f64"),
   pl_address: fn(["buffer"], "u64"),
+  ...pictureSymbols,
+  ...soundSymbols,
+  ...speechSymbols,
 } as const satisfies Record<string, Signature>;
 
 type Arguments<P extends Signature["parameters"]> = { -readonly [I in keyof P]: Values[P[I]] };

@@ -10,12 +10,26 @@ export interface Call {
   readonly arguments: string;
 }
 
+/** An image in a message: a `data:`, `file:` or web address as it was sent, or once that is read, its file. */
+export interface ImagePart {
+  readonly source: string | Uint8Array;
+  /** Where it is in the request's body, in the dialect's spelling. */
+  readonly path: readonly (string | number)[];
+}
+
+export interface Content {
+  /** All of its text, and nothing for its images. */
+  readonly text: string;
+  /** Its texts and images in order. Set only if it has an image. */
+  readonly parts?: readonly (string | ImagePart)[];
+}
+
 export type Message =
-  | { readonly role: "system" | "developer" | "user"; readonly text: string; readonly name?: string }
+  | (Content & { readonly role: "system" | "developer" | "user"; readonly name?: string })
   /** A role of the client's own, such as `ipython`. Only the template sees it; all else takes it for the user's. */
-  | { readonly role: "user"; readonly customRole: string; readonly text: string; readonly name?: string }
+  | (Content & { readonly role: "user"; readonly customRole: string; readonly name?: string })
   | { readonly role: "assistant"; readonly text: string; readonly reasoning?: string; readonly calls: readonly Call[] }
-  | { readonly role: "tool"; readonly text: string; readonly callId: string; readonly name?: string };
+  | (Content & { readonly role: "tool"; readonly callId: string; readonly name?: string });
 
 export interface Tool {
   readonly name: string;
@@ -46,6 +60,8 @@ export interface ChatRequest {
   readonly toolChoice: ToolChoice;
   readonly format?: Format;
   readonly templateArguments: JsonObject;
+  /** Laid over the settings of the model's image processor. */
+  readonly processorArguments?: JsonObject;
   readonly reasoningEffort?: string;
   readonly thinkingBudget?: number;
   /** `open` starts an assistant turn, `continue` carries on the last message, `closed` adds nothing. */

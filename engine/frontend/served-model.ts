@@ -11,6 +11,7 @@ import { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
 import { createTextGenerator, type TextGenerator } from "./text-generator.ts";
 import type { TextPooler } from "./text-pooler.ts";
+import type { Transcriber } from "./transcriber.ts";
 
 export interface AsyncTokenizer {
   /** Parses markers, as in a raw prompt. */
@@ -32,6 +33,7 @@ export interface ServedModel {
   readonly tokenizer: AsyncTokenizer;
   readonly generator?: TextGenerator;
   readonly pooler?: TextPooler;
+  readonly transcriber?: Transcriber;
   close(): Promise<void>;
 }
 

@@ -1,6 +1,7 @@
 // A generation job as the server sends it to the engine, and the progress that comes back.
 
 import type { SamplerSettings } from "../../ffi/sampler.ts";
+import type { PromptImage } from "./image.ts";
 
 export type Sampling = SamplerSettings;
 
@@ -27,6 +28,8 @@ export interface Origin {
 export interface Job {
   /** At least one token. With `maxTokens`, no more than the context length. */
   readonly prompt: readonly number[];
+  /** In the order of their places in the prompt. */
+  readonly images?: readonly PromptImage[];
   readonly sampling: Sampling;
   /** Which of a request's `n` choices this is. */
   readonly choice: number;

@@ -5,8 +5,8 @@ import { basename, dirname, join } from "node:path";
 import { instructionSets } from "../instruction-sets.ts";
 import { cudaKernels, type KernelTargets } from "./cuda-kernels.ts";
 import { compiledLibraries, llamaHeaders, prebuiltLibraries } from "./llama-cpp.ts";
-import { guidanceLibrary } from "./llguidance.ts";
 import { compile, glueUnits, simdUnits } from "./objects.ts";
+import { guidanceHeaders, rustLibrary } from "./rust.ts";
 import { buildFolder, run, step } from "./steps.ts";
 
 export interface NativeOptions {
@@ -24,13 +24,13 @@ const linkFlags = [
 
 /** The folders of llama.cpp's and llguidance's headers. */
 export function includeFolders(): string[] {
-  return [...llamaHeaders(), guidanceLibrary()];
+  return [...llamaHeaders(), guidanceHeaders()];
 }
 
 /** What the native layer links to, given the folder with libllama. */
 export function linkedLibraries(libraries: string): string[] {
   const names = readdirSync(libraries).filter((name) => /^lib(llama|ggml|ggml-base)\./.test(name));
-  return [...names.map((name) => join(libraries, name)), join(guidanceLibrary(), "libplumbline_llguidance.a")];
+  return [...names.map((name) => join(libraries, name)), rustLibrary()];
 }
 
 function compileLayer(libraries: string): string {

@@ -2,6 +2,7 @@
 
 import type { SamplerSettings } from "../../ffi/sampler.ts";
 import type { Pooling } from "./pooling.ts";
+import type { Vision } from "./vision.ts";
 
 /** A model on disk, in the form that the engine loads. */
 export interface ModelFile {
@@ -14,4 +15,6 @@ export interface ModelFile {
   readonly chatTemplate: string | undefined;
   /** Set for a model that embeds or reranks, and does not generate. */
   readonly pooling?: Pooling;
+  /** Set for a model that reads images. */
+  readonly vision?: Vision;
 }

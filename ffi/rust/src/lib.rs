@@ -1,3 +1,6 @@
-//! Makes llguidance's C API a static library.
+//! The native layer's Rust parts, as one static library: llguidance's C API, and the decoders of pictures and sound.
 
 pub use llguidance::ffi::*;
+
+mod picture;
+mod sound;

@@ -1,0 +1,7 @@
+// Functions of the native library, to be folded into symbols.ts.
+
+import { fn } from "./signature.ts";
+
+export const speechSymbols = {
+  pl_init: fn(["bool"], "void"),
+} as const;
