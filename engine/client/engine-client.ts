@@ -18,6 +18,8 @@ export interface SequenceHandle {
 /** The engine of a model that generates. */
 export interface EngineClient {
   readonly contextLength: number;
+  /** The most tokens in a tile of an image. Absent if it reads no images. */
+  readonly largestTile?: number;
   /** False while the engine process is down. */
   readonly healthy: boolean;
   /** As of the last message from the engine. Never waits for a step. */

@@ -27,8 +27,8 @@ function reading<T>(path: string, work: () => T): T {
 export class HeldFiles {
   private readonly files: Held[];
 
-  constructor(first: string) {
-    this.files = partsOf(first).map((path) =>
+  constructor(first: string, tower?: string) {
+    this.files = [...partsOf(first), ...(tower === undefined ? [] : [tower])].map((path) =>
       reading(path, () => {
         const descriptor = openSync(path, "r");
         return { path, descriptor, mark: markOf(descriptor) };
@@ -36,7 +36,7 @@ export class HeldFiles {
     );
   }
 
-  /** One for each part, in order. */
+  /** One for each part in order, and then the vision tower's. */
   get descriptors(): number[] {
     return this.files.map(({ descriptor }) => descriptor);
   }

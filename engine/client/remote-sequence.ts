@@ -43,6 +43,12 @@ export class RemoteSequence implements SequenceHandle {
     this.end();
   }
 
+  /** In base64. */
+  imageFile(digest: string): string {
+    const file = this.job.images?.find((image) => image.digest === digest)?.file ?? new Uint8Array();
+    return Buffer.from(file.buffer, file.byteOffset, file.length).toString("base64");
+  }
+
   receive(progress: Progress): void {
     for (const token of progress.tokens) this.generated.push(token);
     this.crashes = 0;

@@ -41,6 +41,7 @@ export function stillLoading(onGpu: boolean): string {
 
 export class Supervisor implements EngineClient, PoolingClient {
   contextLength = 0;
+  largestTile: number | undefined;
   healthy = false;
   private readonly jobs = new Map<number, RemoteJob>();
   /** The jobs that the present process has been given. */
@@ -61,7 +62,7 @@ export class Supervisor implements EngineClient, PoolingClient {
     private readonly options: SupervisorOptions,
     private readonly launch: Launch = (...args) => new EngineProcess(...args),
   ) {
-    this.files = new HeldFiles(settings.path);
+    this.files = new HeldFiles(settings.path, settings.vision?.path);
     this.process = this.spawn(settings, settings.pagedAttention ? whileTrying : undefined);
   }
 
@@ -70,6 +71,7 @@ export class Supervisor implements EngineClient, PoolingClient {
     const reassurance = setTimeout(() => this.options.log(stillLoading(this.process.onGpu)), slowStartMs);
     const facts = await this.firstLoad().finally(() => clearTimeout(reassurance));
     this.contextLength = facts.contextLength;
+    this.largestTile = facts.largestTile;
     this.healthy = true;
     void this.supervise(facts, (performance.now() - this.began) / 1000);
     return facts;
@@ -168,7 +170,8 @@ export class Supervisor implements EngineClient, PoolingClient {
       this.process.send({ type: "markers", tokens: [...this.options.markers()] });
       this.hasMarkers = true;
     }
-    this.process.send({ type: "submit", id, job, generated });
+    const images = job.images?.map(({ digest, tiles }) => ({ digest, tiles }));
+    this.process.send({ type: "submit", id, job: images ? { ...job, images } : job, generated });
     if (paused) this.process.send({ type: "pause", id });
   }
 
@@ -176,7 +179,10 @@ export class Supervisor implements EngineClient, PoolingClient {
     const job = this.jobs.get(update.id);
     if ("failure" in update) this.fail(update.id, update.failure);
     else if ("pooled" in update && job instanceof RemotePooling) job.receive(update.pooled);
-    else if ("progress" in update && job instanceof RemoteSequence) {
+    else if ("wants" in update && job instanceof RemoteSequence) {
+      this.process.send({ type: "image", id: update.id, digest: update.wants, file: job.imageFile(update.wants) });
+      return;
+    } else if ("progress" in update && job instanceof RemoteSequence) {
       job.receive(update.progress);
       if (update.progress.finish !== undefined) this.forget(update.id);
     }

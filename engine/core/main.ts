@@ -64,7 +64,7 @@ function handleMessage(engine: EngineCore | PoolingEngine, message: Exclude<ToEn
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
   else if (message.type === "cancel") engine.cancel(message.id);
-  else if (message.type !== "pool") engine.pause(message.id, message.type === "pause");
+  else if (message.type === "pause" || message.type === "resume") engine.pause(message.id, message.type === "pause");
 }
 
 /** An exception or a native abort ends the process, and the supervisor starts another. */

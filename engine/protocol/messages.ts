@@ -11,6 +11,8 @@ export type ToEngine =
   | { readonly type: "markers"; readonly tokens: readonly number[] }
   /** Starts a job, or carries one on from `generated` after a crash. */
   | { readonly type: "submit"; readonly id: number; readonly job: Job; readonly generated: readonly number[] }
+  /** The file of one of a job's images, in base64, which the engine has asked for. */
+  | { readonly type: "image"; readonly id: number; readonly digest: string; readonly file: string }
   | { readonly type: "pool"; readonly id: number; readonly inputs: readonly PoolingInput[] }
   | { readonly type: "pause" | "resume" | "cancel"; readonly id: number };
 
@@ -18,6 +20,8 @@ export type Update = { readonly id: number } & (
   | { readonly progress: Progress }
   /** The result of a pooling job's next input: 32-bit floats, in base64. */
   | { readonly pooled: string }
+  /** The digest of an image that must be encoded. */
+  | { readonly wants: string }
   | { readonly failure: string }
 );
 

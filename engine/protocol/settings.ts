@@ -22,6 +22,14 @@ export interface Seat {
   readonly paged?: boolean;
 }
 
+export interface VisionSettings {
+  /** The tower's file. With `descriptors`, it is the last of those. */
+  readonly path: string;
+  readonly bidirectional: boolean;
+  /** The room for encoded images. */
+  readonly cacheBytes?: number;
+}
+
 /** How to run a model. What is unset defaults to what suits the device and fits in its memory. */
 export interface EngineSettings {
   readonly path: string;
@@ -53,6 +61,7 @@ export interface EngineSettings {
   readonly pagedAttention?: boolean;
   /** With this, the engine takes `pool` messages in place of `submit`. */
   readonly pooling?: Pooling;
+  readonly vision?: VisionSettings;
 }
 
 export interface EngineFacts {
@@ -60,6 +69,8 @@ export interface EngineFacts {
   readonly seat: Seat;
   /** The most host memory that it will take, with full caches. */
   readonly hostBytes: number;
+  /** The most tokens in a tile of an image. Absent if it reads no images. */
+  readonly largestTile?: number;
   /** Lines for the start-up log. */
   readonly notes: readonly string[];
 }

@@ -6,11 +6,17 @@ import { NativeError } from "../../../ffi/native-error.ts";
 import { partsOf } from "../../../models/gguf/choose.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
 
-type Files = Pick<EngineSettings, "path" | "descriptors">;
+type Files = Pick<EngineSettings, "path" | "descriptors" | "vision">;
+
+const pathOf = (descriptor: number): string => `/proc/self/fd/${descriptor}`;
 
 /** Paths at which the parts can be opened. `path` itself may by now name another file, or none. */
-export function weightPaths({ path, descriptors }: Files): string[] {
-  return descriptors?.map((descriptor) => `/proc/self/fd/${descriptor}`) ?? partsOf(path);
+export function weightPaths({ path, descriptors, vision }: Files): string[] {
+  return descriptors?.slice(0, vision && -1).map(pathOf) ?? partsOf(path);
+}
+
+export function towerPath({ descriptors, vision }: Files): string | undefined {
+  return vision && (descriptors?.map(pathOf).at(-1) ?? vision.path);
 }
 
 export function weightBytes(files: Files): number {
