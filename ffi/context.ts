@@ -44,6 +44,14 @@ export interface Snapshot {
   free(): void;
 }
 
+/** What a forward pass reads in place of tokens. */
+export interface ImageRows {
+  readonly rows: Float32Array;
+  /** Under M-RoPE, four planes of them. */
+  readonly positions: Int32Array;
+  readonly bidirectional: boolean;
+}
+
 /** A model's cache, and its forward pass. */
 export class Context {
   private readonly library = native();
@@ -116,18 +124,13 @@ export class Context {
     this.fed++;
   }
 
-  /** A GPU may still be running the pass when this returns. */
-  decode(): void {
-    const count = this.fed;
+  /** A GPU may still be running the pass when this returns. With an `image`, the fed tokens and positions are unused. */
+  decode(image?: ImageRows): void {
+    const { library, handle, fed: count, slots, wantsLogits } = this;
     this.fed = 0;
-    const status = this.library.pl_decode(
-      this.handle,
-      count,
-      this.tokens,
-      this.positions,
-      this.slots,
-      this.wantsLogits,
-    );
+    const status = image
+      ? library.pl_decode_rows(handle, count, image.rows, image.positions, slots, wantsLogits, image.bidirectional)
+      : library.pl_decode(handle, count, this.tokens, this.positions, slots, wantsLogits);
     if (status !== 0) throw failure(`A forward pass over ${count} tokens failed with status ${status}`);
   }
 

@@ -36,6 +36,10 @@ export class Model {
   readonly recurrent: boolean;
   /** Whether it is a plain decoder, which writes a token at a time. */
   readonly generates: boolean;
+  /** The width of a row that it is fed in place of a token. */
+  readonly inputWidth: number;
+  /** Whether a position has a time, a row and a column (M-RoPE). */
+  readonly hasAxes: boolean;
 
   static load(path: string, placement: Placement, { how, ggmlRepacks = true }: Storage): Model {
     const { gpus, gpuLayers, cpuExperts, gpuEmbeds = false } = placement;
@@ -61,14 +65,16 @@ export class Model {
   }
 
   constructor(readonly handle: Handle) {
-    const facts = new Int32Array(5);
+    const facts = new Int32Array(7);
     native().pl_model_facts(handle, facts);
-    const [trainedContext = 0, layers = 0, slidingWindow = 0, recurrent, generates] = facts;
+    const [trainedContext = 0, layers = 0, slidingWindow = 0, recurrent, generates, inputWidth = 0, hasAxes] = facts;
     this.trainedContext = trainedContext;
     this.layers = layers;
     this.slidingWindow = slidingWindow;
     this.recurrent = recurrent === 1;
     this.generates = generates === 1;
+    this.inputWidth = inputWidth;
+    this.hasAxes = hasAxes === 1;
   }
 
   /** A short scalar value of the GGUF's metadata, as text. */

@@ -4,17 +4,20 @@ import { Attribute, Tokenizer, tokenTable } from "../../ffi/tokenizer.ts";
 import type { Job } from "../protocol/job.ts";
 import type { Update } from "../protocol/messages.ts";
 import type { EngineStats } from "../protocol/stats.ts";
-import { CacheSalts } from "./kv-cache/cache-salts.ts";
 import { PrefixCache } from "./kv-cache/prefix-cache.ts";
+import { StandIns } from "./kv-cache/stand-ins.ts";
 import { turnBoundaries } from "./kv-cache/turn-boundaries.ts";
 import type { LoadedModel } from "./model-loader/load.ts";
 import { ModelRunner } from "./model-runner/model-runner.ts";
 import { Overlap } from "./model-runner/overlap.ts";
 import { Sequence } from "./model-runner/sequence.ts";
 import type { Profile } from "./profile.ts";
+import type { BatchItem } from "./scheduler/batch.ts";
 import { CostModel } from "./scheduler/cost-model.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
 import { CompiledGrammars } from "./structured-output/compiled-grammars.ts";
+import { ImageEncoder } from "./vision/image-encoder.ts";
+import { PromptTiles } from "./vision/prompt-tiles.ts";
 
 type Send = (updates: Update[]) => void;
 
@@ -24,7 +27,8 @@ export class EngineCore {
   private readonly runner: ModelRunner;
   private readonly overlap: Overlap;
   private readonly attributes: Uint16Array;
-  private readonly salts = new CacheSalts();
+  private readonly standIns = new StandIns();
+  private readonly images: ImageEncoder<Sequence> | undefined;
   private grammars: CompiledGrammars | undefined;
   private lastFlush = 0;
 
@@ -37,11 +41,12 @@ export class EngineCore {
     this.runner = new ModelRunner(loaded);
     this.overlap = new Overlap(loaded, this.runner, costs);
     this.attributes = tokenTable(loaded.model).attributes;
+    this.images = loaded.vision && new ImageEncoder(loaded.vision);
   }
 
   /** Whether a step has anything to do. */
   get busy(): boolean {
-    return this.overlap.isPending || this.sequences.values().some((sequence) => !sequence.paused);
+    return this.overlap.isPending || this.images?.busy || this.sequences.values().some((sequence) => !sequence.paused);
   }
 
   get stats(): EngineStats {
@@ -55,15 +60,24 @@ export class EngineCore {
   submit(id: number, job: Job, generated: readonly number[]): void {
     if (job.grammar !== undefined && this.grammars === undefined) throw new Error("A grammar came before the markers");
     const isControl = (token: number): boolean => ((this.attributes[token] ?? 0) & Attribute.control) !== 0;
+    const tiles = new PromptTiles(job.images ?? [], this.loaded.model.hasAxes);
+    // The next request may well ask something else of the same images.
+    const afterImages = tiles.all.slice(-1).map(({ end }) => end);
     const sequence = new Sequence(id, job, generated, {
       vocabularySize: this.attributes.length,
-      boundaries: this.loaded.policy.stateful ? turnBoundaries(job.prompt, isControl) : [],
+      boundaries: this.loaded.policy.stateful ? [...turnBoundaries(job.prompt, isControl), ...afterImages] : [],
       grammar: job.grammar === undefined ? undefined : this.grammars?.lease(job.grammar),
       ngrams: this.loaded.ngrams,
-      alias: job.cacheSalt === undefined ? undefined : this.salts.alias(job.cacheSalt, job.prompt[0]),
+      tiles,
+      standIns: this.standIns,
     });
     this.sequences.set(id, sequence);
     this.scheduler.add(sequence, job.origin);
+  }
+
+  /** Takes a file that it has asked for. */
+  receiveImage(digest: string, file: Uint8Array): void {
+    this.images?.receive(digest, file);
   }
 
   pause(id: number, paused: boolean): void {
@@ -101,7 +115,9 @@ export class EngineCore {
     this.scheduler.record(batch);
     this.report([...sampled], send, performance.now() - began);
     profile.lap("report");
-    return batch.length > 0 ? "worked" : "waited";
+    const encoded = this.encodeImages(batch, send);
+    profile.lap("images");
+    return batch.length > 0 || encoded ? "worked" : "waited";
   }
 
   /** Sends every token that has not been sent. */
@@ -115,6 +131,25 @@ export class EngineCore {
     if (updates.length === 0) return;
     this.lastFlush = performance.now();
     send(updates);
+  }
+
+  /** Gives the vision tower its part of a step. False if it did nothing. */
+  private encodeImages(batch: readonly BatchItem<Sequence>[], send: Send): boolean {
+    const { images, sequences } = this;
+    if (images === undefined) return false;
+    const ask = (id: number, digest: string): void => send([{ id, wants: digest }]);
+    images.update(this.scheduler.progress(), ask);
+    if (!images.busy) return false;
+    const othersRun = sequences.size > 1;
+    // Between two tokens of a stream there is a pass of an image's rows or a turn of the tower, but not both.
+    if (othersRun && batch.some(({ sequence, start }) => (sequence.tiles.from(start)?.start ?? start + 1) <= start)) {
+      return false;
+    }
+    this.flush(send);
+    const worked = images.advance(othersRun);
+    const failed = [...sequences.values()].filter(({ over }) => over);
+    if (failed.length > 0) this.report(failed, send, 0);
+    return worked;
   }
 
   /** Sends first, because releasing a sequence may copy its KV cache to the host, which takes a while. */

@@ -63,6 +63,7 @@ function handleMessage(engine: EngineCore | PoolingEngine, message: Exclude<ToEn
   if (message.type === "submit" || message.type === "pause") engine.flush((updates) => report(engine, updates));
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
+  else if (message.type === "image") engine.receiveImage(message.digest, Buffer.from(message.file, "base64"));
   else if (message.type === "cancel") engine.cancel(message.id);
   else if (message.type === "pause" || message.type === "resume") engine.pause(message.id, message.type === "pause");
 }

@@ -20,12 +20,16 @@ export interface Seat {
   /** How many steps of offloading from the GPUs to the CPU it needed. */
   readonly offload: number;
   readonly paged?: boolean;
+  /** Whether its vision tower runs. */
+  readonly sees?: boolean;
 }
 
 export interface VisionSettings {
   /** The tower's file. With `descriptors`, it is the last of those. */
   readonly path: string;
   readonly bidirectional: boolean;
+  /** Set by the engine: the most tokens that must share a forward pass. */
+  readonly wholeTokens?: number;
   /** The room for encoded images. */
   readonly cacheBytes?: number;
 }

@@ -2,6 +2,7 @@
 
 import type { Snapshot } from "../../../ffi/context.ts";
 import { commonPrefix } from "./common-prefix.ts";
+import { wholeLength } from "./stand-ins.ts";
 
 /** The cells of a prefix from `start` on. Its ancestors hold those before, so each turn is swapped out once. */
 export interface Segment {
@@ -9,14 +10,15 @@ export interface Segment {
   readonly parent: Segment | undefined;
   readonly children: Set<Segment>;
   readonly start: number;
-  readonly tokens: Int32Array;
+  /** Stand-ins are never reused, so in time they outgrow 32 bits. */
+  readonly tokens: Float64Array;
   readonly snapshot: Snapshot;
 }
 
 /** A model's recurrent or sliding-window state after exactly these tokens. */
 export interface StateCheckpoint {
   readonly kind: "checkpoint";
-  readonly tokens: Int32Array;
+  readonly tokens: Float64Array;
   readonly snapshot: Snapshot;
 }
 
@@ -47,7 +49,7 @@ export class HostStore {
     for (let segment = open.pop(); segment !== undefined; segment = open.pop()) {
       const matched = commonPrefix(segment.tokens, tokens, segment.start);
       if (matched * this.copyAdvantage < segment.tokens.length) continue;
-      const length = segment.start + matched;
+      const length = wholeLength(tokens, segment.start + matched);
       if (length > best.length) best = { segment, length };
       for (const child of segment.children) if (child.start <= length) open.push(child);
     }
@@ -56,7 +58,7 @@ export class HostStore {
 
   /** Keeps the cells of `tokens` that come after `match`. */
   swapOut(tokens: readonly number[], { segment: parent, length: start }: HostMatch, snapshot: Snapshot): void {
-    const own = Int32Array.from(tokens.slice(start));
+    const own = Float64Array.from(tokens.slice(start));
     const segment: Segment = { kind: "segment", parent, children: new Set(), start, tokens: own, snapshot };
     (parent?.children ?? this.roots).add(segment);
     this.add(segment);
@@ -74,7 +76,7 @@ export class HostStore {
   }
 
   keepCheckpoint(tokens: readonly number[], snapshot: Snapshot): void {
-    this.add({ kind: "checkpoint", tokens: Int32Array.from(tokens), snapshot });
+    this.add({ kind: "checkpoint", tokens: Float64Array.from(tokens), snapshot });
   }
 
   has(item: Segment | StateCheckpoint): boolean {

@@ -4,6 +4,7 @@ import type { Snapshot } from "../../../ffi/context.ts";
 
 /**
  * What the prefix cache needs of a context. A slot holds one cell for each of its tokens, and cells can be shared.
+ * They are named by their positions.
  * On hybrid and sliding-window models it also holds a state, which is valid only at its last position.
  */
 export interface KvMemory {
@@ -27,6 +28,8 @@ export interface KvCachePolicy {
   readonly prefixCaching: boolean;
   /** Whether the model has such a state, so that it can resume only at a checkpoint. */
   readonly stateful: boolean;
+  /** Whether the cells of an image share positions. */
+  readonly sharesPositions?: boolean;
   /** The room in host memory for swapped-out cells and checkpoints. */
   readonly hostBytes: number;
   /** The attention mask spans idle cells too, so only this many may stay while others run. */

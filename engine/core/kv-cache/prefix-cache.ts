@@ -4,6 +4,7 @@ import { CellLedger } from "./cell-ledger.ts";
 import { commonPrefix } from "./common-prefix.ts";
 import { chainOf, HostStore } from "./host-store.ts";
 import type { CacheEntry, KvCachePolicy, KvMemory } from "./kv-memory.ts";
+import { positionAfter, wholeLength } from "./stand-ins.ts";
 
 export interface Acquired {
   readonly entry: CacheEntry;
@@ -56,13 +57,13 @@ export class PrefixCache {
     const entry: CacheEntry = { slot: this.takeSlot(), tokens: [], cells: [] };
     this.running.add(entry);
     if (source !== undefined) {
-      this.memory.share(source.slot, entry.slot, 0, length);
+      this.memory.share(source.slot, entry.slot, 0, this.position(tokens, length));
       for (const cell of source.cells.slice(0, length)) {
         this.ledger.share(cell);
         entry.cells.push(cell);
         entry.tokens.push(tokens[entry.tokens.length] ?? 0);
       }
-      if (this.idle.has(source) && length === source.tokens.length && !this.policy.stateful) this.drop(source);
+      if (this.idle.has(source) && length === wholeLength(source.tokens) && !this.policy.stateful) this.drop(source);
     }
     if (!this.policy.prefixCaching) return { entry, seen: 0 };
     // Marked as used, so that making room does not evict what is about to be swapped in.
@@ -85,7 +86,7 @@ export class PrefixCache {
   /** Records a forward pass that fed `fed` tokens, of which the sequence keeps those in `kept`. */
   commit(entry: CacheEntry, kept: readonly number[], fed: number): void {
     this.extend(entry, kept);
-    if (kept.length < fed && !this.memory.remove(entry.slot, entry.tokens.length)) {
+    if (kept.length < fed && !this.memory.remove(entry.slot, this.position(entry.tokens))) {
       throw new Error(`The model's state could not take back ${fed - kept.length} drafted tokens`);
     }
   }
@@ -94,6 +95,7 @@ export class PrefixCache {
   checkpoint({ slot, tokens }: CacheEntry): void {
     const { stateful, prefixCaching, shortestCheckpoint, hostBytes } = this.policy;
     if (!stateful || !prefixCaching || tokens.length < shortestCheckpoint) return;
+    if (wholeLength(tokens) < tokens.length) return;
     if (this.host.checkpoint(tokens, tokens.length)?.tokens.length === tokens.length) return;
     const snapshot = this.memory.snapshot(slot, "state", hostBytes);
     if (snapshot !== undefined) this.host.keepCheckpoint(tokens, snapshot);
@@ -103,7 +105,7 @@ export class PrefixCache {
     this.checkpoint(entry);
     this.running.delete(entry);
     for (const cell of entry.cells) this.ledger.markIdle(cell);
-    const covered = this.longest(entry.tokens, entry.tokens.length).length === entry.tokens.length;
+    const covered = this.longest(entry.tokens, entry.tokens.length).length === wholeLength(entry.tokens);
     if (covered || !this.policy.prefixCaching) this.drop(entry);
     else this.idle.set(entry, this.steps);
   }
@@ -115,7 +117,7 @@ export class PrefixCache {
     for (const entry of [...this.running, ...this.idle.keys()]) {
       if (best.length === limit) break;
       if (entry.tokens[best.length] !== tokens[best.length]) continue;
-      const length = Math.min(limit, commonPrefix(entry.tokens, tokens));
+      const length = wholeLength(tokens, Math.min(limit, commonPrefix(entry.tokens, tokens)));
       if (length > best.length) best = { entry, length };
     }
     return best;
@@ -127,10 +129,10 @@ export class PrefixCache {
     // Loading clears a slot, so each segment goes through a spare one.
     const spare = this.takeSlot();
     for (const { segment, end: segmentEnd } of chainOf(match)) {
-      const [start, end] = [entry.tokens.length, Math.min(segmentEnd, limit)];
+      const [start, end] = [entry.tokens.length, wholeLength(tokens, Math.min(segmentEnd, limit))];
       if (end <= start) continue;
       if (!this.makeRoom(segment.tokens.length) || !this.host.has(segment) || !segment.snapshot.loadInto(spare)) break;
-      this.memory.share(spare, entry.slot, start, end);
+      this.memory.share(spare, entry.slot, this.position(tokens, start), this.position(tokens, end));
       this.memory.remove(spare, 0);
       this.extend(entry, tokens.slice(start, end));
     }
@@ -145,12 +147,16 @@ export class PrefixCache {
     const checkpoint = this.host.checkpoint(entry.tokens, entry.tokens.length);
     const length = checkpoint?.snapshot.loadInto(entry.slot) ? checkpoint.tokens.length : 0;
     this.host.touch(checkpoint);
-    this.memory.remove(entry.slot, length);
+    this.memory.remove(entry.slot, this.position(entry.tokens, length));
     entry.tokens.length = length;
     for (const cell of entry.cells.splice(length)) {
       this.ledger.markIdle(cell);
       this.ledger.drop(cell);
     }
+  }
+
+  private position(tokens: readonly number[], length = tokens.length): number {
+    return this.policy.sharesPositions ? positionAfter(tokens, length) : length;
   }
 
   private extend(entry: CacheEntry, tokens: readonly number[]): void {
@@ -189,8 +195,8 @@ export class PrefixCache {
     const { slot, tokens } = entry;
     const match = this.host.match(tokens);
     this.host.touch(match.segment);
-    if (tokens.length >= this.policy.shortestSwapped && match.length < tokens.length) {
-      if (match.length > 0) this.memory.remove(slot, 0, match.length);
+    if (tokens.length >= this.policy.shortestSwapped && match.length < wholeLength(tokens)) {
+      if (match.length > 0) this.memory.remove(slot, 0, this.position(tokens, match.length));
       const snapshot = this.memory.snapshot(slot, "all", this.policy.hostBytes);
       if (snapshot !== undefined) this.host.swapOut(tokens, match, snapshot);
     }

@@ -1,5 +1,6 @@
 // Fits a model's KV cache and swap space into the engine's share of host memory, as they will be when full.
 
+import { isDeepStrictEqual } from "node:util";
 import { SetupError } from "../../../common/setup-error.ts";
 import { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
@@ -60,7 +61,7 @@ export function openHostCache(
   let { batchTokens } = settings;
   const open = (cells: number): Context => {
     const shape = shapeFor(model, { ...settings, batchTokens }, cpuTuning, cells);
-    if (context?.shape.cells === cells && context.shape.batch === shape.batch) return context;
+    if (context !== undefined && isDeepStrictEqual(context.shape, shape)) return context;
     context?.free();
     context = undefined;
     context = new Context(model, shape);

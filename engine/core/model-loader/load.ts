@@ -1,6 +1,7 @@
 // Loads a model that generates: places it, sizes its KV cache, warms it up, and derives the limits of a step.
 
 import { availableParallelism } from "node:os";
+import { SetupError } from "../../../common/setup-error.ts";
 import type { Context } from "../../../ffi/context.ts";
 import type { Model } from "../../../ffi/model.ts";
 import { Threads } from "../../../ffi/threads.ts";
@@ -9,11 +10,13 @@ import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
 import type { BatchLimits } from "../scheduler/batch.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
+import type { LoadedVision } from "../vision/image-encoder.ts";
 import { hostBytesOf, planSwapSpace } from "./host-memory.ts";
 import { describeMachine, inspectMachine, type Machine, samplingThreads } from "./machine.ts";
 import { type PagedTest, placeAsAsked } from "./paged.ts";
 import { isStateful } from "./shape.ts";
 import { kernelTraits } from "./tuning.ts";
+import { loadVision, planVision } from "./vision.ts";
 import { warmUp } from "./warm-up.ts";
 
 /** A model that is ready to run, and the limits to run it within. */
@@ -27,6 +30,7 @@ export interface LoadedModel {
   /** How long tokens may gather before they are sent. A first or last token never waits. */
   readonly reportEveryMs: number;
   readonly kernels: KernelTraits;
+  readonly vision?: LoadedVision;
   readonly facts: EngineFacts;
 }
 
@@ -37,16 +41,21 @@ const crowdedReportMs = 60;
 
 /** `testPaged` stands in for the paged path's self-test, where the GPU is a pretence that computes nothing. */
 export function loadModel(
-  settings: EngineSettings,
-  machine: Machine = inspectMachine(settings),
+  asked: EngineSettings,
+  whole: Machine = inspectMachine(asked),
   testPaged?: PagedTest,
 ): LoadedModel {
+  const { plan, settings, machine } = planVision(asked, whole);
   const onGpu = machine.gpus.length > 0;
   const placed = placeAsAsked(settings, machine, testPaged);
   const { model, context, shortfall, offload = 0, tuning, pagedNote } = placed;
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? samplingThreads(machine) : machine.cores));
   context.useThreads(threads);
   warmUp(context, model, onGpu);
+  const seeing = typeof plan === "object" ? loadVision(plan, model, machine, threads) : plan;
+  const vision = typeof seeing === "object" ? seeing : undefined;
+  // Jobs with images have been let in.
+  if (typeof seeing === "string" && settings.restores?.sees) throw new SetupError(seeing);
 
   const { cells, slots, batch, rows } = context.shape;
   const { speculation, prefixCaching } = settings;
@@ -57,6 +66,7 @@ export function loadModel(
   const notes = [
     ...describeMachine(machine, threads.count),
     pagedNote,
+    typeof seeing === "string" ? `Warning: this model will read only text. ${seeing}` : undefined,
     shortfall,
     placed.fewerSequences,
     swap.warning,
@@ -81,16 +91,25 @@ export function loadModel(
       slots,
       prefixCaching,
       stateful: isStateful(model),
+      sharesPositions: vision !== undefined && model.hasAxes,
       hostBytes: swap.swapBytes,
     },
-    limits: { sequences: slots - 1, tokens: Math.min(batch, settings.batchTokens ?? batch), rows, draft },
+    limits: {
+      sequences: slots - 1,
+      tokens: Math.min(batch, settings.batchTokens ?? batch),
+      rows,
+      draft,
+      wholeTiles: settings.vision?.bidirectional,
+    },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
     kernels: kernelTraits(machine, tuning),
+    vision,
     facts: {
       contextLength,
-      seat: { gpus: machine.gpus.length, offload, paged: context.lookup === "paged" },
-      hostBytes: swap.hostBytes,
+      seat: { gpus: machine.gpus.length, offload, paged: context.lookup === "paged", sees: vision !== undefined },
+      hostBytes: swap.hostBytes + whole.freeBytes - machine.freeBytes,
+      largestTile: vision?.largestTile,
       notes: notes.filter((note) => note !== undefined),
     },
   };

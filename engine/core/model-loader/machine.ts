@@ -17,6 +17,8 @@ export interface Machine {
   readonly cpuKernels: CpuKernels;
   /** Set if there are fewer GPUs than the flags would use. */
   readonly fewerGpus?: string;
+  /** What a vision tower will take on the first GPU. */
+  readonly towerBytes?: number;
   /** The host memory that this engine may use. */
   readonly freeBytes: number;
 }

@@ -61,7 +61,12 @@ export function placeOnGpus(
   check?: (model: Model) => void,
 ): Placed {
   const { gpuMemoryShare = settings.defaultGpuShare ?? 0.9 } = settings;
-  const budgets = machine.gpus.map((gpu) => Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) - gpuReserve);
+  const budgets = machine.gpus.map(
+    (gpu, index) =>
+      Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) -
+      gpuReserve -
+      (index === 0 ? (machine.towerBytes ?? 0) : 0),
+  );
   const open = (model: Model, cells: number, sequences: number | undefined): Context =>
     new Context(model, shapeFor(model, { ...settings, sequences }, tuning, cells));
   const measure = (dry: Model, cells: number, sequences: number | undefined): number[] => {

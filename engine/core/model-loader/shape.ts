@@ -52,10 +52,11 @@ export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning,
   const slots = Math.min(settings.sequences ?? usual, mostSequences, step) + 1;
   // Rolling a recurrent state back multiplies its size, so that is done only on request.
   const rollback = model.recurrent && settings.speculation ? (settings.speculation.tokens ?? recurrentDraft) : 0;
-  const batch = Math.max(step, slots, rollback + 2);
+  const text = Math.max(step, slots, rollback + 2);
+  const batch = Math.max(text, Math.min(cells, settings.vision?.wholeTokens ?? 0));
   const { cacheType } = settings;
   // The fused kernel would round an f32 cache to f16.
   const fusedAttention = cacheType !== "f32";
   const longest = Math.min(cells, settings.contextLength ?? model.trainedContext);
-  return { cells, slots, batch, rows: Math.min(batch, 256), rollback, cacheType, fusedAttention, lookup, longest };
+  return { cells, slots, batch, rows: Math.min(text, 256), rollback, cacheType, fusedAttention, lookup, longest };
 }

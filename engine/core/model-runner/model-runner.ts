@@ -1,5 +1,6 @@
 // The model runner: runs one scheduled batch through the model, and samples each sequence's next tokens.
 
+import type { ImageRows } from "../../../ffi/context.ts";
 import { type Pick, sample } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
@@ -35,9 +36,10 @@ export class ModelRunner {
       const { sequence, slot, start, end, draft } = item;
       const { firstLogits } = sequence;
       const input = { item, offset: context.fed, decodes: start >= firstLogits };
-      let position = start;
+      const lag = start - sequence.tiles.positionOf(start);
+      let index = start;
       for (const token of [...sequence.slice(start, end), ...draft]) {
-        context.feed(token, slot, position, position++ >= firstLogits);
+        context.feed(token, slot, index - lag, index++ >= firstLogits);
       }
       return input;
     });
@@ -48,12 +50,13 @@ export class ModelRunner {
     const { context, model } = this.loaded;
     const { fed } = context;
     const last = inputs.at(-1)?.item;
+    const image = last && this.imageRows(last);
     // Padding is a draft that is always rejected, which a recurrent state could not take back.
-    const pads = context.lookup === "paged" && !model.recurrent && inputs.every(({ decodes }) => decodes);
+    const pads = context.lookup === "paged" && !model.recurrent && !image && inputs.every(({ decodes }) => decodes);
     const padding = pads ? Math.min(paddedSize(fed), context.shape.rows) - fed : 0;
-    const end = last === undefined ? 0 : last.end + last.draft.length;
+    const end = last === undefined ? 0 : last.sequence.tiles.positionOf(last.end) + last.draft.length;
     for (let count = 0; count < padding; count++) context.feed(0, last?.slot ?? 0, end + count, true);
-    context.decode();
+    context.decode(image);
     if (padding > 0) context.remove(last?.slot ?? 0, end);
     return fed;
   }
@@ -72,6 +75,17 @@ export class ModelRunner {
     }
     this.sampleAndVerify(rows);
     return rows.map(({ sequence }) => sequence);
+  }
+
+  private imageRows({ sequence: { tiles }, start, end }: BatchItem<Sequence>): ImageRows | undefined {
+    const tile = tiles.from(start);
+    if (tile?.rows === undefined || tile.start > start) return undefined;
+    const { model, limits } = this.loaded;
+    return {
+      rows: tile.rows.subarray((start - tile.start) * model.inputWidth, (end - tile.start) * model.inputWidth),
+      positions: tiles.positionsIn(tile, start, end),
+      bidirectional: limits.wholeTiles ?? false,
+    };
   }
 
   private logits({ item, offset }: Input, position: number): Handle {

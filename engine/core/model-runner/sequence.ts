@@ -4,27 +4,31 @@ import { type Matcher, mostGrammarSeconds } from "../../../ffi/matcher.ts";
 import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
 import type { Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
+import type { StandIns } from "../kv-cache/stand-ins.ts";
 import type { Schedulable } from "../scheduler/scheduler.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
 import { NgramDrafter, type NgramRange } from "../spec-decode/ngram-drafter.ts";
 import type { GrammarLease } from "../structured-output/compiled-grammars.ts";
 import { ThinkingTracker } from "../structured-output/thinking-tracker.ts";
+import type { PromptTiles } from "../vision/prompt-tiles.ts";
 
 export interface SequenceSetup {
   readonly vocabularySize: number;
   readonly boundaries: readonly number[];
   readonly grammar: GrammarLease | undefined;
   readonly ngrams: NgramRange | undefined;
-  /** What stands for the first token in `tokens`, if the job has a cache salt. */
-  readonly alias: number | undefined;
+  readonly tiles: PromptTiles;
+  readonly standIns: StandIns;
 }
 
 /** The most forced tokens in a step, which bounds the time that one sequence takes. The rest follow in the next. */
 const mostForced = 256;
 
 export class Sequence implements Schedulable {
+  /** As the prefix cache sees them. */
   readonly tokens: number[];
   readonly boundaries: readonly number[];
+  readonly tiles: PromptTiles;
   paused = false;
   finish: Finish | undefined;
   /** Why it cannot go on. */
@@ -53,10 +57,12 @@ export class Sequence implements Schedulable {
     readonly id: number,
     private readonly job: Job,
     generated: readonly number[],
-    { vocabularySize, boundaries, grammar, ngrams, alias }: SequenceSetup,
+    { vocabularySize, boundaries, grammar, ngrams, tiles, standIns }: SequenceSetup,
   ) {
     this.tokens = [...job.prompt];
-    if (alias !== undefined) this.tokens[0] = alias;
+    for (const tile of tiles.all) standIns.fill(this.tokens, tile, tile.nextPosition - tile.position);
+    if (job.cacheSalt !== undefined) this.tokens[0] = standIns.salted(job.cacheSalt, this.tokens[0]);
+    this.tiles = tiles;
     this.boundaries = boundaries;
     this.grammar = grammar;
     this.ends = Int32Array.from(job.endTokens);
@@ -71,6 +77,10 @@ export class Sequence implements Schedulable {
 
   get firstLogits(): number {
     return this.generated === 0 && this.promptLogprobs ? this.promptLogprobs.length : this.tokens.length - 1;
+  }
+
+  get client(): string {
+    return this.job.origin?.client ?? "";
   }
 
   get repeatable(): boolean {

@@ -3,6 +3,13 @@
 import type { CacheEntry } from "../kv-cache/kv-memory.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
 
+/** The tokens that a tile of an image takes. They are fed as its rows, once it has those, in passes of their own. */
+export interface TileSpan {
+  readonly start: number;
+  readonly end: number;
+  readonly rows?: unknown;
+}
+
 export interface Batchable {
   /** The prompt, and all that has been generated. */
   readonly tokens: readonly number[];
@@ -12,6 +19,8 @@ export interface Batchable {
   readonly repeatable: boolean;
   /** Up to `limit` draft tokens, each accepted with a probability of at least `odds`. */
   draft(limit: number, odds: number): Draft;
+  /** `from` gives the tile that holds a token, or else the first after it. */
+  readonly tiles?: { from(index: number): TileSpan | undefined };
 }
 
 export interface Running<S> {
@@ -39,6 +48,8 @@ export interface BatchLimits {
   readonly tokens: number;
   readonly rows: number;
   readonly draft: number;
+  /** Whether a tile must be fed in one pass, however many tokens it has. */
+  readonly wholeTiles?: boolean;
 }
 
 export interface ExtraCost {
@@ -76,6 +87,7 @@ class BatchBuilder<S extends Batchable> {
   add({ sequence, entry, breakpoints, decoding }: Running<S>, most: number, rows = this.rows): number {
     const start = entry.tokens.length;
     let end = Math.min(sequence.tokens.length, start + most, sequence.firstLogits + rows);
+    end = Math.min(end, sequence.tiles?.from(start)?.start ?? end);
     for (const at of breakpoints) if (at > start && at < end) end = at;
     if (end <= start) return 0;
     this.items.push({ sequence, slot: entry.slot, start, end, draft: noDraft.tokens, decoding });
@@ -140,6 +152,25 @@ export function draftsWouldPay(decoders: readonly Batchable[], limits: BatchLimi
     gain += expected - tokens.length * cost.token;
   }
   return gain > 0 && gain >= cost.step;
+}
+
+/** The tile that a sequence has reached, if its next token is in one. */
+export function tileReached({ sequence, entry }: Running<Batchable>): TileSpan | undefined {
+  const tile = sequence.tiles?.from(entry.tokens.length);
+  return tile !== undefined && tile.start <= entry.tokens.length ? tile : undefined;
+}
+
+/** Lays out a pass of up to `budget` rows, of the tile that a sequence has reached. */
+export function tileBatch<S extends Batchable>(
+  running: Running<S>,
+  limits: BatchLimits,
+  budget: number,
+): BatchItem<S>[] {
+  const { sequence, entry, decoding } = running;
+  const start = entry.tokens.length;
+  const left = (tileReached(running)?.end ?? start) - start;
+  const end = start + (limits.wholeTiles ? left : Math.min(left, limits.tokens, budget));
+  return [{ sequence, slot: entry.slot, start, end, draft: noDraft.tokens, decoding }];
 }
 
 /** Lays out one forward pass: decode first, then prefill, or else drafts. Drafts use only free cells. */

@@ -4,7 +4,16 @@ import type { Origin } from "../../protocol/job.ts";
 import { type Counters, type EngineStats, idleStats } from "../../protocol/stats.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
 import type { PrefixCache } from "../kv-cache/prefix-cache.ts";
-import { type Batchable, type BatchItem, type BatchLimits, type Costs, fillBatch, type Running } from "./batch.ts";
+import {
+  type Batchable,
+  type BatchItem,
+  type BatchLimits,
+  type Costs,
+  fillBatch,
+  type Running,
+  tileBatch,
+  tileReached,
+} from "./batch.ts";
 import { Overtaking } from "./overtaking.ts";
 import { PrefillTurns } from "./prefill-turns.ts";
 import { type Member, Shares } from "./shares.ts";
@@ -50,7 +59,9 @@ export class Scheduler<S extends Schedulable> {
   private readonly parked = new Set<Member<S>>();
   private readonly shares: Shares<S>;
   private readonly turns: PrefillTurns;
+  private readonly tileTurns: PrefillTurns;
   private changed = false;
+  private fedRows = false;
 
   private readonly counters: Counters = { ...idleStats };
 
@@ -60,6 +71,7 @@ export class Scheduler<S extends Schedulable> {
     private readonly byPriority = false,
   ) {
     this.turns = new PrefillTurns(limits.tokens);
+    this.tileTurns = new PrefillTurns(limits.tokens);
     this.shares = new Shares({ slots: limits.sequences, cells: cache.policy.cells });
   }
 
@@ -69,6 +81,11 @@ export class Scheduler<S extends Schedulable> {
       running: this.running.size,
       cacheUsage: 1 - this.cache.available / this.cache.policy.cells,
     };
+  }
+
+  /** Each running sequence, with its count of computed tokens. */
+  progress(): IteratorObject<readonly [S, number]> {
+    return this.running.values().map(({ sequence, entry }) => [sequence, entry.tokens.length] as const);
   }
 
   add(sequence: S, origin?: Origin): void {
@@ -127,7 +144,13 @@ export class Scheduler<S extends Schedulable> {
   private fill(costs: Costs): BatchItem<S>[] {
     const ready = [...this.running.values()].filter(({ sequence }) => !sequence.blocked);
     const paced = this.members.size > 1 ? withShorterSteps(costs) : costs;
-    return fillBatch(this.turns.arrange(ready), this.limits, paced, this.cache.available);
+    const inText = ready.filter((active) => tileReached(active) === undefined);
+    // A pass is all rows or all tokens, so the two kinds alternate.
+    const fed = inText.length === ready.length ? [] : ready.filter((active) => tileReached(active)?.rows !== undefined);
+    const [next] = fed.length === 0 || (this.fedRows && inText.length > 0) ? [] : this.tileTurns.arrange(fed);
+    this.fedRows = next !== undefined;
+    if (next === undefined) return fillBatch(this.turns.arrange(inText), this.limits, paced, this.cache.available);
+    return tileBatch(next, this.limits, paced.prefill(inText.filter(({ decoding }) => decoding).length));
   }
 
   private enqueue(member: Member<S>): void {

@@ -48,11 +48,13 @@ export class NgramDrafter {
     let [chance, expected] = [1, 0];
     while (this.matched > 0 && draft.length < limit) {
       chance *= this.acceptanceRate(Math.min(this.matched + draft.length, this.range.longest));
-      if (chance < odds) break;
-      expected += chance;
       // A match that reaches the end of the text is a repeating loop, so it continues from the draft itself.
       const position = this.source + draft.length;
-      draft.push(this.tokens[position] ?? draft[position - this.tokens.length] ?? 0);
+      const token = this.tokens[position] ?? draft[position - this.tokens.length] ?? 0;
+      // A negative one stands for a part of an image.
+      if (chance < odds || token < 0) break;
+      expected += chance;
+      draft.push(token);
     }
     return { tokens: draft, expected };
   }

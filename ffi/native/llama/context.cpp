@@ -1,4 +1,5 @@
 // A model's KV cache, and the forward pass.
+#include "overrides/overrides.h"
 #include "overrides/paging.h"
 #include "plumbline.h"
 
@@ -6,6 +7,16 @@
 #include <vector>
 
 using pl::Paging;
+
+static int32_t decode(llama_context *context, llama_batch batch, llama_seq_id *slots) {
+    return pl::guarded(-100, [&] {
+        std::vector<int32_t> ones(batch.n_tokens, 1);
+        std::vector<llama_seq_id *> slot_lists(batch.n_tokens);
+        for (int32_t i = 0; i < batch.n_tokens; i++) slot_lists[i] = slots + i;
+        batch.n_seq_id = ones.data(), batch.seq_id = slot_lists.data();
+        return Paging::of(context) ? Paging::of(context)->decode(batch) : llama_decode(context, batch);
+    });
+}
 
 // With `longest` above 0, attention reads cell tables, for sequences of up to that length. If it cannot, that fails.
 PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32_t slots, int32_t batch, int32_t rows,
@@ -54,13 +65,16 @@ PL_EXPORT int32_t pl_context_rollback(const llama_context *context) { return lla
 // A GPU may still be running the pass when this returns.
 PL_EXPORT int32_t pl_decode(llama_context *context, int32_t count, llama_token *tokens, llama_pos *positions,
                             llama_seq_id *slots, int8_t *wants_logits) {
-    return pl::guarded(-100, [&] {
-        std::vector<int32_t> ones(count, 1);
-        std::vector<llama_seq_id *> slot_lists(count);
-        for (int32_t i = 0; i < count; i++) slot_lists[i] = slots + i;
-        const llama_batch batch{count, tokens, nullptr, positions, ones.data(), slot_lists.data(), wants_logits};
-        return Paging::of(context) ? Paging::of(context)->decode(batch) : llama_decode(context, batch);
-    });
+    return decode(context, {count, tokens, nullptr, positions, nullptr, nullptr, wants_logits}, slots);
+}
+
+// The same, with a row of an image in place of each token.
+PL_EXPORT int32_t pl_decode_rows(llama_context *context, int32_t count, float *rows, llama_pos *positions,
+                                 llama_seq_id *slots, int8_t *wants_logits, bool bidirectional) {
+    const bool was_causal = pl::exchange_causal(context, !bidirectional);
+    const int32_t status = decode(context, {count, nullptr, rows, positions, nullptr, nullptr, wants_logits}, slots);
+    pl::exchange_causal(context, was_causal);
+    return status;
 }
 
 PL_EXPORT void pl_context_wait(llama_context *context) { llama_synchronize(context); }

@@ -83,6 +83,8 @@ PL_EXPORT void pl_model_facts(const llama_model *model, int32_t *out) {
     *out++ = llama_model_n_swa(model);
     *out++ = llama_model_is_recurrent(model) || llama_model_is_hybrid(model);
     *out++ = llama_model_has_decoder(model) && !llama_model_has_encoder(model) && !llama_model_is_diffusion(model);
+    *out++ = llama_model_n_embd_inp(model);
+    *out++ = llama_model_rope_type(model) == LLAMA_ROPE_TYPE_MROPE || llama_model_rope_type(model) == LLAMA_ROPE_TYPE_IMROPE;
 }
 
 // Returns -1 for a key that the file lacks.

@@ -1,12 +1,19 @@
 // Stands in for the steps of libllama's forward pass that differ with cell tables. For a context with a mask, each
 // calls the original.
 #include "original.h"
+#include "overrides.h"
 #include "paging.h"
 
 #include <llama-context.h>
 #include <llama-kv-cache.h>
 
+#include <utility>
+
 using pl::Paging;
+
+bool pl::exchange_causal(llama_context *context, bool is_causal) {
+    return std::exchange(context->cparams.causal_attn, is_causal);
+}
 
 // The width of the mask and of the views of the cache. It no longer follows the cells in use, so graphs keep their
 // shape.

@@ -13,6 +13,9 @@ void publish_overrides();
 // From now on, host buffers get huge pages and whole cache lines, and are cleared lazily.
 void tune_host_buffers();
 
+// Gives the old setting. libllama's own switch would reserve its graphs again, though only the mask changes.
+bool exchange_causal(llama_context *context, bool is_causal);
+
 const std::vector<std::pair<std::string, ggml_tensor *>> &tensors_of(const llama_model *model);
 
 }  // namespace pl
