@@ -3,16 +3,29 @@
 import type { Pooling } from "../../models/metadata/pooling.ts";
 import type { ChatFormat, PreparedChat } from "../chat/chat-format.ts";
 import type { ChatRequest } from "../chat/request.ts";
+import type { PromptImage } from "../protocol/image.ts";
 import { Refusal } from "../refusal.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTokens } from "./check-tokens.ts";
+import type { ImageProcessor } from "./images/settings.ts";
 import { InputWriter } from "./pooling/input-writer.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 import { encodeInSlices } from "./sliced-encoding.ts";
 
-export type TokenizedChat = Omit<PreparedChat, "prompt"> & { readonly prompt: Int32Array };
+export type TokenizedChat = Omit<PreparedChat, "prompt"> & {
+  readonly prompt: Int32Array;
+  /** Set if the prompt has any, and ready for a job: each `file` is the request's own array, on any thread. */
+  readonly images?: readonly PromptImage[];
+};
+
+export interface TaskOptions {
+  /** Called between the pieces of long work. It throws to stop that work. */
+  readonly checkpoint?: () => void;
+  /** Absent if the model reads only text. */
+  readonly vision?: ImageProcessor;
+}
 
 /** Any number of tokens, in the parts in which they were made. */
 export interface TokenRuns {
@@ -51,8 +64,9 @@ function runsOf(...sources: Iterable<readonly number[]>[]): TokenRuns {
   return { runs, length: runs.reduce((sum, run) => sum + run.length, 0) };
 }
 
-/** `checkpoint` is called between the pieces of long work, and throws to stop it. */
-export function createInputTasks(whole: Vocabulary, format: ChatFormat, checkpoint = (): void => {}): InputTasks {
+export function createInputTasks(whole: Vocabulary, format: ChatFormat, options: TaskOptions = {}): InputTasks {
+  const { checkpoint = (): void => {} } = options;
+
   function* encode(spans: readonly Span[]): Generator<number[]> {
     for (const part of encodeInSlices(whole, spans)) {
       checkpoint();

@@ -4,12 +4,15 @@ import type { Sources } from "../../common/exact-json.ts";
 import type { ChatOptions } from "../chat/chat-format.ts";
 import { Refusal } from "../refusal.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
+import type { ImageProcessor } from "./images/settings.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 import type { InputTasks } from "./tasks.ts";
 
 export interface WorkerSetup {
   readonly vocabulary: GgufVocabulary["shared"];
   readonly chat: Omit<ChatOptions, "vocabulary" | "checkGrammar">;
+  /** Absent if the model reads only text. */
+  readonly vision?: ImageProcessor;
 }
 
 export interface WorkerData extends WorkerSetup {

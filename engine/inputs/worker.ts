@@ -19,7 +19,8 @@ function checkGrammar(lark: string): string | undefined {
   return vocabulary.checkGrammar(lark);
 }
 
-const tasks = createInputTasks(vocabulary, createChatFormat({ ...setup.chat, vocabulary, checkGrammar }), checkpoint);
+const format = createChatFormat({ ...setup.chat, vocabulary, checkGrammar });
+const tasks = createInputTasks(vocabulary, format, { checkpoint, vision: setup.vision });
 
 /** The arrays of tokens in a result, which are moved and not copied. */
 function buffersIn(value: unknown): ArrayBuffer[] {

@@ -48,7 +48,7 @@ test("abandoned counting stops after a slice", () => {
       },
     },
   });
-  const tasks = createInputTasks(counting, undefined, () => assert.fail("abandoned"));
+  const tasks = createInputTasks(counting, undefined, { checkpoint: () => assert.fail("abandoned") });
   assert.throws(() => tasks.tokenizeText("word ".repeat(4_000_000), false), /abandoned/);
   assert.ok(characters < 600_000, `${characters}`);
 });
