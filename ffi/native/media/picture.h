@@ -1,6 +1,7 @@
 // Decodes a picture, and cuts tiles from it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -15,6 +16,7 @@ struct Cut {
 // Any one thread may use it at a time. Its methods throw std::runtime_error.
 class Picture {
   public:
+    // The file may be freed afterwards. Its size is not limited here: the input workers have done that.
     Picture(const uint8_t *file, size_t bytes);
     ~Picture();
 

@@ -3,4 +3,6 @@
 pub use llguidance::ffi::*;
 
 mod picture;
+mod picture_file;
+mod picture_resize;
 mod sound;
