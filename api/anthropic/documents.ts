@@ -1,7 +1,7 @@
-// Writes Anthropic's document and search result blocks as text.
+// Writes Anthropic's document and search result blocks as texts and images.
 
 import * as z from "zod";
-import { Content, joinParts } from "../common/content.ts";
+import { Content, type Piece, type Reader, type Sight } from "../common/content.ts";
 import { optional, tagged } from "../common/fields.ts";
 import type { Path } from "../http/api-error.ts";
 
@@ -22,23 +22,25 @@ export const SearchResultBlock = z.object({
   content: Content,
 });
 
-/** Decides what becomes of content that is not text: `plainText` refuses it, and `resultText` leaves a note. */
-type Reader = (content: Content, path: Path) => string;
-
 /** The tags show the model where a source ends and the user's own words begin. */
-function framed(tag: string, headers: Record<string, string | undefined>, text: string): string {
+function framed(tag: string, headers: Record<string, string | undefined>, pieces: readonly Piece[]): Piece[] {
   const lines = Object.entries(headers).map(([label, value]) => (value === undefined ? "" : `${label}: ${value}`));
-  return joinParts([`<${tag}>`, ...lines, text, `</${tag}>`]);
+  return [`<${tag}>`, ...lines, ...pieces, `</${tag}>`];
 }
 
-export function documentText(block: z.output<typeof DocumentBlock>, path: Path, read: Reader): string {
+export function documentPieces(block: z.output<typeof DocumentBlock>, path: Path, sight: Sight, read: Reader): Piece[] {
   const { source, title, context } = block;
-  if (source.type === "other") return read([{ type: "document" }], path);
-  const text = source.type === "text" ? source.data : read(source.content, [...path, "source", "content"]);
-  return framed("document", { Title: title, Context: context }, text);
+  if (source.type === "other") return read([{ type: "document" }], path, sight);
+  const pieces = source.type === "text" ? [source.data] : read(source.content, [...path, "source", "content"], sight);
+  return framed("document", { Title: title, Context: context }, pieces);
 }
 
-export function searchResultText(block: z.output<typeof SearchResultBlock>, path: Path, read: Reader): string {
-  const text = read(block.content, [...path, "content"]);
-  return framed("search_result", { Title: block.title, Source: block.source }, text);
+export function searchResultPieces(
+  block: z.output<typeof SearchResultBlock>,
+  path: Path,
+  sight: Sight,
+  read: Reader,
+): Piece[] {
+  const pieces = read(block.content, [...path, "content"], sight);
+  return framed("search_result", { Title: block.title, Source: block.source }, pieces);
 }

@@ -4,8 +4,9 @@ import * as z from "zod";
 import { mergeExact } from "../../common/exact-json.ts";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
-import { Content, plainText } from "../common/content.ts";
+import { Content, contentOf, type Sight, turnPieces } from "../common/content.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { mediaFields, processorArgumentsOf } from "../common/image-fields.ts";
 import { CacheSalt, StopStrings, samplingFields } from "../common/sampling-fields.ts";
 import { mergeAssistantRuns } from "../common/turns.ts";
 import type { Path } from "../http/api-error.ts";
@@ -38,6 +39,7 @@ export const PromptBody = z.object({
   output_config: optional(z.object({ effort: optional(Effort), format: optional(OutputFormat) })),
   output_format: optional(OutputFormat),
   chat_template_kwargs: optional(jsonObject),
+  ...mediaFields,
 
   container: refused("This server runs no code."),
   mcp_servers: refused("Connect to them in the client, and list their tools."),
@@ -60,9 +62,12 @@ function toolChoiceOf({ tool_choice: choice = { type: "auto" } }: PromptBody): T
 /** Claude Code starts its system prompt with a header that changes on every request, defeating the prefix cache. */
 const BILLING_HEADER = /^x-anthropic-billing-header:.*\n*/;
 
-function systemOf({ system }: PromptBody): Message[] {
-  const text = plainText(system, ["system"]).replace(BILLING_HEADER, "");
-  return text === "" ? [] : [{ role: "system", text }];
+function systemOf({ system }: PromptBody, sight: Sight): Message[] {
+  const { text, parts = [text] } = contentOf(turnPieces(system, ["system"], sight));
+  const content = contentOf(
+    parts.map((part, at) => (at === 0 && typeof part === "string" ? part.replace(BILLING_HEADER, "") : part)),
+  );
+  return content.text === "" && !content.parts ? [] : [{ role: "system", ...content }];
 }
 
 /** A system message may change the effort for the turns that follow it. */
@@ -72,10 +77,13 @@ function effortOf({ messages, output_config: output }: PromptBody): string | und
 }
 
 /** The request for the engine, and a function that names the field of its Refusal as the body has it. */
-export function translate(body: PromptBody): { request: ChatRequest; spell(field: Refusal["field"]): Path } {
+export function translate(
+  body: PromptBody,
+  sight: Sight,
+): { request: ChatRequest; spell(field: Refusal["field"]): Path } {
   const { thinking, output_config: output, tool_choice: choice } = body;
   const tools = new ToolList(body.tools ?? []);
-  const messages = mergeAssistantRuns([...systemOf(body), ...readMessages(body.messages, tools)]);
+  const messages = mergeAssistantRuns([...systemOf(body, sight), ...readMessages(body.messages, tools, sight)]);
   // A forced call needs its tool, deferred or not.
   if (choice?.type === "tool") tools.load(choice.name);
   if (choice?.type === "any" && tools.tools.length === 0) tools.loadAll();
@@ -84,6 +92,7 @@ export function translate(body: PromptBody): { request: ChatRequest; spell(field
   const schema = (output?.format ?? body.output_format)?.schema;
   const request: ChatRequest = {
     messages: prefilled && last.text === "" ? messages.slice(0, -1) : messages,
+    ...processorArgumentsOf(body, messages),
     tools: tools.tools,
     toolChoice: toolChoiceOf(body),
     format: schema && { kind: "json", schema, strict: "always" },
@@ -98,7 +107,10 @@ export function translate(body: PromptBody): { request: ChatRequest; spell(field
   return { request, spell: (field) => spellField(field, body, tools) };
 }
 
-function spellField([head, index, key]: Refusal["field"], body: PromptBody, tools: ToolList): Path {
+function spellField(field: Refusal["field"], body: PromptBody, tools: ToolList): Path {
+  const [head, index, key] = field;
+  // An image's place is in the body's own spelling already.
+  if (head === "system" || (head === "messages" && key === "content")) return field;
   switch (head) {
     case "tools": {
       const path = tools.pathOf(Number(index));
@@ -114,6 +126,8 @@ function spellField([head, index, key]: Refusal["field"], body: PromptBody, tool
       return ["thinking", "budget_tokens"];
     case "templateArguments":
       return ["chat_template_kwargs"];
+    case "processorArguments":
+      return ["mm_processor_kwargs", ...field.slice(1)];
     default:
       return ["messages"];
   }

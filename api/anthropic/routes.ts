@@ -36,7 +36,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     answer: OutputMessage,
     stream: { event: MessageEvent, framing: "named" },
     async handle(body, { caller, track }) {
-      const { generator, name } = findWithAdvice(models, body.model);
+      const { model, generator, name } = findWithAdvice(models, body.model);
       const stopStrings = stopStringsOf(body.stop_sequences);
       const generation = {
         sampling: samplingOf(body),
@@ -44,7 +44,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
         stopStrings,
         cacheSalt: body.cache_salt,
       };
-      const { request, spell } = translate(body);
+      const { request, spell } = translate(body, model);
       const reply = await respelling(spell, () => generator.chat(request, generation, caller));
       track(name, reply);
       const style = { model: name, omitsThoughts: body.thinking?.display === "omitted" };
@@ -66,9 +66,9 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     body: PromptBody,
     answer: z.object({ input_tokens: z.int() }),
     async handle(body, { caller }) {
-      const { tokenizer } = findWithAdvice(models, body.model).model;
-      const { request, spell } = translate(body);
-      const tokens = await respelling(spell, () => tokenizer.encodeChat(request, caller));
+      const { model } = findWithAdvice(models, body.model);
+      const { request, spell } = translate(body, model);
+      const tokens = await respelling(spell, () => model.tokenizer.encodeChat(request, caller));
       return { input_tokens: tokens.length };
     },
   }),

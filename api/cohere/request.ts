@@ -6,9 +6,19 @@ import type { ChatRequest, Message } from "../../engine/chat/request.ts";
 import type { Format } from "../../engine/grammar/format.ts";
 import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
 import type { Refusal } from "../../engine/refusal.ts";
-import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";
+import {
+  Content,
+  contentOf,
+  joinParts,
+  type Piece,
+  resultPiece,
+  type Sight,
+  thoughtAndText,
+  turnPieces,
+} from "../common/content.ts";
 import { jsonObject, list, optional, refused, tagged } from "../common/fields.ts";
 import { FunctionTool, PastCall } from "../common/function-tool.ts";
+import { imageFields, mediaFields, processorArgumentsOf } from "../common/image-fields.ts";
 import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
 import type { Path } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
@@ -16,6 +26,8 @@ import { LIMITS } from "../http/limits.ts";
 const ResultPart = tagged([
   z.object({ type: z.literal("text"), text: z.string() }),
   z.object({ type: z.literal("document"), document: z.object({ data: z.union([z.string(), jsonObject]) }) }),
+  z.object({ type: z.literal("image_url"), ...imageFields }),
+  z.object({ type: z.literal("image"), ...imageFields }),
 ]);
 
 const CohereMessage = z.discriminatedUnion("role", [
@@ -45,6 +57,7 @@ export const CohereBody = z
     response_format: optional(z.object({ type: z.enum(["text", "json_object"]), json_schema: optional(jsonObject) })),
     thinking: optional(z.object({ type: z.enum(["enabled", "disabled"]), token_budget: optional(z.int().min(0)) })),
     chat_template_kwargs: optional(jsonObject),
+    ...mediaFields,
     max_tokens: optional(z.int().min(1)),
     stop_sequences: optional(StopStrings),
     stream: optional(z.boolean()),
@@ -57,21 +70,24 @@ export const CohereBody = z
   .meta({ id: "CohereChatRequest" });
 type CohereBody = z.output<typeof CohereBody>;
 
-function partText(part: z.output<typeof ResultPart>): string {
-  if (part.type === "other") return resultText([{ type: part.sentType }]);
-  if (part.type === "text") return part.text;
+function pieceOf(part: z.output<typeof ResultPart>, path: Path, sight: Sight): Piece {
+  if (part.type === "other") return resultPiece({ type: part.sentType }, path, sight);
+  if (part.type !== "document") return resultPiece(part, path, sight);
   const { data } = part.document;
   return typeof data === "string" ? data : stringifyExact(data);
 }
 
-function messageOf(message: z.output<typeof CohereMessage>, index: number): Message {
+function messageOf(message: z.output<typeof CohereMessage>, index: number, sight: Sight): Message {
   const path = ["messages", index, "content"];
   if (message.role === "tool") {
     const { content = "", tool_call_id: callId } = message;
-    return { role: "tool", callId, text: typeof content === "string" ? content : joinParts(content.map(partText)) };
+    const pieces =
+      typeof content === "string" ? [content] : content.map((part, at) => pieceOf(part, [...path, at], sight));
+    return { role: "tool", callId, ...contentOf(pieces) };
   }
-  if (message.role !== "assistant") return { role: message.role, text: plainText(message.content, path) };
-  const { thought, text } = thoughtAndText(message.content, path);
+  if (message.role !== "assistant")
+    return { role: message.role, ...contentOf(turnPieces(message.content, path, sight)) };
+  const { thought, text } = thoughtAndText(message.content, path, sight);
   const { tool_plan: plan = "", tool_calls: calls = [] } = message;
   return { role: "assistant", reasoning: thought, text: joinParts([plan, text]), calls };
 }
@@ -83,10 +99,12 @@ function formatOf({ response_format: format }: CohereBody): Format | undefined {
 
 const MODES = { REQUIRED: "required", NONE: "none" } as const;
 
-export function chatRequestOf(body: CohereBody): ChatRequest {
+export function chatRequestOf(body: CohereBody, sight: Sight): ChatRequest {
   const { thinking, tool_choice: choice } = body;
+  const messages = body.messages.map((message, index) => messageOf(message, index, sight));
   return {
-    messages: body.messages.map(messageOf),
+    messages,
+    ...processorArgumentsOf(body, messages),
     tools: (body.tools ?? []).map((tool) => ({ ...tool.function, strict: body.strict_tools })),
     toolChoice: { mode: choice ? MODES[choice] : "auto", parallel: true },
     format: formatOf(body),
@@ -113,6 +131,7 @@ const SPELLINGS: Record<string, Path> = {
   toolChoice: ["tool_choice"],
   thinkingBudget: ["thinking", "token_budget"],
   templateArguments: ["chat_template_kwargs"],
+  processorArguments: ["mm_processor_kwargs"],
 };
 
 export function spellField(field: Refusal["field"]): Path {

@@ -20,8 +20,9 @@ export const cohereRoutes = ({ models }: AppOptions): Route[] => [
     answer: CohereReply,
     stream: { event: CohereEvent, framing: "named" },
     async handle(body, { caller, track }) {
-      const { generator, name } = findGenerator(models, body.model);
-      const reply = await respelling(spellField, () => generator.chat(chatRequestOf(body), generationOf(body), caller));
+      const { model, generator, name } = findGenerator(models, body.model);
+      const request = chatRequestOf(body, model);
+      const reply = await respelling(spellField, () => generator.chat(request, generationOf(body), caller));
       track(name, reply);
       if (body.stream) return new Streamed(reply, new CohereEncoder(reply));
       const [choice] = (await fold(reply)) as [FoldedChoice];

@@ -52,9 +52,9 @@ export const chatRoutes = (app: AppOptions): Route[] => [
     answer: ChatCompletion,
     stream: { event: z.union([ChatChunk, ErrorEnvelope]), framing: "data" },
     async handle(body, { caller, track }) {
-      const { generator, name } = findGenerator(app.models, body.model);
+      const { model, generator, name } = findGenerator(app.models, body.model);
       const constraint = constraintOf(body);
-      const request = { ...chatRequestOf(body), format: constraint?.format };
+      const request = { ...chatRequestOf(body, model), format: constraint?.format };
       const maxTokens = body.max_completion_tokens ?? body.max_tokens;
       const generation = { ...generationOf(body), maxTokens, logprobs: logprobsOf(body) };
       const reply = await respelling(

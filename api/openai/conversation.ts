@@ -2,9 +2,18 @@
 
 import * as z from "zod";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
-import { Content, joinParts, plainText, resultText, thoughtAndText } from "../common/content.ts";
+import {
+  Content,
+  contentOf,
+  joinParts,
+  resultPieces,
+  type Sight,
+  thoughtAndText,
+  turnPieces,
+} from "../common/content.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
 import { FunctionTool, PastCall } from "../common/function-tool.ts";
+import { mediaFields, processorArgumentsOf } from "../common/image-fields.ts";
 import { invalid, type Path } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
 
@@ -17,7 +26,7 @@ const AssistantMessage = z.object({
   reasoning: optional(z.string()),
   reasoning_content: optional(z.string()),
   tool_calls: optional(list(PastCall, LIMITS.parts)),
-  audio: refused("This server reads only text."),
+  audio: refused("This server reads no sound in a chat."),
   function_call: refused("Use tool_calls."),
 });
 
@@ -59,6 +68,7 @@ export const Conversation = z.object({
   chat_template_kwargs: optional(jsonObject),
   add_generation_prompt: optional(z.boolean()),
   continue_final_message: optional(z.boolean()),
+  ...mediaFields,
 
   functions: refused("Use tools."),
   function_call: refused("Use tool_choice.", "none"),
@@ -67,8 +77,8 @@ export const Conversation = z.object({
 });
 export type Conversation = z.output<typeof Conversation>;
 
-function assistantTurn(message: z.output<typeof AssistantMessage>, path: Path): Message {
-  const { thought, text } = thoughtAndText(message.content, path);
+function assistantTurn(message: z.output<typeof AssistantMessage>, path: Path, sight: Sight): Message {
+  const { thought, text } = thoughtAndText(message.content, path, sight);
   return {
     role: "assistant",
     text: joinParts([text, message.refusal ?? ""]),
@@ -77,12 +87,17 @@ function assistantTurn(message: z.output<typeof AssistantMessage>, path: Path): 
   };
 }
 
-function messageOf(message: z.output<typeof ChatMessage>, index: number): Message {
+function messageOf(message: z.output<typeof ChatMessage>, index: number, sight: Sight): Message {
   const path = ["messages", index, "content"];
-  if (message.role === "assistant") return assistantTurn(message, path);
+  if (message.role === "assistant") return assistantTurn(message, path, sight);
   const { content, ...rest } = message;
-  if (rest.role !== "tool") return { ...rest, text: plainText(content, path) };
-  return { role: "tool", text: resultText(content), callId: rest.tool_call_id ?? "", name: rest.name };
+  if (rest.role !== "tool") return { ...rest, ...contentOf(turnPieces(content, path, sight)) };
+  return {
+    role: "tool",
+    ...contentOf(resultPieces(content, path, sight)),
+    callId: rest.tool_call_id ?? "",
+    name: rest.name,
+  };
 }
 
 function toolChoiceOf({
@@ -105,9 +120,11 @@ function endingOf({
   return continues ? "continue" : opens === false ? "closed" : "open";
 }
 
-export function chatRequestOf(body: Conversation): ChatRequest {
+export function chatRequestOf(body: Conversation, sight: Sight): ChatRequest {
+  const messages = body.messages.map((message, index) => messageOf(message, index, sight));
   return {
-    messages: body.messages.map(messageOf),
+    messages,
+    ...processorArgumentsOf(body, messages),
     tools: (body.tools ?? []).map((tool) => tool.function),
     toolChoice: toolChoiceOf(body),
     templateArguments: body.chat_template_kwargs ?? {},

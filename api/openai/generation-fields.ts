@@ -97,6 +97,7 @@ const SPELLINGS: Record<string, string> = {
   minTokens: "min_tokens",
   toolChoice: "tool_choice",
   templateArguments: "chat_template_kwargs",
+  processorArguments: "mm_processor_kwargs",
   reasoningEffort: "reasoning_effort",
   thinkingBudget: "thinking_token_budget",
   ending: "continue_final_message",

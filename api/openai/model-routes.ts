@@ -13,6 +13,10 @@ const ModelCard = z
     created: z.int(),
     owned_by: z.string(),
     max_model_len: z.int().meta({ description: "The context length, in tokens." }),
+    input_modalities: z
+      .array(z.enum(["text", "image"]))
+      .optional()
+      .meta({ description: "Sent for a model that reads images." }),
   })
   .meta({ id: "Model" });
 
@@ -24,6 +28,7 @@ export function modelRoutes({ models }: AppOptions): Route[] {
     created,
     owned_by: "plumbline",
     max_model_len: model.contextLength,
+    input_modalities: model.readsImages ? ["text", "image"] : undefined,
   });
   return [
     route({

@@ -24,10 +24,9 @@ export const renderRoutes = ({ models }: AppOptions): Route[] => [
     body: z.object({ model: optional(z.string()), ...Conversation.shape }),
     answer: RenderedPrompt,
     async handle(body, { caller }) {
-      const { tokenizer } = findGenerator(models, body.model).model;
-      return {
-        token_ids: tokenList(await respelling(spellField, () => tokenizer.encodeChat(chatRequestOf(body), caller))),
-      };
+      const { model } = findGenerator(models, body.model);
+      const tokens = await respelling(spellField, () => model.tokenizer.encodeChat(chatRequestOf(body, model), caller));
+      return { token_ids: tokenList(tokens) };
     },
   }),
   route({

@@ -1,7 +1,7 @@
 // POST /tokenize and /detokenize.
 
 import * as z from "zod";
-import type { AsyncTokenizer } from "../../engine/frontend/served-model.ts";
+import type { AsyncTokenizer, ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Caller } from "../../engine/inputs/caller.ts";
 import type { TokenRuns } from "../../engine/inputs/tasks.ts";
 import { optional, tokenIds } from "../common/fields.ts";
@@ -38,13 +38,13 @@ function textList(tokens: TokenRuns, tokenizer: AsyncTokenizer): LongList<string
   });
 }
 
-function tokenize(tokenizer: AsyncTokenizer, body: z.output<typeof TokenizeBody>, caller: Caller): Promise<TokenRuns> {
+function tokenize(model: ServedModel, body: z.output<typeof TokenizeBody>, caller: Caller): Promise<TokenRuns> {
   const { prompt, messages, add_special_tokens: addStart } = body;
-  if (!messages && typeof prompt === "string") return tokenizer.encode(prompt, addStart ?? true, caller);
+  if (!messages && typeof prompt === "string") return model.tokenizer.encode(prompt, addStart ?? true, caller);
   if (!messages || prompt) throw invalid(["prompt"], "Send either prompt or messages.");
   if (addStart)
     throw invalid(["add_special_tokens"], "With messages, the chat template writes them. Leave this unset.");
-  return tokenizer.encodeChat(chatRequestOf({ ...body, messages }), caller);
+  return model.tokenizer.encodeChat(chatRequestOf({ ...body, messages }, model), caller);
 }
 
 export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
@@ -61,8 +61,9 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
       token_strs: longList(z.string()).optional(),
     }),
     async handle(body, { caller }) {
-      const { tokenizer, contextLength } = findModel(models, body.model).model;
-      const tokens = await respelling(spellField, () => tokenize(tokenizer, body, caller));
+      const { model } = findModel(models, body.model);
+      const { tokenizer, contextLength } = model;
+      const tokens = await respelling(spellField, () => tokenize(model, body, caller));
       const texts = body.return_token_strs ? textList(tokens, tokenizer) : undefined;
       return { count: tokens.length, max_model_len: contextLength, tokens: tokenList(tokens), token_strs: texts };
     },

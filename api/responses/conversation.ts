@@ -2,17 +2,22 @@
 
 import type { ChatRequest } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
+import type { Sight } from "../common/content.ts";
+import { processorArgumentsOf } from "../common/image-fields.ts";
 import { mergeAssistantRuns } from "../common/turns.ts";
 import { invalid, type Path, quoted } from "../http/api-error.ts";
 import { spellField } from "../openai/generation-fields.ts";
 import { type InputItem, messageOf } from "./input.ts";
 import { formatOf, type ResponsesBody } from "./request.ts";
 import { type ResponseStore, stored } from "./store.ts";
+import { imagesIn } from "./stored-images.ts";
 import { Toolbox, type ToolSource } from "./toolbox.ts";
 
 export interface Conversation {
   /** Those of the responses that the request continues, and then its own. */
   readonly items: readonly InputItem[];
+  /** The size of the images in the responses that it continues, which its body does not have. */
+  readonly storedBytes: number;
   readonly toolbox: Toolbox;
   readonly request: ChatRequest;
   /** Names the field of a Refusal as the request has it. */
@@ -39,7 +44,7 @@ function sourcesOf(item: InputItem, path: Path): ToolSource[] {
   return [{ entries: item.tools ?? [], path: [...path, "tools"], found: item.type === "tool_search_output" }];
 }
 
-export function conversationOf(body: ResponsesBody, store: ResponseStore): Conversation {
+export function conversationOf(body: ResponsesBody, store: ResponseStore, sight: Sight): Conversation {
   const earlier = earlierItems(body, store);
   const items = [...earlier, ...ownItems(body, store)];
   const pathOf = (index: number): Path =>
@@ -49,11 +54,14 @@ export function conversationOf(body: ResponsesBody, store: ResponseStore): Conve
     body.tool_choice ?? "auto",
     body.parallel_tool_calls ?? true,
   );
-  const history = mergeAssistantRuns(items.flatMap((item, index) => messageOf(item, pathOf(index), toolbox) ?? []));
+  const history = mergeAssistantRuns(
+    items.flatMap((item, index) => messageOf(item, pathOf(index), toolbox, sight) ?? []),
+  );
   if (history.length === 0) throw invalid(["input"], "This field is required. Send a string, or items with a message.");
 
   const request: ChatRequest = {
     messages: body.instructions === undefined ? history : [{ role: "system", text: body.instructions }, ...history],
+    ...processorArgumentsOf(body, history),
     tools: toolbox.tools,
     toolChoice: toolbox.choice,
     format: formatOf(body),
@@ -62,12 +70,14 @@ export function conversationOf(body: ResponsesBody, store: ResponseStore): Conve
     thinkingBudget: body.thinking_token_budget,
     ending: "open",
   };
-  return { items, toolbox, request, spell: (field) => spell(field, toolbox) };
+  const storedBytes = earlier.flatMap(imagesIn).reduce((sum, image) => sum + image.image_url.length, 0);
+  return { items, storedBytes, toolbox, request, spell: (field) => spell(field, toolbox) };
 }
 
 function spell(field: Refusal["field"], toolbox: Toolbox): Path {
   const [head, index, ...rest] = field;
   if (head === "tools" && typeof index === "number") return [...toolbox.pathOf(index), ...rest];
   if (head === "messages") return ["input"];
+  if (head === "previous_response_id") return [head];
   return head === "reasoningEffort" ? ["reasoning", "effort"] : spellField(field, ["text", "format"]);
 }

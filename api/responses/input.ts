@@ -4,7 +4,7 @@ import * as z from "zod";
 import { stringifyExact } from "../../common/exact-json.ts";
 import { isObject } from "../../common/json.ts";
 import type { Message } from "../../engine/chat/request.ts";
-import { Content, joinParts, plainText, resultText } from "../common/content.ts";
+import { Content, contentOf, joinParts, plainText, resultPieces, type Sight, turnPieces } from "../common/content.ts";
 import { jsonObject, list, optional } from "../common/fields.ts";
 import { unsealThought } from "../common/sealed-thought.ts";
 import { assistant } from "../common/turns.ts";
@@ -85,16 +85,17 @@ export function agentText(parts: readonly z.output<typeof AgentPart>[]): string 
     const text = part.text ?? part.encrypted_content;
     return typeof text === "string" && (part.text || !SEALED.test(text)) ? { type: "text", text } : part;
   });
-  return resultText(readable);
+  return contentOf(resultPieces(readable, [], {})).text;
 }
 
 /** At most one message an item: the caller merges those of one turn. */
-export function messageOf(item: InputItem, path: Path, toolbox: Toolbox): Message | undefined {
+export function messageOf(item: InputItem, path: Path, toolbox: Toolbox, sight: Sight): Message | undefined {
   switch (item.type) {
     case undefined:
     case "message": {
-      const text = plainText(item.content, [...path, "content"]);
-      return item.role === "assistant" ? assistant({ text }) : { role: item.role, text };
+      const { role, content } = item;
+      if (role === "assistant") return assistant({ text: plainText(content, [...path, "content"], sight) });
+      return { role, ...contentOf(turnPieces(content, [...path, "content"], sight)) };
     }
     case "agent_message": {
       const heading = `Message from the agent ${JSON.stringify(item.author)} to ${JSON.stringify(item.recipient)}:`;
@@ -113,8 +114,10 @@ export function messageOf(item: InputItem, path: Path, toolbox: Toolbox): Messag
       return assistant({ calls: [{ id: item.call_id, name, arguments: text }] });
     }
     case "function_call_output":
-    case "custom_tool_call_output":
-      return { role: "tool", callId: item.call_id ?? "", text: resultText(item.output) };
+    case "custom_tool_call_output": {
+      const content = contentOf(resultPieces(item.output, [...path, "output"], sight));
+      return { role: "tool", callId: item.call_id ?? "", ...content };
+    }
     case "tool_search_call": {
       const text = stringifyExact(item.arguments ?? {});
       return assistant({ calls: [{ id: item.call_id ?? "", name: toolbox.flatName(SEARCH), arguments: text }] });

@@ -1,12 +1,13 @@
 // Lists a stored response's input items, a page at a time.
 
 import * as z from "zod";
-import { type Content, resultText } from "../common/content.ts";
+import type { Content } from "../common/content.ts";
 import { jsonObject, optional } from "../common/fields.ts";
 import { invalid, quoted } from "../http/api-error.ts";
 import { randomId } from "../http/stamps.ts";
 import { agentText, type InputItem } from "./input.ts";
 import { OutputItem, Status } from "./shapes.ts";
+import { DETAILS, isStoredImage } from "./stored-images.ts";
 import { ShownTool, shownTools } from "./tools.ts";
 
 export type StoredItem = InputItem & { readonly id: string };
@@ -29,7 +30,8 @@ export const PageQuery = z.object({
 
 const common = { id: z.string(), status: Status };
 const InputText = z.object({ type: z.literal("input_text"), text: z.string() });
-const content = z.array(InputText);
+const InputImage = z.object({ type: z.literal("input_image"), image_url: z.string(), detail: z.enum(DETAILS) });
+const content = z.array(z.union([InputText, InputImage]));
 const tools = z.array(ShownTool);
 const search = { ...common, call_id: z.string().nullable(), execution: z.enum(["client", "server"]) };
 
@@ -66,10 +68,11 @@ export const ItemList = z.object({
   has_more: z.boolean(),
 });
 
-/** Each part as the model read it, so that an image in a tool result is its note. */
-const textsOf = (parts: Content): string[] =>
-  typeof parts === "string" ? [parts] : parts.map((part) => resultText([part]));
 const inputText = (text: string): z.output<typeof InputText> => ({ type: "input_text", text });
+const partsOf = (parts: Content): z.output<typeof content> =>
+  typeof parts === "string"
+    ? [inputText(parts)]
+    : parts.map((part) => (isStoredImage(part) ? part : inputText(part.text ?? "")));
 
 function listed(item: StoredItem): ListedItem {
   const { id, status = "completed" } = item;
@@ -77,9 +80,11 @@ function listed(item: StoredItem): ListedItem {
     case undefined:
     case "message": {
       const { role } = item;
-      const texts = textsOf(item.content);
-      if (role !== "assistant") return { type: "message", id, status, role, content: texts.map(inputText) };
-      const parts = texts.map((text) => ({ type: "output_text" as const, text, annotations: [], logprobs: [] }));
+      const content = partsOf(item.content);
+      if (role !== "assistant") return { type: "message", id, status, role, content };
+      const parts = content
+        .filter((part) => part.type === "input_text")
+        .map(({ text }) => ({ type: "output_text" as const, text, annotations: [], logprobs: [] }));
       return { type: "message", id, status, role, content: parts };
     }
     case "agent_message": {
@@ -100,7 +105,7 @@ function listed(item: StoredItem): ListedItem {
     case "function_call_output":
     case "custom_tool_call_output": {
       const { call_id = "", output = "" } = item;
-      return { ...item, status, call_id, output: typeof output === "string" ? output : textsOf(output).map(inputText) };
+      return { ...item, status, call_id, output: typeof output === "string" ? output : partsOf(output) };
     }
     case "tool_search_call":
     case "tool_search_output": {

@@ -3,6 +3,7 @@
 import * as z from "zod";
 import type { Format } from "../../engine/grammar/format.ts";
 import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { mediaFields } from "../common/image-fields.ts";
 import { LIMITS } from "../http/limits.ts";
 import { ReasoningEffort } from "../openai/conversation.ts";
 import { ANY_OBJECT } from "../openai/format.ts";
@@ -33,6 +34,7 @@ export const ResponsesBody = z
     text: optional(z.object({ format: optional(TextFormat) })),
     reasoning: optional(z.object({ effort: optional(ReasoningEffort) })),
     chat_template_kwargs: optional(jsonObject),
+    ...mediaFields,
     thinking_token_budget: optional(z.int().min(0)),
     max_output_tokens: optional(z.int().min(1)),
     ...DecodingFields.shape,

@@ -16,6 +16,7 @@ import { ItemList, PageQuery, pageOf, withUniqueIds } from "./item-list.ts";
 import { ResponsesBody } from "./request.ts";
 import { ResponseEvent, ResponseObject } from "./shapes.ts";
 import { ResponseStore, stored } from "./store.ts";
+import { withStoredParts } from "./stored-images.ts";
 import { newResponse, ResponseWriter } from "./writer.ts";
 
 /** One step of a path. `/v1/responses/compact` is a route of OpenAI's that this server lacks, and not an id. */
@@ -25,9 +26,10 @@ export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
   const store = new ResponseStore(bounds.storedCharacters);
 
   function promptOf(body: ResponsesBody, caller: Caller) {
-    const { tokenizer } = findGenerator(models, body.model).model;
-    const { request, spell } = conversationOf(body, store);
-    return respelling(spell, () => tokenizer.encodeChat(request, caller));
+    const { model } = findGenerator(models, body.model);
+    const { request, storedBytes, spell } = conversationOf(body, store, model);
+    caller.hold(storedBytes);
+    return respelling(spell, () => model.tokenizer.encodeChat(request, caller));
   }
 
   return [
@@ -40,9 +42,10 @@ export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
       answer: ResponseObject,
       stream: { event: ResponseEvent, framing: "named" },
       async handle(body, { caller, track }) {
-        const { generator, name } = findGenerator(models, body.model);
+        const { model, generator, name } = findGenerator(models, body.model);
         const { include = [], top_logprobs: top = 0 } = body;
-        const { items, toolbox, request, spell } = conversationOf(body, store);
+        const { items, storedBytes, toolbox, request, spell } = conversationOf(body, store, model);
+        caller.hold(storedBytes);
         const logprobs = include.includes("message.output_text.logprobs") || top > 0 ? top : undefined;
         const generation = { ...generationOf(body), maxTokens: body.max_output_tokens, logprobs };
         const reply = await respelling(spell, () => generator.chat(request, generation, caller));
@@ -51,7 +54,8 @@ export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
         const response = newResponse(body, name);
         const style = { toolbox, sealsThoughts: include.includes("reasoning.encrypted_content") };
         const writer = new ResponseWriter(response, reply, style, () => {
-          if (response.store) store.add({ response, input: withUniqueIds(items) });
+          if (!response.store) return;
+          store.add({ response, input: withUniqueIds(items.map((item) => withStoredParts(item, model))) });
         });
         if (body.stream) return new Streamed(reply, writer);
         for (let events = await reply.next(); events; events = await reply.next()) {

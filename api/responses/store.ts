@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { ApiError, quoted } from "../http/api-error.ts";
 import type { StoredItem } from "./item-list.ts";
 import type { OutputItem, ResponseObject } from "./shapes.ts";
+import { imagesIn, isStoredImage, type StoredImage } from "./stored-images.ts";
 
 export interface Stored {
   readonly response: ResponseObject;
@@ -11,17 +12,23 @@ export interface Stored {
   readonly input: readonly StoredItem[];
 }
 
+const withoutImages = (_key: string, value: unknown): unknown => (isStoredImage(value) ? null : value);
+
 export class ResponseStore {
   private readonly entries: LRUCache<string, Stored>;
   private readonly items = new Map<string, OutputItem>();
+  /** How many responses have each image. It counts once, or one agent's screenshots would soon evict all else. */
+  private readonly images = new Map<StoredImage, number>();
+  private imageCharacters = 0;
 
   /** `capacity` is in characters of JSON. */
-  constructor(capacity: number) {
+  constructor(private readonly capacity: number) {
     this.entries = new LRUCache({
       maxSize: capacity,
       // The newest response is always kept, even if it is larger than the whole store.
-      sizeCalculation: (stored) => Math.min(capacity, JSON.stringify(stored).length),
-      dispose: ({ response }) => {
+      sizeCalculation: (stored) => Math.min(capacity, JSON.stringify(stored, withoutImages).length),
+      dispose: ({ response, input }) => {
+        this.countImages(input, -1);
         for (const item of response.output) this.items.delete(item.id);
       },
     });
@@ -30,6 +37,9 @@ export class ResponseStore {
   add(stored: Stored): void {
     this.entries.set(stored.response.id, stored);
     for (const item of stored.response.output) this.items.set(item.id, item);
+    this.countImages(stored.input, 1);
+    while (this.entries.size > 1 && this.entries.calculatedSize + this.imageCharacters > this.capacity)
+      this.entries.pop();
   }
 
   get(id: string): Stored | undefined {
@@ -42,6 +52,16 @@ export class ResponseStore {
 
   delete(id: string): void {
     this.entries.delete(id);
+  }
+
+  private countImages(input: Stored["input"], change: 1 | -1): void {
+    for (const image of input.flatMap(imagesIn)) {
+      const before = this.images.get(image) ?? 0;
+      const after = before + change;
+      if (after === 0) this.images.delete(image);
+      else this.images.set(image, after);
+      if (before === 0 || after === 0) this.imageCharacters += change * image.image_url.length;
+    }
   }
 }
 

@@ -6,6 +6,9 @@ import type { ChatRequest } from "../chat/request.ts";
 import type { EngineClient } from "../client/engine-client.ts";
 import type { Caller } from "../inputs/caller.ts";
 import { type InputProcessor, InputWorkers } from "../inputs/input-workers.ts";
+import type { Network } from "../inputs/media/network.ts";
+import { createImageReader } from "../inputs/media/read-images.ts";
+import { DEFAULT_RULES, type MediaRules } from "../inputs/media/rules.ts";
 import type { TokenRuns } from "../inputs/tasks.ts";
 import { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
@@ -27,6 +30,9 @@ export interface ServedModel {
   readonly names: readonly string[];
   readonly family: string;
   readonly contextLength: number;
+  readonly readsImages?: boolean;
+  /** A sentence for a client that sends an image to a model that reads none. */
+  readonly whyTextOnly?: string;
   readonly healthy: boolean;
   readonly stats: EngineClient["stats"];
   readonly metrics: RequestMetrics;
@@ -44,6 +50,10 @@ export interface ServedModelOptions {
   readonly vocabulary: GgufVocabulary;
   readonly client: EngineClient;
   readonly chat: Omit<ChatOptions, "template" | "vocabulary" | "checkGrammar">;
+  readonly media?: Partial<MediaRules>;
+  /** By default, the machine's. */
+  readonly network?: Network;
+  readonly whyTextOnly?: string;
   /** By default, worker threads. */
   readonly processor?: InputProcessor;
 }
@@ -63,8 +73,11 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
   const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat });
   const metrics = new RequestMetrics(client.contextLength);
+  const readImages = createImageReader({ ...DEFAULT_RULES, ...options.media }, options.network);
   return {
     names,
+    readsImages: file.vision !== undefined,
+    whyTextOnly: options.whyTextOnly,
     family,
     contextLength: client.contextLength,
     get healthy(): boolean {
@@ -77,7 +90,8 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
     metrics,
     tokenizer: {
       encode: (text, addStart, caller) => held(processor.run("tokenizeText", [text, addStart], caller), caller),
-      encodeChat: (request, caller) => held(processor.run("tokenizeChat", [request], caller), caller),
+      encodeChat: async (request, caller) =>
+        held(processor.run("tokenizeChat", [await readImages(request, caller)], caller), caller),
       async decode(tokens, caller) {
         const text = await processor.run("detokenize", [tokens], caller);
         caller.hold(text.length);
@@ -85,7 +99,7 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
       },
       bytes: (token) => vocabulary.bytes(token),
     },
-    generator: createTextGenerator({ file, vocabulary, client, processor, metrics }),
+    generator: createTextGenerator({ file, vocabulary, client, processor, metrics, readImages }),
     async close() {
       await Promise.all([processor.close(), client.close()]);
     },

@@ -8,6 +8,7 @@ import type { Format } from "../grammar/format.ts";
 import type { Caller } from "../inputs/caller.ts";
 import { checkTokens } from "../inputs/check-tokens.ts";
 import type { InputProcessor } from "../inputs/input-workers.ts";
+import type { ImageReader } from "../inputs/media/read-images.ts";
 import { type GenerationParams, planJobs } from "../inputs/plan-jobs.ts";
 import type { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { ChoicePlan } from "../outputs/choice-reader.ts";
@@ -38,12 +39,14 @@ export interface GeneratorParts {
   readonly client: EngineClient;
   readonly processor: InputProcessor;
   readonly metrics: RequestMetrics;
+  readonly readImages: ImageReader;
 }
 
 const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
   typeof prompts[0] === "string";
 
-export function createTextGenerator({ file, vocabulary, client, processor, metrics }: GeneratorParts): TextGenerator {
+export function createTextGenerator(parts: GeneratorParts): TextGenerator {
+  const { file, vocabulary, client, processor, metrics, readImages } = parts;
   const { contextLength } = client;
   const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
   // Native code trusts every id in a job, and a generation config may name one that the weights lack.
@@ -61,8 +64,9 @@ export function createTextGenerator({ file, vocabulary, client, processor, metri
   });
 
   return {
-    async chat(request, generation, caller) {
+    async chat(sent, generation, caller) {
       const arrived = performance.now();
+      const request = await readImages(sent, caller);
       const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], caller);
       // A grammar and a parser know their family's end tokens. The generation config may add to those.
       const endTokens = [...prepared.endTokens, ...configuredEnds];
