@@ -1,5 +1,6 @@
 // The help page of `serve`, which is loaded only when asked for.
 
+import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags, engineFlags, sourceFlags } from "../flags/model-flags.ts";
 import { describeFlags, type Flags } from "../flags/parser.ts";
 import { replyFlags } from "../flags/reply-flags.ts";
@@ -11,6 +12,7 @@ export const flagGroups: Readonly<Record<string, Flags>> = {
   Access: accessFlags,
   Model: sourceFlags,
   Chat: { ...chatFlags, ...replyFlags },
+  Images: mediaFlags,
   Engine: engineFlags,
 };
 
@@ -30,6 +32,8 @@ change results and that Plumbline lacks, such as --enable-lora, is refused. docs
 
 Environment:
   VLLM_API_KEY is the API key, unless a flag gives one.
+  VLLM_IMAGE_FETCH_TIMEOUT is the seconds that an image's URL may take. Default: 5.
+  VLLM_MEDIA_URL_ALLOW_REDIRECTS=0 refuses an image's URL that redirects.
   HF_TOKEN, HF_HOME, HF_HUB_CACHE, HF_ENDPOINT and HF_HUB_OFFLINE work as in Hugging Face's tools.
   PLUMBLINE_CACHE holds converted models and unpacked libraries. Default: ~/.cache/plumbline.
   PLUMBLINE_LOG=debug shows libllama's log.`;

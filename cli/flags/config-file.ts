@@ -3,7 +3,6 @@
 import { SetupError } from "../../common/setup-error.ts";
 import { type Flag, type Flags, parseFlags, type Values } from "./parser.ts";
 import { Typed } from "./typed.ts";
-import { ignoredFlags } from "./vllm-flags.ts";
 
 type Setting = [key: string, value: unknown];
 
@@ -53,7 +52,7 @@ function textOf(name: string, flag: Flag | undefined, item: unknown): string {
     return typeof item.value === "number" && !accepts(flag, item.text) ? String(item.value) : item.text;
   }
   if (typeof item !== "object") return String(item);
-  const takesText = flag !== undefined && "value" in flag && flag.value !== "JSON" && !(name in ignoredFlags);
+  const takesText = flag !== undefined && "value" in flag && flag.value !== "JSON" && flag.read !== String;
   if (takesText) throw new SetupError(`--${name} takes text, not a mapping. Quote a value that starts with { or [.`);
   return JSON.stringify(item);
 }

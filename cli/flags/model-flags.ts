@@ -2,6 +2,7 @@
 
 import { chatTemplate } from "./chat-template.ts";
 import { generationConfig } from "./generation-config.ts";
+import { mediaFlags } from "./media-flags.ts";
 import type { Flags } from "./parser.ts";
 import { decimal, integer, jsonObject, oneOf, path, text } from "./readers.ts";
 import { speculativeConfig } from "./speculative-config.ts";
@@ -201,4 +202,11 @@ export const engineFlags = {
 } as const satisfies Flags;
 
 /** The flags of every command that runs a model. */
-export const modelFlags = { ...sourceFlags, ...chatFlags, ...engineFlags, ...ignoredFlags, ...refusedFlags } as const;
+export const modelFlags = {
+  ...sourceFlags,
+  ...chatFlags,
+  ...mediaFlags,
+  ...engineFlags,
+  ...ignoredFlags,
+  ...refusedFlags,
+} as const;

@@ -16,6 +16,12 @@ export function path(value: string): string {
   return expandHome(text(value));
 }
 
+/** One item, several with commas between, or vLLM's JSON list. */
+export function items(value: string): string[] {
+  const list = value.trim().replace(/^\[(.*)\]$/s, "$1");
+  return list.toLowerCase().match(/[^\s,"']+/g) ?? [];
+}
+
 export function oneOf<const T extends string>(...choices: T[]): Reader<T> {
   return (value) => {
     const choice = choices.find((candidate) => candidate === value.trim().toLowerCase());

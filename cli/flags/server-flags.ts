@@ -2,18 +2,12 @@
 
 import { readKeyFile } from "./key-file.ts";
 import type { Flags } from "./parser.ts";
-import { decimal, fileText, integer, jsonObject, oneOf, path, text } from "./readers.ts";
+import { decimal, fileText, integer, items, jsonObject, oneOf, path, text } from "./readers.ts";
 
 /** No message repeats the key. */
 export function apiKey(value: string): string {
   if (/^[ -~]+$/.test(text(value))) return value.trim();
   throw new Error("holds a character that is not printable ASCII, which clients cannot send in a header");
-}
-
-/** One item, several with commas between, or vLLM's JSON list. */
-function items(value: string): string[] {
-  const list = value.trim().replace(/^\[(.*)\]$/s, "$1");
-  return list.toLowerCase().match(/[^\s,"']+/g) ?? [];
 }
 
 function origins(value: string): string[] {

@@ -23,26 +23,30 @@ export const ignoredFlags: Flags = {
     `aggregate-engine-logging allow-credentials async-scheduling calculate-kv-scales disable-cascade-attn
     disable-chunked-mm-input disable-custom-all-reduce disable-fastapi-docs disable-frontend-multiprocessing
     disable-hybrid-kv-cache-manager disable-log-requests disable-log-stats enable-chunked-prefill enable-dbo
-    enable-ep-weight-filter enable-eplb enable-flashinfer-autotune enable-log-outputs
-    enable-log-requests enable-mfu-metrics enable-reasoning enable-request-id-headers enable-server-load-tracking
-    enable-sleep-mode enforce-eager language-model-only numa-bind skip-mm-profiling trust-remote-code use-tqdm-on-load`,
+    enable-ep-weight-filter enable-eplb enable-flashinfer-autotune enable-log-outputs enable-log-requests
+    enable-mfu-metrics enable-reasoning enable-request-id-headers enable-server-load-tracking enable-sleep-mode
+    enforce-eager interleave-mm-strings mm-device-do-normalize numa-bind skip-mm-profiling trust-remote-code
+    use-tqdm-on-load`,
   ),
   ...alike(
     { kind: "value", value: "VALUE", read: String, help: "" },
-    `all2all-backend allowed-headers allowed-local-media-path allowed-methods api-server-count attention-backend
-    block-size chat-template-content-format config-format cpu-offload-gb decode-context-parallel-size
+    `all2all-backend allowed-headers allowed-methods api-server-count attention-backend block-size
+    chat-template-content-format config-format cpu-offload-gb decode-context-parallel-size
     disable-access-log-for-endpoints distributed-executor-backend dtype gdn-prefill-backend guided-decoding-backend
     kv-cache-memory-bytes kv-offloading-backend kv-offloading-size linear-backend load-format
     long-prefill-token-threshold mamba-backend mamba-block-size mamba-cache-dtype mamba-cache-mode mamba-ssm-cache-dtype
     max-cudagraph-capture-size max-log-len max-logprobs max-seq-len-to-capture mm-encoder-attn-backend
-    mm-encoder-tp-mode mm-processor-cache-gb mm-processor-cache-type model-impl moe-backend num-gpu-blocks-override
-    num-scheduler-steps optimization-level performance-mode prefix-caching-hash-algo
-    safetensors-load-strategy seed stream-interval tokenizer-mode uvicorn-log-level`,
+    mm-encoder-attn-dtype mm-encoder-fp8-scale-path mm-encoder-fp8-scale-save-margin mm-encoder-fp8-scale-save-path
+    mm-encoder-tp-mode mm-hasher-algorithm mm-ipc-gpu-memory-gb mm-processor-cache-type mm-processor-device
+    mm-shm-cache-buffer-name mm-shm-cache-max-object-size-mb mm-tensor-ipc model-impl moe-backend
+    num-gpu-blocks-override num-scheduler-steps optimization-level performance-mode prefix-caching-hash-algo
+    safetensors-load-strategy seed stream-interval tokenizer-mode uvicorn-log-level video-pruning-method
+    video-pruning-rate`,
   ),
   ...alike(
     { kind: "value", value: "JSON", read: String, help: "" },
-    `additional-config attention-config compilation-config eplb-config kernel-config limit-mm-per-prompt media-io-kwargs
-    mm-processor-kwargs model-loader-extra-config quantization-config structured-outputs-config`,
+    `additional-config attention-config compilation-config eplb-config kernel-config media-io-kwargs
+    mm-tensor-refs-config model-loader-extra-config quantization-config structured-outputs-config`,
   ),
   ...alike({ kind: "list", value: "N...", read: String, help: "" }, "cuda-graph-sizes cudagraph-capture-sizes"),
 };
@@ -51,7 +55,7 @@ export const ignoredFlags: Flags = {
 export const refusedFlags: Flags = {
   ...refused(
     "Merge the adapter into the model, and serve that",
-    "enable-lora lora-modules max-loras max-lora-rank max-cpu-loras lora-dtype fully-sharded-loras",
+    "enable-lora lora-modules max-loras max-lora-rank max-cpu-loras lora-dtype fully-sharded-loras default-mm-loras",
   ),
   ...refused("Put the tokenizer's files in the model's folder", "tokenizer tokenizer-revision skip-tokenizer-init"),
   ...refused("Set it through --hf-overrides", "rope-scaling rope-theta hf-config-path disable-sliding-window"),
@@ -61,8 +65,12 @@ export const refusedFlags: Flags = {
   ),
   ...refused("Run the tools in the client, and list them in the request", "tool-server"),
   ...refused("Send text or token ids", "enable-prompt-embeds"),
+  ...refused("Send the images themselves", "enable-mm-embeds"),
   ...refused("Logprobs are always the model's own, with tokens as text", "logprobs-mode return-tokens-as-token-ids"),
   ...refused("Set stream_options.include_usage in the request", "enable-force-include-usage"),
-  ...refused("Run whole replicas behind a router", "kv-transfer-config nnodes node-rank headless data-parallel-rank"),
+  ...refused(
+    "Run whole replicas behind a router",
+    "kv-transfer-config nnodes node-rank headless data-parallel-rank mm-encoder-only",
+  ),
   ...refused("Do this in a proxy", "root-path ssl-ca-certs ssl-cert-reqs ssl-ciphers enable-ssl-refresh"),
 };

@@ -2,6 +2,7 @@
 
 import type { EngineSettings } from "../../engine/protocol/settings.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
+import { mediaSettings } from "./media-settings.ts";
 import type { ModelValues } from "./model-plan.ts";
 
 const cacheTypes = {
@@ -32,7 +33,7 @@ export function gpusToSpreadOver(values: ModelValues): number {
 }
 
 export function engineSettings(
-  { path, pooling }: ModelFile,
+  { path, pooling, vision }: ModelFile,
   values: ModelValues,
   allowance: Allowance,
 ): EngineSettings {
@@ -41,6 +42,11 @@ export function engineSettings(
     ...allowance,
     path,
     pooling,
+    vision: vision && {
+      path: vision.path,
+      bidirectional: vision.bidirectional,
+      cacheBytes: mediaSettings(values).cacheBytes,
+    },
     device: values.device ?? "auto",
     gpus: values["tensor-parallel-size"] ?? 1,
     mostGpus: gpusToSpreadOver(values),

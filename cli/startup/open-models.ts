@@ -7,11 +7,13 @@ import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import { ggufBytes } from "../../models/gguf/size.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { resolveModel } from "../../models/resolve.ts";
+import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags } from "../flags/model-flags.ts";
 import { ignoredFlags } from "../flags/vllm-flags.ts";
 import { log } from "../log.ts";
 import { type Allowance, engineSettings } from "./engine-settings.ts";
 import { budgetOfFirst, enginesBudget } from "./host-memory.ts";
+import { mediaSettings } from "./media-settings.ts";
 import { gpuShares, type ModelPlan, type ModelValues } from "./model-plan.ts";
 
 function warnings(values: ModelValues): string[] {
@@ -25,7 +27,11 @@ function warnings(values: ModelValues): string[] {
     if (ranks !== undefined) ignored.push("data-parallel-size");
     if (experts) ignored.push("enable-expert-parallel");
   }
-  return [...ignored.map((name) => `--${name} has no effect`), ...(values["speculative-config"]?.warnings ?? [])];
+  return [
+    ...ignored.map((name) => `--${name} has no effect`),
+    ...(values["speculative-config"]?.warnings ?? []),
+    ...mediaSettings(values).warnings,
+  ];
 }
 
 /** The flags that mean nothing to a model that embeds or reranks. */
@@ -48,14 +54,22 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
     "hf-token": token,
     "download-dir": cache,
   } = values;
+  const { textOnly, processorArguments } = mediaSettings(values);
   const file = await resolveModel(source, { revision, quantization, hfOverrides, token, cache, log });
+  const vision = textOnly ? undefined : file.vision;
   if (runner === (file.pooling ? "generate" : "pooling")) {
     const nature = file.pooling ? "embeds or reranks" : "generates text and declares no pooling";
     throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
   }
-  for (const flag of idleFlags(file)) if (flag in values) log(`Warning: --${flag} has no effect on ${source}`);
+  const idleMedia = vision ? [] : Object.keys(mediaFlags).filter((flag) => !textOnly?.startsWith(`--${flag}`));
+  for (const flag of [...idleFlags(file), ...idleMedia])
+    if (flag in values) log(`Warning: --${flag} has no effect on ${source}`);
   const own = values["generation-config"] === "vllm" ? {} : file.samplingDefaults;
-  return { ...file, samplingDefaults: { ...own, ...values["override-generation-config"] } };
+  return {
+    ...file,
+    samplingDefaults: { ...own, ...values["override-generation-config"] },
+    vision: vision && { ...vision, settings: { ...vision.settings, ...processorArguments } },
+  };
 }
 
 async function openModel(
@@ -88,12 +102,15 @@ async function openModel(
   }
   const parsers = { reasoningParser: values["reasoning-parser"], toolCallParser: values["tool-call-parser"] };
   for (const warning of parserWarnings(parsers)) log(`Warning: ${warning}`);
+  const { rules, textOnly } = mediaSettings(values);
   return createServedModel({
     names,
     file,
     chatTemplate,
     vocabulary,
     client,
+    media: rules,
+    whyTextOnly: textOnly ? `The server was started with ${textOnly}.` : "It has no vision tower. Send text instead.",
     chat: {
       ...parsers,
       defaultTemplateArguments: values["default-chat-template-kwargs"] ?? {},
@@ -111,7 +128,7 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<ServedMod
   const fetched = [];
   for (const plan of plans) {
     const file = await fetchModel(plan);
-    fetched.push({ plan, file, bytes: ggufBytes(file.path) });
+    fetched.push({ plan, file, bytes: ggufBytes(file.path) + (file.vision ? ggufBytes(file.vision.path) : 0) });
   }
   // Encoders go first: they have no cache that would grow into whatever is free.
   const hasCache = ({ pooling }: ModelFile): number => Number(pooling?.streams ?? true);

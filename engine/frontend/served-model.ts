@@ -71,7 +71,7 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
   const chat = { ...options.chat, template: options.chatTemplate };
   // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
-  const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat });
+  const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat, vision: file.vision });
   const metrics = new RequestMetrics(client.contextLength);
   const readImages = createImageReader({ ...DEFAULT_RULES, ...options.media }, options.network);
   return {
