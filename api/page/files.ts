@@ -1,5 +1,6 @@
 // The files of the web page, embedded as text, and the headers that they are served with.
 
+import attachments from "./browser/attachments.js" with { type: "text" };
 import client from "./browser/client.js" with { type: "text" };
 import connection from "./browser/connection.js" with { type: "text" };
 import curl from "./browser/curl.js" with { type: "text" };
@@ -10,6 +11,7 @@ import inspector from "./browser/inspector.js" with { type: "text" };
 import main from "./browser/main.js" with { type: "text" };
 import metrics from "./browser/metrics.js" with { type: "text" };
 import otherModels from "./browser/other-models.js" with { type: "text" };
+import pictures from "./browser/pictures.js" with { type: "text" };
 import plots from "./browser/plots.js" with { type: "text" };
 import problem from "./browser/problem.js" with { type: "text" };
 import reply from "./browser/reply.js" with { type: "text" };
@@ -20,6 +22,7 @@ import transcript from "./browser/transcript.js" with { type: "text" };
 const SCRIPT = "text/javascript";
 
 const FILES = new Map<string, readonly [text: string, type: string]>([
+  ["attachments.js", [attachments, SCRIPT]],
   ["client.js", [client, SCRIPT]],
   ["connection.js", [connection, SCRIPT]],
   ["curl.js", [curl, SCRIPT]],
@@ -30,6 +33,7 @@ const FILES = new Map<string, readonly [text: string, type: string]>([
   ["main.js", [main, SCRIPT]],
   ["metrics.js", [metrics, SCRIPT]],
   ["other-models.js", [otherModels, SCRIPT]],
+  ["pictures.js", [pictures, SCRIPT]],
   ["plots.js", [plots, SCRIPT]],
   ["problem.js", [problem, SCRIPT]],
   ["reply.js", [reply, SCRIPT]],

@@ -45,7 +45,7 @@ A bad line fails alone, in its own result.
 
 ${describeFlags(batchFlags)}
 
-The model, chat and engine flags are those of plumbline serve.`;
+The model, chat, image and engine flags are those of plumbline serve.`;
 
 /** Twice the most sequences that an engine runs, so that it always has a request ready to admit. */
 const CONCURRENCY = 512;

@@ -1,5 +1,8 @@
 // Writes a request as a curl command.
 
+/** Linux lets a program have no argument of over 128 KiB, and a character can take three bytes. */
+const LONGEST_ARGUMENT = 40_000;
+
 /** @param {string} word */
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 
@@ -21,10 +24,11 @@ function visible(json) {
  * @returns {string}
  */
 export function curlCommand(url, body, needsKey) {
+  const json = visible(JSON.stringify(body));
   return [
     `curl --no-buffer --globoff ${quoted(url)}`,
     "-H 'Content-Type: application/json'",
     ...(needsKey ? ['-H "Authorization: Bearer $VLLM_API_KEY"'] : []),
-    `--data-binary ${quoted(visible(JSON.stringify(body)))}`,
+    json.length > LONGEST_ARGUMENT ? `--data-binary @- <<'JSON'\n${json}\nJSON\n` : `--data-binary ${quoted(json)}`,
   ].join(" \\\n  ");
 }

@@ -13,6 +13,22 @@ const copied = byId("copied", HTMLElement);
 const rawEvents = byId("events", HTMLElement);
 
 let latest = new AbortController();
+/** In full, as it is copied. */
+let command = "";
+
+/** @param {string} text */
+const withShortImages = (text) =>
+  text.replace(
+    /("url":"data:image\/\w+;base64,[^"]{100})([^"]+)/g,
+    (_, start, rest) => `${start}…${rest.length} more characters…`,
+  );
+
+/**
+ * An image is hundreds of one marker, such as `<|image_pad|>` or `[IMG]`.
+ * @param {string} text
+ */
+const withShortRuns = (text) =>
+  text.replace(/(<[\w|]{1,40}>|\[\w{1,40}\])\1{7,}/g, (run, marker) => `${marker}×${run.length / marker.length}`);
 
 /** @param {string} [reason] Why there is no request to show. */
 export function inspectNothing(reason = "") {
@@ -31,14 +47,15 @@ export function inspectNothing(reason = "") {
 export async function inspect(request, events) {
   inspectNothing();
   const { signal } = latest;
-  curl.textContent = curlCommand(new URL(CHAT, location.href).href, request, keyField.value.trim() !== "");
+  command = curlCommand(new URL(CHAT, location.href).href, request, keyField.value.trim() !== "");
+  curl.textContent = withShortImages(command);
   which.textContent = events ? "as it was sent" : "as it would be sent now";
   if (events) rawEvents.append(events);
   try {
     const { tokens, count, max_model_len } = await (await ask("tokenize", request, signal)).json();
     const rendered = await (await ask("detokenize", { model: request.model, tokens }, signal)).json();
     if (signal.aborted) return;
-    prompt.textContent = rendered.prompt;
+    prompt.textContent = command.includes('"type":"image_url"') ? withShortRuns(rendered.prompt) : rendered.prompt;
     prompt.scrollTop = prompt.scrollHeight;
     promptSize.textContent = `${count} of ${max_model_len} tokens`;
   } catch (error) {
@@ -52,10 +69,11 @@ export async function copyCurl() {
     return copied.replaceChildren(prompt.textContent === "" ? "Write a message first." : "Mend the settings first.");
   }
   try {
-    await navigator.clipboard.writeText(curl.textContent);
+    await navigator.clipboard.writeText(command);
     copied.textContent = "Copied.";
   } catch {
     // Browsers give the clipboard only to HTTPS and to loopback.
+    curl.textContent = command;
     getSelection()?.selectAllChildren(curl);
     copied.textContent = "Selected. Press Ctrl+C.";
   }

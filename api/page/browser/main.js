@@ -1,5 +1,6 @@
 // The page's entry: holds the conversation, and sends each message.
 
+import { allRead, attached, detach } from "./attachments.js";
 import { ask, CHAT, Refused } from "./client.js";
 import { connect, disconnected, isConnectionError } from "./connection.js";
 import { byId, make, messageOf, submitOnEnter } from "./dom.js";
@@ -9,13 +10,15 @@ import { runPlots } from "./plots.js";
 import { showProblem } from "./problem.js";
 import { readReply } from "./reply.js";
 import { requestFor } from "./settings.js";
-import { askForResults, showEnd, showMessage, showReply, transcript } from "./transcript.js";
+import { askForResults, showEnd, showMessage, showReply, textOf, transcript } from "./transcript.js";
 
 /** @import { Message } from "./transcript.js" */
 
 const composer = byId("composer", HTMLFormElement);
 const settings = byId("settings", HTMLFormElement);
 const draft = byId("message", HTMLTextAreaElement);
+const clear = byId("clear", HTMLButtonElement);
+const submit = byId("send", HTMLButtonElement);
 const stop = byId("stop", HTMLButtonElement);
 
 /** @type {Message[]} */
@@ -30,14 +33,20 @@ let lastSent;
 let unreadable = false;
 let typing = 0;
 
+/** @returns {Message | undefined} The message being written. Its images come first, where models expect them. */
+function drafted() {
+  const [images, text] = [attached(), draft.value];
+  if (images.length === 0) return text === "" ? undefined : { role: "user", content: text };
+  return { role: "user", content: text === "" ? images : [...images, { type: "text", text }] };
+}
+
 /** @param {AbortController | undefined} controller */
 function setRunning(controller) {
   running = controller;
   transcript.ariaBusy = String(controller !== undefined);
   // A control that is about to be hidden or disabled would drop the focus.
   if (document.activeElement?.closest("#chat")) draft.focus();
-  for (const button of composer.querySelectorAll("button"))
-    button.disabled = button !== stop && controller !== undefined;
+  for (const button of [clear, submit]) button.disabled = controller !== undefined;
   stop.hidden = controller === undefined;
 }
 
@@ -52,6 +61,7 @@ async function send(added) {
   const request = requestOrError(messages);
   lastSent = { messages, json: JSON.stringify(request), events: make("div", {}) };
   unreadable = request instanceof Error;
+  showProblem("attachment", "");
   showProblem("request", request instanceof Error ? request.message : "");
   if (request instanceof Error) return preview();
   const { events } = lastSent;
@@ -67,7 +77,8 @@ async function send(added) {
     showProblem("server", "");
     conversation = [...messages, reply.message];
     results?.remove();
-    if (added[0]?.content === draft.value) draft.value = "";
+    if (added[0] && textOf(added[0].content) === draft.value) draft.value = "";
+    detach(added.flatMap(({ content }) => (typeof content === "string" ? [] : content)));
     const finish = await readReply(response, reply, events, sentAt);
     if (finish === "tool_calls") results = askForResults(reply.message.tool_calls ?? [], send);
   } catch (error) {
@@ -77,7 +88,7 @@ async function send(added) {
   }
   setRunning(undefined);
   // A message that was written meanwhile now follows the whole reply.
-  if (draft.value !== "" && conversation.at(-1) === reply.message) preview();
+  if (drafted() && conversation.at(-1) === reply.message) preview();
   if (document.activeElement === draft && draft.value === "") results?.querySelector("textarea")?.focus();
 }
 
@@ -109,7 +120,8 @@ function requestOrError(messages) {
  */
 function preview() {
   clearTimeout(typing);
-  const messages = draft.value === "" ? lastSent?.messages : [...conversation, { role: "user", content: draft.value }];
+  const next = drafted();
+  const messages = next ? [...conversation, next] : lastSent?.messages;
   const request = requestOrError(messages ?? []);
   if (request instanceof Error) {
     if (unreadable) showProblem("request", request.message);
@@ -128,12 +140,14 @@ for (const source of [draft, settings]) {
     typing = setTimeout(preview, 300);
   });
 }
-composer.addEventListener("submit", (event) => {
+composer.addEventListener("submit", async (event) => {
   event.preventDefault();
+  await allRead();
   if (!running) clearTimeout(typing);
-  send([{ role: "user", content: draft.value }]);
+  const message = drafted();
+  if (message) send([message]);
 });
-byId("clear", HTMLButtonElement).addEventListener("click", () => {
+clear.addEventListener("click", () => {
   [conversation, lastSent, unreadable] = [[], undefined, false];
   transcript.replaceChildren();
   showProblem("request", "");

@@ -3,7 +3,7 @@
 import { byId } from "./dom.js";
 
 const line = byId("problem", HTMLElement);
-const problems = { server: "", request: "" };
+const problems = { server: "", attachment: "", request: "" };
 
 /**
  * A problem with the server hides one with the request, since it must be mended first.
@@ -12,7 +12,7 @@ const problems = { server: "", request: "" };
  */
 export function showProblem(kind, message) {
   problems[kind] = message;
-  const shown = problems.server || problems.request;
+  const shown = problems.server || problems.attachment || problems.request;
   // A screen reader would say it again.
   if (line.textContent !== shown) line.textContent = shown;
 }

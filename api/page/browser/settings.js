@@ -14,6 +14,16 @@ const toolChoice = byId("tool-choice", HTMLSelectElement);
 const tools = byId("tools", HTMLTextAreaElement);
 const schema = byId("schema", HTMLTextAreaElement);
 
+/** @type {string[]} The models that read images. */
+let seeing = [];
+
+/** @returns {string | undefined} Undefined if the chosen model reads images. */
+export function whyNoImages() {
+  if (seeing.includes(model.value)) return undefined;
+  if (model.value === "") return "An image can be attached once the server has listed its models.";
+  return `${model.value} reads no images.${seeing.length > 0 ? ` Choose ${seeing.join(" or ")}.` : ""}`;
+}
+
 /** @param {Record<string, object>} properties */
 const objectOf = (properties) => ({
   type: "object",
@@ -120,9 +130,10 @@ export function requestFor(messages) {
  * @returns {Promise<void>}
  */
 export async function listModels(signal) {
-  /** @type {{ data: { id: string }[] }} */
+  /** @type {{ data: { id: string, input_modalities?: string[] }[] }} */
   const { data } = await (await ask("v1/models", undefined, signal)).json();
   const chosen = model.value;
+  seeing = data.filter((card) => card.input_modalities?.includes("image")).map(({ id }) => id);
   model.replaceChildren(...data.map(({ id }) => make("option", { value: id, selected: id === chosen }, id)));
   model.dispatchEvent(new Event("input", { bubbles: true }));
 }

@@ -1,10 +1,12 @@
 // Shows the conversation: messages, reasoning and tool calls.
 
 import { byId, make, submitOnEnter } from "./dom.js";
+import { thumbnail } from "./pictures.js";
 
 /**
  * @typedef {{ id: string, type: "function", function: { name: string, arguments: string } }} Call
- * @typedef {{ role: string, content: string, reasoning?: string, tool_calls?: Call[], tool_call_id?: string }} Message
+ * @typedef {import("./pictures.js").ImagePart | { type: "text", text: string }} Part
+ * @typedef {{ role: string, content: string | Part[], reasoning?: string, tool_calls?: Call[], tool_call_id?: string }} Message
  * @typedef {{ index: number, id?: string, function?: { name?: string, arguments?: string } }} CallDelta
  * @typedef {{ content?: string, reasoning?: string, reasoning_content?: string, tool_calls?: CallDelta[] }} Delta
  * @typedef {{ element: HTMLElement, message: Message, add(delta: Delta): void, end(outcome: string): void }} Reply
@@ -18,6 +20,10 @@ export function showEnd() {
   byId("chat", HTMLElement).scrollIntoView({ block: "nearest" });
 }
 
+/** @param {Message["content"]} content */
+export const textOf = (content) =>
+  typeof content === "string" ? content : content.map((part) => (part.type === "text" ? part.text : "")).join("");
+
 /**
  * Shows a user's message or a tool's result.
  * @param {Message} message
@@ -25,8 +31,11 @@ export function showEnd() {
  */
 export function showMessage({ role, content }) {
   const caption = role === "tool" ? [make("div", { className: "caption" }, "Tool result")] : [];
-  const text = make("div", { className: "text", dir: "auto" }, content);
-  return transcript.appendChild(make("article", { className: role }, ...caption, text));
+  const parts = typeof content === "string" ? [] : content;
+  const images = parts.filter((part) => part.type === "image_url").map(thumbnail);
+  const gallery = images.length > 0 ? [make("div", { className: "images" }, ...images)] : [];
+  const text = make("div", { className: "text", dir: "auto" }, textOf(content));
+  return transcript.appendChild(make("article", { className: role }, ...caption, ...gallery, text));
 }
 
 /**
