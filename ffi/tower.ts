@@ -75,8 +75,20 @@ export class Tower {
   }
 
   embed({ first, count }: Run, places: Int32Array, { bytes, width }: Pixels, { rows, weights }: Taps): void {
-    const taps = rows.length > 0 ? ([rows.length / count, rows, weights] as const) : ([0, nothing, nothing] as const);
-    check(this.library.pl_tower_embed(this.handle, first, count, places, bytes, width, ...taps));
+    const taps = rows.length > 0 ? ([rows, weights] as const) : ([nothing, nothing] as const);
+    check(
+      this.library.pl_tower_embed(
+        this.handle,
+        first,
+        count,
+        places,
+        bytes,
+        width,
+        rows.length / count,
+        taps[0],
+        taps[1],
+      ),
+    );
   }
 
   /** Computes a layer's queries, keys and values. */

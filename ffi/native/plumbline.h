@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,10 @@ namespace pl {
 
 // Adds a line to the calling thread's error text, which pl_error hands over.
 void report(std::string_view line);
+
+inline void require(bool holds, std::string_view otherwise) {
+    if (!holds) throw std::runtime_error(std::string(otherwise));
+}
 
 // No exception may cross the C ABI.
 template <class Result, class Work> Result guarded(Result failure, Work work) noexcept {

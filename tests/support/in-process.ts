@@ -41,28 +41,34 @@ const reckless = {
   observe() {},
 };
 
+export const engineDefaults = {
+  device: "cpu",
+  gpus: 1,
+  threads: 1,
+  cacheType: "f32",
+  cacheTokens: 2048,
+  prefixCaching: true,
+};
+
 /** An engine in this process. `run` serves jobs together, and gives what each one got and the size of each step. */
 export function engineFor(path, settings = {}, markers = []) {
-  const defaults = {
-    path,
-    device: "cpu",
-    gpus: 1,
-    threads: 1,
-    cacheType: "f32",
-    cacheTokens: 2048,
-    prefixCaching: true,
-  };
-  const loaded = loadModel({ ...defaults, ...settings });
+  const loaded = loadModel({ ...engineDefaults, path, ...settings });
   const engine = new EngineCore(loaded, reckless);
   engine.useMarkers(markers);
   let lastId = 0;
   return function run(jobs, generated = []) {
-    const results = new Map(jobs.map(() => [++lastId, { tokens: [], logprobs: [], groups: [] }]));
+    const results = new Map(jobs.map(() => [++lastId, { tokens: [], logprobs: [], groups: [], filesAsked: 0 }]));
     for (const [index, id] of [...results.keys()].entries()) engine.submit(id, jobs[index], generated);
     while (engine.busy) {
       engine.step(new Profile(), (updates) => {
-        for (const { id, progress, failure } of updates) {
+        for (const { id, progress, failure, wants } of updates) {
           const result = results.get(id);
+          if (wants !== undefined) {
+            result.filesAsked++;
+            const { images } = jobs[[...results.keys()].indexOf(id)];
+            engine.receiveImage(wants, images.find(({ digest }) => digest === wants).file);
+            continue;
+          }
           result.tokens.push(...(progress?.tokens ?? []));
           result.logprobs.push(...(progress?.logprobs ?? []));
           result.groups.push(progress?.tokens.length);

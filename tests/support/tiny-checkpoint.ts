@@ -177,6 +177,16 @@ const ARCHITECTURES = {
 
 export const TINY_ARCHITECTURES = Object.keys(ARCHITECTURES);
 
+/** Its checkpoints differ in form from these, so it serves only to test the engine. */
+ARCHITECTURES["qwen3-vl"] = {
+  ...ARCHITECTURES.qwen3,
+  config: {
+    architectures: ["Qwen3VLForConditionalGeneration"],
+    rope_parameters: { rope_theta: 10_000, mrope_section: [12, 10, 10] },
+    vision_config: { deepstack_visual_indexes: [0] },
+  },
+};
+
 /** Writes one of TINY_ARCHITECTURES into `folder`. `config` is laid over its config.json. */
 export function writeTinyCheckpoint(folder, architecture, { seed = 1, config = {} } = {}) {
   const { config: own, centre, layer } = ARCHITECTURES[architecture];

@@ -27,6 +27,7 @@ const projectors: Readonly<Record<string, Pick<TowerSpec, "kind" | "merge" | "ro
   idefics3: { kind: "idefics3", merge: 1, ropeBase: 0 },
   gemma3: { kind: "gemma3", merge: 4, ropeBase: 0 },
   gemma4v: { kind: "gemma4", merge: 3, ropeBase: 100 },
+  gemma4uv: { kind: "gemma4", merge: 3, ropeBase: 0 },
   pixtral: { kind: "pixtral", merge: 1, ropeBase: 10_000 },
   "qwen2.5vl_merger": { kind: "qwen2.5", merge: 2, ropeBase: 10_000 },
   qwen3vl_merger: { kind: "qwen3", merge: 2, ropeBase: 10_000 },
@@ -52,25 +53,28 @@ export function towerSpec({ metadata, tensors }: GgufHeader): TowerSpec {
     tensors.filter(({ name }) => pattern.test(name)).reduce((sum, { shape }) => sum + elementCount(shape), 0);
 
   const { kind } = usual;
-  const [width, patch] = [number("embedding_length"), number("patch_size")];
-  const merge = number("spatial_merge_size", number("projector.scale_factor", usual.merge));
+  const width = number("embedding_length");
+  const side = number("spatial_merge_size", number("projector.scale_factor", usual.merge));
+  // Gemma 4's unified models have no layers, and embed all of a token's pixels at once.
+  const hasLayers = name !== "gemma4uv";
+  const [patch, merge] = hasLayers ? [number("patch_size"), side] : [number("patch_size") * side, 1];
   const [mean, deviation] = [colours("image_mean"), colours("image_std")];
-  // Gemma 4 takes values from 0 to 1, and moves them to -1 to 1 itself.
-  const [stretch, shift] = kind === "gemma4" ? [2, -1] : [1, 0];
+  // Gemma 4's tower takes values from 0 to 1, and moves them to -1 to 1 itself.
+  const [stretch, shift] = name === "gemma4v" ? [2, -1] : [1, 0];
   const positions = sizeOf(/^v\.position_embd\.weight$/) / width;
   const fixedTokens = kind === "idefics3" || kind === "gemma3" ? Math.ceil(positions / merge ** 2) : undefined;
   return {
     kind,
     activation: metadata.get("clip.use_gelu") ? "gelu" : metadata.get("clip.use_silu") ? "silu" : "quick_gelu",
     width,
-    heads: number("attention.head_count"),
+    heads: hasLayers ? number("attention.head_count") : 1,
     patch,
     merge,
     epsilon: number("attention.layer_norm_epsilon"),
     ropeBase: usual.ropeBase && number("rope.freq_base", usual.ropeBase),
     scale: deviation.map((divisor) => stretch / 255 / divisor),
     offset: deviation.map((divisor, colour) => shift - (stretch * (mean[colour] ?? 0)) / divisor),
-    layers: number("block_count"),
+    layers: hasLayers ? number("block_count") : 0,
     layerWeights: sizeOf(/^v\.blk\.0\./),
     positions,
     window:

@@ -8,40 +8,44 @@ namespace {
 
 constexpr size_t most_nodes = 2048;
 
-void require(bool holds, const std::string &otherwise) {
-    if (!holds) throw std::runtime_error(otherwise);
-}
-
-void flatten(ggml_tensor *tensor) {
-    const int64_t width = tensor->ne[3] > 1 ? ggml_nelements(tensor) / tensor->ne[3] : tensor->ne[0];
-    const int64_t rows = ggml_nelements(tensor) / width;
+void reshape(ggml_tensor *tensor, int64_t width, int64_t rows) {
     tensor->ne[0] = width, tensor->ne[1] = rows, tensor->ne[2] = tensor->ne[3] = 1;
     tensor->nb[1] = ggml_row_size(tensor->type, width), tensor->nb[2] = tensor->nb[3] = tensor->nb[1] * rows;
 }
 
 }  // namespace
 
-pl::Network::Network(const char *path, ggml_backend_dev_t device, const Threads &threads, bool packs)
+pl::Network::Network(const char *path, ggml_backend_dev_t device, const Threads &threads, bool packs, const Pads &pads)
     : gpu(device ? ggml_backend_dev_init(device, nullptr) : nullptr), backend(device ? gpu.get() : threads.backend) {
     require(backend, "the GPU cannot be opened");
     ggml_context *tensors = nullptr;
     const gguf_context_ptr header(gguf_init_from_file(path, {true, &tensors}));
     require(header != nullptr, "its header cannot be read");
     weights.reset(tensors);
-    for (auto *each = ggml_get_first_tensor(tensors); each; each = ggml_get_next_tensor(tensors, each)) flatten(each);
+    // Each tensor as it is in the file.
+    std::vector<ggml_tensor> stored;
+    for (auto *each = ggml_get_first_tensor(tensors); each; each = ggml_get_next_tensor(tensors, each)) {
+        require(!ggml_is_empty(each), std::string(each->name) + " is empty");
+        const int64_t width = each->ne[3] > 1 ? ggml_nelements(each) / each->ne[3] : each->ne[0];
+        reshape(each, width, ggml_nelements(each) / width);
+        stored.push_back(*each);
+        auto size = [&](int axis) { return pads && pads(each, axis) ? GGML_PAD(each->ne[axis], 32) : each->ne[axis]; };
+        reshape(each, size(0), size(1));
+    }
     buffer = allocate(tensors);
     ggml_backend_buffer_set_usage(buffer.get(), GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
 
     std::ifstream file(path, std::ios::binary);
     std::vector<char> staging;
-    for (int64_t i = 0; i < gguf_get_n_tensors(header.get()); i++) {
-        ggml_tensor *tensor = weight(gguf_get_tensor_name(header.get(), i));
-        const size_t bytes = ggml_nbytes(tensor);
-        if (gpu) staging.resize(bytes);
-        file.seekg(gguf_get_data_offset(header.get()) + gguf_get_tensor_offset(header.get(), i));
-        require(file.read(gpu ? staging.data() : static_cast<char *>(tensor->data), bytes).good(), "it is cut short");
-        if (gpu) ggml_backend_tensor_set(tensor, staging.data(), 0, bytes);
-        else if (packs) allow_packing(tensor);
+    for (const ggml_tensor &source : stored) {
+        ggml_tensor *tensor = weight(source.name);
+        const int64_t index = gguf_find_tensor(header.get(), source.name);
+        file.seekg(gguf_get_data_offset(header.get()) + gguf_get_tensor_offset(header.get(), index));
+        staging.assign(ggml_nbytes(tensor), 0);
+        for (int64_t row = 0; row < source.ne[1]; row++) file.read(staging.data() + row * tensor->nb[1], source.nb[1]);
+        require(file.good(), "it is cut short");
+        ggml_backend_tensor_set(tensor, staging.data(), 0, staging.size());
+        if (packs && !gpu) allow_packing(tensor);
     }
     // The CPU takes any operation that the GPU lacks.
     ggml_backend_t backends[] = {backend, threads.backend};

@@ -12,9 +12,12 @@ namespace pl {
 // Its methods throw if a tensor is absent or has the wrong shape.
 class Network {
   public:
+    // Whether a tensor may be padded with zeros along an axis. The fast kernels take only multiples of 32.
+    using Pads = std::function<bool(const ggml_tensor *, int axis)>;
+
     // On the CPU if `gpu` is null. With `packs`, our kernels may rearrange the matrices. Every tensor becomes a matrix:
     // a convolution's kernel has a row for each output, and a stack of tables is one table.
-    Network(const char *path, ggml_backend_dev_t gpu, const Threads &threads, bool packs);
+    Network(const char *path, ggml_backend_dev_t gpu, const Threads &threads, bool packs, const Pads &pads = {});
 
     // Null if there is none.
     ggml_tensor *find(const std::string &name) const { return ggml_get_tensor(weights.get(), name.c_str()); }

@@ -21,10 +21,6 @@ constexpr size_t most_decode_graphs = 40;
 
 thread_local std::map<const llama_context *, pl::Paging *> pagings;
 
-void require(bool holds, const char *otherwise) {
-    if (!holds) throw std::runtime_error(otherwise);
-}
-
 // In these, set_input_kq_mask makes every mask, and each cache has cells of its own.
 bool is_plain_memory(const llama_memory_i *memory) {
     const std::set<std::string> plain = {"14llama_kv_cache", "19llama_kv_cache_iswa", "19llama_memory_hybrid",

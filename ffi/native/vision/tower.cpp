@@ -22,10 +22,19 @@ struct Run {
     int32_t first, count;
 };
 
+// A patch's pixels, and the inside of a feed-forward block.
+pl::Network::Pads padding(const Shape &shape) {
+    return [&](const ggml_tensor *tensor, int axis) {
+        const std::string_view name = tensor->name;
+        if (name.find("v.patch_embd.weight") == 0) return axis == 0;
+        return name.find(".ffn_") != name.npos && tensor->ne[axis] > 1 && tensor->ne[axis] != shape.width;
+    };
+}
+
 class Tower : public pl::Network {
   public:
     Tower(const char *path, ggml_backend_dev_t gpu, const pl::Threads &threads, bool packs, const Shape &shape)
-        : Network(path, gpu, threads, packs), shape(shape), head(shape.width / shape.heads),
+        : Network(path, gpu, threads, packs, padding(shape)), shape(shape), head(shape.width / shape.heads),
           padded(GGML_PAD(head, pl::width_step)) {}
 
     void resize(int32_t patches) {
@@ -44,7 +53,9 @@ class Tower : public pl::Network {
         g = begin();
         const std::vector<float> patches = gather(run, places, pixels, line);
         ggml_tensor *raw = input(GGML_TYPE_F32, patches.size() / run.count, run.count, patches.data());
-        ggml_tensor *x = linear("v.patch_embd", raw);
+        raw = patch_norm(1, raw);
+        if (raw->ne[0] % 32) raw = ggml_pad(g, raw, 32 - raw->ne[0] % 32, 0, 0, 0);
+        ggml_tensor *x = patch_norm(2, linear("v.patch_embd", raw));
         // Qwen reads a still image as two equal frames.
         if (ggml_tensor *second = find("v.patch_embd.weight.1")) x = ggml_add(g, x, product(second, raw));
         for (int32_t at = 0; at < taps * run.count; at += run.count) {
@@ -52,7 +63,7 @@ class Tower : public pl::Network {
                 ggml_get_rows(g, weight("v.position_embd.weight"), input(GGML_TYPE_I32, run.count, 1, tap_rows + at));
             x = ggml_add(g, x, ggml_mul(g, rows, input(GGML_TYPE_F32, 1, run.count, tap_weights + at)));
         }
-        store(optional_norm("v.pre_ln", x), states, run.first);
+        store(optional_norm("v.pre_ln", patch_norm(3, x)), states, run.first);
         Network::run();
     }
 
@@ -67,7 +78,7 @@ class Tower : public pl::Network {
         for (int part = 0; part < 3; part++) {
             const std::string name = block + "attn_" + "qkv"[part];
             ggml_tensor *all = fused ? fused : clipped(name, x);
-            if (all->ne[0] != shape.width * (fused ? 3 : 1)) throw std::runtime_error(name + " has the wrong shape");
+            pl::require(all->ne[0] == shape.width * (fused ? 3 : 1), name + " has the wrong shape");
             ggml_tensor *heads = ggml_view_3d(g, all, head, shape.heads, run.count, head * sizeof(float), all->nb[1],
                                               fused ? part * shape.width * sizeof(float) : 0);
             if (shape.kind == Kind::gemma4) heads = own_norm(name + "_norm", heads);
@@ -111,7 +122,7 @@ class Tower : public pl::Network {
             const std::string name = "v.deepstack." + std::to_string(layer);
             x = linear(name + ".fc2", ggml_gelu_erf(g, linear(name + ".fc1", own_norm(name + ".norm", joined(x)))));
         }
-        if (x->ne[0] != width) throw std::runtime_error("it is for a language model of another width");
+        pl::require(x->ne[0] == width, "it is for a language model of another width");
         Network::run(x, out);
     }
 
@@ -149,8 +160,14 @@ class Tower : public pl::Network {
         return find(name + ".weight") ? own_norm(name, x) : x;
     }
 
+    // Gemma 4's unified models have these, and no layers.
+    ggml_tensor *patch_norm(int which, ggml_tensor *x) {
+        const std::string name = "v.patch_norm." + std::to_string(which);
+        return find(name + ".weight") ? norm(name, x, true, 1e-5f) : x;
+    }
+
     ggml_tensor *residual(ggml_tensor *x, const std::string &norm, ggml_tensor *change) {
-        if (change->ne[0] != shape.width) throw std::runtime_error("a layer's result has the wrong shape");
+        pl::require(change->ne[0] == shape.width, "a layer's result has the wrong shape");
         return ggml_add(g, optional_norm(norm, change), x);
     }
 
@@ -227,7 +244,7 @@ class Tower : public pl::Network {
             x = norm("mm.soft_emb_norm", pooled(x), false, shape.epsilon);
             return product(ggml_cont(g, ggml_transpose(g, weight("mm.input_projection.weight"))), x);
         case Kind::gemma4:
-            x = ggml_scale(g, pooled(x), std::sqrt(float(shape.width)));
+            if (!find("v.patch_norm.1.weight")) x = ggml_scale(g, pooled(x), std::sqrt(float(shape.width)));
             x = with(ggml_mul, with(ggml_sub, x, "v.std_bias"), "v.std_scale");
             return linear("mm.input_projection", ggml_rms_norm(g, x, shape.epsilon));
         case Kind::pixtral:
@@ -281,7 +298,7 @@ PL_EXPORT bool pl_tower_merge(void *tower, int32_t layer, int32_t first, int32_t
 PL_EXPORT bool pl_tower_vector(void *tower, const char *name, float *out, int32_t width) {
     return succeeds([&] {
         const ggml_tensor *vector = static_cast<Tower *>(tower)->weight(name);
-        if (vector->ne[0] != width) throw std::runtime_error(std::string(name) + " has the wrong shape");
+        pl::require(vector->ne[0] == width, std::string(name) + " has the wrong shape");
         pl::read_row(vector, 0, out);
     });
 }
