@@ -1,11 +1,12 @@
 // Finds the GGUF or checkpoint that a local path names.
 
 import { existsSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { SetupError } from "../common/setup-error.ts";
-import { CONVERTED_FILES, weightFiles } from "./checkpoint/files.ts";
+import { CONVERTED_FILES } from "./checkpoint/files.ts";
 import { filesUnder } from "./files/disk.ts";
 import { chooseGguf, ggufModels, partsOf } from "./gguf/choose.ts";
+import { chooseProjector, projectorsNear } from "./gguf/choose-projector.ts";
 import type { Source } from "./source.ts";
 import { fingerprint } from "./store/conversions.ts";
 
@@ -13,12 +14,12 @@ export function localSource(path: string, quant: string | undefined): Source {
   if (!existsSync(path)) throw new SetupError(`${path} does not exist. Check the path.`);
   if (!statSync(path).isDirectory()) {
     if (/\.(safetensors|json)$/.test(path)) throw new SetupError(`Name the checkpoint's folder: ${dirname(path)}`);
-    return ggufSource(path);
+    return ggufSource(path, dirname(path));
   }
   const files = filesUnder(path, 0).sort();
   const weights = files.filter((file) => file.endsWith(".safetensors"));
   if (quant !== undefined || (weights.length === 0 && ggufModels(files).length > 0)) {
-    return ggufSource(join(path, chooseGguf(path, filesUnder(path, 1), quant)));
+    return ggufSource(join(path, chooseGguf(path, filesUnder(path, 1), quant)), path);
   }
   if (!existsSync(join(path, "config.json"))) {
     throw new SetupError(`${path} has no config.json and no .gguf file. Name the folder that holds the model's files.`);
@@ -28,11 +29,32 @@ export function localSource(path: string, quant: string | undefined): Source {
     name: path,
     revision: fingerprint([...CONVERTED_FILES, ...weights].map((file) => join(path, file))),
     folder: path,
-    fetchWeights: async () => weightFiles(path, (file) => existsSync(join(path, file))),
+    has: (file) => existsSync(join(path, file)),
+    fetch: async () => {},
   };
 }
 
-function ggufSource(path: string): Source {
+/** `top` is the folder that was named, or else the file's own. */
+function ggufSource(path: string, top: string): Source {
   const parts = partsOf(path);
-  return { kind: "gguf", name: parts[0], revision: fingerprint(parts), path: parts[0] };
+  const model = relative(top, parts[0]);
+  const files = listable(top, dirname(model) === "." ? 0 : 1);
+  const projector = chooseProjector(files, model, false);
+  const name = `mmproj-${basename(model)}`;
+  const advice = `No mmproj file beside it is clearly its own. If one is, rename it ${name}.`;
+  return {
+    ...{ kind: "gguf", name: parts[0], revision: fingerprint(parts), path: parts[0] },
+    projector: projector && join(top, projector),
+    projectorAdvice: projectorsNear(files, model).length > 0 ? advice : undefined,
+  };
+}
+
+/** A file may be readable in a folder that is not. */
+function listable(folder: string, depth: number): string[] {
+  try {
+    return filesUnder(folder, depth);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EACCES") return [];
+    throw error;
+  }
 }

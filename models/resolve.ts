@@ -3,7 +3,8 @@
 
 import type { JsonObject } from "../common/json.ts";
 import { SetupError } from "../common/setup-error.ts";
-import { readDefaults } from "./checkpoint/defaults.ts";
+import { readDefaults, readProcessorTemplate } from "./checkpoint/defaults.ts";
+import { PROCESSOR_FILES } from "./checkpoint/files.ts";
 import { explainDiskError } from "./files/disk.ts";
 import { quantOf } from "./gguf/choose.ts";
 import { describeGguf } from "./gguf/describe.ts";
@@ -14,9 +15,10 @@ import { cachedSnapshot, recordRevision, type Snapshot } from "./hub/snapshot.ts
 import { localSource } from "./local-source.ts";
 import type { ModelFile } from "./metadata/model-file.ts";
 import { type ModelName, parseModelName } from "./model-name.ts";
+import { checkpointVision, ggufVision, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning, parseQuantization } from "./quantization.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
-import { findConversion, type Recipe } from "./store/conversions.ts";
+import { type Conversion, findConversion, type Recipe } from "./store/conversions.ts";
 
 export interface ResolveOptions {
   /** A branch, tag or commit on the hub. */
@@ -29,14 +31,20 @@ export interface ResolveOptions {
   readonly cache?: string;
   /** Asks the hub for the revision's newest commit, even if an older one is cached. */
   readonly refresh?: boolean;
+  /** Fetches and converts no vision tower, and leaves out one that is there. */
+  readonly textOnly?: boolean;
   log(line: string): void;
 }
+
+/** 0.1.0 stored this with each model that has a vision tower. */
+const OUTDATED_NOTE = "This is a multimodal checkpoint. Only its text model is served.";
 
 /** Finds, downloads and converts a model, as far as each is needed. */
 export async function resolveModel(name: string, options: ResolveOptions): Promise<ModelFile> {
   const wanted: PrepareOptions = {
     overrides: options.hfOverrides ?? {},
     quantization: parseQuantization(options.quantization),
+    textOnly: options.textOnly ?? false,
     log: (line) => options.log(line),
   };
   try {
@@ -63,10 +71,7 @@ async function resolveFromHub(
   const isConverted = (source: Source): boolean => findConversion(recipeFor(source, wanted)) !== undefined;
   const cached = snapshot && cachedSource(snapshot, quant, isConverted);
   if (cached) {
-    const isWhole =
-      cached.kind === "gguf" ||
-      unfetchedFiles(snapshot).length === 0 ||
-      (isConverted(cached) && isOwnDownload(snapshot));
+    const isWhole = cached.kind === "gguf" || hasSmallFiles(snapshot, cached, isConverted(cached), wanted);
     return isWhole ? prepare(cached, wanted) : completeAndPrepare(snapshot, cached, wanted);
   }
   if (isOffline()) {
@@ -77,10 +82,22 @@ async function resolveFromHub(
   }
   const [{ listRepository }, { remoteSource }] = await downloader();
   const listing = await listRepository(repository, revision);
-  const model = await prepare(await remoteSource(listing, quant, wanted.log), wanted);
+  const model = await prepare(await remoteSource(listing, quant, wanted), wanted);
   // Last, so that an update that fails leaves the revision pointing at the commit that works.
   recordRevision(listing, revision);
   return model;
+}
+
+/** A model that is converted already never waits on the hub for the files of its vision tower. */
+function hasSmallFiles(
+  snapshot: Snapshot,
+  source: CheckpointSource,
+  isConverted: boolean,
+  wanted: PrepareOptions,
+): boolean {
+  if (isConverted) return unfetchedFiles(snapshot).length === 0 || isOwnDownload(snapshot);
+  const forImages = wantsTower(source, wanted) ? unfetchedFiles(snapshot, PROCESSOR_FILES) : [];
+  return unfetchedFiles(snapshot).length + forImages.length === 0;
 }
 
 /** Another program may have left out small files. If the hub cannot supply them, the model is served as it is. */
@@ -127,16 +144,28 @@ function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
 }
 
 async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<ModelFile> {
-  const recipe = recipeFor(source, wanted);
-  const { path, notes, method, pools } =
-    findConversion(recipe) ??
-    (await (await import("./convert/make-model.ts")).convertCheckpoint(source, recipe, wanted.log));
+  const conversion = findConversion(recipeFor(source, wanted)) ?? (await convertCheckpoint(source, wanted));
+  const { path, method, pools } = conversion;
+  const notes = conversion.notes.filter((note) => note !== OUTDATED_NOTE);
   for (const note of [...notes, ...methodWarning(wanted.quantization, method)]) wanted.log(note);
-  return { path, ...readDefaults(source.folder), ...(pools && { pooling: describeGguf(path).model.pooling }) };
+  const model = { path, ...readDefaults(source.folder) };
+  if (pools) return { ...model, pooling: describeGguf(path).model.pooling };
+  const vision = await checkpointVision(source, conversion, wanted);
+  if (!vision && model.chatTemplate !== undefined) return model;
+  return { ...model, chatTemplate: readProcessorTemplate(source.folder), ...(vision && { vision }) };
+}
+
+async function convertCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<Conversion> {
+  const converter = await import("./convert/make-model.ts");
+  const tower = wantsTower(source, wanted) ? await towerWork(source, wanted) : undefined;
+  const towerFiles = typeof tower === "object" ? tower.files : [];
+  return converter.convertCheckpoint(source, recipeFor(source, wanted), towerFiles, wanted.log);
 }
 
 async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<ModelFile> {
-  const { model, packedType } = describeGguf(source.path);
+  const { model: text, metadata, packedType } = describeGguf(source.path);
+  const vision = text.pooling ? undefined : ggufVision(source, metadata, wanted);
+  const model = { ...text, ...(vision && { vision }) };
   if (Object.keys(wanted.overrides).length > 0) {
     wanted.log("--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.");
   }

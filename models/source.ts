@@ -11,6 +11,10 @@ export interface GgufSource {
   readonly name: string;
   readonly revision: string;
   readonly path: string;
+  /** The `mmproj` file that seems, by its name, to go with it. */
+  readonly projector?: string;
+  /** Where it has none: how it might get one. */
+  readonly projectorAdvice?: string;
 }
 
 /** A safetensors checkpoint whose small files are on disk. Its weights may still be on the hub. */
@@ -19,8 +23,12 @@ export interface CheckpointSource {
   readonly name: string;
   readonly revision: string;
   readonly folder: string;
-  /** Brings the weights into the folder and names their files, if the disks also have the room that `later` wants. */
-  fetchWeights(later: (weightBytes: number) => readonly Need[]): Promise<readonly string[]>;
+  /** Whether a file is in the folder, or `fetch` can bring it. */
+  has(file: string): boolean;
+  /** Whether only the hub can supply a file, or say that there is none. */
+  isUnfetched?(file: string): boolean;
+  /** Brings files of weights into the folder, if the disks also have the room that `later` wants. */
+  fetch(files: readonly string[], later: (weightBytes: number) => readonly Need[]): Promise<void>;
 }
 
 export type Source = GgufSource | CheckpointSource;
@@ -29,5 +37,6 @@ export type Source = GgufSource | CheckpointSource;
 export interface PrepareOptions {
   readonly overrides: JsonObject;
   readonly quantization: Quantization;
+  readonly textOnly: boolean;
   readonly log: Log;
 }

@@ -12,13 +12,15 @@ const flags = {
   quantization: sourceFlags.quantization,
   "hf-overrides": sourceFlags["hf-overrides"],
   "hf-token": sourceFlags["hf-token"],
+  "language-model-only": { kind: "switch", help: "Leave out the vision tower" },
   help: { kind: "switch", short: "h", help: "Show this page" },
 } as const;
 
 const help = `Usage: plumbline pull MODEL... [flags]
 
 Downloads and converts each model, so that "plumbline serve" with the same flags starts at once and
-needs no network. A cached model is brought up to date. Prints the path of each model's GGUF file.
+needs no network. A cached model is brought up to date, and gets its vision tower if it lacks it.
+Prints the path of each model's GGUF file.
 
 ${describeFlags(flags)}`;
 
@@ -28,8 +30,7 @@ export const command: Command = {
     if (values.help) return console.log(help);
     if (operands.length === 0) throw new SetupError("Name a model, such as Qwen/Qwen3-0.6B. See --help.");
     const { revision, quantization, "hf-overrides": hfOverrides, "hf-token": token } = values;
-    for (const name of operands) {
-      console.log((await resolveModel(name, { revision, quantization, hfOverrides, token, refresh: true, log })).path);
-    }
+    const options = { revision, quantization, hfOverrides, token, textOnly: values["language-model-only"] };
+    for (const name of operands) console.log((await resolveModel(name, { ...options, refresh: true, log })).path);
   },
 };

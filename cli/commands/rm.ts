@@ -5,7 +5,13 @@ import { explainDiskError } from "../../models/files/disk.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { parseModelName } from "../../models/model-name.ts";
 import { removeAbandoned } from "../../models/store/conversions.ts";
-import { listStored, removeStored, type StoredItem, totalBytes } from "../../models/store/inventory.ts";
+import {
+  listStored,
+  orphanedProjectors,
+  removeStored,
+  type StoredItem,
+  totalBytes,
+} from "../../models/store/inventory.ts";
 import { describeFlags, parseFlags, suggestion } from "../flags/parser.ts";
 import { oneOf } from "../flags/readers.ts";
 import type { Command } from "./command.ts";
@@ -24,8 +30,8 @@ const flags = {
 const help = `Usage: plumbline rm MODEL... [flags]
 
 Removes what Plumbline downloaded and converted for each model, named as in "plumbline list".
-A repository's name covers all its QUANTs. Your own folders and files are never touched, nor is
-anything that another program put in the Hugging Face cache.
+A repository's name covers all its QUANTs, and its mmproj goes with the last of them. Your own folders
+and files are never touched, nor is anything that another program put in the Hugging Face cache.
 
 ${describeFlags(flags)}`;
 
@@ -59,7 +65,8 @@ export const command: Command = {
       const all = listStored();
       // Every name is checked before anything is removed.
       const named = new Set(operands.flatMap((typed) => itemsOf(typed, all)));
-      const chosen = [...named].filter((item) => isPart(item, values.only));
+      const parts = [...named].filter((item) => isPart(item, values.only));
+      const chosen = [...new Set([...parts, ...orphanedProjectors(parts, all)])];
       if (!values["dry-run"]) removeStored(chosen);
       if (chosen.length === 0) console.log(`Nothing to remove with --only ${values.only}.`);
       for (const [what, items] of Map.groupBy(chosen, ({ model, kind }) => `${model} (${kind})`)) {

@@ -24,6 +24,10 @@ export function textConfig({ text_config: inner, ...outer }: JsonObject): JsonOb
   return outer.tie_word_embeddings === true ? { ...merged, tie_word_embeddings: true } : merged;
 }
 
+export function hasVisionConfig(folder: string, overrides: JsonObject): boolean {
+  return isObject(readConfig(folder, overrides).get("vision_config"));
+}
+
 /** Fills the keys that config.json leaves to its class in Transformers. */
 export function withDefaults(config: JsonFields, defaults: JsonObject): JsonFields {
   return new JsonFields(merge(defaults, config.json), config.origin);
@@ -51,6 +55,7 @@ function gatherRope(config: JsonObject): JsonObject {
     rope_theta,
     partial_rotary_factor,
     sliding_theta: object(sliding_attention).rope_theta ?? rope_local_base_freq,
+    sliding_type: object(sliding_attention).rope_type,
     rope_type: type ?? (rope_scaling === null ? "default" : undefined),
     ...rope,
   }).filter((entry): entry is [string, Json] => entry[1] !== undefined);

@@ -19,17 +19,31 @@ export function readDefaults(folder: string): Omit<ModelFile, "path"> {
   };
 }
 
-function readChatTemplate(folder: string): string | undefined {
+function jinjaTemplate(folder: string): string | undefined {
   const jinja = (file: string): string | undefined => {
     const path = join(folder, file);
     return existsSync(path) ? readText(path).replaceAll("\r\n", "\n") : undefined;
   };
-  const listed = (file: string): string | undefined => listedTemplate(readJsonFields(join(folder, file)));
+  return joinTemplates(jinja("chat_template.jinja"), jinja("additional_chat_templates/tool_use.jinja"));
+}
+
+function templateIn(folder: string, file: string): string | undefined {
+  return listedTemplate(readJsonFields(join(folder, file)));
+}
+
+function readChatTemplate(folder: string): string | undefined {
   return (
-    joinTemplates(jinja("chat_template.jinja"), jinja("additional_chat_templates/tool_use.jinja")) ??
-    listed("tokenizer_config.json") ??
-    listed("chat_template.json")
+    jinjaTemplate(folder) ?? templateIn(folder, "tokenizer_config.json") ?? templateIn(folder, "chat_template.json")
   );
+}
+
+/** A processor has a template of its own, for images. As in vLLM, it gives way to the tokenizer's for tools. */
+export function readProcessorTemplate(folder: string): string | undefined {
+  const own =
+    jinjaTemplate(folder) ?? templateIn(folder, "chat_template.json") ?? templateIn(folder, "processor_config.json");
+  const other = readChatTemplate(folder);
+  const showsTools = (template: string | undefined): boolean => /\btools\b/.test(template ?? "");
+  return showsTools(other) && !showsTools(own) ? joinTemplates(own, other) : (own ?? other);
 }
 
 /** `chat_template` is a template, or a list such as `[{"name": "default", "template": "..."}]`. */

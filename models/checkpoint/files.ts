@@ -31,24 +31,46 @@ export const DEFAULTS_FILES: readonly string[] = [
   "additional_chat_templates/tool_use.jinja",
 ];
 
-/**
- * A tensor's name inside the text model, such as `layers.0.mlp.up_proj.weight`, whichever wrapper holds it.
- * Undefined for the parts that are not served: vision towers, and heads for multi-token or masked prediction.
- */
+/** The small files that say how images are prepared. */
+export const PROCESSOR_FILES: readonly string[] = ["preprocessor_config.json", "processor_config.json"];
+
+const WRAPPERS = /^(model\.|language_model\.|text_model\.|bert\.)+/;
+const TOWER = /^((visual|vision_tower|vision_model)\.)+/;
+const PROJECTOR = /^(multi_modal_projector|connector|embed_vision|vision_embedder)\./;
+/** Audio towers, and heads for multi-token or masked prediction. */
+const UNSERVED = /^(audio_tower|embed_audio|mtp|cls)\./;
+
+/** A tensor's name inside the text model, such as `layers.0.mlp.up_proj.weight`, whichever wrapper holds it. */
 export function textName(name: string): string | undefined {
-  const inner = name.replace(/^(model\.|language_model\.|bert\.)+/, "");
-  return /^(visual|vision_tower|vision_model|multi_modal_projector|mtp|cls)\./.test(inner) ? undefined : inner;
+  const inner = name.replace(WRAPPERS, "");
+  return TOWER.test(inner) || PROJECTOR.test(inner) || UNSERVED.test(inner) ? undefined : inner;
 }
 
-/** The files that hold the text model's weights. `has` tells which files the checkpoint has, fetched or not. */
-export function weightFiles(folder: string, has: (file: string) => boolean): string[] {
+/** The name of a tensor of the vision tower, under `tower`, or of its projector. Transformers has moved both about. */
+export function towerName(name: string): string | undefined {
+  const inner = name.replace(WRAPPERS, "");
+  if (TOWER.test(inner)) return inner.replace(TOWER, "tower.");
+  if (!PROJECTOR.test(inner)) return undefined;
+  return inner.replace(/^(vision_embedder|embed_vision\.multimodal_embedder)\./, "embed_vision.");
+}
+
+/**
+ * The files that hold the tensors which `nameOf` has a name for: by default, the text model's.
+ * `has` tells which files the checkpoint has, fetched or not.
+ */
+export function weightFiles(
+  folder: string,
+  has: (file: string) => boolean,
+  nameOf: (tensor: string) => string | undefined = textName,
+): string[] {
   const index = readJsonFields(join(folder, INDEX)).section("weight_map").json;
   const listed = new Set<string>();
-  for (const name in index) if (textName(name)) listed.add(String(index[name]));
+  for (const name in index) if (nameOf(name)) listed.add(String(index[name]));
   const missing = [...listed].find((file) => !has(file));
   if (listed.size > 0 && missing === undefined) return [...listed].sort();
   // An index can outlive its shards, when a checkpoint is saved again as one file.
   if (has(SINGLE)) return [SINGLE];
+  if (missing === undefined && Object.keys(index).length > 0) throw new Unsupported(`${INDEX} lists no weights for it`);
   if (missing === undefined) throw new Unsupported(`it has neither ${SINGLE} nor ${INDEX}`);
   throw new SetupError(`${join(folder, missing)} is missing, though ${INDEX} lists it. Download it into that folder.`);
 }

@@ -4,7 +4,7 @@ import { SetupError } from "../../common/setup-error.ts";
 
 /** A valid checkpoint that the converter cannot map. The message advises serving a GGUF of the model instead. */
 export class Unsupported extends SetupError {
-  constructor(what: string) {
+  constructor(readonly what: string) {
     super(
       `This checkpoint cannot be converted: ${what}. ` +
         "Serve a GGUF of the model instead: `plumbline serve OWNER/MODEL-GGUF:Q4_K_M`, or the path of a .gguf file.",

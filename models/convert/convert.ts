@@ -1,24 +1,25 @@
 // Converts a safetensors checkpoint into a GGUF file, a chunk at a time.
 
-import { closeSync, existsSync, openSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../../common/json.ts";
 import { readConfig, textConfig, withDefaults } from "../checkpoint/config.ts";
 import { readDefaults } from "../checkpoint/defaults.ts";
 import { type Precision, readPrecision } from "../checkpoint/precision.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
-import { checkRoom } from "../files/disk.ts";
-import { type Log, startProgress } from "../files/progress.ts";
-import { tensorBytes } from "../gguf/format.ts";
-import { type GgufTensor, type Metadata, writeGguf } from "../gguf/write.ts";
+import type { Log } from "../files/progress.ts";
+import type { GgufTensor, Metadata } from "../gguf/write.ts";
 import { SAMPLING_KEYS } from "../metadata/sampling-keys.ts";
 import type { Architecture, ModelMapping, Tensors } from "./architectures/architecture.ts";
 import { findArchitecture } from "./architectures/table.ts";
 import { readRole } from "./role.ts";
 import { asBf16, asF32, vector } from "./tensors/floats.ts";
-import { chunks, type Tensor } from "./tensors/tensor.ts";
+import type { Tensor } from "./tensors/tensor.ts";
 import { mapTokenizer } from "./tokenizer/map-tokenizer.ts";
+import { TOWERS } from "./towers/table.ts";
+import { openShards } from "./weights/safetensors.ts";
 import { openWeights } from "./weights/weights.ts";
+import { ggufTensor, writeTensors } from "./write-tensors.ts";
 
 /** All of a conversion that the small files decide. Making one refuses a model before its weights are fetched. */
 export interface ConversionPlan {
@@ -42,7 +43,8 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
   const model = architecture.describe(config, declared.role);
   const tokenizer = mapTokenizer(folder, config);
   const prefixed = Object.entries(model.metadata).map(([key, value]) => [`${architecture.ggufName}.${key}`, value]);
-  const idle = Object.keys(textConfig(overrides)).filter((key) => !config.asked.has(key) && !written.asked.has(key));
+  const read = new Set([...config.asked, ...written.asked, ...Object.keys(TOWERS.get(architecture)?.defaults ?? {})]);
+  const idle = Object.keys(textConfig(overrides)).filter((key) => !read.has(key));
   return {
     folder,
     architecture,
@@ -57,7 +59,7 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
       ...declared.metadata,
     },
     notes: [
-      ...(config.get("vision_config") ? ["This is a multimodal checkpoint. Only its text model is served."] : []),
+      ...(config.get("audio_config") ? ["This checkpoint's audio tower is left out, so it takes no sound."] : []),
       ...(model.notes ?? []),
       ...tokenizer.notes,
       ...declared.notes,
@@ -83,28 +85,16 @@ export async function convert(
   target: string,
   log: Log,
 ): Promise<string[]> {
-  const shards = weightFiles
-    .map((file) => join(plan.folder, file))
-    .map((path) => ({ path, file: openSync(path, "r") }));
-  try {
-    const { weights, unread } = openWeights(shards, plan.precision.blockShape);
-    const { tensors, widened } = fitToEngine(plan.model.tensors(weights), plan.architecture);
-    // A checkpoint may hold more layers than its config uses, such as a prediction head stored as a last layer.
-    const stray = [...unread].find((name) => !(Number(/^layers\.(\d+)\./.exec(name)?.[1]) >= plan.model.layerCount));
-    if (stray) throw new Unsupported(`its tensor ${stray} has no place in the ${plan.architecture.title} architecture`);
-    const bytes = tensors.reduce((sum, tensor) => sum + tensorBytes(tensor), 0);
-    checkRoom([{ path: target, bytes, purpose: "the converted model" }]);
-    using progress = startProgress("Converting", bytes, log);
-    await writeGguf(target, { ...plan.metadata, "general.file_type": fileType(tensors) }, tensors, progress.add);
-    if (widened.length === 0) return [...plan.notes];
-    const kinds = [...new Set(widened.map((name) => name.split(".").at(-2)))].join(", ");
-    return [
-      ...plan.notes,
-      `The engine cannot run this model's ${kinds} weights as NVFP4, so they are widened to BF16.`,
-    ];
-  } finally {
-    for (const { file } of shards) closeSync(file);
-  }
+  using shards = openShards(plan.folder, weightFiles);
+  const { weights, unread } = openWeights(shards, plan.precision.blockShape);
+  const { tensors, widened } = fitToEngine(plan.model.tensors(weights), plan.architecture);
+  // A checkpoint may hold more layers than its config uses, such as a prediction head stored as a last layer.
+  const stray = [...unread].find((name) => !(Number(/^layers\.(\d+)\./.exec(name)?.[1]) >= plan.model.layerCount));
+  if (stray) throw new Unsupported(`its tensor ${stray} has no place in the ${plan.architecture.title} architecture`);
+  await writeTensors(target, plan.metadata, tensors, "model", log);
+  if (widened.length === 0) return [...plan.notes];
+  const kinds = [...new Set(widened.map((name) => name.split(".").at(-2)))].join(", ");
+  return [...plan.notes, `The engine cannot run this model's ${kinds} weights as NVFP4, so they are widened to BF16.`];
 }
 
 /** Gives each tensor a type that libllama can compute with in its place, and NVFP4's outer scales their own tensors. */
@@ -112,7 +102,7 @@ function fitToEngine(named: Tensors, { dropsScale }: Architecture): { tensors: G
   const tensors: GgufTensor[] = [];
   const widened: string[] = [];
   const add = (name: string, tensor: Tensor): void => {
-    tensors.push({ name, type: tensor.type, shape: tensor.shape, chunks: () => chunks(tensor) });
+    tensors.push(ggufTensor(name, tensor));
   };
   for (const [name, tensor] of Object.entries(named)) {
     if (!tensor) continue;
@@ -129,10 +119,4 @@ function fitToEngine(named: Tensors, { dropsScale }: Architecture): { tensors: G
     }
   }
   return { tensors, widened };
-}
-
-/** libllama's `llama_ftype`, a label for the file as a whole: that of its narrowest tensors. */
-function fileType(tensors: readonly GgufTensor[]): { u32: number } {
-  const labels = Object.entries({ NVFP4: 39, MXFP4: 38, BF16: 32, F16: 1 });
-  return { u32: labels.find(([type]) => tensors.some((tensor) => tensor.type === type))?.[1] ?? 0 };
 }

@@ -3,6 +3,7 @@
 import { closeSync, fsyncSync, openSync, rmSync } from "node:fs";
 import { SetupError } from "../../common/setup-error.ts";
 import { quantize } from "../../ffi/quantize.ts";
+import { weightFiles } from "../checkpoint/files.ts";
 import { checkRoom, type Need } from "../files/disk.ts";
 import { onInterrupt } from "../files/on-interrupt.ts";
 import type { Log } from "../files/progress.ts";
@@ -18,8 +19,16 @@ import {
 } from "../store/conversions.ts";
 import { convert, planConversion } from "./convert.ts";
 
-/** Converts a checkpoint into the cache. What its small files can reveal is refused before the weights are fetched. */
-export async function convertCheckpoint(source: CheckpointSource, recipe: Recipe, log: Log): Promise<Conversion> {
+/**
+ * Converts a checkpoint into the cache. What its small files can reveal is refused before the weights are fetched.
+ * `towerFiles` are fetched with those, so that the disks are checked for all of them at once.
+ */
+export async function convertCheckpoint(
+  source: CheckpointSource,
+  recipe: Recipe,
+  towerFiles: readonly string[],
+  log: Log,
+): Promise<Conversion> {
   const { quantization } = recipe;
   const plan = planConversion(source.folder, recipe.overrides);
   const { pools } = plan;
@@ -35,7 +44,8 @@ export async function convertCheckpoint(source: CheckpointSource, recipe: Recipe
       : [];
     return [{ path, bytes, purpose: "the converted model" }, ...copy];
   };
-  const files = unquantized ? [] : await source.fetchWeights(room);
+  const files = unquantized ? [] : weightFiles(source.folder, source.has);
+  if (!unquantized) await source.fetch([...new Set([...files, ...towerFiles])], room);
   return storeConversion(recipe, log, async (target, abandon) => {
     // Not around quantising, which blocks: a handler would hold Ctrl-C up until it was done.
     const convertTo = async (path: string): Promise<readonly string[]> => {

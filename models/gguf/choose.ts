@@ -13,6 +13,11 @@ export function isGguf(path: string): boolean {
   return /\.gguf$/i.test(path);
 }
 
+/** Whether a file is named as a vision tower is. */
+export function isProjector(path: string): boolean {
+  return /mmproj[^/]*\.gguf$/i.test(path);
+}
+
 /** All the files of the model that `path` is, or is a part of: `x-00001-of-00002.gguf`, `x-00002-of-00002.gguf`. */
 export function partsOf(path: string): [string, ...string[]] {
   const count = SPLIT.exec(path)?.[2];
@@ -30,6 +35,11 @@ export function ggufModels(files: readonly string[]): string[] {
 /** What follows the colon to name this file: its quantisation, such as `Q4_K_M`, or else its path. */
 export function quantOf(file: string): string {
   return file.match(QUANT)?.at(-1)?.toUpperCase() ?? file;
+}
+
+/** What the names of all of a model's files have in common. */
+export function withoutQuant(file: string): string {
+  return file.replace(SPLIT, "").replace(QUANT, "");
 }
 
 /** The models that a quantisation or a file's name asks for. With neither: the only model, or else Q4_K_M. */

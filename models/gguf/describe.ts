@@ -12,6 +12,7 @@ import { type GgufHeader, readGgufHeader } from "./read.ts";
 
 export interface GgufModel {
   readonly model: ModelFile;
+  readonly metadata: GgufHeader["metadata"];
   readonly tensors: GgufHeader["tensors"];
   /** A quantised type that it uses, if there is one. */
   readonly packedType: TensorType | undefined;
@@ -40,6 +41,7 @@ export function describeGguf(path: string): GgufModel {
       chatTemplate: joinTemplates(text("tokenizer.chat_template"), text("tokenizer.chat_template.tool_use")),
       ...(pooling && { pooling }),
     },
+    metadata,
     tensors,
     packedType: tensors.find(({ type }) => TENSOR_TYPES[type].weights > 1)?.type,
   };

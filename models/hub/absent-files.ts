@@ -34,12 +34,12 @@ function savedListing({ repository, commit }: Snapshot): object | undefined {
   }
 }
 
-/** The small files that are not in the snapshot, though the repository has them or may have. */
-export function unfetchedFiles(snapshot: Snapshot): string[] {
+/** The files that are not in the snapshot, though the repository has them or may have. */
+export function unfetchedFiles(snapshot: Snapshot, files: readonly string[] = SMALL_FILES): string[] {
   const { repository, commit, folder } = snapshot;
   const isKnown = (file: string): boolean =>
     existsSync(join(folder, file)) || existsSync(join(absencesFolder(repository), commit, file));
-  const unknown = SMALL_FILES.filter((file) => !isKnown(file));
+  const unknown = files.filter((file) => !isKnown(file));
   const listed = unknown.length > 0 ? savedListing(snapshot) : undefined;
   return listed ? unknown.filter((file) => Object.hasOwn(listed, file)) : unknown;
 }

@@ -7,26 +7,33 @@ import { readConfig } from "../checkpoint/config.ts";
 import { POOLING_FILE, weightFiles } from "../checkpoint/files.ts";
 import { filesUnder } from "../files/disk.ts";
 import { matchingModels, partsOf, quantOf } from "../gguf/choose.ts";
+import { chooseProjector } from "../gguf/choose-projector.ts";
 import type { CheckpointSource, GgufSource, Source } from "../source.ts";
+import { unfetchedFiles } from "./absent-files.ts";
 import { isOffline } from "./environment.ts";
 import type { Snapshot } from "./snapshot.ts";
 
-export function snapshotGguf({ repository, commit, folder }: Snapshot, file: string): GgufSource {
+export function snapshotGguf(
+  { repository, commit, folder }: Snapshot,
+  file: string,
+  projector: string | undefined,
+): GgufSource {
   // The file's own name is in the revision, since two files of a repository can share a quantisation.
   return {
     kind: "gguf",
     name: `${repository}:${quantOf(file)}`,
     revision: `${commit}/${file}`,
     path: join(folder, file),
+    projector: projector && join(folder, projector),
   };
 }
 
 export function snapshotCheckpoint(
   snapshot: Snapshot,
-  fetchWeights: CheckpointSource["fetchWeights"],
+  files: Pick<CheckpointSource, "has" | "isUnfetched" | "fetch">,
 ): CheckpointSource {
   const { repository, commit, folder } = snapshot;
-  return { kind: "checkpoint", name: repository, revision: commit, folder, fetchWeights };
+  return { kind: "checkpoint", name: repository, revision: commit, folder, ...files };
 }
 
 /** The model, if it can be served from the snapshot as it stands, whichever program filled that. */
@@ -37,7 +44,8 @@ export function cachedSource(
 ): Source | undefined {
   const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
   if (quant === undefined && has("config.json") && has("tokenizer.json")) {
-    const source = snapshotCheckpoint(snapshot, async () => weightFiles(snapshot.folder, has));
+    const isUnfetched = (file: string): boolean => unfetchedFiles(snapshot, [file]).length > 0;
+    const source = snapshotCheckpoint(snapshot, { has, isUnfetched, fetch: async () => {} });
     if (
       isConverted(source) ||
       (has("tokenizer_config.json") && hasWeights(snapshot.folder, has) && !mayLackPooling(snapshot, has))
@@ -47,7 +55,12 @@ export function cachedSource(
   const files = filesUnder(snapshot.folder, 3);
   if (quant === undefined && files.some((file) => file.includes(".safetensors"))) return undefined;
   const [file, ...others] = matchingModels(files, quant);
-  return file && others.length === 0 && partsOf(file).every(has) ? snapshotGguf(snapshot, file) : undefined;
+  if (!file || others.length > 0 || !partsOf(file).every(has)) return undefined;
+  const source = snapshotGguf(snapshot, file, chooseProjector(files.filter(has), file, true));
+  return {
+    ...source,
+    projectorAdvice: `If its repository has an mmproj file, \`plumbline pull ${source.name}\` adds it.`,
+  };
 }
 
 /** Transformers fetches an embedder without the files that say how it pools, and only the hub knows if it has any. */

@@ -1,42 +1,51 @@
 // Decides which of a repository's files a model needs, and downloads them.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { weightFiles } from "../checkpoint/files.ts";
+import { PROCESSOR_FILES } from "../checkpoint/files.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
 import { chooseGguf, ggufModels, partsOf } from "../gguf/choose.ts";
-import type { Source } from "../source.ts";
+import { chooseProjector } from "../gguf/choose-projector.ts";
+import type { PrepareOptions, Source } from "../source.ts";
 import { recordAbsent, SMALL_FILES } from "./absent-files.ts";
 import { snapshotCheckpoint, snapshotGguf } from "./cached-source.ts";
 import { download } from "./download.ts";
 import type { Listing } from "./listing.ts";
 
 export async function downloadSmallFiles(listing: Listing, log: Log): Promise<void> {
-  await download(listing, SMALL_FILES, { what: "the config and tokenizer", log });
+  const wanted = [...SMALL_FILES, ...PROCESSOR_FILES];
+  await download(listing, wanted, { what: "the config and tokenizer", log });
   recordAbsent(
     listing,
-    SMALL_FILES.filter((file) => !listing.files.has(file)),
+    wanted.filter((file) => !listing.files.has(file)),
   );
 }
 
 /** Downloads a GGUF model, or a checkpoint's small files: enough to tell whether its weights are worth fetching. */
-export async function remoteSource(listing: Listing, quant: string | undefined, log: Log): Promise<Source> {
-  const { repository, folder, files } = listing;
+export async function remoteSource(
+  listing: Listing,
+  quant: string | undefined,
+  { log, textOnly }: PrepareOptions,
+): Promise<Source> {
+  const { repository, files } = listing;
   const paths = [...files.keys()];
   const isCheckpoint = files.has("config.json") && paths.some((path) => /^[^/]+\.safetensors$/.test(path));
   if (quant !== undefined || (!isCheckpoint && ggufModels(paths).length > 0)) {
     const parts = partsOf(chooseGguf(repository, paths, quant));
     const missing = parts.find((part) => !files.has(part));
     if (missing) throw new SetupError(`${repository} lacks ${missing}, a part of the model. Choose another QUANT.`);
-    await download(listing, parts, { what: parts[0].replace("-00001-of-", "-*-of-"), log });
-    return snapshotGguf(listing, parts[0]);
+    const projector = textOnly ? undefined : chooseProjector(paths, parts[0], true);
+    const what = parts[0].replace("-00001-of-", "-*-of-") + (projector ? ` and ${projector}` : "");
+    await download(listing, projector ? [...parts, projector] : parts, { what, log });
+    return snapshotGguf(listing, parts[0], projector);
   }
   if (!isCheckpoint) throw new Unsupported(`${repository} has no config.json with safetensors weights, and no GGUF`);
   await downloadSmallFiles(listing, log);
-  return snapshotCheckpoint(listing, async (later) => {
-    const weights = weightFiles(folder, (file) => files.has(file));
-    const bytes = weights.reduce((sum, file) => sum + (files.get(file)?.size ?? 0), 0);
-    await download(listing, weights, { what: "the weights", later: later(bytes), log });
-    return weights;
+  return snapshotCheckpoint(listing, {
+    has: (file) => files.has(file),
+    fetch(weights, later) {
+      const bytes = weights.reduce((sum, file) => sum + (files.get(file)?.size ?? 0), 0);
+      return download(listing, weights, { what: "the weights", later: later(bytes), log });
+    },
   });
 }

@@ -14,3 +14,10 @@ export interface Vision {
   /** Whether an image's tokens attend to each other in both directions, so that they must share a forward pass. */
   readonly bidirectional: boolean;
 }
+
+/** The keys of an `mmproj` file for what a checkpoint declares and llama.cpp has no key for. */
+export const VISION_KEYS = {
+  processor: "plumbline.vision.processor",
+  settings: "plumbline.vision.settings",
+  bidirectional: "plumbline.vision.bidirectional",
+} as const;

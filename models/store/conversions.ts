@@ -11,6 +11,7 @@ import { namesIn, sizeOf } from "../files/disk.ts";
 import { readText } from "../files/json-fields.ts";
 import { isHeld, lock } from "../files/lock.ts";
 import type { Log } from "../files/progress.ts";
+import { towerPath } from "./tower.ts";
 
 /** Raise this whenever the same checkpoint would convert to different bytes. Every model then converts anew. */
 export const CONVERTER_VERSION = 1;
@@ -87,29 +88,51 @@ export async function storeConversion(
   make: (target: string, abandon: () => void) => Promise<Findings>,
 ): Promise<Conversion> {
   const folder = folderFor(recipe);
-  removeAbandoned();
-  using held = await lock(`${folder}.lock`, () => log(`Waiting for another process to convert ${recipe.source}`));
+  using draft = await openDraft(folder, recipe.source, log);
   const theirs = findConversion(recipe);
   if (theirs) return theirs;
   removeOutdated(recipe);
-  const scratch = mkdtempSync(`${folder}.partial-`);
-  const removeScratch = (): void => rmSync(scratch, { recursive: true, force: true });
+  // One level down, since a temporary folder is private to its user and the result should not be.
+  const filled = join(draft.folder, "model");
+  mkdirSync(filled);
+  const findings = await make(join(filled, "model.gguf"), draft[Symbol.dispose]);
+  const { size } = statSync(join(filled, "model.gguf"));
+  const about = { format: CACHE_FORMAT, converter: CONVERTER_VERSION, ...recipe, ...findings, bytes: size };
+  writeFileSync(join(filled, "about.json"), `${JSON.stringify(about, null, 2)}\n`);
+  rmSync(folder, { recursive: true, force: true });
+  renameSync(filled, folder);
+  return { ...about, folder, path: join(folder, "model.gguf") };
+}
+
+/** Has `make` write a conversion's vision tower, unless `isCurrent` finds that another process got there first. */
+export async function storeTower(
+  conversion: Conversion,
+  log: Log,
+  isCurrent: (conversion: Conversion) => boolean,
+  make: (target: string, abandon: () => void) => Promise<void>,
+): Promise<void> {
+  using draft = await openDraft(conversion.folder, conversion.source, log);
+  if (isCurrent(conversion)) return;
+  await make(towerPath(draft.folder), draft[Symbol.dispose]);
+  renameSync(towerPath(draft.folder), towerPath(conversion.folder));
+}
+
+/** Takes a conversion's lock, and gives a folder to work in. Disposing of it removes both. */
+async function openDraft(target: string, source: string, log: Log): Promise<{ folder: string } & Disposable> {
+  removeAbandoned();
+  const held = await lock(`${target}.lock`, () => log(`Waiting for another process to convert ${source}`));
   try {
-    // One level down, since a temporary folder is private to its user and the result should not be.
-    const filled = join(scratch, "model");
-    mkdirSync(filled);
-    const findings = await make(join(filled, "model.gguf"), () => {
-      removeScratch();
-      held[Symbol.dispose]();
-    });
-    const { size } = statSync(join(filled, "model.gguf"));
-    const about = { format: CACHE_FORMAT, converter: CONVERTER_VERSION, ...recipe, ...findings, bytes: size };
-    writeFileSync(join(filled, "about.json"), `${JSON.stringify(about, null, 2)}\n`);
-    rmSync(folder, { recursive: true, force: true });
-    renameSync(filled, folder);
-    return { ...about, folder, path: join(folder, "model.gguf") };
-  } finally {
-    removeScratch();
+    const folder = mkdtempSync(`${target}.partial-`);
+    return {
+      folder,
+      [Symbol.dispose]() {
+        using _held = held;
+        rmSync(folder, { recursive: true, force: true });
+      },
+    };
+  } catch (error) {
+    held[Symbol.dispose]();
+    throw error;
   }
 }
 

@@ -5,11 +5,12 @@ import { basename, join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { explainDiskError, filesUnder, namesIn, sizeOf } from "../files/disk.ts";
 import { isHeld } from "../files/lock.ts";
-import { isGguf, quantOf } from "../gguf/choose.ts";
+import { isGguf, isProjector, quantOf } from "../gguf/choose.ts";
 import { absencesFolder } from "../hub/absent-files.ts";
 import { downloadedBlobs, downloadedRepositories, forgetDownload } from "../hub/download-record.ts";
 import { blobPath, cachedSnapshot, downloadLockPath, partialPath, repositoryFolder } from "../hub/snapshot.ts";
 import { type Conversion, listConversions } from "./conversions.ts";
+import { towerPath } from "./tower.ts";
 
 /** One blob that Plumbline fetched into the Hugging Face cache, whole or in part. */
 export interface Download {
@@ -31,11 +32,16 @@ export interface Converted extends Conversion {
 export type StoredItem = Download | Converted;
 
 const DEEPEST_PATH = 8;
+/** In place of a QUANT, for the vision tower that all of a repository's QUANTs share. */
+const PROJECTOR = "mmproj";
 
 /** All that Plumbline has put on disk for models, and nothing that another program has. */
 export function listStored(): StoredItem[] {
   try {
-    const converted = listConversions().map((each): Converted => ({ ...each, kind: "converted", model: each.source }));
+    const converted = listConversions().map((each): Converted => {
+      const bytes = each.bytes + (sizeOf(towerPath(each.folder)) ?? 0);
+      return { ...each, bytes, kind: "converted", model: each.source };
+    });
     return [...downloadedRepositories().flatMap(downloadsOf), ...converted];
   } catch (error) {
     throw explainDiskError(error);
@@ -53,9 +59,22 @@ function downloadsOf(repository: string): Download[] {
     if (bytes === undefined) return [];
     const own = linksByBlob.get(blob) ?? [];
     const gguf = own.find(isGguf)?.slice(snapshots.length).split("/").slice(2).join("/");
-    const model = gguf ? `${repository}:${quantOf(gguf)}` : repository;
+    const model = gguf ? `${repository}:${isProjector(gguf) ? PROJECTOR : quantOf(gguf)}` : repository;
     return [{ kind: "download", model, bytes, repository, blob, links: own }];
   });
+}
+
+/** The `mmproj` files that no QUANT would be left to use, once `going` is removed. */
+export function orphanedProjectors(going: readonly StoredItem[], all: readonly StoredItem[]): StoredItem[] {
+  const downloads = going.filter((item) => item.kind === "download");
+  const gone = new Set(downloads.flatMap(({ links }) => links));
+  const keepsModel = (repository: string): boolean => {
+    const snapshots = join(repositoryFolder(repository), "snapshots");
+    const files = filesUnder(snapshots, DEEPEST_PATH).map((file) => join(snapshots, file));
+    return files.some((file) => isGguf(file) && !isProjector(file) && !gone.has(file));
+  };
+  const emptied = downloads.filter(({ links, repository }) => links.some(isGguf) && !keepsModel(repository));
+  return all.filter(({ model }) => emptied.some(({ repository }) => model === `${repository}:${PROJECTOR}`));
 }
 
 /** Whichever program fetched them. */

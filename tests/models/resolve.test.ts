@@ -105,7 +105,7 @@ sandboxTest("the vocabulary is fitted to the embeddings, with each token's type"
   assert.equal(metadata.get("tokenizer.ggml.eos_token_id"), 259);
 });
 
-sandboxTest("a multimodal wrapper serves its text model, and says so at every start", async (box) => {
+sandboxTest("a wrapper with no processor serves its text model, and says so at every start", async (box) => {
   const { folder, tensors, files } = box.checkpoint("qwen3.6");
   const plain = readFileSync((await box.resolve(folder)).path);
   const { architectures: _, ...text_config } = JSON.parse(files["config.json"]);
@@ -123,7 +123,7 @@ sandboxTest("a multimodal wrapper serves its text model, and says so at every st
   for (const _start of [1, 2]) {
     box.lines.length = 0;
     assert.ok(readFileSync((await box.resolve(folder)).path).equals(plain));
-    assert.match(box.lines.at(-1), /Only its text model is served/);
+    assert.match(box.lines.at(-1), /serves text only.* no preprocessor_config\.json/);
   }
 });
 

@@ -54,6 +54,38 @@ MINISTRAL = {
 TOWER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 QWEN_TOWER = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 128}
 
+# Each is the real models' rope, in proportion.
+VL_ROPE = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [4, 6, 6]}
+VL3_ROPE = {"rope_type": "default", "rope_theta": 5e6, "mrope_interleaved": True, "mrope_section": [12, 10, 10]}
+GEMMA4 = {
+    **BASE,
+    "head_dim": 32,
+    "global_head_dim": 64,
+    "sliding_window": 16,
+    "num_hidden_layers": 3,
+    "layer_types": ["sliding_attention", "sliding_attention", "full_attention"],
+    "final_logit_softcapping": 30.0,
+}
+# As 31B and 26B-A4B, and as E2B.
+GEMMA4_DENSE = {
+    **GEMMA4,
+    "hidden_size_per_layer_input": 0,
+    "attention_k_eq_v": True,
+    "num_global_key_value_heads": 1,
+    "use_bidirectional_attention": "vision",
+}
+GEMMA4_MOE = {**GEMMA4_DENSE, "enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 64}
+GEMMA4_EDGE = {
+    **GEMMA4,
+    "num_hidden_layers": 4,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "hidden_size_per_layer_input": 64,
+    "vocab_size_per_layer_input": BASE["vocab_size"],
+    "num_kv_shared_layers": 2,
+    "use_double_wide_mlp": True,
+}
+AUDIO_TOWER = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "output_proj_dims": 32}
+
 
 def text(model, **settings):
     return lambda: model(model.config_class(**{**BASE, **settings}))
@@ -100,13 +132,31 @@ ARCHITECTURES = {
     ),
     "gemma3": text(tf.Gemma3ForCausalLM, **GEMMA, final_logit_softcapping=4.0),
     "gemma3-wrapped": wrapped(tf.Gemma3ForConditionalGeneration, GEMMA, {**TOWER, "image_size": 32, "patch_size": 2}),
+    "gemma4": text(tf.Gemma4ForCausalLM, **GEMMA4_DENSE),
+    "gemma4-moe": text(tf.Gemma4ForCausalLM, **GEMMA4_MOE),
+    "gemma4-edge": wrapped(tf.Gemma4ForConditionalGeneration, GEMMA4_EDGE, TOWER, audio_config=AUDIO_TOWER),
+    "idefics3": wrapped(tf.Idefics3ForConditionalGeneration, {"model_type": "llama"}, TOWER),
+    "qwen2.5-vl": wrapped(tf.Qwen2_5_VLForConditionalGeneration, {"rope_parameters": VL_ROPE}, QWEN_TOWER),
+    "qwen3-vl": wrapped(
+        tf.Qwen3VLForConditionalGeneration,
+        {"head_dim": 64, "rope_parameters": VL3_ROPE},
+        {**QWEN_TOWER, "deepstack_visual_indexes": [0]},
+    ),
+    "qwen3-vl-moe": wrapped(
+        tf.Qwen3VLMoeForConditionalGeneration,
+        {"head_dim": 64, "rope_parameters": VL3_ROPE, **EXPERTS, "moe_intermediate_size": 96},
+        {**QWEN_TOWER, "deepstack_visual_indexes": [0]},
+    ),
 }
 
 
-@torch.no_grad()
 def random_model(architecture):
+    return randomised(ARCHITECTURES[architecture]())
+
+
+@torch.no_grad()
+def randomised(model):
     """Transformers' own initial weights are too small, and its norms and biases too even, to reveal a mistake."""
-    model = ARCHITECTURES[architecture]()
     for name, parameter in model.named_parameters():
         if name.endswith("A_log"):
             parameter.uniform_(-4, 0)
@@ -115,6 +165,9 @@ def random_model(architecture):
         elif parameter.ndim == 1 or name.endswith("bias"):
             parameter.add_(0.2 * torch.randn_like(parameter))
         else:
-            is_input_first = architecture == "gpt-oss" and "experts" in name
+            is_input_first = model.config.model_type == "gpt_oss" and "experts" in name
             parameter.normal_(0, parameter.shape[-2 if is_input_first else -1] ** -0.5)
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.uniform_(0.5, 1.5)
     return model

@@ -37,6 +37,16 @@ const TABLE = [
   ["gemma3", "f32", "gemma"],
   ["gemma3", "nvfp4", "gemma"],
   ["gemma3-wrapped", "bf16", "gemma"],
+  ["gemma4", "f32", "gemma"],
+  ["gemma4-moe", "f32", "gemma"],
+  ["gemma4-moe", "nvfp4-modelopt", "gemma"],
+  ["gemma4-edge", "f32", "gemma"],
+  ["gemma4-edge", "nvfp4", "gemma"],
+  ["idefics3", "f32", "gpt2"],
+  ["qwen2.5-vl", "f32", "qwen2"],
+  ["qwen3-vl", "f32", "qwen2"],
+  ["qwen3-vl", "nvfp4", "qwen2"],
+  ["qwen3-vl-moe", "f32", "qwen2"],
 ];
 
 export const CASES = TABLE.map(([architecture, precision, tokenizer, options]) => ({

@@ -3,10 +3,8 @@
 import type { JsonFields } from "../../files/json-fields.ts";
 import { asF32 } from "../tensors/floats.ts";
 import type { Architecture } from "./architecture.ts";
-import { attention, feedForward, HEAD_NORMS, norms, POST_NORMS } from "./parts/blocks.ts";
+import { attention, feedForward, GEMMA_NORMS, HEAD_NORMS, norms } from "./parts/blocks.ts";
 import { describeDecoder, headSize, layersOfKind, requireSetting, zeroCentred } from "./parts/decoder.ts";
-
-const FEED_FORWARD_NORMS = { ffn_norm: "pre_feedforward_layernorm", post_ffw_norm: "post_feedforward_layernorm" };
 
 export const gemma3: Architecture = {
   title: "Gemma 3",
@@ -42,7 +40,7 @@ export const gemma3: Architecture = {
       },
       norm: zeroCentred,
       layer: (layer) => ({
-        ...norms(layer, { ...POST_NORMS, ...FEED_FORWARD_NORMS, ...HEAD_NORMS }, zeroCentred),
+        ...norms(layer, { ...GEMMA_NORMS, ...HEAD_NORMS }, zeroCentred),
         "attn_q_norm.weight": asF32(layer.get("self_attn.q_norm.weight"), (value) => (value + 1) * queryGain),
         ...attention(layer),
         ...feedForward(layer.under("mlp")),

@@ -1,9 +1,7 @@
 // Converts Llama.
 
-import { pickColumns, pickRows } from "../tensors/rearrange.ts";
-import { range } from "../tensors/tensor.ts";
-import type { Architecture, Tensors } from "./architecture.ts";
-import { attention, feedForward, LLAMA_NORMS, norms } from "./parts/blocks.ts";
+import type { Architecture } from "./architecture.ts";
+import { attention, feedForward, LLAMA_NORMS, norms, pairedForRope } from "./parts/blocks.ts";
 import { describeDecoder, headSize, keyHeadCount } from "./parts/decoder.ts";
 
 export const llama: Architecture = {
@@ -26,10 +24,3 @@ export const llama: Architecture = {
       },
     }),
 };
-
-/** Transformers rotates element i of a head with element i + size/2. This graph rotates neighbours. */
-function pairedForRope(tensors: Tensors, name: string, heads: number, size: number): Tensors {
-  const order = range(heads * size, (at) => at - (at % size) + ((at % size) >> 1) + ((at % 2) * size) / 2);
-  const [weight, bias] = [tensors[`${name}.weight`], tensors[`${name}.bias`]];
-  return { [`${name}.weight`]: weight && pickRows(weight, order), [`${name}.bias`]: bias && pickColumns(bias, order) };
-}

@@ -5,10 +5,13 @@ import type { JsonFields } from "../../files/json-fields.ts";
 import type { Architecture } from "./architecture.ts";
 import { bert } from "./bert.ts";
 import { gemma3 } from "./gemma3.ts";
+import { gemma4, gemma4Unified } from "./gemma4.ts";
 import { gptOss } from "./gpt-oss.ts";
+import { idefics3 } from "./idefics3.ts";
 import { llama } from "./llama.ts";
 import { ministral3 } from "./ministral3.ts";
 import { mistral } from "./mistral.ts";
+import { qwen3Vl, qwen3VlMoe, qwen25Vl } from "./qwen-vl.ts";
 import { qwen2 } from "./qwen2.ts";
 import { qwen35, qwen35Moe } from "./qwen3.5.ts";
 import { qwen3 } from "./qwen3.ts";
@@ -17,16 +20,22 @@ import { qwen3Next } from "./qwen3-next.ts";
 
 const ARCHITECTURES: readonly Architecture[] = [
   llama,
+  idefics3,
   mistral,
   ministral3,
   qwen2,
+  qwen25Vl,
   qwen3,
   qwen3Moe,
+  qwen3Vl,
+  qwen3VlMoe,
   qwen3Next,
   qwen35,
   qwen35Moe,
   gptOss,
   gemma3,
+  gemma4,
+  gemma4Unified,
   bert,
 ];
 

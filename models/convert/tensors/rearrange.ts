@@ -1,7 +1,7 @@
 // Reorders, stacks and transposes tensors without loading them whole.
 
 import { SetupError } from "../../../common/setup-error.ts";
-import { TENSOR_TYPES } from "../../gguf/format.ts";
+import { elementCount, TENSOR_TYPES } from "../../gguf/format.ts";
 import { asBf16 } from "./floats.ts";
 import { scratch } from "./scratch.ts";
 import { chunks, columnCount, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
@@ -58,6 +58,23 @@ export function pickColumns(tensor: Tensor, order: readonly number[]): Tensor {
 /** Drops the dimensions of extent 1, but for the last. */
 export function squeeze(tensor: Tensor): Tensor {
   return { ...tensor, shape: tensor.shape.filter((extent, at, { length }) => extent !== 1 || at === length - 1) };
+}
+
+/** The same numbers in another shape, whose rows are the source's or equal parts of them. */
+export function reshape(tensor: Tensor, shape: readonly number[]): Tensor {
+  const parts = columnCount(tensor.shape) / columnCount(shape);
+  if (elementCount(shape) !== elementCount(tensor.shape) || !Number.isInteger(parts)) {
+    throw new SetupError(`config.json does not fit the weights: a tensor of [${tensor.shape}] should make [${shape}].`);
+  }
+  if (TENSOR_TYPES[tensor.type].weights > 1) return reshape(asBf16(tensor), shape);
+  if (parts === 1) return { ...tensor, shape };
+  const size = rowBytes({ type: tensor.type, shape });
+  const partsOf = (row: number, wanted: readonly number[]): Uint8Array => {
+    const source = tensor.rows([row]);
+    const pieces = wanted.map((part) => source.subarray(part * size, (part + 1) * size));
+    return fill(scratch(wanted.length * size), pieces);
+  };
+  return { type: tensor.type, shape, rows: (indices) => byMatrix(indices, parts, partsOf) };
 }
 
 /**

@@ -2,7 +2,8 @@
 // A safetensors file: the header's length as a u64, the header, then the data. The header is JSON:
 //   {"lm_head.weight": {"dtype": "BF16", "shape": [8, 4], "data_offsets": [0, 64]}, "__metadata__": {}}
 
-import { fstatSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { join } from "node:path";
 import { isObject } from "../../../common/json.ts";
 import { SetupError } from "../../../common/setup-error.ts";
 import { parseJsonFields } from "../../files/json-fields.ts";
@@ -35,6 +36,15 @@ function fault({ path }: Shard, what: string): SetupError {
 
 function isSizes(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((size) => Number.isSafeInteger(size) && size >= 0);
+}
+
+export function openShards(folder: string, files: readonly string[]): readonly Shard[] & Disposable {
+  const shards = files.map((file) => join(folder, file)).map((path) => ({ path, file: openSync(path, "r") }));
+  return Object.assign(shards, {
+    [Symbol.dispose]() {
+      for (const { file } of shards) closeSync(file);
+    },
+  });
 }
 
 export function readEntries(shard: Shard): TensorEntry[] {

@@ -22,11 +22,12 @@ const NEEDLESS =
 export function openWeights(
   shards: readonly Shard[],
   blockShape: readonly number[],
+  nameOf: (tensor: string) => string | undefined = textName,
 ): { weights: Weights; unread: ReadonlySet<string> } {
   const entries = new Map<string, TensorEntry>();
   for (const shard of shards) {
     for (const entry of readEntries(shard)) {
-      const name = textName(entry.name);
+      const name = nameOf(entry.name);
       if (name && !NEEDLESS.test(name)) entries.set(name, entry);
     }
   }

@@ -1,5 +1,7 @@
 // Maps the tensors of the usual norms, attention and feed-forward blocks.
 
+import { pickColumns, pickRows } from "../../tensors/rearrange.ts";
+import { range } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
 import type { Tensors } from "../architecture.ts";
 import type { Norm } from "./decoder.ts";
@@ -22,6 +24,11 @@ export function norms(
 export const LLAMA_NORMS = { attn_norm: "input_layernorm", ffn_norm: "post_attention_layernorm" } as const;
 /** The same two norms, as libllama's newer graphs name them. */
 export const POST_NORMS = { attn_norm: "input_layernorm", post_attention_norm: "post_attention_layernorm" } as const;
+export const GEMMA_NORMS = {
+  ...POST_NORMS,
+  ffn_norm: "pre_feedforward_layernorm",
+  post_ffw_norm: "post_feedforward_layernorm",
+} as const;
 export const HEAD_NORMS = { attn_q_norm: "self_attn.q_norm", attn_k_norm: "self_attn.k_norm" } as const;
 
 export function attention(layer: Weights): Tensors {
@@ -39,4 +46,11 @@ export function feedForward(mlp: Weights, suffix: string = ""): Tensors {
     ...linear(`ffn_up${suffix}`, mlp.under("up_proj")),
     ...linear(`ffn_down${suffix}`, mlp.under("down_proj")),
   };
+}
+
+/** Transformers rotates element i of a head with element i + size/2. Some graphs rotate neighbours. */
+export function pairedForRope(tensors: Tensors, name: string, heads: number, size: number): Tensors {
+  const order = range(heads * size, (at) => at - (at % size) + ((at % size) >> 1) + ((at % 2) * size) / 2);
+  const [weight, bias] = [tensors[`${name}.weight`], tensors[`${name}.bias`]];
+  return { [`${name}.weight`]: weight && pickRows(weight, order), [`${name}.bias`]: bias && pickColumns(bias, order) };
 }

@@ -9,13 +9,15 @@ import { asF32 } from "../../tensors/floats.ts";
 import { range, rowCount, type Tensor } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
 import type { ModelMapping, Tensors } from "../architecture.ts";
-import { describeRope } from "./rope.ts";
+import { describeRope, type Rope } from "./rope.ts";
 
 /** What sets one decoder-only transformer apart from the rest. */
 export interface Decoder {
   readonly metadata?: Metadata;
   /** Applied to the final norm's weight. */
   readonly norm?: Norm;
+  /** In place of the usual kinds. */
+  readonly rope?: Rope;
   /** Whether the graph reads `rope_freqs`, which Llama 3's rope scaling needs. */
   readonly takesRopeFactors?: boolean;
   /** For a model that does not generate: the tensors that take the place of its language-model head. */
@@ -57,7 +59,7 @@ export function describeDecoder(config: JsonFields, decoder: Decoder): ModelMapp
   requireSetting(config, "hidden_act", "silu");
   requireSetting(config, "use_sliding_window", false);
   const layerCount = config.size("num_hidden_layers");
-  const rope = describeRope(config, headSize(config));
+  const rope = decoder.rope ?? describeRope(config, headSize(config));
   if (rope.factors && !decoder.takesRopeFactors) {
     throw new Unsupported("only Llama and Mistral take llama3 rope scaling");
   }

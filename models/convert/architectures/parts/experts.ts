@@ -3,7 +3,7 @@
 import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { asF32 } from "../../tensors/floats.ts";
-import { pickRows, squeeze, stack } from "../../tensors/rearrange.ts";
+import { pickRows, squeeze, stack, transpose } from "../../tensors/rearrange.ts";
 import { range, type Tensor } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
 import type { Tensors } from "../architecture.ts";
@@ -31,22 +31,36 @@ export function routedExperts(config: JsonFields): Mlp {
       expert_used_count: { u32: config.size("num_experts_per_tok") },
       expert_feed_forward_length: { u32: size },
     },
-    tensors(mlp) {
-      // Experts come one by one, or stacked, with each one's gate rows above its up rows.
-      const fused = mlp.find("experts.gate_up_proj");
-      const half = (stacked: Tensor, first: number): Tensor =>
-        pickRows(
-          stacked,
-          range(size, (row) => first + row),
-        );
-      const each = (name: string): Tensor => stack(count, (at) => mlp.get(`experts.${at}.${name}.weight`));
-      return {
-        "ffn_gate_inp.weight": asF32(mlp.get("gate.weight")),
-        "ffn_gate_exps.weight": fused ? half(fused, 0) : each("gate_proj"),
-        "ffn_up_exps.weight": fused ? half(fused, size) : each("up_proj"),
-        "ffn_down_exps.weight": fused ? mlp.get("experts.down_proj") : each("down_proj"),
-      };
-    },
+    tensors: (mlp) => ({
+      "ffn_gate_inp.weight": asF32(mlp.get("gate.weight")),
+      ...stackedExperts(mlp.under("experts"), count, size),
+    }),
+  };
+}
+
+/** Experts come one by one, or stacked, with each one's gate rows above its up rows. */
+export function stackedExperts(experts: Weights, count: number, size: number): Tensors {
+  const fused = experts.find("gate_up_proj");
+  if (!fused) {
+    const each = (name: string): Tensor => stack(count, (at) => experts.get(`${at}.${name}.weight`));
+    return {
+      "ffn_gate_exps.weight": each("gate_proj"),
+      "ffn_up_exps.weight": each("up_proj"),
+      "ffn_down_exps.weight": each("down_proj"),
+    };
+  }
+  // Qwen3-VL's stacks are [expert, input, output]. As in Transformers, only their shapes tell.
+  const gateUp = fused.shape.at(-2) === 2 * size ? fused : transpose(fused);
+  const down = experts.get("down_proj");
+  const half = (first: number): Tensor =>
+    pickRows(
+      gateUp,
+      range(size, (row) => first + row),
+    );
+  return {
+    "ffn_gate_exps.weight": half(0),
+    "ffn_up_exps.weight": half(size),
+    "ffn_down_exps.weight": down.shape.at(-1) === size ? down : transpose(down),
   };
 }
 

@@ -25,7 +25,8 @@ export function describeRope(config: JsonFields, headSize: number): Rope {
     "rope.dimension_count": { u32: dimensions },
   };
   const type = rope.string("rope_type") ?? "default";
-  if (type === "default") return { metadata: plain };
+  // Qwen2.5-VL's "mrope" is no scaling, but says that a position has three parts.
+  if (type === "default" || type === "mrope") return { metadata: plain };
   if (!["llama3", "linear", "yarn"].includes(type)) {
     throw new Unsupported(`its rope scaling is ${type}, and the engine has linear, llama3 and yarn`);
   }
