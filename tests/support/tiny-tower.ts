@@ -92,8 +92,8 @@ export function promptOf(...parts) {
     const size = [columns * PATCH * MERGE, rows * PATCH * MERGE];
     const file = noisePng(seed, count * size[0], size[1]);
     const tiles = Array.from({ length: count }, (_, index) => {
-      const start = prompt.push(257);
-      prompt.push(...Array(rows * columns).fill(257));
+      const start = prompt.push(260);
+      prompt.push(...Array(rows * columns).fill(260));
       return {
         cuts: [{ box: [index * size[0], 0, ...size], size, filter: 3 }],
         start,

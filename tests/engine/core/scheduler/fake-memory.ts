@@ -71,6 +71,12 @@ export class FakeMemory {
   }
 
   decode({ sequence, slot, start, end, draft }) {
+    const positionOf = (index) => {
+      const tile = sequence.tiles?.from(index);
+      if (tile === undefined || tile.start > index) return sequence.tiles?.positionOf(index) ?? index;
+      assert.ok(tile.rows && start >= tile.start && end <= tile.end && draft.length === 0, "rows are fed with tokens");
+      return sequence.tiles.positionsIn(tile, index, index + 1)[0];
+    };
     const prints = [0];
     for (const token of [...sequence.tokens.slice(0, end), ...draft]) prints.push(fingerprint(prints.at(-1), token));
     const held = this.cellsOf(slot).sort((a, b) => a.position - b.position);
@@ -80,11 +86,11 @@ export class FakeMemory {
     );
     if (this.stateful) assert.equal(this.states.get(slot)?.print ?? 0, prints[start]);
     const earlier = new Map();
-    for (let position = start; position < prints.length - 1; position++) {
-      this.add({ position, print: prints[position + 1], slots: new Set([slot]) });
-      earlier.set(position, prints[position]);
+    for (let index = start; index < prints.length - 1; index++) {
+      this.add({ position: positionOf(index), print: prints[index + 1], slots: new Set([slot]) });
+      earlier.set(positionOf(index), prints[index]);
       this.computed++;
     }
-    this.states.set(slot, { print: prints.at(-1), length: prints.length - 1, earlier });
+    this.states.set(slot, { print: prints.at(-1), length: positionOf(prints.length - 2) + 1, earlier });
   }
 }

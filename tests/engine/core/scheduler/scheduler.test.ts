@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { run, sequenceOf, simulation } from "./simulation.ts";
+import { run, sequenceOf, sequenceWithImages, simulation } from "./simulation.ts";
 
 test("under any traffic, no sequence starves, sees a wrong cell or leaks one", { timeout: 60_000 }, () => {
   const settings = fc.record({
@@ -13,13 +13,17 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     prefixCaching: fc.constantFrom(true, true, false),
     stateful: fc.boolean(),
     byPriority: fc.boolean(),
+    sharesPositions: fc.boolean(),
+    wholeTiles: fc.boolean(),
     hostBytes: fc.constantFrom(0, 12_000, 1e9),
     idleCells: fc.constantFrom(0, 50, 1000),
     idleSteps: fc.constantFrom(0, 5),
     copyAdvantage: fc.constantFrom(2, 64),
   });
   // Prompts are made of a few runs, so that they share prefixes and branch off inside them.
-  const prompt = fc.array(fc.tuple(fc.nat(1), fc.integer({ min: 1, max: 32 })), { minLength: 1, maxLength: 3 });
+  const text = fc.tuple(fc.nat(1), fc.integer({ min: 1, max: 32 })).map(([base, length]) => run(base, length));
+  const image = fc.record({ tile: fc.constantFrom([1, 1], [4, 8], [5, 2]) });
+  const prompt = fc.array(fc.oneof({ weight: 3, arbitrary: text }, image), { minLength: 1, maxLength: 3 });
   const event = fc.oneof(
     {
       weight: 4,
@@ -38,14 +42,11 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     const { policy, memory, cache, live, add, remove, step, finish } = simulation(chosen);
     for (const { prompt, output, foresight, request, steps = 0, cancel, pause } of events) {
       if (prompt)
-        add(
-          sequenceOf(
-            prompt.flatMap(([base, length]) => run(base, length)),
-            output,
-            foresight,
-          ),
-          { client: `${request % 3}`, request, priority: request % 2 },
-        );
+        add(sequenceWithImages(prompt, chosen.sharesPositions, output, foresight), {
+          client: `${request % 3}`,
+          request,
+          priority: request % 2,
+        });
       const chosenSequence = [...live][(cancel ?? pause) % live.size];
       if (chosenSequence && cancel !== undefined) remove(chosenSequence);
       else if (chosenSequence) chosenSequence.paused = !chosenSequence.paused;

@@ -2,7 +2,9 @@
 
 import assert from "node:assert/strict";
 import { PrefixCache } from "../../../../engine/core/kv-cache/prefix-cache.ts";
+import { StandIns } from "../../../../engine/core/kv-cache/stand-ins.ts";
 import { Scheduler } from "../../../../engine/core/scheduler/scheduler.ts";
+import { PromptTiles } from "../../../../engine/core/vision/prompt-tiles.ts";
 import { FakeMemory } from "./fake-memory.ts";
 
 export const run = (base, length) => Array.from({ length }, (_, index) => base * 1000 + index);
@@ -32,7 +34,30 @@ export function sequenceOf(prompt, output, foresight = 0) {
   };
 }
 
-export function simulation({ sequences = 4, tokens = 64, prefill = 16, byPriority = false, ...settings } = {}) {
+const standIns = new StandIns();
+
+/** `parts` are lists of tokens, and `[columns, rows]` under `tile`. */
+export function sequenceWithImages(parts, hasAxes, ...rest) {
+  const [prompt, images] = [[], []];
+  for (const part of parts) {
+    const [columns, rows] = part.tile ?? [];
+    const tiles = [{ cuts: [], start: prompt.length, length: columns * rows, columns }];
+    if (part.tile) images.push({ digest: `${part.tile}`, tiles });
+    prompt.push(...(part.tile ? Array(columns * rows).fill(0) : part));
+  }
+  const tiles = new PromptTiles(images, hasAxes);
+  for (const tile of tiles.all) standIns.fill(prompt, tile, tile.nextPosition - tile.position);
+  return Object.assign(sequenceOf(prompt, ...rest), { tiles });
+}
+
+export function simulation({
+  sequences = 4,
+  tokens = 64,
+  prefill = 16,
+  byPriority = false,
+  wholeTiles,
+  ...settings
+} = {}) {
   const policy = {
     ...{ cells: 1024, slots: sequences + 1, prefixCaching: true, stateful: false, hostBytes: 1e9 },
     ...{ idleCells: 0, idleSteps: 0, shortestSwapped: 8, shortestCheckpoint: 8, copyAdvantage: 64 },
@@ -40,7 +65,7 @@ export function simulation({ sequences = 4, tokens = 64, prefill = 16, byPriorit
   };
   const memory = settings.memory ?? new FakeMemory(policy);
   const cache = new PrefixCache(memory, policy);
-  const limits = { sequences, tokens, rows: Math.max(sequences, Math.min(tokens, 8)), draft: 4 };
+  const limits = { sequences, tokens, rows: Math.max(sequences, Math.min(tokens, 8)), draft: 4, wholeTiles };
   const scheduler = new Scheduler(cache, limits, byPriority);
   const live = new Set();
   const remove = (sequence) => live.delete(sequence) && scheduler.remove(sequence);
@@ -49,13 +74,17 @@ export function simulation({ sequences = 4, tokens = 64, prefill = 16, byPriorit
     scheduler.add(sequence, origin);
     return sequence;
   };
-  function step() {
+  let steps = 0;
+  function step(encodes = ++steps % 3 === 0) {
+    for (const [sequence, computed] of encodes ? scheduler.progress() : []) {
+      for (const tile of sequence.tiles?.all ?? []) tile.rows = tile === sequence.tiles.from(computed) || undefined;
+    }
     const feeds = scheduler.plan({
       prefill: (decoders) => (decoders > 0 ? prefill : tokens),
       extra: () => ({ step: 0, token: 0 }),
     });
     const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
-    assert.ok(sum(({ start, end }) => end - start) <= limits.tokens);
+    assert.ok(sum(({ start, end }) => end - start) <= limits.tokens || (wholeTiles && feeds.length === 1));
     assert.ok(sum(({ sequence, end }) => (end === sequence.tokens.length ? 1 : 0)) <= limits.rows);
     for (const feed of feeds) memory.decode(feed);
     for (const { sequence, end, draft } of feeds.filter((feed) => feed.end === feed.sequence.tokens.length)) {
@@ -67,7 +96,7 @@ export function simulation({ sequences = 4, tokens = 64, prefill = 16, byPriorit
     return feeds;
   }
   const finish = () => {
-    while (live.size > 0) assert.ok(step().length > 0, "sequences wait, and nothing runs");
+    while (live.size > 0) assert.ok(step().length > 0 || step(true).length > 0, "sequences wait, and nothing runs");
   };
   const serve = (...arrivals) => {
     for (const sequence of arrivals) add(sequence);
