@@ -150,6 +150,7 @@ export function sourcesIn(root: unknown): Sources {
   const sources: [Container, Source][] = [];
   const pending = [root].filter(isContainer);
   for (let next = pending.pop(); next; next = pending.pop()) {
+    if (ArrayBuffer.isView(next)) continue;
     const source = SOURCES.get(next);
     if (source) sources.push([next, source]);
     for (const item of Array.isArray(next) ? next : Object.values(next)) if (isContainer(item)) pending.push(item);

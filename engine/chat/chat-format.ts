@@ -8,7 +8,7 @@ import type { CheckGrammar } from "../grammar/lark.ts";
 import type { DataMarkers } from "../grammar/rules/free-text.ts";
 import type { ThinkingBudget } from "../protocol/job.ts";
 import { Refusal } from "../refusal.ts";
-import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
+import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTools } from "./constraints/check-tools.ts";
 import {
   buildAnswerGrammar,
@@ -24,6 +24,7 @@ import type { Family } from "./family.ts";
 import type { ParserSetup } from "./parser/setup.ts";
 import { TurnParser } from "./parser/turn-parser.ts";
 import type { Parser } from "./piece.ts";
+import type { ImageSyntax, PromptSpan } from "./renderer/image-marks.ts";
 import { type RenderedPrompt, Renderer } from "./renderer/renderer.ts";
 import type { ChatRequest, DroppedKeyword } from "./request.ts";
 import { splitTag } from "./split-tag.ts";
@@ -43,7 +44,7 @@ export interface ChatOptions extends ParserNames {
 
 /** Plain data, so that it can cross between threads. */
 export interface PreparedChat {
-  readonly prompt: readonly Span[];
+  readonly prompt: readonly PromptSpan[];
   readonly grammar?: string;
   readonly thinking?: ThinkingBudget;
   readonly endTokens: readonly number[];
@@ -54,8 +55,9 @@ export interface PreparedChat {
 /** One model's chat template and family. The methods throw a Refusal for any mistake of the client's. */
 export interface ChatFormat {
   readonly family: string;
-  render(request: ChatRequest): readonly Span[];
-  prepare(request: ChatRequest): PreparedChat;
+  /** These two need `images` if the request has any. */
+  render(request: ChatRequest, images?: ImageSyntax): readonly PromptSpan[];
+  prepare(request: ChatRequest, images?: ImageSyntax): PreparedChat;
   /** The grammar of an answer alone, for a raw prompt. */
   rawGrammar(format: Format): Pick<Constraints, "grammar" | "dropped">;
 }
@@ -63,12 +65,16 @@ export interface ChatFormat {
 /** The grammar cache's size, in characters of keys and grammars. Agents send the same tools on every turn. */
 const CACHE_SIZE = 16_000_000;
 
+/** What image processors write. No template spells most of these, and some vocabularies do not call them special. */
+const IMAGE_TAG =
+  /^(<(image|image_soft_token|(start|end)_of_image|fake_token_around_image|global-img|row_\d+_col_\d+|\|image|image\|)>|\[IMG(_BREAK|_END)?\])$/;
+
 /**
  * Whether an added token has a structural meaning. Whitespace and words such as Gemma's `<table>` have none, and
  * must tokenise in a message as they do in Transformers.
  */
 export function isMarkerSpelling(spelling: string, template = ""): boolean {
-  if (FAMILY_TAGS.has(spelling) || /^<[|｜].+[|｜]>$/.test(spelling)) return true;
+  if (FAMILY_TAGS.has(spelling) || IMAGE_TAG.test(spelling) || /^<[|｜].+[|｜]>$/.test(spelling)) return true;
   return /^[<[◁].+[>\]▷]$/.test(spelling) && template.includes(spelling);
 }
 
@@ -92,16 +98,16 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
     },
   };
 
-  function prompt(request: ChatRequest): RenderedPrompt {
+  function prompt(request: ChatRequest, images?: ImageSyntax): RenderedPrompt {
     checkTools(request);
-    if (renderer) return renderer.prompt(request);
+    if (renderer) return renderer.prompt(request, images);
     const advice = "Use /v1/completions, or start the server with --chat-template.";
     throw new Refusal(`This model has no chat template. ${advice}`, ["messages"]);
   }
 
-  function prepare(request: ChatRequest): PreparedChat {
+  function prepare(request: ChatRequest, images?: ImageSyntax): PreparedChat {
     const { tools, toolChoice, format, thinkingBudget: budget } = request;
-    const { spans, start: afterPrompt } = prompt(request);
+    const { spans, start: afterPrompt } = prompt(request, images);
     // A model may open a thought though the prompt has closed one. Unless a grammar forbids it, that is reasoning.
     const start = afterPrompt === "answering" && !format && toolChoice.mode !== "required" ? "fresh" : afterPrompt;
     const syntax = syntaxOf(family, toolChoice.parallel);
@@ -120,7 +126,7 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
 
   return {
     family: family.name,
-    render: (request) => prompt(request).spans,
+    render: (request, images) => prompt(request, images).spans,
     prepare,
     rawGrammar(format) {
       checkTools({ tools: [], toolChoice: { mode: "none", parallel: false }, format });

@@ -3,6 +3,8 @@
 import { Worker } from "node:worker_threads";
 import { sourcesIn } from "../../common/exact-json.ts";
 import type { Caller } from "./caller.ts";
+import { knownFilesMemory } from "./images/known-files.ts";
+import { filesIn, withFiles } from "./images/lent-files.ts";
 import { MOST_THREADS, type Queued, sizeOf, TaskQueue, weightOf } from "./task-queue.ts";
 import type { InputTasks } from "./tasks.ts";
 import { type Assignment, resultOf, type TaskOutcome, type WorkerData, type WorkerSetup } from "./worker-messages.ts";
@@ -48,6 +50,7 @@ const CLOSING = "The server is shutting down.";
 
 /** Every model's workers, in order of their turns. They share the limits on heavy tasks and on spare threads. */
 const pools = new Set<InputWorkers>();
+const knownFiles = knownFilesMemory();
 
 export class InputWorkers implements InputProcessor {
   private readonly threads: Thread[] = [];
@@ -69,9 +72,10 @@ export class InputWorkers implements InputProcessor {
     if (this.closed) throw new Error(CLOSING);
     signal.throwIfAborted();
     const { promise, resolve, reject } = Promise.withResolvers<TaskOutcome>();
-    const size = sizeOf(inputs);
+    const [characters, files] = [sizeOf(inputs), filesIn(inputs)];
+    const size = files.reduce((sum, file) => sum + file.length, characters);
     const assignment = { task, inputs, sources: sourcesIn(inputs) };
-    const ticket = { assignment, size, client, weight: weightOf(task, size), resolve, reject };
+    const ticket = { assignment, size, client, weight: weightOf(task, characters, files.length), resolve, reject };
     const abort = (): void => {
       reject(signal.reason);
       this.abandon(ticket);
@@ -80,7 +84,7 @@ export class InputWorkers implements InputProcessor {
     this.queue.add(ticket);
     this.dispatch();
     const outcome = await promise.finally(() => signal.removeEventListener("abort", abort));
-    return resultOf(outcome) as ReturnType<InputTasks[Task]>;
+    return withFiles(resultOf(outcome), files) as ReturnType<InputTasks[Task]>;
   }
 
   async close(): Promise<void> {
@@ -143,7 +147,9 @@ export class InputWorkers implements InputProcessor {
     const idle = spares.find(({ thread }) => !thread.task);
     if (idle && spares.length >= MOST_THREADS - 1) void idle.pool.retire(idle.thread);
     const abandoned = new Int32Array(new SharedArrayBuffer(4));
-    const worker = new Worker(workerEntry(), { workerData: { ...this.setup, abandoned } satisfies WorkerData });
+    const worker = new Worker(workerEntry(), {
+      workerData: { ...this.setup, abandoned, knownFiles } satisfies WorkerData,
+    });
     const thread: Thread = { worker, abandoned, since: performance.now(), handled: 0 };
     this.threads.push(thread);
     worker.on("message", (outcome: TaskOutcome) => {

@@ -4,7 +4,7 @@ import type { InputTasks } from "./tasks.ts";
 
 export const MOST_THREADS = 4;
 
-/** `heavy`: it only counts tokens, or its input is long. `huge`: very long. */
+/** `heavy`: it only counts tokens, or it has images, or its input is long. `huge`: very long. */
 export type Weight = "light" | "heavy" | "huge";
 
 export interface Queued {
@@ -16,14 +16,14 @@ const COUNTING: readonly (keyof InputTasks)[] = ["tokenizeChat", "tokenizeText",
 const CHARACTERS = { heavy: 256 * 1024, huge: 4 * 1024 * 1024 };
 const MOST_RUNNING = { ofOneClient: MOST_THREADS - 1, heavy: MOST_THREADS - 2, huge: 1 };
 
-/** About the length of a value's JSON. */
+/** About the length of a value's JSON, without its files. */
 export function sizeOf(root: unknown): number {
   let size = 0;
   const pending = [root];
   while (pending.length > 0) {
     const value = pending.pop();
     if (typeof value === "string") size += value.length;
-    if (typeof value !== "object" || value === null) continue;
+    if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) continue;
     const items: unknown[] = Array.isArray(value) ? value : Object.values(value);
     size += 4 * items.length;
     for (const item of items) if (typeof item !== "number") pending.push(item);
@@ -31,9 +31,9 @@ export function sizeOf(root: unknown): number {
   return size;
 }
 
-export function weightOf(task: keyof InputTasks, size: number): Weight {
+export function weightOf(task: keyof InputTasks, size: number, images = 0): Weight {
   if (size > CHARACTERS.huge) return "huge";
-  return size > CHARACTERS.heavy || COUNTING.includes(task) ? "heavy" : "light";
+  return size > CHARACTERS.heavy || images > 0 || COUNTING.includes(task) ? "heavy" : "light";
 }
 
 export class TaskQueue<Task extends Queued> {

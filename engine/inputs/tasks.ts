@@ -8,7 +8,11 @@ import { Refusal } from "../refusal.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTokens } from "./check-tokens.ts";
+import { ImagePrompt } from "./images/image-prompt.ts";
+import { KnownFiles } from "./images/known-files.ts";
+import { RequestImages } from "./images/request-images.ts";
 import type { ImageProcessor } from "./images/settings.ts";
+import { imagesOf } from "./media/image-limit.ts";
 import { InputWriter } from "./pooling/input-writer.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
@@ -25,6 +29,7 @@ export interface TaskOptions {
   readonly checkpoint?: () => void;
   /** Absent if the model reads only text. */
   readonly vision?: ImageProcessor;
+  readonly knownFiles?: KnownFiles;
 }
 
 /** Any number of tokens, in the parts in which they were made. */
@@ -65,7 +70,7 @@ function runsOf(...sources: Iterable<readonly number[]>[]): TokenRuns {
 }
 
 export function createInputTasks(whole: Vocabulary, format: ChatFormat, options: TaskOptions = {}): InputTasks {
-  const { checkpoint = (): void => {} } = options;
+  const { checkpoint = (): void => {}, vision, knownFiles = new KnownFiles() } = options;
 
   function* encode(spans: readonly Span[]): Generator<number[]> {
     for (const part of encodeInSlices(whole, spans)) {
@@ -86,9 +91,9 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
 
   /** Tokenises a huge prompt only as far as it takes to be sure that it cannot fit. */
   function fitting(parts: Iterable<number[]>, characters: number, contextLength: number): Int32Array {
-    let tokens: number[] = [];
+    const tokens: number[] = [];
     for (const part of parts) {
-      tokens = tokens.concat(part);
+      for (const token of part) tokens.push(token);
       if (
         tokens.length <= contextLength ||
         characters <= Math.max(ALWAYS_COUNTED_CHARACTERS, PLAUSIBLE_CHARACTERS_PER_TOKEN * contextLength)
@@ -99,15 +104,33 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
     return Int32Array.from(tokens);
   }
 
+  function imagesIn(request: ChatRequest): RequestImages | undefined {
+    const [first] = request.messages.flatMap(imagesOf);
+    if (first && !vision) throw new Refusal("This model reads only text. Send text instead.", first.path);
+    return first && vision && new RequestImages(request, vision, checkpoint);
+  }
+
+  function prepareChat(request: ChatRequest, contextLength: number, images?: RequestImages): TokenizedChat {
+    const prepared = format.prepare(images?.request ?? request, images?.syntax);
+    const characters = prepared.prompt.reduce((sum, span) => sum + span.text.length, 0);
+    if (!images) return { ...prepared, prompt: fitting(encode(prepared.prompt), characters, contextLength) };
+    const laidOut = new ImagePrompt(images, whole, encode);
+    const prompt = fitting(laidOut.tokens(prepared.prompt, contextLength), characters, contextLength);
+    if (prompt.length > contextLength) throw new PromptTooLong(prompt.length, contextLength, false);
+    if (!images.check(knownFiles)) return prepareChat(request, contextLength, images);
+    return { ...prepared, prompt, ...(laidOut.placed.length > 0 && { images: laidOut.placed }) };
+  }
+
   const sliced: Vocabulary = Object.create(whole, { encode: { value: (spans: Span[]) => [...encode(spans)].flat() } });
   return {
     ...createPoolingTasks(sliced),
-    prepareChat(request, contextLength) {
-      const prepared = format.prepare(request);
-      const characters = prepared.prompt.reduce((sum, span) => sum + span.text.length, 0);
-      return { ...prepared, prompt: fitting(encode(prepared.prompt), characters, contextLength) };
+    prepareChat: (request, contextLength) => prepareChat(request, contextLength, imagesIn(request)),
+    tokenizeChat(request) {
+      const images = imagesIn(request);
+      if (!images) return runsOf(encode(format.render(request)));
+      images.check(knownFiles);
+      return runsOf(new ImagePrompt(images, whole, encode).tokens(format.render(images.request, images.syntax)));
     },
-    tokenizeChat: (request) => runsOf(encode(format.render(request))),
     tokenizeText: (text, addStart) => runsOf(encodeRaw(text, addStart)),
     tokenizeInput(pooling, text, framed) {
       const { opening, closing } = new InputWriter(

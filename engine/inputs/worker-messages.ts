@@ -18,6 +18,7 @@ export interface WorkerSetup {
 export interface WorkerData extends WorkerSetup {
   /** One shared number, which is set when nobody waits for the task in hand any more. */
   readonly abandoned: Int32Array;
+  readonly knownFiles: SharedArrayBuffer;
 }
 
 export interface Assignment {

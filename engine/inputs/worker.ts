@@ -4,6 +4,8 @@ import { parentPort, workerData } from "node:worker_threads";
 import { restoreSources } from "../../common/exact-json.ts";
 import { createChatFormat } from "../chat/chat-format.ts";
 import { attachVocabulary } from "../tokenizer/gguf-vocabulary.ts";
+import { KnownFiles } from "./images/known-files.ts";
+import { filesIn, withoutFiles } from "./images/lent-files.ts";
 import { createInputTasks, type TokenRuns } from "./tasks.ts";
 import { type Assignment, outcomeOf, type WorkerData } from "./worker-messages.ts";
 
@@ -20,7 +22,8 @@ function checkGrammar(lark: string): string | undefined {
 }
 
 const format = createChatFormat({ ...setup.chat, vocabulary, checkGrammar });
-const tasks = createInputTasks(vocabulary, format, { checkpoint, vision: setup.vision });
+const knownFiles = new KnownFiles(setup.knownFiles);
+const tasks = createInputTasks(vocabulary, format, { checkpoint, vision: setup.vision, knownFiles });
 
 /** The arrays of tokens in a result, which are moved and not copied. */
 function buffersIn(value: unknown): ArrayBuffer[] {
@@ -30,6 +33,6 @@ function buffersIn(value: unknown): ArrayBuffer[] {
 
 parentPort?.on("message", ({ task, inputs, sources }: Assignment) => {
   restoreSources(sources);
-  const outcome = outcomeOf(() => Reflect.apply(tasks[task], tasks, inputs));
+  const outcome = outcomeOf(() => withoutFiles(Reflect.apply(tasks[task], tasks, inputs), filesIn(inputs)));
   parentPort?.postMessage(outcome, outcome.kind === "done" ? buffersIn(outcome.value) : []);
 });

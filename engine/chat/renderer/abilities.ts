@@ -1,6 +1,7 @@
 // Finds out what a chat template can render, by rendering probe conversations.
 
 import type { Tool } from "../request.ts";
+import type { Roles } from "./image-turns.ts";
 import type { Forms, TemplateMessage } from "./turns.ts";
 
 /** What a template renders faithfully. Some silently drop what they do not expect, so each ability is probed. */
@@ -79,8 +80,26 @@ export function findAbilities(trial: Trial, source: string): TemplateAbilities {
   };
 }
 
+/** The roles in whose parts the template writes one placeholder for each image, and loses no text. */
+export function findImageRoles(trial: Trial, forms: Forms, placeholder: string): Roles {
+  const pictured = (turn: TemplateMessage): TemplateMessage => ({ ...turn, list: ["probe_a", 0, "probe_b", 1] });
+  const conversations: [TemplateMessage["role"], TemplateMessage[]][] = [
+    ["user", [pictured(say("user", 1))]],
+    ["system", [pictured(say("system", 1)), say("user", 2)]],
+    ["developer", [pictured(say("developer", 1)), say("user", 2)]],
+    ["tool", [say("user", 1), calling(2), pictured(result(3, 2))]],
+  ];
+  const passing = conversations.filter(([, turns]) => {
+    const rendering = trial(turns, forms) ?? "";
+    return rendering.split(placeholder).length === 3 && /probe_a.*probe_b/s.test(rendering);
+  });
+  return new Set(passing.map(([role]) => role));
+}
+
 function findForms(trial: Trial): Forms {
-  const plain: Forms = { arguments: "object", nullContent: false, thinkingBlocks: false };
+  const asString: Forms = { textParts: false, arguments: "object", nullContent: false, thinkingBlocks: false };
+  const greets = (textParts: boolean): boolean => shows(trial([say("user", 1)], { ...asString, textParts }), 1);
+  const plain = { ...asString, textParts: !greets(false) && greets(true) };
   const exchange = (forms: Partial<Forms>, assistant = calling(2)): string =>
     trial([say("user", 1), assistant, result(3, 2)], { ...plain, ...forms }) ?? "";
   const withNull = exchange({ nullContent: true });
@@ -95,5 +114,5 @@ function findForms(trial: Trial): Forms {
     exchange({ ...forms, thinkingBlocks }, { ...calling(2), reasoning: "probe_thought" });
   const asBlock = thinks(true);
   const takesBlock = asBlock.includes("probe_thought") && !/["']probe_thought/.test(asBlock);
-  return { ...forms, thinkingBlocks: takesBlock && !thinks(false).includes("probe_thought") };
+  return { ...plain, ...forms, thinkingBlocks: takesBlock && !thinks(false).includes("probe_thought") };
 }

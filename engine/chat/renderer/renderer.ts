@@ -14,16 +14,21 @@ import type { Dict, Value } from "../jinja/value.ts";
 import type { Start } from "../parser/setup.ts";
 import type { ChatRequest, Message } from "../request.ts";
 import { spell } from "../syntax.ts";
-import { findAbilities, type TemplateAbilities, type Trial } from "./abilities.ts";
+import { findAbilities, findImageRoles, type TemplateAbilities, type Trial } from "./abilities.ts";
 import { adapt } from "./adapt.ts";
 import { checkCustomRoles } from "./custom-roles.ts";
 import { nearestEffort } from "./effort.ts";
-import { toolValue, turnValue } from "./turns.ts";
+import { ImageMarks, type ImageSyntax, type PromptSpan } from "./image-marks.ts";
+import { type Roles, renderImages } from "./image-turns.ts";
+import { type TemplateMessage, toolValue, turnValue } from "./turns.ts";
 
 export interface RenderedPrompt {
-  readonly spans: readonly Span[];
+  readonly spans: readonly PromptSpan[];
   readonly start: Start;
 }
+
+/** If it has `marks`, those stand for the images in its messages' texts. */
+type MarkedRequest = ChatRequest & { readonly marks?: ImageMarks };
 
 /** This exception is ignored: roles may not alternate even after adapting, and they render correctly anyway. */
 const ALTERNATION = /must alternate/;
@@ -34,6 +39,7 @@ export class Renderer {
   readonly #waived: RegExp;
   readonly #specialTokens: Dict = new Map();
   #abilities: TemplateAbilities | undefined;
+  #imageRoles: Roles | undefined;
 
   constructor(
     private readonly source: string,
@@ -56,10 +62,16 @@ export class Renderer {
     }
   }
 
-  prompt(request: ChatRequest): RenderedPrompt {
+  /** `syntax` is needed if the request has images, and is the same each time. */
+  prompt(request: ChatRequest, syntax?: ImageSyntax): RenderedPrompt {
+    const marks = syntax && new ImageMarks(request.messages, syntax);
+    return this.#prompt(marks ? { ...request, messages: marks.messages, marks } : request);
+  }
+
+  #prompt(request: MarkedRequest): RenderedPrompt {
     checkCustomRoles(request.messages, (messages) => plain(this.#render({ ...request, messages })));
     if (request.ending === "continue") return this.#continuation(request);
-    const spans = toSpans(this.#render(request));
+    const spans = spansOf(this.#render(request), request);
     return { spans, start: this.#startAfter(spans) };
   }
 
@@ -73,7 +85,7 @@ export class Renderer {
     return thought && !channels && endings.some((ending) => suffix.endsWith(ending)) ? "answering" : "fresh";
   }
 
-  #continuation(request: ChatRequest): RenderedPrompt {
+  #continuation(request: MarkedRequest): RenderedPrompt {
     const earlier = request.messages.slice(0, -1);
     const last = request.messages.at(-1);
     if (!last || (last.role === "assistant" && last.calls.length > 0)) {
@@ -81,7 +93,7 @@ export class Renderer {
     }
     const { thought } = this.family;
     if (last.role === "assistant" && last.text === "") {
-      const opened = this.prompt({ ...request, messages: earlier, ending: "open" });
+      const opened = this.#prompt({ ...request, messages: earlier, ending: "open" });
       if (!last.reasoning || !thought || opened.start === "answering") return opened;
       const opener =
         opened.start === "fresh" ? [{ text: spell(thought.open) + thought.padding[0], trusted: true }] : [];
@@ -94,10 +106,11 @@ export class Renderer {
     if (end < 0)
       throw new Refusal("The chat template does not show the last message, so it cannot be continued.", ["ending"]);
     const cut = substring(whole, 0, end);
-    return { spans: toSpans(plain(whole)[end + mark.length] === " " ? cut : strip(cut, "right")), start: "continuing" };
+    const kept = plain(whole)[end + mark.length] === " " ? cut : strip(cut, "right");
+    return { spans: spansOf(kept, request), start: "continuing" };
   }
 
-  #render(original: ChatRequest): Text {
+  #render(original: MarkedRequest): Text {
     const request = this.#withEffortKnown(original);
     try {
       return this.#renderOrThrow(request);
@@ -124,7 +137,7 @@ export class Renderer {
     }
   }
 
-  #withEffortKnown(request: ChatRequest): ChatRequest {
+  #withEffortKnown(request: MarkedRequest): MarkedRequest {
     const { reasoningEffort: wanted, templateArguments } = request;
     if (wanted === undefined) return request;
     const takes = (effort: string): boolean =>
@@ -137,7 +150,7 @@ export class Renderer {
     };
   }
 
-  #renderOrThrow(request: ChatRequest): Text {
+  #renderOrThrow(request: MarkedRequest): Text {
     this.#abilities ??= this.#findAbilities();
     try {
       return this.#renderWith(request, this.#abilities);
@@ -148,18 +161,24 @@ export class Renderer {
     }
   }
 
-  #renderWith(request: ChatRequest, can: TemplateAbilities): Text {
+  #renderWith(request: MarkedRequest, can: TemplateAbilities): Text {
     // Where we describe the tools ourselves, they are left out if the grammar forbids calling them.
     const tools = request.toolChoice.mode === "none" && !can.toolsVariable ? [] : request.tools;
     const turns = adapt(request.messages, tools, this.family, can);
-    const variables = this.#variables(request);
-    variables.set("add_generation_prompt", request.ending === "open");
-    variables.set(
-      "messages",
-      turns.map((turn) => turnValue(turn, can)),
-    );
-    if (can.toolsVariable && tools.length > 0) variables.set(can.toolsVariable, tools.map(toolValue));
-    return this.#template(variables, this.#waived);
+    const render = (shown: readonly TemplateMessage[]): Text => {
+      const variables = this.#variables(request);
+      variables.set("add_generation_prompt", request.ending === "open");
+      variables.set(
+        "messages",
+        shown.map((turn) => turnValue(turn, can)),
+      );
+      if (can.toolsVariable && tools.length > 0) variables.set(can.toolsVariable, tools.map(toolValue));
+      return this.#template(variables, this.#waived);
+    };
+    const { marks } = request;
+    if (!marks) return render(turns);
+    this.#imageRoles ??= findImageRoles(this.#trial, can, marks.syntax.placeholder);
+    return renderImages(turns, marks, this.#imageRoles, render);
   }
 
   /** The request's own arguments overrule its effort, which overrules the server's defaults. */
@@ -176,21 +195,22 @@ export class Renderer {
     return new Map([...variables, ...this.#specialTokens, ["tools", null]]);
   }
 
+  readonly #trial: Trial = (turns, forms, tools) => {
+    const variables = this.#variables({ templateArguments: {} }).set("add_generation_prompt", true);
+    variables.set(
+      "messages",
+      turns.map((turn) => turnValue(turn, forms)),
+    );
+    if (tools) variables.set(tools[0], [toolValue(tools[1])]);
+    try {
+      return plain(this.#template(variables));
+    } catch {
+      return undefined;
+    }
+  };
+
   #findAbilities(): TemplateAbilities {
-    const trial: Trial = (turns, forms, tools) => {
-      const variables = this.#variables({ templateArguments: {} }).set("add_generation_prompt", true);
-      variables.set(
-        "messages",
-        turns.map((turn) => turnValue(turn, forms)),
-      );
-      if (tools) variables.set(tools[0], [toolValue(tools[1])]);
-      try {
-        return plain(this.#template(variables));
-      } catch {
-        return undefined;
-      }
-    };
-    const found = findAbilities(trial, this.source);
+    const found = findAbilities(this.#trial, this.source);
     // The template may know tools in a syntax that we cannot parse, and must not teach the model that one.
     if (this.family.name === generic.name) return { ...found, toolsVariable: undefined, calls: false };
     return this.family.miswritesCalls ? { ...found, calls: false } : found;
@@ -198,3 +218,4 @@ export class Renderer {
 }
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+const spansOf = (text: Text, { marks }: MarkedRequest): PromptSpan[] => marks?.spans(text) ?? toSpans(text);

@@ -4,20 +4,25 @@ import { fromJson, fromJsonText } from "../jinja/from-json.ts";
 import { type Text, trusted } from "../jinja/text.ts";
 import type { Dict, Value } from "../jinja/value.ts";
 import type { Call, Tool } from "../request.ts";
+import type { Marked } from "./image-marks.ts";
 
 /** A message on its way to the template. Its text may by now hold markup of ours. */
 export interface TemplateMessage {
   readonly role: "system" | "developer" | "user" | "assistant" | "tool";
   readonly customRole?: string;
   readonly text: Text;
+  /** Given to the template in place of the text. */
+  readonly list?: readonly Marked[];
   readonly name?: string;
   readonly reasoning?: string;
   readonly calls?: readonly Call[];
   readonly callId?: string;
 }
 
-/** The forms in which a template wants an assistant's message. */
+/** The forms in which a template wants a message. */
 export interface Forms {
+  /** Whether even plain text must be a list of parts. */
+  readonly textParts: boolean;
   /** `text` for a template that pastes arguments in, `either` for one that also takes an object. */
   readonly arguments: "object" | "text" | "either";
   /** Whether a message that is only calls must have None for its content. */
@@ -34,16 +39,20 @@ export function toolValue({ name, description, parameters, strict }: Tool): Valu
   return dict({ type: "function", function: definition });
 }
 
+const partValue = (part: Marked): Value =>
+  dict(typeof part === "number" ? { type: "image" } : { type: "text", text: part });
+
 /** A turn as Transformers' templates expect it. An unset field is absent, since templates test for the key. */
 export function turnValue(turn: TemplateMessage, forms: Forms): Value {
   const { role, customRole, text, name, reasoning, calls = [], callId } = turn;
   const isBlock = forms.thinkingBlocks && Boolean(reasoning);
   const field = isBlock ? undefined : reasoning || undefined;
-  const blocks = (): Value => [dict({ type: "thinking", thinking: reasoning }), dict({ type: "text", text })];
+  const blocks = (): Value => [dict({ type: "thinking", thinking: reasoning }), partValue(text)];
+  const content = (turn.list ?? (forms.textParts ? [text] : undefined))?.map(partValue) ?? text;
   return dict({
     // Some templates build a marker from the role, which a request's own must never become.
     role: customRole ?? trusted(role),
-    content: isBlock ? blocks() : text === "" && calls.length > 0 && forms.nullContent ? null : text,
+    content: isBlock ? blocks() : text === "" && calls.length > 0 && forms.nullContent ? null : content,
     name,
     reasoning_content: field,
     reasoning: field,
