@@ -74,7 +74,13 @@ GEMMA4_DENSE = {
     "num_global_key_value_heads": 1,
     "use_bidirectional_attention": "vision",
 }
-GEMMA4_MOE = {**GEMMA4_DENSE, "enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 64}
+GEMMA4_MOE = {
+    **GEMMA4_DENSE,
+    "enable_moe_block": True,
+    "num_experts": 4,
+    "top_k_experts": 2,
+    "moe_intermediate_size": 64,
+}
 GEMMA4_EDGE = {
     **GEMMA4,
     "num_hidden_layers": 4,

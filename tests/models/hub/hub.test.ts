@@ -91,7 +91,7 @@ sandboxTest("repo:QUANT fetches that model's files and no others", async (box) =
   assert.match((await box.resolve("org/m-GGUF:Q8_0")).path, /Q8_0\/m-Q8_0-00001-of-00002\.gguf$/);
   assert.deepEqual(
     box.hub.fetched().sort(),
-    [names[4], names[5], "m-F16", "m-Q4_K_M"].map((name) => `${name}.gguf`),
+    [names[4], names[5], "m-F16", "m-Q4_K_M", "mmproj-F16"].map((name) => `${name}.gguf`),
   );
   await refuses(box.resolve("org/m-GGUF:Q2_K"), /no Q2_K/, /Q8_0, BF16, F16, Q4_K_M/);
 
