@@ -31,6 +31,8 @@ export interface ContextShape {
   readonly lookup: "mask" | "tables" | "paged";
   /** The most cells in one slot. */
   readonly longest: number;
+  /** With this it also has a cache for its MTP head, with room for so many guesses in each slot. */
+  readonly guesses?: number;
 }
 
 /** A paged context has this many more cells than its shape says, for the tokens that pad a step. */
@@ -44,15 +46,14 @@ export interface Snapshot {
   free(): void;
 }
 
-/** What a forward pass reads in place of tokens. */
-export interface ImageRows {
+/** A row for each token of a pass. An MTP head reads both, and an image's rows replace the tokens. */
+export interface Rows {
   readonly rows: Float32Array;
-  /** Under M-RoPE, four planes of them. */
-  readonly positions: Int32Array;
-  readonly bidirectional: boolean;
+  /** Under M-RoPE there are four planes of positions. */
+  readonly image?: { readonly positions: Int32Array; readonly bidirectional: boolean };
 }
 
-/** A model's cache, and its forward pass. */
+/** A model's cache, and its forward pass. What is done to a slot is done to its head's too. */
 export class Context {
   private readonly library = native();
   private readonly handle: Handle;
@@ -65,10 +66,13 @@ export class Context {
   readonly deviceSampler: Handle | undefined;
   /** How many tokens wait for the next forward pass. */
   fed = 0;
+  private decoded = 0;
+  readonly head: Context | undefined;
 
   constructor(
     model: Model,
     readonly shape: ContextShape,
+    private readonly isHead = false,
   ) {
     const { cells, slots, batch, rows, rollback, cacheType, fusedAttention, lookup, longest } = shape;
     const spare = lookup === "paged" ? paddingCells : 0;
@@ -80,6 +84,7 @@ export class Context {
       rollback,
       cacheTypes[cacheType],
       fusedAttention ? -1 : 0,
+      isHead,
     ] as const;
     let handle = lookup === "mask" ? 0n : this.library.pl_context_new(model.handle, ...sizes, longest + spare);
     if (lookup === "paged" && handle === 0n) throw new NativeError(takeComplaint());
@@ -92,6 +97,16 @@ export class Context {
     this.positions = new Int32Array(batch);
     this.slots = new Int32Array(batch);
     this.wantsLogits = new Int8Array(batch);
+    const { guesses, ...plain } = shape;
+    if (isHead || guesses !== undefined) this.library.pl_context_keep_hidden(this.handle, !isHead);
+    if (guesses === undefined) return;
+    try {
+      const room = { cells: cells + slots * guesses, longest: longest + guesses };
+      this.head = new Context(model, { ...plain, ...room, rollback: 0 }, true);
+    } catch (error) {
+      this.free();
+      throw error;
+    }
   }
 
   /** The rollback that the architecture granted. */
@@ -101,11 +116,12 @@ export class Context {
 
   /** The memory that the model and this context take on a GPU, or on the host. */
   bytesOn(gpu: Gpu | undefined): number {
-    return this.library.pl_context_bytes(this.handle, gpu?.handle ?? 0n);
+    return this.library.pl_context_bytes(this.handle, gpu?.handle ?? 0n, !this.isHead) + (this.head?.bytesOn(gpu) ?? 0);
   }
 
   useThreads(threads: Threads): void {
     this.library.pl_context_use_threads(this.handle, this.library.pl_threads_pool(threads.handle), threads.count);
+    this.head?.useThreads(threads);
   }
 
   /** For a paged context: how far its attention kernel is from ggml's, as a share of the largest result. */
@@ -124,18 +140,27 @@ export class Context {
     this.fed++;
   }
 
-  /** A GPU may still be running the pass when this returns. With an `image`, the fed tokens and positions are unused. */
-  decode(image?: ImageRows): void {
-    const { library, handle, fed: count, slots, wantsLogits } = this;
-    this.fed = 0;
-    const status = image
-      ? library.pl_decode_rows(handle, count, image.rows, image.positions, slots, wantsLogits, image.bidirectional)
-      : library.pl_decode(handle, count, this.tokens, this.positions, slots, wantsLogits);
+  /** A GPU may still be running the pass when this returns. */
+  decode(given?: Rows): void {
+    const { library, handle, fed: count, tokens, slots, wantsLogits } = this;
+    [this.fed, this.decoded] = [0, count];
+    const { positions = this.positions, bidirectional = false } = given?.image ?? {};
+    const batch = [handle, count, tokens, positions, slots, wantsLogits] as const;
+    const status = given
+      ? library.pl_decode_rows(...batch, given.rows, given.image !== undefined, bidirectional)
+      : library.pl_decode(...batch);
     if (status !== 0) throw failure(`A forward pass over ${count} tokens failed with status ${status}`);
   }
 
   wait(): void {
     this.library.pl_context_wait(this.handle);
+  }
+
+  /** For an MTP head: a row for each token of the last pass. Ask before another is fed, and before any logits. */
+  hiddenRows(width: number): Float32Array {
+    const rows = new Float32Array(this.decoded * width);
+    if (this.library.pl_hidden_rows(this.handle, this.decoded, this.slots, rows, width)) return rows;
+    throw failure("The forward pass kept no hidden rows");
   }
 
   /** The row of a token of the last forward pass. */
@@ -146,10 +171,12 @@ export class Context {
   /** Makes the cells of `from` at positions [start, end) belong to `to` as well. Copies nothing. */
   share(from: number, to: number, start: number, end: number): void {
     this.library.pl_slot_share(this.handle, from, to, start, end);
+    this.head?.share(from, to, start, end);
   }
 
   /** Removes positions from `start` to `end`, or to the last. False if a recurrent state cannot go back so far. */
   remove(slot: number, start: number, end = -1): boolean {
+    this.head?.remove(slot, start, end);
     return this.library.pl_slot_remove(this.handle, slot, start, end);
   }
 
@@ -159,18 +186,25 @@ export class Context {
     const bytes = library.pl_snapshot_size(context, slot, part === "state");
     const handle = bytes > limit ? 0n : library.pl_snapshot_take(context, slot, part === "state", bytes);
     if (handle === 0n) return undefined;
+    // A head has no state apart from its cells.
+    const head = part === "all" ? this.head?.snapshot(slot, part, Number.POSITIVE_INFINITY) : undefined;
     return {
-      bytes,
-      loadInto(target: number): boolean {
-        const loaded = library.pl_snapshot_load(context, target, handle);
+      bytes: bytes + (head?.bytes ?? 0),
+      loadInto: (target) => {
+        const loaded = library.pl_snapshot_load(context, target, handle) && (head?.loadInto(target) ?? true);
         takeComplaint();
+        if (!loaded && head !== undefined) this.remove(target, 0);
         return loaded;
       },
-      free: () => library.pl_snapshot_free(handle),
+      free() {
+        library.pl_snapshot_free(handle);
+        head?.free();
+      },
     };
   }
 
   free(): void {
+    this.head?.free();
     this.library.pl_context_free(this.handle);
   }
 }

@@ -40,8 +40,11 @@ export class Model {
   readonly inputWidth: number;
   /** Whether a position has a time, a row and a column (M-RoPE). */
   readonly hasAxes: boolean;
+  /** Whether its file has an MTP head, and the width of the rows that such a head reads. */
+  readonly hasHead: boolean;
+  readonly hiddenWidth: number;
 
-  static load(path: string, placement: Placement, { how, ggmlRepacks = true }: Storage): Model {
+  static load(path: string, placement: Placement, { how, ggmlRepacks = true }: Storage, withHead = false): Model {
     const { gpus, gpuLayers, cpuExperts, gpuEmbeds = false } = placement;
     const devices = BigUint64Array.of(...gpus.map((gpu) => gpu.handle), 0n);
     const onCpu = cpuExperts.length > 0 ? `^blk\\.(${cpuExperts.join("|")})\\.ffn_\\w+_exps\\.` : "";
@@ -54,6 +57,7 @@ export class Model {
       how === "mapped",
       how === "dry",
       ggmlRepacks,
+      withHead,
     );
     required(handle, `Cannot load ${path}`);
     if (how === "packed") native().pl_model_allow_packing(handle);
@@ -65,9 +69,19 @@ export class Model {
   }
 
   constructor(readonly handle: Handle) {
-    const facts = new Int32Array(7);
+    const facts = new Int32Array(9);
     native().pl_model_facts(handle, facts);
-    const [trainedContext = 0, layers = 0, slidingWindow = 0, recurrent, generates, inputWidth = 0, hasAxes] = facts;
+    const [
+      trainedContext = 0,
+      layers = 0,
+      slidingWindow = 0,
+      recurrent,
+      generates,
+      inputWidth = 0,
+      hasAxes,
+      heads = 0,
+      hiddenWidth = 0,
+    ] = facts;
     this.trainedContext = trainedContext;
     this.layers = layers;
     this.slidingWindow = slidingWindow;
@@ -75,6 +89,8 @@ export class Model {
     this.generates = generates === 1;
     this.inputWidth = inputWidth;
     this.hasAxes = hasAxes === 1;
+    this.hasHead = heads > 0;
+    this.hiddenWidth = hiddenWidth;
   }
 
   /** A short scalar value of the GGUF's metadata, as text. */

@@ -187,7 +187,7 @@ export const engineFlags = {
     short: "sc",
     value: "JSON",
     read: speculativeConfig,
-    help: `vLLM's settings for ngram speculation, which is on by default. '{"num_speculative_tokens": 0}' turns it off`,
+    help: `vLLM's settings for speculation: ngram, which is on by default, draft_model or mtp. '{"num_speculative_tokens": 0}' turns it off`,
   },
   "paged-attention": {
     kind: "switch",

@@ -22,6 +22,8 @@ const cacheTypes = {
 /** What a model may use without crowding out those that load after it. */
 export type Allowance = Pick<EngineSettings, "defaultGpuShare" | "hostMemoryBytes">;
 
+export type FetchedModel = ModelFile & Pick<EngineSettings, "speculation">;
+
 /** libllama's limit. */
 const MOST_GPUS = 16;
 
@@ -33,7 +35,7 @@ export function gpusToSpreadOver(values: ModelValues): number {
 }
 
 export function engineSettings(
-  { path, pooling, vision }: ModelFile,
+  { path, pooling, vision, speculation }: FetchedModel,
   values: ModelValues,
   allowance: Allowance,
 ): EngineSettings {
@@ -60,7 +62,7 @@ export function engineSettings(
     batchTokens: values["max-num-batched-tokens"],
     byPriority: values["scheduling-policy"] === "priority",
     prefixCaching: values["enable-prefix-caching"] ?? true,
-    speculation: values["speculative-config"]?.speculation,
+    speculation,
     pagedAttention: values["paged-attention"],
   };
 }

@@ -11,10 +11,11 @@ import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags } from "../flags/model-flags.ts";
 import { ignoredFlags } from "../flags/vllm-flags.ts";
 import { log } from "../log.ts";
-import { type Allowance, engineSettings } from "./engine-settings.ts";
+import { type Allowance, engineSettings, type FetchedModel } from "./engine-settings.ts";
 import { budgetOfFirst, enginesBudget } from "./host-memory.ts";
 import { mediaSettings } from "./media-settings.ts";
 import { gpuShares, type ModelPlan, type ModelValues } from "./model-plan.ts";
+import { resolveSpeculation } from "./resolve-speculation.ts";
 
 function warnings(values: ModelValues): string[] {
   const ignored = Object.keys(values).filter((name) => name in ignoredFlags);
@@ -45,7 +46,7 @@ function idleFlags({ pooling }: ModelFile): string[] {
   ];
 }
 
-async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
+async function fetchModel({ source, values }: ModelPlan): Promise<FetchedModel> {
   const {
     revision,
     quantization,
@@ -67,6 +68,7 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
   const own = values["generation-config"] === "vllm" ? {} : file.samplingDefaults;
   return {
     ...file,
+    speculation: file.pooling ? undefined : await resolveSpeculation(values),
     samplingDefaults: { ...own, ...values["override-generation-config"] },
     vision: vision && { ...vision, settings: { ...vision.settings, ...processorArguments } },
   };
@@ -74,7 +76,7 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
 
 async function openModel(
   { names, values }: ModelPlan,
-  file: ModelFile,
+  file: FetchedModel,
   allowance: Allowance,
   onLoaded: (hostBytes: number) => void,
 ): Promise<ServedModel> {
@@ -128,7 +130,8 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<ServedMod
   const fetched = [];
   for (const plan of plans) {
     const file = await fetchModel(plan);
-    fetched.push({ plan, file, bytes: ggufBytes(file.path) + (file.vision ? ggufBytes(file.vision.path) : 0) });
+    const paths = [file.path, file.vision?.path, file.speculation?.draft].filter((path) => path !== undefined);
+    fetched.push({ plan, file, bytes: paths.reduce((sum, path) => sum + ggufBytes(path), 0) });
   }
   // Encoders go first: they have no cache that would grow into whatever is free.
   const hasCache = ({ pooling }: ModelFile): number => Number(pooling?.streams ?? true);

@@ -38,7 +38,7 @@ export class EngineProcess {
     // Whatever native code prints goes to stderr. Messages have a channel of their own.
     this.child = spawn("/proc/self/exe", commandLine(), {
       argv0: process.execPath,
-      stdio: ["ignore", 2, 2, "ipc", ...(descriptors ?? [])],
+      stdio: ["ignore", 2, 2, "ipc", ...Object.values(descriptors ?? {})],
     });
     this.exited = new Promise((resolve) => {
       this.child.on("error", (error) => resolve(error.message));
@@ -69,7 +69,8 @@ export class EngineProcess {
       () => this.kill(),
     );
     this.watch();
-    const inherited = descriptors?.map((_, index) => firstInherited + index);
+    const inherited =
+      descriptors && Object.fromEntries(Object.keys(descriptors).map((path, index) => [path, firstInherited + index]));
     this.send({ type: "load", settings: { ...settings, descriptors: inherited } });
   }
 

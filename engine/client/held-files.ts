@@ -27,8 +27,9 @@ function reading<T>(path: string, work: () => T): T {
 export class HeldFiles {
   private readonly files: Held[];
 
-  constructor(first: string, tower?: string) {
-    this.files = [...partsOf(first), ...(tower === undefined ? [] : [tower])].map((path) =>
+  /** A split file is named by its first part. */
+  constructor(...files: (string | undefined)[]) {
+    this.files = [...new Set(files.flatMap((file) => (file === undefined ? [] : partsOf(file))))].map((path) =>
       reading(path, () => {
         const descriptor = openSync(path, "r");
         return { path, descriptor, mark: markOf(descriptor) };
@@ -36,9 +37,8 @@ export class HeldFiles {
     );
   }
 
-  /** One for each part in order, and then the vision tower's. */
-  get descriptors(): number[] {
-    return this.files.map(({ descriptor }) => descriptor);
+  get descriptors(): Record<string, number> {
+    return Object.fromEntries(this.files.map(({ path, descriptor }) => [path, descriptor]));
   }
 
   /** An open file outlasts being removed or replaced, but not being written over. */

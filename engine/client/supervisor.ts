@@ -62,7 +62,7 @@ export class Supervisor implements EngineClient, PoolingClient {
     private readonly options: SupervisorOptions,
     private readonly launch: Launch = (...args) => new EngineProcess(...args),
   ) {
-    this.files = new HeldFiles(settings.path, settings.vision?.path);
+    this.files = new HeldFiles(settings.path, settings.vision?.path, settings.speculation?.draft);
     this.process = this.spawn(settings, settings.pagedAttention ? whileTrying : undefined);
   }
 

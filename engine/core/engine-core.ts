@@ -15,6 +15,7 @@ import type { Profile } from "./profile.ts";
 import type { BatchItem } from "./scheduler/batch.ts";
 import { CostModel } from "./scheduler/cost-model.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
+import { Speculator } from "./spec-decode/speculator.ts";
 import { CompiledGrammars } from "./structured-output/compiled-grammars.ts";
 import { ImageEncoder } from "./vision/image-encoder.ts";
 import { PromptTiles } from "./vision/prompt-tiles.ts";
@@ -29,12 +30,13 @@ export class EngineCore {
   private readonly attributes: Uint16Array;
   private readonly standIns = new StandIns();
   private readonly images: ImageEncoder<Sequence> | undefined;
+  private readonly speculator: Speculator | undefined;
   private grammars: CompiledGrammars | undefined;
   private lastFlush = 0;
 
   constructor(
     private readonly loaded: LoadedModel,
-    private readonly costs: CostModel = new CostModel(loaded.kernels),
+    private readonly costs: CostModel = new CostModel(loaded.kernels, loaded.guessing?.relativeCost),
     byPriority = false,
   ) {
     this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits, byPriority);
@@ -42,6 +44,8 @@ export class EngineCore {
     this.overlap = new Overlap(loaded, this.runner, costs);
     this.attributes = tokenTable(loaded.model).attributes;
     this.images = loaded.vision && new ImageEncoder(loaded.vision);
+    const { guessing, threads } = loaded;
+    this.speculator = guessing && new Speculator(guessing.guesser, threads, this.attributes.length, guessing.longest);
   }
 
   /** Whether a step has anything to do. */
@@ -91,6 +95,7 @@ export class EngineCore {
     this.sequences.delete(id);
     this.scheduler.remove(sequence);
     this.overlap.forget(sequence);
+    this.speculator?.guesser.forget(sequence);
     sequence.free();
   }
 
@@ -100,12 +105,16 @@ export class EngineCore {
     const began = performance.now();
     const inputs = this.overlap.ahead(() => this.runner.prepare(this.scheduler.plan(this.costs)));
     const batch = inputs.map(({ item }) => item);
+    const { speculator, costs } = this;
     profile.lap("plan");
     this.overlap.notePassBegins();
-    if (batch.length > 0) profile.count(this.runner.forward(inputs));
+    if (batch.length > 0) {
+      profile.count(this.runner.forward(inputs));
+      speculator?.guesser.noteForward();
+    }
     profile.lap("forward");
     const sampled = this.overlap.collect();
-    if (!this.overlap.defer(inputs, this.sequences.values())) {
+    if (!this.overlap.defer(inputs, this.sequences.values(), (all) => speculator?.wouldGuess(all, costs) ?? false)) {
       profile.lap("pick");
       this.overlap.waitFor(batch);
       profile.lap("forward");
@@ -113,8 +122,11 @@ export class EngineCore {
     }
     profile.lap("pick");
     this.scheduler.record(batch);
+    speculator?.guesser.follow(inputs);
     this.report([...sampled], send, performance.now() - began);
     profile.lap("report");
+    if (!this.overlap.isPending) speculator?.propose(batch, costs);
+    profile.lap("guess");
     const encoded = this.encodeImages(batch, send);
     profile.lap("images");
     return batch.length > 0 || encoded ? "worked" : "waited";

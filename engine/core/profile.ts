@@ -1,11 +1,11 @@
 // Times the phases of each step, for PLUMBLINE_LOG=steps.
 
 /** `between` is the event loop's turn, in which messages are read. */
-export type Phase = "between" | "plan" | "forward" | "pick" | "report" | "images";
+export type Phase = "between" | "plan" | "forward" | "pick" | "report" | "guess" | "images";
 
 /** Covers the steps from when the engine becomes busy until it is idle again. */
 export class Profile {
-  private readonly spent = { between: 0, plan: 0, forward: 0, pick: 0, report: 0, images: 0 };
+  private readonly spent = { between: 0, plan: 0, forward: 0, pick: 0, report: 0, guess: 0, images: 0 };
   private last = performance.now();
   private steps = 0;
   private tokens = 0;

@@ -8,6 +8,10 @@ export interface Speculation {
   readonly tokens?: number;
   readonly shortestMatch?: number;
   readonly longestMatch?: number;
+  /** A draft model's file. */
+  readonly draft?: string;
+  /** Whether the model's MTP head is to guess, if it has one. */
+  readonly head?: boolean;
 }
 
 /** The host memory of an engine process apart from its model: the runtime and the vocabulary. */
@@ -25,7 +29,7 @@ export interface Seat {
 }
 
 export interface VisionSettings {
-  /** The tower's file. With `descriptors`, it is the last of those. */
+  /** The tower's file. */
   readonly path: string;
   readonly bidirectional: boolean;
   /** Set by the engine: the most tokens that must share a forward pass. */
@@ -37,8 +41,8 @@ export interface VisionSettings {
 /** How to run a model. What is unset defaults to what suits the device and fits in its memory. */
 export interface EngineSettings {
   readonly path: string;
-  /** The model's parts, as open files that the engine process inherits. With these, `path` is only a name. */
-  readonly descriptors?: readonly number[];
+  /** The open files that the engine process inherits, by their paths. With these, a path is only a name. */
+  readonly descriptors?: Readonly<Record<string, number>>;
   readonly device: "auto" | "cpu" | "cuda";
   /** How many GPUs there must be, and how many to use if there are more. */
   readonly gpus: number;

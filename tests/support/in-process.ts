@@ -34,11 +34,13 @@ export const jobOf = (prompt, fields = {}) => ({
 export const plain = { prefixCaching: false, sequences: 1, speculation: { tokens: 0 } };
 
 /** Costs at which every draft is tried, however unlikely. Real ones would soon stop drafting on a random model. */
-const reckless = {
+export const reckless = {
   prefill: (decoders) => (decoders > 0 ? 24 : 512),
   extra: () => ({ step: 0, token: 0 }),
   usual: { step: 0, token: 0 },
+  guess: () => 0,
   observe() {},
+  observeGuess() {},
 };
 
 export const engineDefaults = {
@@ -51,12 +53,15 @@ export const engineDefaults = {
 };
 
 /** An engine in this process. `run` serves jobs together, and gives what each one got and the size of each step. */
-export function engineFor(path, settings = {}, markers = []) {
+export function engineFor(path, settings = {}, markers = [], costs = reckless) {
   const loaded = loadModel({ ...engineDefaults, path, ...settings });
-  const engine = new EngineCore(loaded, reckless);
+  const engine = new EngineCore(loaded, costs);
   engine.useMarkers(markers);
   let lastId = 0;
-  return function run(jobs, generated = []) {
+  run.stats = () => engine.stats;
+  return run;
+
+  function run(jobs, generated = []) {
     const results = new Map(jobs.map(() => [++lastId, { tokens: [], logprobs: [], groups: [], filesAsked: 0 }]));
     for (const [index, id] of [...results.keys()].entries()) engine.submit(id, jobs[index], generated);
     while (engine.busy) {
@@ -79,5 +84,5 @@ export function engineFor(path, settings = {}, markers = []) {
       });
     }
     return [...results.values()];
-  };
+  }
 }

@@ -11,10 +11,11 @@ import type { BatchLimits } from "../scheduler/batch.ts";
 import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
 import type { LoadedVision } from "../vision/image-encoder.ts";
+import { type LoadedGuesser, loadGuesser, placeDraft } from "./draft.ts";
 import { hostBytesOf, planSwapSpace } from "./host-memory.ts";
 import { describeMachine, inspectMachine, type Machine, samplingThreads } from "./machine.ts";
 import { type PagedTest, placeAsAsked } from "./paged.ts";
-import { isStateful } from "./shape.ts";
+import { guessesOf, isStateful } from "./shape.ts";
 import { kernelTraits } from "./tuning.ts";
 import { loadVision, planVision } from "./vision.ts";
 import { warmUp } from "./warm-up.ts";
@@ -31,6 +32,7 @@ export interface LoadedModel {
   readonly reportEveryMs: number;
   readonly kernels: KernelTraits;
   readonly vision?: LoadedVision;
+  readonly guessing?: LoadedGuesser & { readonly longest: number };
   readonly facts: EngineFacts;
 }
 
@@ -45,7 +47,8 @@ export function loadModel(
   whole: Machine = inspectMachine(asked),
   testPaged?: PagedTest,
 ): LoadedModel {
-  const { plan, settings, machine } = planVision(asked, whole);
+  const { plan, settings, machine: besideTower } = planVision(asked, whole);
+  const { draft: draftModel, machine } = placeDraft(settings, besideTower);
   const onGpu = machine.gpus.length > 0;
   const placed = placeAsAsked(settings, machine, testPaged);
   const { model, context, shortfall, offload = 0, tuning, pagedNote } = placed;
@@ -62,6 +65,7 @@ export function loadModel(
   const contextLength = settings.contextLength ?? Math.min(model.trainedContext, cells);
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
+  const guesser = draft > 0 ? loadGuesser(settings, placed, draftModel, threads) : undefined;
   const swap = planSwapSpace(settings, machine.freeBytes, hostBytesOf(model, context), placed.mappedBytes);
   const notes = [
     ...describeMachine(machine, threads.count),
@@ -77,6 +81,9 @@ export function loadModel(
     contextLength < model.trainedContext && settings.contextLength === undefined && settings.cacheTokens === undefined
       ? `The model's full context of ${model.trainedContext} tokens does not fit in memory; --kv-cache-dtype fp8 makes more room`
       : undefined,
+    typeof guesser === "object"
+      ? `Drafts come from ${context.head ? "the MTP head" : "the draft model"}, whose pass takes ${Math.round(100 * guesser.relativeCost)}% of the model's`
+      : guesser && `Warning: --speculative-config is using ngram: ${guesser}`,
     draft === 0 && (speculation?.tokens ?? 1) > 0 && speculation !== undefined
       ? "Warning: --speculative-config has no effect: this model's state cannot take a draft back"
       : undefined,
@@ -105,6 +112,7 @@ export function loadModel(
     reportEveryMs: threads.count >= availableParallelism() ? crowdedReportMs : 0,
     kernels: kernelTraits(machine, tuning),
     vision,
+    guessing: typeof guesser === "object" ? { ...guesser, longest: guessesOf(settings) } : undefined,
     facts: {
       contextLength,
       seat: { gpus: machine.gpus.length, offload, paged: context.lookup === "paged", sees: vision !== undefined },

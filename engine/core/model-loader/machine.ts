@@ -17,8 +17,8 @@ export interface Machine {
   readonly cpuKernels: CpuKernels;
   /** Set if there are fewer GPUs than the flags would use. */
   readonly fewerGpus?: string;
-  /** What a vision tower will take on the first GPU. */
-  readonly towerBytes?: number;
+  /** What a vision tower and a draft model take on the first GPU. */
+  readonly reservedBytes?: number;
   /** The host memory that this engine may use. */
   readonly freeBytes: number;
 }

@@ -27,7 +27,7 @@ export interface Placed {
 }
 
 /** For CUDA's own pools and graphs, which libllama does not count. */
-const gpuReserve = 768 * 2 ** 20;
+export const gpuReserve = 768 * 2 ** 20;
 
 export function loadOnCpu(settings: EngineSettings, machine: Machine): Omit<Placed, "context"> {
   const bytes = weightBytes(settings);
@@ -65,7 +65,7 @@ export function placeOnGpus(
     (gpu, index) =>
       Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) -
       gpuReserve -
-      (index === 0 ? (machine.towerBytes ?? 0) : 0),
+      (index === 0 ? (machine.reservedBytes ?? 0) : 0),
   );
   const open = (model: Model, cells: number, sequences: number | undefined): Context =>
     new Context(model, shapeFor(model, { ...settings, sequences }, tuning, cells));

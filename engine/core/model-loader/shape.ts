@@ -13,7 +13,10 @@ const mostSequences = 255;
 const largestMask = 2 ** 28;
 /** The default context is at least this long, even if part of the model must then be offloaded to the CPU. */
 const usefulContext = 8192;
-const recurrentDraft = 4;
+const usualGuesses = 4;
+
+/** The most tokens that a draft model or an MTP head guesses for a sequence, or that a recurrent state takes back. */
+export const guessesOf = ({ speculation }: EngineSettings): number => speculation?.tokens ?? usualGuesses;
 
 export function isStateful(model: Model): boolean {
   return model.recurrent || model.slidingWindow > 0;
@@ -51,12 +54,24 @@ export function shapeFor(model: Model, settings: EngineSettings, tuning: Tuning,
   const step = Math.min(settings.batchTokens ?? roomiest, roomiest, cells);
   const slots = Math.min(settings.sequences ?? usual, mostSequences, step) + 1;
   // Rolling a recurrent state back multiplies its size, so that is done only on request.
-  const rollback = model.recurrent && settings.speculation ? (settings.speculation.tokens ?? recurrentDraft) : 0;
+  const rollback = model.recurrent && settings.speculation ? guessesOf(settings) : 0;
   const text = Math.max(step, slots, rollback + 2);
   const batch = Math.max(text, Math.min(cells, settings.vision?.wholeTokens ?? 0));
   const { cacheType } = settings;
   // The fused kernel would round an f32 cache to f16.
   const fusedAttention = cacheType !== "f32";
   const longest = Math.min(cells, settings.contextLength ?? model.trainedContext);
-  return { cells, slots, batch, rows: Math.min(text, 256), rollback, cacheType, fusedAttention, lookup, longest };
+  const guesses = settings.speculation?.head && model.hasHead ? guessesOf(settings) : undefined;
+  return {
+    guesses,
+    cells,
+    slots,
+    batch,
+    rows: Math.min(text, 256),
+    rollback,
+    cacheType,
+    fusedAttention,
+    lookup,
+    longest,
+  };
 }

@@ -1,9 +1,7 @@
 // Sets memory aside for a model's vision tower, and loads it. A tower that does not run leaves the model serving text.
 
 import { statSync } from "node:fs";
-import { SetupError } from "../../../common/setup-error.ts";
 import type { Model } from "../../../ffi/model.ts";
-import { NativeError } from "../../../ffi/native-error.ts";
 import type { Threads } from "../../../ffi/threads.ts";
 import { Tower } from "../../../ffi/tower.ts";
 import { readGgufHeader } from "../../../models/gguf/read.ts";
@@ -12,7 +10,8 @@ import type { LoadedVision } from "../vision/image-encoder.ts";
 import { TileEncoder } from "../vision/tile-encoder.ts";
 import { type TowerSpec, towerSpec } from "../vision/tower-spec.ts";
 import type { Machine } from "./machine.ts";
-import { towerPath } from "./weights.ts";
+import { unlessBroken } from "./optional-part.ts";
+import { weightPaths } from "./weights.ts";
 
 export interface VisionPlan {
   readonly path: string;
@@ -32,16 +31,6 @@ const mostCacheBytes = 4 * 2 ** 30;
 /** For a piece's activations. */
 const graphBytes = { cpu: 32 * 2 ** 20, gpu: 384 * 2 ** 20 };
 const flopsPerThread = 12e9;
-
-/** Gives the reason in place of the result. */
-function unlessBroken<T>(work: () => T): T | string {
-  try {
-    return work();
-  } catch (error) {
-    if (!(error instanceof NativeError || error instanceof SetupError)) throw error;
-    return error.message;
-  }
-}
 
 function measure(path: string, settings: EngineSettings, { gpus: [gpu], freeBytes }: Machine): VisionPlan | string {
   return unlessBroken(() => {
@@ -74,13 +63,14 @@ export function planVision(
   settings: EngineSettings,
   machine: Machine,
 ): { plan?: VisionPlan | string; settings: EngineSettings; machine: Machine } {
-  const [path, { vision }] = [towerPath(settings), settings];
+  const { vision, descriptors } = settings;
+  const [path] = vision ? weightPaths({ path: vision.path, descriptors }) : [];
   const plan = path === undefined ? undefined : measure(path, settings, machine);
   if (typeof plan !== "object" || vision === undefined) return { plan, settings, machine };
   return {
     plan,
     settings: { ...settings, vision: { ...vision, wholeTokens: vision.bidirectional ? plan.largestTile : 0 } },
-    machine: { ...machine, freeBytes: Math.max(0, machine.freeBytes - plan.hostBytes), towerBytes: plan.gpuBytes },
+    machine: { ...machine, freeBytes: Math.max(0, machine.freeBytes - plan.hostBytes), reservedBytes: plan.gpuBytes },
   };
 }
 

@@ -6,17 +6,11 @@ import { NativeError } from "../../../ffi/native-error.ts";
 import { partsOf } from "../../../models/gguf/choose.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
 
-type Files = Pick<EngineSettings, "path" | "descriptors" | "vision">;
-
-const pathOf = (descriptor: number): string => `/proc/self/fd/${descriptor}`;
+type Files = Pick<EngineSettings, "path" | "descriptors" | "speculation">;
 
 /** Paths at which the parts can be opened. `path` itself may by now name another file, or none. */
-export function weightPaths({ path, descriptors, vision }: Files): string[] {
-  return descriptors?.slice(0, vision && -1).map(pathOf) ?? partsOf(path);
-}
-
-export function towerPath({ descriptors, vision }: Files): string | undefined {
-  return vision && (descriptors?.map(pathOf).at(-1) ?? vision.path);
+export function weightPaths({ path, descriptors }: Files): string[] {
+  return partsOf(path).map((part) => (descriptors?.[part] === undefined ? part : `/proc/self/fd/${descriptors[part]}`));
 }
 
 export function weightBytes(files: Files): number {
@@ -26,7 +20,7 @@ export function weightBytes(files: Files): number {
 export function loadWeights(files: Files, placement: Placement, storage: Storage): Model {
   const lines = weightPaths(files).join("\n");
   try {
-    return Model.load(lines, placement, storage);
+    return Model.load(lines, placement, storage, files.speculation?.head);
   } catch (error) {
     throw error instanceof NativeError ? new NativeError(error.message.replaceAll(lines, () => files.path)) : error;
   }

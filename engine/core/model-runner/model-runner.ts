@@ -1,6 +1,6 @@
 // The model runner: runs one scheduled batch through the model, and samples each sequence's next tokens.
 
-import type { ImageRows } from "../../../ffi/context.ts";
+import type { Rows } from "../../../ffi/context.ts";
 import { type Pick, sample } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
@@ -77,14 +77,13 @@ export class ModelRunner {
     return rows.map(({ sequence }) => sequence);
   }
 
-  private imageRows({ sequence: { tiles }, start, end }: BatchItem<Sequence>): ImageRows | undefined {
+  private imageRows({ sequence: { tiles }, start, end }: BatchItem<Sequence>): Rows | undefined {
     const tile = tiles.from(start);
     if (tile?.rows === undefined || tile.start > start) return undefined;
     const { model, limits } = this.loaded;
     return {
       rows: tile.rows.subarray((start - tile.start) * model.inputWidth, (end - tile.start) * model.inputWidth),
-      positions: tiles.positionsIn(tile, start, end),
-      bidirectional: limits.wholeTiles ?? false,
+      image: { positions: tiles.positionsIn(tile, start, end), bidirectional: limits.wholeTiles ?? false },
     };
   }
 

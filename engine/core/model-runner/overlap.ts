@@ -62,17 +62,22 @@ export class Overlap {
   }
 
   /** Starts sampling for the pass that is running. False if the next step depends on the tokens, or there is no GPU. */
-  defer(inputs: readonly Input[], all: IteratorObject<Sequence>): boolean {
+  defer(
+    inputs: readonly Input[],
+    all: IteratorObject<Sequence>,
+    wouldGuess: (decoders: Sequence[]) => boolean,
+  ): boolean {
     const { context, limits } = this.loaded;
     const batch = inputs.map(({ item }) => item);
-    if (context.deviceSampler === undefined || batch.length === 0) return false;
+    // A head reads the pass's hidden rows, and the tokens that it kept.
+    if (context.deviceSampler === undefined || batch.length === 0 || context.head !== undefined) return false;
     if (!batch.every(({ sequence, draft }) => sequence.plansAhead && draft.length === 0)) return false;
     if (all.some((sequence) => sequence.heldLogits !== undefined)) return false;
     const rows = this.runner.rows(inputs);
     const sequences = rows.map(({ sequence }) => sequence);
     // A draft follows from the newest token. A step with prefill has none.
     const prefills = batch.some(({ sequence, end }) => end < sequence.tokens.length);
-    if (!prefills && draftsWouldPay(sequences, limits, this.costs)) return false;
+    if (!prefills && (draftsWouldPay(sequences, limits, this.costs) || wouldGuess(sequences))) return false;
     const picks = rows.map(({ sequence, logits }) => sequence.pickFrom(logits));
     this.deferred = {
       batch,

@@ -7,6 +7,7 @@ import type { Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts
 import type { StandIns } from "../kv-cache/stand-ins.ts";
 import type { Schedulable } from "../scheduler/scheduler.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
+import { Guesses } from "../spec-decode/guesses.ts";
 import { NgramDrafter, type NgramRange } from "../spec-decode/ngram-drafter.ts";
 import type { GrammarLease } from "../structured-output/compiled-grammars.ts";
 import { ThinkingTracker } from "../structured-output/thinking-tracker.ts";
@@ -29,6 +30,7 @@ export class Sequence implements Schedulable {
   readonly tokens: number[];
   readonly boundaries: readonly number[];
   readonly tiles: PromptTiles;
+  readonly guesses = new Guesses();
   paused = false;
   finish: Finish | undefined;
   /** Why it cannot go on. */
@@ -87,6 +89,10 @@ export class Sequence implements Schedulable {
     return this.job.repeatable ?? false;
   }
 
+  get tokensLeft(): number {
+    return this.job.maxTokens - this.generated;
+  }
+
   get blocked(): boolean {
     return this.heldLogits !== undefined || this.expecting === "last";
   }
@@ -125,7 +131,9 @@ export class Sequence implements Schedulable {
 
   draft(limit: number, odds: number): Draft {
     if (this.expecting !== undefined) return noDraft;
-    return this.drafter?.draft(Math.min(limit, this.job.maxTokens - this.generated - 1), odds) ?? noDraft;
+    const most = Math.min(limit, this.tokensLeft - 1);
+    const [repeated, guessed] = [this.drafter?.draft(most, odds) ?? noDraft, this.guesses.draft(most, odds)];
+    return guessed.expected > repeated.expected ? guessed : repeated;
   }
 
   /** The tokens to feed the model. */
@@ -249,5 +257,6 @@ export class Sequence implements Schedulable {
     this.sampler.see(token, true);
     this.thinking?.see(token);
     this.drafter?.advance();
+    this.guesses.see(token);
   }
 }

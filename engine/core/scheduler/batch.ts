@@ -139,9 +139,12 @@ function addDrafts<S extends Batchable>(
 }
 
 /** Kernels can be much slower on a few tokens than on one, so extra tokens are sent only if they repay this. */
-function extraCost(decoders: readonly Batchable[], costs: Costs): ExtraCost {
-  return decoders.length === 1 && decoders[0]?.repeatable ? costs.usual : costs.extra(decoders.length);
+export function extraCost(decoders: readonly Batchable[], costs: Costs): ExtraCost {
+  return isAloneAndRepeatable(decoders) ? costs.usual : costs.extra(decoders.length);
 }
+
+export const isAloneAndRepeatable = ([first, second]: readonly Batchable[]): boolean =>
+  second === undefined && first?.repeatable === true;
 
 /** Whether a step of these sequences would have drafts, as they now stand. */
 export function draftsWouldPay(decoders: readonly Batchable[], limits: BatchLimits, costs: Costs): boolean {

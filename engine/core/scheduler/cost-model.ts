@@ -35,7 +35,25 @@ export class CostModel implements Costs {
   /** The fixed cost of any step that is not plain, in plain steps: for one decoder, and for several. */
   private readonly surcharge = { alone: 0.5, together: 0 };
 
-  constructor(private readonly kernels: KernelTraits) {}
+  /** A pass of a draft model or an MTP head, in plain steps. */
+  private guessCost: number;
+
+  constructor(
+    private readonly kernels: KernelTraits,
+    private readonly usualGuessCost = 0,
+  ) {
+    this.guessCost = usualGuessCost;
+  }
+
+  guess(isFixed: boolean): number {
+    return isFixed ? this.usualGuessCost : this.guessCost;
+  }
+
+  /** The cap keeps one slow pass from turning guessing off, after which nothing would correct it. */
+  observeGuess(milliseconds: number): void {
+    if (this.plainMs === undefined) return;
+    this.guessCost = blend(this.guessCost, Math.min(1.5 * this.usualGuessCost, milliseconds / this.plainMs), 0.1);
+  }
 
   get usual(): ExtraCost {
     return this.kernels.usual;

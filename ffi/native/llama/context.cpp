@@ -14,6 +14,7 @@ static int32_t decode(llama_context *context, llama_batch batch, llama_seq_id *s
         std::vector<llama_seq_id *> slot_lists(batch.n_tokens);
         for (int32_t i = 0; i < batch.n_tokens; i++) slot_lists[i] = slots + i;
         batch.n_seq_id = ones.data(), batch.seq_id = slot_lists.data();
+        pl::slots_as_run.clear();
         return Paging::of(context) ? Paging::of(context)->decode(batch) : llama_decode(context, batch);
     });
 }
@@ -21,7 +22,7 @@ static int32_t decode(llama_context *context, llama_batch batch, llama_seq_id *s
 // With `longest` above 0, attention reads cell tables, for sequences of up to that length. If it cannot, that fails.
 PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32_t slots, int32_t batch, int32_t rows,
                                         int32_t rollback, int32_t cache_type, int32_t flash_attention,
-                                        int32_t longest) {
+                                        bool is_head, int32_t longest) {
     auto parameters = llama_context_default_params();
     parameters.n_ctx = cells;
     parameters.n_seq_max = slots;
@@ -31,6 +32,7 @@ PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32
     parameters.n_rs_seq = rollback;
     parameters.type_k = parameters.type_v = static_cast<ggml_type>(cache_type);
     parameters.flash_attn_type = static_cast<llama_flash_attn_type>(flash_attention);
+    parameters.ctx_type = is_head ? LLAMA_CONTEXT_TYPE_MTP : LLAMA_CONTEXT_TYPE_DEFAULT;
     parameters.kv_unified = true;
     parameters.swa_full = false;
     parameters.no_perf = true;
@@ -68,11 +70,13 @@ PL_EXPORT int32_t pl_decode(llama_context *context, int32_t count, llama_token *
     return decode(context, {count, tokens, nullptr, positions, nullptr, nullptr, wants_logits}, slots);
 }
 
-// The same, with a row of an image in place of each token.
-PL_EXPORT int32_t pl_decode_rows(llama_context *context, int32_t count, float *rows, llama_pos *positions,
-                                 llama_seq_id *slots, int8_t *wants_logits, bool bidirectional) {
+// The same, with a row for each token: an image's in its place, or for an MTP head a hidden row beside it.
+PL_EXPORT int32_t pl_decode_rows(llama_context *context, int32_t count, llama_token *tokens, llama_pos *positions,
+                                 llama_seq_id *slots, int8_t *wants_logits, float *rows, bool is_image,
+                                 bool bidirectional) {
+    if (is_image) tokens = nullptr;
     const bool was_causal = pl::exchange_causal(context, !bidirectional);
-    const int32_t status = decode(context, {count, nullptr, rows, positions, nullptr, nullptr, wants_logits}, slots);
+    const int32_t status = decode(context, {count, tokens, rows, positions, nullptr, nullptr, wants_logits}, slots);
     pl::exchange_causal(context, was_causal);
     return status;
 }

@@ -33,7 +33,7 @@ llama_model *load(const char *paths, llama_model_params parameters) {
 // `gpus` ends with a null. Tensors whose names match `on_cpu` stay in host memory.
 // A `dry` model allocates nothing, and serves to measure contexts.
 PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus, int32_t gpu_layers, const char *on_cpu,
-                                     bool gpu_embeds, bool maps, bool dry, bool ggml_repacks) {
+                                     bool gpu_embeds, bool maps, bool dry, bool ggml_repacks, bool with_head) {
     std::vector<llama_model_tensor_buft_override> placements;
     if (*on_cpu) placements.push_back({on_cpu, ggml_backend_cpu_buffer_type()});
     if (gpu_embeds) placements.push_back({"^token_embd\\.weight$", ggml_backend_dev_buffer_type(gpus[0])});
@@ -44,6 +44,7 @@ PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus,
     if (placements.size() > 1) parameters.tensor_buft_overrides = placements.data();
     parameters.no_alloc = dry;
     parameters.use_extra_bufts = ggml_repacks;
+    parameters.load_mtp = with_head;
     if (!maps) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
     return load(path, parameters);
 }
@@ -85,6 +86,8 @@ PL_EXPORT void pl_model_facts(const llama_model *model, int32_t *out) {
     *out++ = llama_model_has_decoder(model) && !llama_model_has_encoder(model) && !llama_model_is_diffusion(model);
     *out++ = llama_model_n_embd_inp(model);
     *out++ = llama_model_rope_type(model) == LLAMA_ROPE_TYPE_MROPE || llama_model_rope_type(model) == LLAMA_ROPE_TYPE_IMROPE;
+    *out++ = llama_model_n_layer_nextn(model);
+    *out++ = llama_model_n_embd_out(model);
 }
 
 // Returns -1 for a key that the file lacks.

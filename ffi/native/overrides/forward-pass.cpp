@@ -37,6 +37,7 @@ PL_OVERRIDE llm_graph_result *llama_context::process_ubatch(const llama_ubatch &
     static const auto process = pl::original<llm_graph_result *(llama_context *, const llama_ubatch &, llm_graph_type,
                                                                 llama_memory_context_i *, ggml_status &)>(
         "_ZN13llama_context14process_ubatchERK12llama_ubatch14llm_graph_typeP22llama_memory_context_iR11ggml_status");
+    for (uint32_t i = 0; cparams.embeddings_nextn && i < pass.n_tokens; i++) pl::slots_as_run.push_back(pass.seq_id[i][0]);
     // A decode step's own graph is lent to libllama in place of the one that it keeps for all.
     struct Loan {
         llm_graph_result_ptr *own, &usual;

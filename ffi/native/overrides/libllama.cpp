@@ -1,8 +1,12 @@
-// Two things that libllama exports for its own tools, and not in its public header.
+// What libllama exports for its own tools, and not in its public header.
 #include "overrides.h"
 #include "paging.h"
 
+#include <llama-context.h>
 #include <llama-ext.h>
+
+#include <algorithm>
+#include <map>
 
 // Its header needs all of libllama's internals.
 const std::vector<std::pair<std::string, ggml_tensor *>> &llama_internal_get_tensor_map(const llama_model *model);
@@ -12,14 +16,34 @@ const std::vector<std::pair<std::string, ggml_tensor *>> &pl::tensors_of(const l
 }
 
 // The bytes that the weights, the cache and the work buffers take on a GPU, or in host memory if `gpu` is null.
-PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev_t gpu) {
+PL_EXPORT double pl_context_bytes(const llama_context *context, ggml_backend_dev_t gpu, bool with_weights) {
     const pl::Paging *paging = pl::Paging::of(context);
     double bytes = paging && gpu ? paging->device_bytes : 0;
     for (const auto &[type, use] : llama_get_memory_breakdown(context)) {
         ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
         const bool host =
             ggml_backend_buft_is_host(type) || !device || ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
-        if ((host ? nullptr : device) == gpu) bytes += use.total();
+        if ((host ? nullptr : device) == gpu) bytes += use.total() - (with_weights ? 0 : use.model);
     }
     return bytes;
+}
+
+// From now on each pass keeps the rows that an MTP head reads: for every token, or for those that give logits.
+PL_EXPORT void pl_context_keep_hidden(llama_context *context, bool of_every_token) {
+    llama_set_embeddings_nextn(context, true, !of_every_token);
+}
+
+// Those of the last pass, in the order of its batch, which had these `slots`. Reading logits first may move them.
+PL_EXPORT bool pl_hidden_rows(llama_context *context, int32_t count, const llama_seq_id *slots, float *out, int32_t width) {
+    llama_synchronize(context);
+    if (pl::slots_as_run.size() != size_t(count) || context->embd_nextn.size < size_t(count) * width) return false;
+    std::map<llama_seq_id, std::vector<int32_t>> places;
+    for (int32_t i = count; i-- > 0;) places[slots[i]].push_back(i);
+    for (int32_t i = 0; i < count; i++) {
+        auto &left = places[pl::slots_as_run[i]];
+        if (left.empty()) return false;
+        std::copy_n(context->embd_nextn.data + size_t(i) * width, width, out + size_t(left.back()) * width);
+        left.pop_back();
+    }
+    return true;
 }

@@ -16,6 +16,9 @@ void tune_host_buffers();
 // Gives the old setting. libllama's own switch would reserve its graphs again, though only the mask changes.
 bool exchange_causal(llama_context *context, bool is_causal);
 
+// The slot of each token of the last batch, in the order in which libllama ran them. A hybrid's differs from the batch's.
+inline thread_local std::vector<llama_seq_id> slots_as_run;
+
 const std::vector<std::pair<std::string, ggml_tensor *>> &tensors_of(const llama_model *model);
 
 }  // namespace pl
