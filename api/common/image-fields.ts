@@ -27,8 +27,10 @@ const isText = (value: unknown): value is string => typeof value === "string" &&
 
 /** The image's URL or base64. */
 export function sourceOf({ image_url: address, source, image, url, data }: ImageFields): string | undefined {
-  return [address, member(address, "url"), member(source, "data"), member(source, "url"), image, url, data].find(
-    isText,
+  const base64 = [member(source, "data"), data].find(isText);
+  return (
+    [address, member(address, "url"), member(source, "url"), image, url].find(isText) ??
+    (base64 && `data:;base64,${base64}`)
   );
 }
 

@@ -1,5 +1,6 @@
 // Fetches an image for a client, connecting only to addresses that have been checked.
 
+import { Buffer } from "node:buffer";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
@@ -123,7 +124,9 @@ async function follow(url: URL, redirects: number, fetching: Fetching): Promise<
   }
   if (!fetching.rules.followsRedirects) throw failed("it redirects, and VLLM_MEDIA_URL_ALLOW_REDIRECTS is 0");
   if (redirects === MOST_REDIRECTS) throw failed(`it redirects more than ${MOST_REDIRECTS} times`);
-  const next = answer.headers.location ? URL.parse(answer.headers.location, url.href) : null;
+  // A header is read as Latin-1, and hosts write UTF-8 in this one.
+  const location = Buffer.from(answer.headers.location ?? "", "latin1").toString();
+  const next = location ? URL.parse(location, url.href) : null;
   if (!next || !isWebUrl(next)) throw failed("it redirects to what is not an http or https URL");
   return follow(next, redirects + 1, fetching);
 }

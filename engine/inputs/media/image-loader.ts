@@ -60,12 +60,14 @@ export class ImageLoader {
   }
 
   private retrieve(source: string): Promise<Uint8Array> {
-    const url = source.length <= MOST_URL_CHARACTERS ? URL.parse(source) : null;
+    const url = URL.parse(source.slice(0, MOST_URL_CHARACTERS));
     if (!url || !(isWebUrl(url) || url.protocol === "file:")) {
       const start = JSON.stringify(source.slice(0, 40).toWellFormed());
       const wanted = "a data:, http:, https: or file: URL, or the base64 of a PNG, JPEG, WebP or GIF file";
       throw new Unavailable(`Expected ${wanted}, but the image starts with ${start}.`);
     }
+    if (source.length > MOST_URL_CHARACTERS)
+      throw new Unavailable(`The URL has over ${MOST_URL_CHARACTERS} characters.`);
     const file = this.remote.get(url.href) ?? this.inTurn(url);
     this.remote.set(url.href, file);
     return file;
