@@ -4,8 +4,10 @@ import * as z from "zod";
 import { stringifyExact } from "../../common/exact-json.ts";
 import { isObject } from "../../common/json.ts";
 import type { Message } from "../../engine/chat/request.ts";
+import { imageNote } from "../../engine/inputs/media/content.ts";
 import { Content, contentOf, joinParts, plainText, resultPieces, type Sight, turnPieces } from "../common/content.ts";
 import { jsonObject, list, optional } from "../common/fields.ts";
+import { isImageType } from "../common/image-fields.ts";
 import { unsealThought } from "../common/sealed-thought.ts";
 import { assistant } from "../common/turns.ts";
 import type { Path } from "../http/api-error.ts";
@@ -80,12 +82,14 @@ const SEALED = /^gAAAAA[\w-]{90,}={0,2}$/;
  * Codex takes the message that a model wrote for another agent to be encrypted by the server, and passes it on as
  * `encrypted_content`. This server encrypts nothing, so that is the text itself.
  */
-export function agentText(parts: readonly z.output<typeof AgentPart>[]): string {
+export function agentText(parts: readonly z.output<typeof AgentPart>[], sight: Sight): string {
   const readable = parts.map((part) => {
+    if (sight.readsImages && isImageType(part.type))
+      return { type: "text", text: imageNote("An agent's message holds only text.") };
     const text = part.text ?? part.encrypted_content;
     return typeof text === "string" && (part.text || !SEALED.test(text)) ? { type: "text", text } : part;
   });
-  return contentOf(resultPieces(readable, [], {})).text;
+  return contentOf(resultPieces(readable, [], sight)).text;
 }
 
 /** At most one message an item: the caller merges those of one turn. */
@@ -99,7 +103,7 @@ export function messageOf(item: InputItem, path: Path, toolbox: Toolbox, sight: 
     }
     case "agent_message": {
       const heading = `Message from the agent ${JSON.stringify(item.author)} to ${JSON.stringify(item.recipient)}:`;
-      return { role: "user", text: joinParts([heading, agentText(item.content)]) };
+      return { role: "user", text: joinParts([heading, agentText(item.content, sight)]) };
     }
     case "reasoning": {
       const read = (parts: typeof item.content = []): string => joinParts(parts.map((part) => part.text));

@@ -5,7 +5,7 @@ import type { Content } from "../common/content.ts";
 import { jsonObject, optional } from "../common/fields.ts";
 import { invalid, quoted } from "../http/api-error.ts";
 import { randomId } from "../http/stamps.ts";
-import { agentText, type InputItem } from "./input.ts";
+import type { InputItem } from "./input.ts";
 import { OutputItem, Status } from "./shapes.ts";
 import { DETAILS, isStoredImage } from "./stored-images.ts";
 import { ShownTool, shownTools } from "./tools.ts";
@@ -89,7 +89,7 @@ function listed(item: StoredItem): ListedItem {
     }
     case "agent_message": {
       const { type, author, recipient } = item;
-      return { type, id, author, recipient, content: item.content.map((part) => inputText(agentText([part]))) };
+      return { type, id, author, recipient, content: partsOf(item.content) };
     }
     case "reasoning":
       return {

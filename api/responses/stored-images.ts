@@ -1,7 +1,7 @@
 // The form in which a stored input item keeps its images.
 
 import { type Content, type Part, resultPiece, type Sight } from "../common/content.ts";
-import type { InputItem } from "./input.ts";
+import { agentText, type InputItem } from "./input.ts";
 
 export const DETAILS = ["low", "high", "auto", "original"] as const;
 
@@ -29,6 +29,9 @@ function storedPart(part: Part, sight: Sight): Part {
 export function withStoredParts(item: InputItem, sight: Sight): InputItem {
   const kept = (content: Content): Content =>
     typeof content === "string" ? content : content.map((part) => storedPart(part, sight));
+  if (item.type === "agent_message") {
+    return { ...item, content: item.content.map((part) => ({ type: "text", text: agentText([part], sight) })) };
+  }
   if ("role" in item) return { ...item, content: kept(item.content) };
   return "output" in item && item.output ? { ...item, output: kept(item.output) } : item;
 }

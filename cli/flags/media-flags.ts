@@ -42,7 +42,7 @@ export const mediaFlags = {
     kind: "value",
     value: "GIB",
     read: String,
-    help: "Host memory for images that have been encoded",
+    help: "Host memory for images that have been encoded. Default: 1/16 of what is free, up to 4",
   },
   "allowed-media-domains": {
     kind: "list",

@@ -4,6 +4,7 @@ import { SetupError } from "../../common/setup-error.ts";
 import { parserWarnings } from "../../engine/chat/families/parser-names.ts";
 import { Supervisor } from "../../engine/client/supervisor.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
+import { withSettings } from "../../engine/inputs/images/settings.ts";
 import { ggufBytes } from "../../models/gguf/size.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { resolveModel } from "../../models/resolve.ts";
@@ -55,8 +56,20 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
     "download-dir": cache,
   } = values;
   const { textOnly, processorArguments } = mediaSettings(values);
-  const file = await resolveModel(source, { revision, quantization, hfOverrides, token, cache, log });
-  const vision = textOnly ? undefined : file.vision;
+  const file = await resolveModel(source, {
+    revision,
+    quantization,
+    hfOverrides,
+    token,
+    cache,
+    textOnly: !!textOnly,
+    log,
+  });
+  const vision =
+    file.vision &&
+    withSettings(file.vision, processorArguments, (fault) =>
+      log(`Warning: a setting in --mm-processor-kwargs has no effect. ${fault}`),
+    );
   if (runner === (file.pooling ? "generate" : "pooling")) {
     const nature = file.pooling ? "embeds or reranks" : "generates text and declares no pooling";
     throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
@@ -68,8 +81,14 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
   return {
     ...file,
     samplingDefaults: { ...own, ...values["override-generation-config"] },
-    vision: vision && { ...vision, settings: { ...vision.settings, ...processorArguments } },
+    vision,
   };
+}
+
+function whyTextOnly({ vision }: ModelFile, flag: string | undefined): string {
+  if (flag) return `The server was started with ${flag}.`;
+  if (vision) return "Its vision tower could not be loaded. The server's start-up log says why.";
+  return "The server has no vision tower for it. If it should have one, the start-up log says what to do.";
 }
 
 async function openModel(
@@ -110,7 +129,7 @@ async function openModel(
     vocabulary,
     client,
     media: rules,
-    whyTextOnly: textOnly ? `The server was started with ${textOnly}.` : "It has no vision tower. Send text instead.",
+    whyTextOnly: whyTextOnly(file, textOnly),
     chat: {
       ...parsers,
       defaultTemplateArguments: values["default-chat-template-kwargs"] ?? {},

@@ -71,12 +71,14 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
   const chat = { ...options.chat, template: options.chatTemplate };
   // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
-  const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat, vision: file.vision });
+  // An engine whose tower does not load serves text.
+  const vision = client.largestTile === undefined ? undefined : file.vision;
+  const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat, vision });
   const metrics = new RequestMetrics(client.contextLength);
   const readImages = createImageReader({ ...DEFAULT_RULES, ...options.media }, options.network);
   return {
     names,
-    readsImages: file.vision !== undefined,
+    readsImages: vision !== undefined,
     whyTextOnly: options.whyTextOnly,
     family,
     contextLength: client.contextLength,

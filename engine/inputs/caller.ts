@@ -9,7 +9,7 @@ export interface Caller {
   readonly client: string;
   /** Lower runs first. */
   readonly priority: number;
-  /** Says that the request's text has been tokenised. */
+  /** Says that the request's text has been tokenised, or must first wait for its images to be fetched. */
   prepared(): void;
   /** Notes memory that the request takes, or if negative gives back. Too much aborts `signal`. */
   hold(bytes: number): void;

@@ -8,12 +8,12 @@ import { BatchOutput } from "../../api/batch/output.ts";
 import { runBatch } from "../../api/batch/run.ts";
 import { UNBOUNDED } from "../../api/http/bounds.ts";
 import { scratchFiles } from "../support/scratch.ts";
-import { BROKEN, dataUrl, noisePng, seeingServer, shown } from "../support/seeing-server.ts";
+import { BROKEN, dataUrl, seeingServer, shown, squarePng } from "../support/seeing-server.ts";
 import { CHAT, postJson, user } from "../support/wire.ts";
 
 const RESPONSES = "/v1/responses";
 const MESSAGES = "/v1/messages";
-const [A, B] = [noisePng(1), noisePng(2)];
+const [A, B] = [squarePng(1), squarePng(2)];
 const server = seeingServer();
 const file = scratchFiles();
 
@@ -217,6 +217,14 @@ test("a failed result that starts with an image still says that it failed", asyn
   includes(await promptOf(MESSAGES, body), `Error: |${shown(A)}`);
 });
 
+test("an image in an agent's message is a note, in the prompt and in the list", async () => {
+  const input = [{ type: "agent_message", author: "a", recipient: "b", content: [inputImage(dataUrl(A))] }];
+  const { id } = await postJson(server, RESPONSES, { input });
+  const { data } = await (await server.fetch(`${RESPONSES}/${id}/input_items`)).json();
+  for (const each of [server.lastPrompt(), data[0].content[0].text])
+    includes(each, "An agent's message holds only text.");
+});
+
 test("only a model that reads images says so", async () => {
   const { data } = await (await server.fetch("/v1/models")).json();
   assert.deepEqual(data[0].input_modalities, ["text", "image"]);
@@ -244,7 +252,7 @@ test("a batch's lines have images, and a bad one fails alone", async () => {
 });
 
 describe("memory", () => {
-  const large = (seed) => noisePng(seed, 200);
+  const large = (seed) => squarePng(seed, 200);
   const size = dataUrl(large(1)).length;
   const within = (bounds) => seeingServer("", { app: { bounds: { ...UNBOUNDED, ...bounds } } });
   const isStored = async (to, { id }) => (await to.fetch(`${RESPONSES}/${id}`)).ok;

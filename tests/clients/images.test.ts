@@ -3,13 +3,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { listen } from "../../api/http/listen.ts";
-import { dataUrl, noisePng, seeingServer, shown } from "../support/seeing-server.ts";
+import { dataUrl, seeingServer, shown, squarePng } from "../support/seeing-server.ts";
 import { SLOW, suiteServer } from "../support/server.ts";
 import { call } from "../support/template.ts";
 import { needsClients } from "./tool-loop.ts";
 
 const [model, apiKey] = ["test", "none"];
-const [PHOTO, SCREEN] = [noisePng(1), noisePng(2)];
+const [PHOTO, SCREEN] = [squarePng(1), squarePng(2)];
 const LOOK = { name: "look", description: "Takes a screenshot" };
 const NOTHING = { type: "object", properties: {}, required: [], additionalProperties: false };
 const BOTH = "I saw both.";

@@ -1,6 +1,6 @@
 // The real app over a fake engine, for a model that reads images. In its prompt, an image is its size and checksum.
 
-import { crc32, deflateSync } from "node:zlib";
+import { crc32 } from "node:zlib";
 import { createApp } from "../../api/app.ts";
 import { createChatFormat } from "../../engine/chat/chat-format.ts";
 import { createServedModel } from "../../engine/frontend/served-model.ts";
@@ -9,28 +9,9 @@ import { Refusal } from "../../engine/refusal.ts";
 import { byteVocabulary, END, tokensOf } from "./byte-vocabulary.ts";
 import { fakeEngine } from "./fake-engine.ts";
 import { TEMPLATE } from "./template.ts";
+import { noisePng } from "./tiny-tower.ts";
 
-/** A PNG file of seeded noise. */
-export function noisePng(seed = 1, side = 8) {
-  const word = (value) => Buffer.from(value.toString(16).padStart(8, "0"), "hex");
-  const chunk = (type, ...data) => {
-    const body = Buffer.concat([Buffer.from(type), ...data]);
-    return Buffer.concat([word(body.length - 4), body, word(crc32(body))]);
-  };
-  const row = 1 + 3 * side;
-  let state = seed;
-  const rows = new Uint8Array(row * side).map((_, at) => {
-    state = (state * 48_271) % 2_147_483_647;
-    return at % row === 0 ? 0 : state;
-  });
-  const header = chunk("IHDR", word(side), word(side), Buffer.of(8, 2, 0, 0, 0));
-  return Buffer.concat([
-    Buffer.from("\x89PNG\r\n\x1a\n", "latin1"),
-    header,
-    chunk("IDAT", deflateSync(rows)),
-    chunk("IEND"),
-  ]);
-}
+export const squarePng = (seed, side = 8) => noisePng(seed, side, side);
 
 export const dataUrl = (file) => `data:image/png;base64,${file.toString("base64")}`;
 /** What stands in the prompt for this file. */
@@ -61,6 +42,7 @@ export function seeingServer(says = "Fine.", { media, network = OFFLINE, app: ap
     ...tokensOf(typeof says === "string" ? says : says(tasks.detokenize(job.prompt))),
     END,
   ]);
+  client.largestTile = 1;
   const requests = [];
   const processor = {
     async run(task, [first, ...rest]) {

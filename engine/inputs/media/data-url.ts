@@ -8,7 +8,7 @@ const IMAGE_BASE64 = /^\s{0,64}(iVBOR|(\/|_|%2[fF])9j|R0lGOD|UklGR)/;
 /** A client that puts this before what is already a URL sends it twice. */
 const HEADS = /^(\s{0,64}data:[^,]{0,256},){1,2}/i;
 /** At most a few milliseconds of work. */
-const SLICE_CHARACTERS = 128 * 1024;
+const SLICE_CHARACTERS = 64 * 1024;
 
 export const isInline = (source: string): boolean => /^\s{0,64}data:/i.test(source) || IMAGE_BASE64.test(source);
 
@@ -44,29 +44,13 @@ function* fromBase64(slices: Iterable<string>): Generator<Buffer> {
   yield Buffer.from(rest, "base64");
 }
 
-/** The media type is not read: clients often get it wrong, and a file's first bytes say it. Yields between slices. */
-export function* decodeInline(source: string): Generator<void, Uint8Array> {
+/** The media type is not read: clients often get it wrong, and a file's first bytes say it. */
+export function inlineChunks(source: string): Iterable<Uint8Array> {
   const [head = ""] = HEADS.exec(source) ?? [];
   const looksEncoded = IMAGE_BASE64.test(source.slice(head.length, head.length + 128));
   if (head === "" && !looksEncoded)
     throw new Unavailable("The data: URL has no comma. Write data:image/png;base64,DATA.");
   const slices = slicesOf(source, head.length);
-  const chunks: Uint8Array[] = [];
   const isBase64 = looksEncoded || /base64\s*,$/i.test(head);
-  for (const chunk of isBase64 ? fromBase64(slices) : slices.map((slice) => Buffer.from(slice, "latin1"))) {
-    chunks.push(chunk);
-    yield;
-  }
-  return joinBytes(chunks);
-}
-
-/** In a buffer of its own. A Buffer may be a view of a pool, all of which would be copied to a worker. */
-export function joinBytes(chunks: readonly Uint8Array[]): Uint8Array {
-  const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
-  let at = 0;
-  for (const chunk of chunks) {
-    bytes.set(chunk, at);
-    at += chunk.length;
-  }
-  return bytes;
+  return isBase64 ? fromBase64(slices) : slices.map((slice) => Buffer.from(slice, "latin1"));
 }

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
-import { joinBytes } from "./data-url.ts";
+import { joinBytes } from "./join-bytes.ts";
 import type { Network } from "./network.ts";
 import { checkFileSize, type MediaRules, Unavailable } from "./rules.ts";
 

@@ -1,44 +1,51 @@
-// Bounds the fetches that are under way, in all and for each client.
+// Bounds the fetches that are under way, in all and for each client. The client with fewest gets the next turn.
 
-interface Waiter {
-  readonly client: string;
-  start(): void;
+type Start = () => void;
+
+interface Client {
+  readonly running: Set<Start>;
+  readonly waiting: Set<Start>;
 }
 
 export class FetchTurns {
-  private readonly running = new Set<Waiter>();
-  private readonly waiting = new Set<Waiter>();
+  private readonly clients = new Map<string, Client>();
+  private running = 0;
 
   constructor(private readonly most: { readonly all: number; readonly ofOneClient: number }) {}
 
   /** Runs `work` in its turn. An abort before then throws the signal's reason. */
-  async run<T>(client: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  async run<T>(name: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     signal.throwIfAborted();
-    const { promise, resolve, reject } = Promise.withResolvers<void>();
-    const waiter = { client, start: resolve };
+    const { promise, resolve: start, reject } = Promise.withResolvers<void>();
     const abort = (): void => reject(signal.reason);
     signal.addEventListener("abort", abort);
-    this.waiting.add(waiter);
+    const client = this.clients.get(name) ?? { running: new Set(), waiting: new Set() };
+    this.clients.set(name, client);
+    client.waiting.add(start);
     this.admit();
     try {
       await promise;
       return await work();
     } finally {
       signal.removeEventListener("abort", abort);
-      this.waiting.delete(waiter);
-      if (this.running.delete(waiter)) this.admit();
+      client.waiting.delete(start);
+      if (client.running.delete(start)) this.running--;
+      if (client.running.size + client.waiting.size === 0) this.clients.delete(name);
+      this.admit();
     }
   }
 
   private admit(): void {
-    const byClient = Map.groupBy(this.running, ({ client }) => client);
-    if (this.running.size >= this.most.all) return;
-    const next = this.waiting
-      .values()
-      .find(({ client }) => (byClient.get(client)?.length ?? 0) < this.most.ofOneClient);
-    if (!next) return;
-    this.waiting.delete(next);
-    this.running.add(next);
-    next.start();
+    if (this.running >= this.most.all) return;
+    let next: Client | undefined;
+    for (const client of this.clients.values()) {
+      if (client.waiting.size > 0 && client.running.size < (next?.running.size ?? this.most.ofOneClient)) next = client;
+    }
+    const [start] = next?.waiting ?? [];
+    if (!next || !start) return;
+    next.waiting.delete(start);
+    next.running.add(start);
+    this.running++;
+    start();
   }
 }

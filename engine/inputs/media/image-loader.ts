@@ -2,15 +2,16 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Caller } from "../caller.ts";
-import { decodeInline, isInline } from "./data-url.ts";
+import { inlineChunks, isInline } from "./data-url.ts";
 import { fetchImage, isWebUrl } from "./fetch-image.ts";
 import { FetchTurns } from "./fetch-turns.ts";
+import { joinBytes } from "./join-bytes.ts";
 import { readLocalFile } from "./local-file.ts";
 import type { Network } from "./network.ts";
 import { type MediaRules, Unavailable } from "./rules.ts";
 
 const turns = new FetchTurns({ all: 64, ofOneClient: 16 });
-/** All of a request's images, with their waits for a turn, get this many times the timeout of one. */
+/** All of a request's images get, from its first turn, this many times the timeout of one. */
 const TIMEOUTS_IN_ALL = 6;
 const MOST_URL_CHARACTERS = 16_384;
 /** How long decoding may keep other streams waiting. */
@@ -45,18 +46,18 @@ export class ImageLoader {
   }
 
   private async decode(source: string): Promise<Uint8Array> {
-    const decoding = decodeInline(source);
-    for (;;) {
-      if (performance.now() - this.paused > SLICE_MS) {
-        await sleep(0);
-        this.paused = performance.now();
-      }
+    const chunks: Uint8Array[] = [];
+    for (const chunk of inlineChunks(source)) {
+      chunks.push(chunk);
+      if (performance.now() - this.paused <= SLICE_MS) continue;
+      await sleep(0);
+      this.paused = performance.now();
       this.caller.signal.throwIfAborted();
-      const step = decoding.next();
-      if (!step.done) continue;
-      this.caller.hold(step.value.length);
-      return step.value;
     }
+    const file = await joinBytes(chunks);
+    this.caller.hold(file.length);
+    this.caller.signal.throwIfAborted();
+    return file;
   }
 
   private retrieve(source: string): Promise<Uint8Array> {
@@ -74,12 +75,11 @@ export class ImageLoader {
   }
 
   private inTurn(url: URL): Promise<Uint8Array> {
-    if (this.deadline === undefined) {
-      // Other clients' large bodies must not wait for a slow host.
-      this.caller.prepared();
-      this.deadline = this.timeout(this.ending, TIMEOUTS_IN_ALL, "The request's images");
-    }
+    // Other clients' large bodies must not wait for a slow host.
+    if (this.remote.size === 0) this.caller.prepared();
     return turns.run(this.caller.client, this.signal, async () => {
+      this.signal.throwIfAborted();
+      this.deadline ??= this.timeout(this.ending, TIMEOUTS_IN_ALL, "The request's images");
       const { rules, network, caller } = this;
       const late = new AbortController();
       const timer = this.timeout(late, 1, "The image");

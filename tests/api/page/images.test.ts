@@ -6,11 +6,11 @@ import { after, before, describe, test } from "node:test";
 import { promisify } from "node:util";
 import { listen } from "../../../api/http/listen.ts";
 import { scratchFiles } from "../../support/scratch.ts";
-import { noisePng, seeingServer, shown } from "../../support/seeing-server.ts";
+import { seeingServer, shown, squarePng } from "../../support/seeing-server.ts";
 import { SLOW, suiteServer } from "../../support/server.ts";
 import { launchChromium, needsChromium, say, shows, withPage } from "./browser.ts";
 
-const [SMALL, OTHER, LARGE] = [noisePng(1), noisePng(2), noisePng(3, 250)];
+const [SMALL, OTHER, LARGE] = [squarePng(1), squarePng(2), squarePng(3, 250)];
 const MARKUP = "<b onclick=x>.png";
 
 /** Pastes or drops files on the message box, as the browser would. Gives whether the page took the event for itself. */
@@ -52,6 +52,7 @@ describe("images in the page", { skip: needsChromium() }, () => {
     page.locator(`${selector} [role=img]`).evaluateAll((all) => all.map((each) => each.ariaLabel));
 
   pageTest("are picked, dropped and removed, go in order, and stay in the conversation", async (page) => {
+    assert.ok(await page.locator("#picker").isHidden());
     const [chooser] = await Promise.all([page.waitForEvent("filechooser"), attachButton(page).press("Enter")]);
     await chooser.setFiles([file("first.jpg", SMALL), file("wrong.png", LARGE)]);
     assert.ok(await give(page, "dragover", { [MARKUP]: OTHER }));

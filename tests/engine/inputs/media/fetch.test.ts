@@ -248,6 +248,15 @@ describe("fetching an image", () => {
     assert.ok(outer.connections <= 7 * 16);
   });
 
+  test("a request's time does not run while it waits behind others", SLOW, async () => {
+    const stop = new AbortController();
+    const ahead = read("tool", many(16, "silent"), callerFor(stop.signal));
+    const behind = read("user", [at("open.test", "silent")], callerFor(), 10);
+    await sleep(100);
+    stop.abort(new Error("Gone"));
+    await Promise.all([assert.rejects(ahead, /Gone/), assert.rejects(behind, /The image did not arrive in 0.01 s/)]);
+  });
+
   const skip = skipUnless(!spawnSync("openssl", ["version"]).error, "the program openssl");
   test("a certificate is checked against the name, and no proxy is used", { ...SLOW, skip }, async () => {
     const certify = (name, more) => {

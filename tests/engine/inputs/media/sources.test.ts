@@ -9,12 +9,12 @@ import fc from "fast-check";
 import { Unavailable } from "../../../../engine/inputs/media/rules.ts";
 import { EFFORT, SEED } from "../../../support/fuzz.ts";
 import { scratchFiles } from "../../../support/scratch.ts";
-import { dataUrl, noisePng } from "../../../support/seeing-server.ts";
+import { dataUrl, squarePng } from "../../../support/seeing-server.ts";
 import { callerFor, load } from "./loading.ts";
 
 const file = scratchFiles();
 const STARTS = ["\x89PNG\r\n", "\xff\xd8\xff\xe0", "GIF89a", "RIFF\x24"].map((start) => Buffer.from(start, "latin1"));
-const NOISE = noisePng(1, 300);
+const NOISE = squarePng(1, 300);
 
 test("however its base64 is written, a file comes out whole", async () => {
   const heads = ["", "data:image/png;base64,", " DATA:image/jpg;BASE64,", "data:;base64,", "data:image/png,"];
