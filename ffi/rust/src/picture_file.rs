@@ -95,6 +95,8 @@ fn limit(bytes: u64) -> Limits {
 fn explain(error: ImageError) -> String {
     match error {
         ImageError::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => CUT_SHORT.into(),
+        // The GIF decoder's error has no kind that can be matched from here.
+        ImageError::Decoding(error) if error.to_string().ends_with("Unexpected End of File") => CUT_SHORT.into(),
         ImageError::Limits(_) => "a part of it is far larger than its picture needs".into(),
         _ => error.to_string().split_whitespace().collect::<Vec<_>>().join(" "),
     }
