@@ -66,7 +66,8 @@ describe("images in the page", { skip: needsChromium() }, () => {
       .getByRole("img", { name: "first.jpg" })
       .evaluate((canvas) => canvas.getContext("2d").getImageData(9, 9, 1, 1).data[3]);
     assert.equal(await opacity, 255);
-    await say(page, "And?");
+    await say(page, `${"<|image_pad|>".repeat(20)}${"[IMG]".repeat(9)}?`);
+    await shows(page, "#prompt", "<|image_pad|>×20[IMG]×9?");
     await page.locator(".outcome", { hasText: /^stop/ }).nth(1).waitFor();
     assert.equal(fake.lastPrompt().match(/\[image /g).length, 2);
 

@@ -57,7 +57,7 @@ test("what is not an image's file says why", async () => {
     ["data:image/png;base64,b'iVBORw=='", /stray "'"/],
     ["data:image/png;base64,iVBORw\\nAAAA", /stray "\\\\"/],
     ["data:image/png;base64,iVBORw==iVBO", /stray "="/],
-    [`data:image/png;base64,${"A".repeat(128 * 1024 - 1)}=AAAA`, /stray "="/],
+    [`data:image/png;base64,${"A".repeat(64 * 1024 - 1)}=AAAA`, /stray "="/],
     ["data:image/png;base64,", /is empty/],
     ["data:image/png;base64", /has no comma/],
     ["/home/me/cat.png", /starts with "\/home\/me\/cat.png"/],
