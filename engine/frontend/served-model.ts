@@ -72,7 +72,8 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
   // Made here as well as in the workers, so that a broken template or parser name stops the start-up.
   const { family } = createChatFormat({ ...chat, vocabulary, checkGrammar: (lark) => vocabulary.checkGrammar(lark) });
   // An engine whose tower does not load serves text.
-  const vision = client.largestTile === undefined ? undefined : file.vision;
+  const { largestTile } = client;
+  const vision = file.vision && largestTile !== undefined ? { ...file.vision, largestTile } : undefined;
   const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat, vision });
   const metrics = new RequestMetrics(client.contextLength);
   const readImages = createImageReader({ ...DEFAULT_RULES, ...options.media }, options.network);

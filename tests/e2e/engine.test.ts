@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { tinyModels } from "../support/in-process.ts";
-import { startServer } from "../support/server.ts";
+import { engineOf, startServer } from "../support/server.ts";
 import { CHAT, COMPLETIONS, parseEvents, post, postJson, until, user } from "../support/wire.ts";
 
 const SLOW = { timeout: 180_000 };
@@ -18,7 +18,6 @@ async function serve(context, architecture, flags) {
   return server;
 }
 
-const engineOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
 const cachedOf = ({ usage }) => usage.prompt_tokens_details.cached_tokens;
 
 for (const signal of ["SIGKILL", "SIGSTOP"]) {

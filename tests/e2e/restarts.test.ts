@@ -4,12 +4,11 @@ import assert from "node:assert/strict";
 import { copyFileSync, readFileSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { plumbline, sandboxTest } from "../support/sandbox.ts";
-import { SLOW, startServer } from "../support/server.ts";
+import { engineOf, SLOW, startServer } from "../support/server.ts";
 import { splitGguf } from "../support/split-gguf.ts";
 import { writeTinyGguf } from "../support/tiny-checkpoint.ts";
 import { COMPLETIONS, post, postJson, until } from "../support/wire.ts";
 
-const engineOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
 const REQUEST = { prompt: "A prompt of some length", temperature: 0, max_tokens: 16 };
 const say = async (server) => (await postJson(server, COMPLETIONS, REQUEST)).choices[0].text;
 const model = (box, seed) => writeTinyGguf(join(box.root, `${seed}`), "qwen3", { seed });

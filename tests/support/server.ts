@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { after, before } from "node:test";
 import { fileURLToPath } from "node:url";
 import { scriptedModel } from "./scripted-model.ts";
@@ -81,3 +82,6 @@ export function suiteServer(start) {
   after(() => server.stop?.());
   return server;
 }
+
+/** The process id of a server's only engine. */
+export const engineOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));

@@ -41,9 +41,16 @@ export async function writeTinyTower(path, projector, { outputWidth = 64, innerO
     heads[projector](),
   );
   const sizes = { embedding_length: width, block_count: layers, "attention.head_count": 2, patch_size: PATCH };
-  const more = { spatial_merge_size: MERGE, projection_dim: outputWidth, n_wa_pattern: 2, window_size: 24 };
+  const more = {
+    image_size: FIXED_SIDE * MERGE * PATCH,
+    "projector.scale_factor": MERGE,
+    projection_dim: outputWidth,
+    n_wa_pattern: 2,
+    window_size: 24,
+  };
   const metadata = {
     "general.architecture": "clip",
+    "clip.has_vision_encoder": true,
     "clip.projector_type": projector,
     "clip.use_gelu": true,
     "clip.vision.attention.layer_norm_epsilon": { f32: 1e-6 },

@@ -67,6 +67,9 @@ export function loadModel(
     ...describeMachine(machine, threads.count),
     pagedNote,
     typeof seeing === "string" ? `Warning: this model will read only text. ${seeing}` : undefined,
+    vision && vision.largestTile < vision.encoder.spec.mostTokens
+      ? `There is memory for images of up to ${vision.largestTile} tokens`
+      : undefined,
     shortfall,
     placed.fewerSequences,
     swap.warning,

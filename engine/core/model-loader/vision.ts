@@ -31,6 +31,8 @@ const [tileShare, cacheShare] = [1 / 6, 1 / 16];
 const mostCacheBytes = 4 * 2 ** 30;
 /** For a piece's activations. */
 const graphBytes = { cpu: 32 * 2 ** 20, gpu: 384 * 2 ** 20 };
+/** For one decoded picture. engine/inputs/images/image-file.ts lets none through that needs more. */
+const pictureBytes = 384 * 2 ** 20;
 const flopsPerThread = 12e9;
 
 /** Gives the reason in place of the result. */
@@ -63,7 +65,11 @@ function measure(path: string, settings: EngineSettings, { gpus: [gpu], freeByte
       cacheBytes,
       heldBytes: largestTile * rows,
       // A cache that was sized for a larger machine is not set aside whole, or it would leave nothing for the model.
-      hostBytes: largestTile * onHost + Math.min(cacheBytes, freeBytes / 4) + (onGpu ? 0 : weights + graphBytes.cpu),
+      hostBytes:
+        pictureBytes +
+        largestTile * onHost +
+        Math.min(cacheBytes, freeBytes / 4) +
+        (onGpu ? 0 : weights + graphBytes.cpu),
       gpuBytes: onGpu ? weights + largestTile * states + graphBytes.gpu : 0,
     };
   });

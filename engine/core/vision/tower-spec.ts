@@ -36,7 +36,6 @@ const projectors: Readonly<Record<string, Pick<TowerSpec, "kind" | "merge" | "ro
 /** Qwen's checkpoints allow this many, and Pixtral's fewer. */
 const mostOfAny = 16_384;
 const mostOfGemma4 = 1120;
-const usualOfAny = 1024;
 
 export function towerSpec({ metadata, tensors }: GgufHeader): TowerSpec {
   const name = String(metadata.get("clip.vision.projector_type") ?? metadata.get("clip.projector_type"));
@@ -86,7 +85,7 @@ export function towerSpec({ metadata, tensors }: GgufHeader): TowerSpec {
       .map(Number)
       .sort((a, b) => a - b),
     outputWidth: number("projection_dim", width),
-    usualTokens: fixedTokens ?? usualOfAny,
+    usualTokens: fixedTokens ?? mostOfGemma4,
     mostTokens: fixedTokens ?? (kind === "gemma4" ? mostOfGemma4 : mostOfAny),
   };
 }

@@ -28,7 +28,8 @@ export interface Processor<Settings extends JsonObject = JsonObject> {
   readonly rules: Readonly<Record<string, Rule>>;
   /** The settings that are given in more than one way: for each other spelling, what it sets. */
   readonly spellings?: Readonly<Record<string, (value: Json) => JsonObject>>;
-  layOut(size: Size, settings: Settings): Layout;
+  /** One that is free to choose a size keeps a tile within `mostTokens`. */
+  layOut(size: Size, settings: Settings, mostTokens?: number): Layout;
 }
 
 export const FLAG: Rule = { wants: "true or false", takes: (value) => typeof value === "boolean" };

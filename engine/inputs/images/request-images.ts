@@ -39,6 +39,13 @@ export class RequestImages {
       const file = part.source;
       if (typeof file === "string") throw new Error("An image reached an input worker before it was read.");
       this.read.set(part, { file, header: readHeader(file), digest: createHash("sha256").update(file).digest() });
+      const most = vision.largestTile ?? Number.POSITIVE_INFINITY;
+      const tile = this.layout(this.image(part)).find((piece) => typeof piece !== "string" && piece.length > most);
+      if (!tile) return;
+      throw new BadImage(
+        `The image takes ${tile.length} tokens at once, and this server has memory for ${most}. ` +
+          "Send a smaller one, or lower the image processor's size with --mm-processor-kwargs.",
+      );
     });
   }
 

@@ -10,7 +10,10 @@ import { pixtral } from "./processors/pixtral.ts";
 import { qwen } from "./processors/qwen.ts";
 
 /** `settings` are the checkpoint's, with the server's laid over them. */
-export type ImageProcessor = Pick<Vision, "processor" | "settings">;
+export type ImageProcessor = Pick<Vision, "processor" | "settings"> & {
+  /** The most tokens in a tile that the engine has memory for. */
+  readonly largestTile?: number;
+};
 
 export const PROCESSORS: Readonly<Record<ProcessorKind, Processor>> = {
   idefics3,
@@ -84,5 +87,5 @@ export function withSettings<T extends ImageProcessor>(
 /** `vision` must come from `withSettings`, which spells each setting in one way. */
 export function layOut(vision: ImageProcessor, size: Size): Layout {
   const processor = PROCESSORS[vision.processor];
-  return processor.layOut(size, { ...processor.defaults, ...vision.settings });
+  return processor.layOut(size, { ...processor.defaults, ...vision.settings }, vision.largestTile);
 }

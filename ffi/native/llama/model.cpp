@@ -45,7 +45,9 @@ PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus,
     parameters.no_alloc = dry;
     parameters.use_extra_bufts = ggml_repacks;
     if (!maps) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
-    return load(path, parameters);
+    llama_model *model = load(path, parameters);
+    if (model) pl::read_missing_keys(model);
+    return model;
 }
 
 // Whether the GPU has a kernel that looks tokens up in this model's embeddings.

@@ -1,11 +1,14 @@
-// Two things that libllama exports for its own tools, and not in its public header.
+// What libllama knows of a model and a context, and does not offer in its public header.
 #include "overrides.h"
 #include "paging.h"
 
 #include <llama-ext.h>
+#include <llama-model.h>
 
-// Its header needs all of libllama's internals.
-const std::vector<std::pair<std::string, ggml_tensor *>> &llama_internal_get_tensor_map(const llama_model *model);
+void pl::read_missing_keys(llama_model *model) {
+    const auto epsilon = model->gguf_kv.find("qwen2vl.attention.layer_norm_rms_epsilon");
+    if (epsilon != model->gguf_kv.end()) model->hparams.f_norm_rms_eps = std::stof(epsilon->second);
+}
 
 const std::vector<std::pair<std::string, ggml_tensor *>> &pl::tensors_of(const llama_model *model) {
     return llama_internal_get_tensor_map(model);

@@ -16,6 +16,9 @@ void tune_host_buffers();
 // Gives the old setting. libllama's own switch would reserve its graphs again, though only the mask changes.
 bool exchange_causal(llama_context *context, bool is_causal);
 
+// libllama never reads the epsilon of Qwen2.5-VL's norms.
+void read_missing_keys(llama_model *model);
+
 const std::vector<std::pair<std::string, ggml_tensor *>> &tensors_of(const llama_model *model);
 
 }  // namespace pl

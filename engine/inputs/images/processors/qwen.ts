@@ -45,9 +45,14 @@ export const qwen: Processor<typeof defaults> = {
     "size.longest_edge": (max_pixels) => ({ max_pixels }),
     "size.max_pixels": (max_pixels) => ({ max_pixels }),
   },
-  layOut(size, { min_pixels, max_pixels, patch_size, merge_size, resample, do_resize }) {
+  layOut(
+    size,
+    { min_pixels, max_pixels, patch_size, merge_size, resample, do_resize },
+    mostTokens = Number.POSITIVE_INFINITY,
+  ) {
     const side = patch_size * merge_size;
-    const [least, most] = do_resize ? [Math.max(1, min_pixels), max_pixels] : [1, MOST_PIXELS];
+    const [least, allowed] = do_resize ? [Math.max(1, min_pixels), max_pixels] : [1, MOST_PIXELS];
+    const most = Math.min(allowed, mostTokens * side ** 2);
     let [width, height] = fitted(size, side, least, most);
     if (Math.max(...size) / Math.min(...size) > MOST_RATIO) {
       // Its short side has been stretched to a whole token, so the long one gives way.
