@@ -82,7 +82,7 @@ function checkSettings(processor: JsonFields, { projector, metadata }: TowerMapp
   }
 }
 
-/** clip.cpp always divides a pixel by 255 and then normalises it. These give what the processor would. */
+/** A pixel is always divided by 255 and then normalised by these keys. They give what the processor would. */
 function scaling(processor: JsonFields): Metadata {
   const gain = 255 * (processor.flag("do_rescale") === false ? 1 : (processor.number("rescale_factor") ?? 1 / 255));
   const channels = (key: string, neutral: number): Float32Array => {
@@ -105,7 +105,7 @@ export async function convertTower(plan: TowerPlan, files: readonly string[], ta
   await writeTensors(target, plan.metadata, tensors, "vision tower", log);
 }
 
-/** ggml adds and scales in F32 and has no BF16 convolution, and clip.cpp does not apply NVFP4's outer scale. */
+/** ggml adds and scales in F32 and has no BF16 convolution, and a tower has no place for NVFP4's outer scale. */
 function fitToEngine(name: string, tensor: Tensor): Tensor {
   if (tensor.shape.length === 1 || (name.startsWith("v.patch_embd.") && tensor.shape.length === 4))
     return asF32(tensor);

@@ -55,7 +55,6 @@ const PROJECTORS: ReadonlyMap<string, Projector> = new Map(
       }),
       usual: (read) => ({ size: { longest_edge: read("preproc_image_size", 4 * read("image_size")) } }),
     },
-    qwen2vl_merger: qwen(["qwen2vl"], 4),
     "qwen2.5vl_merger": qwen(["qwen2vl"], 4),
     qwen3vl_merger: qwen(["qwen3vl", "qwen3vlmoe", "qwen35", "qwen35moe"], 64),
     gemma3: {

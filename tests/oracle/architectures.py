@@ -142,7 +142,9 @@ ARCHITECTURES = {
     "gemma4-moe": text(tf.Gemma4ForCausalLM, **GEMMA4_MOE),
     "gemma4-edge": wrapped(tf.Gemma4ForConditionalGeneration, GEMMA4_EDGE, TOWER, audio_config=AUDIO_TOWER),
     "idefics3": wrapped(tf.Idefics3ForConditionalGeneration, {"model_type": "llama"}, TOWER),
-    "qwen2.5-vl": wrapped(tf.Qwen2_5_VLForConditionalGeneration, {"rope_parameters": VL_ROPE}, QWEN_TOWER),
+    "qwen2.5-vl": wrapped(
+        tf.Qwen2_5_VLForConditionalGeneration, {"rope_parameters": VL_ROPE, "rms_norm_eps": 1e-3}, QWEN_TOWER
+    ),
     "qwen3-vl": wrapped(
         tf.Qwen3VLForConditionalGeneration,
         {"head_dim": 64, "rope_parameters": VL3_ROPE},
@@ -170,6 +172,9 @@ def randomised(model):
             parameter.normal_(0, 1)
         elif parameter.ndim == 1 or name.endswith("bias"):
             parameter.add_(0.2 * torch.randn_like(parameter))
+            # Gemma 4 does not scale its attention scores, and learns to in this norm.
+            if name.endswith("k_norm.weight") and model.config.model_type.startswith("gemma4"):
+                parameter.mul_(len(parameter) ** -0.5)
         else:
             is_input_first = model.config.model_type == "gpt_oss" and "experts" in name
             parameter.normal_(0, parameter.shape[-2 if is_input_first else -1] ** -0.5)

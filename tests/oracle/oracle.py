@@ -39,7 +39,7 @@ def tokenised(tokenizer, extra_texts):
 
 
 def one_by_one(tensors):
-    """Splits stacked Qwen experts, as quantisers do."""
+    """Splits stacked experts, as quantisers do."""
     for name, tensor in tensors.items():
         stacked = re.fullmatch(r"(.*experts)\.(gate_up|down)_proj", name)
         if not stacked:
@@ -49,6 +49,13 @@ def one_by_one(tensors):
         for index, expert in enumerate(tensor):
             for part, matrix in zip(parts, expert.chunk(len(parts))):
                 yield f"{stacked[1]}.{index}.{part}_proj.weight", matrix.clone()
+
+
+def restacked(name, tensors):
+    experts, kind = re.fullmatch(r"(.*experts)\.(gate_up|down)_proj", name).groups()
+    count = sum(each.startswith(f"{experts}.") and each.endswith("down_proj.weight") for each in tensors)
+    parts = [[tensors[f"{experts}.{index}.{part}_proj.weight"] for part in kind.split("_")] for index in range(count)]
+    return torch.stack([torch.cat(matrices) for matrices in parts])
 
 
 def merged(base, over):
@@ -72,7 +79,7 @@ def random_case(folder, case):
         quantization, stored, values = quantise(
             tensors if precision == "mxfp4" else dict(one_by_one(tensors)), precision
         )
-        save_file(values, weights)
+        save_file({name: values[name] if name in values else restacked(name, values) for name in tensors}, weights)
 
     # The reference is loaded from the files, so it shares nothing with the model above but them.
     config = model.config_class.from_dict(copy.deepcopy(merged(settings, case.get("overrides", {}))))

@@ -117,7 +117,10 @@ def quantise(tensors, precision):
     config, activation_scale, rules = PRECISIONS[precision]
     stored, reference = {}, {}
     for name, tensor in tensors.items():
-        store = next((store for pattern, store in rules if re.search(pattern, name) and "visual" not in name), None)
+        store = next(
+            (store for pattern, store in rules if re.search(pattern, name) and not re.search("visual|_tower", name)),
+            None,
+        )
         entries, reference[name] = store(tensor.float()) if store else ({"": tensor}, tensor.float())
         stored.update({name + suffix: entry.contiguous() for suffix, entry in entries.items()})
         if store and activation_scale:

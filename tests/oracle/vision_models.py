@@ -132,6 +132,8 @@ def mistral3():
     return model, tf.PixtralProcessor(images, tokenizer, patch_size=14, spatial_merge_size=2, chat_template=chat)
 
 
+# All experts are chosen, since rounding can flip a close choice. oracle.test.ts tests the choosing.
+EXPERTS = {**text.EXPERTS, "num_experts_per_tok": 4}
 QWEN35 = {**text.HYBRID, "rope_parameters": text.MROPE}
 QWEN3_VL = {"head_dim": 64, "rope_parameters": text.VL3_ROPE}
 DEEPSTACK = {**QWEN3_TOWER, "depth": 3, "deepstack_visual_indexes": [0, 1]}
@@ -147,11 +149,11 @@ FAMILIES = {
     ),
     "qwen3-vl": lambda: qwen(tf.Qwen3VLForConditionalGeneration, {**QWEN3_VL, "num_hidden_layers": 3}, DEEPSTACK),
     "qwen3-vl-moe": lambda: qwen(
-        tf.Qwen3VLMoeForConditionalGeneration, {**QWEN3_VL, **text.EXPERTS, "num_hidden_layers": 3}, DEEPSTACK
+        tf.Qwen3VLMoeForConditionalGeneration, {**QWEN3_VL, **EXPERTS, "num_hidden_layers": 3}, DEEPSTACK
     ),
     "qwen3.5": lambda: qwen(tf.Qwen3_5ForConditionalGeneration, QWEN35, QWEN3_TOWER, "qwen3.5"),
     "qwen3.5-moe": lambda: qwen(
-        tf.Qwen3_5MoeForConditionalGeneration, {**QWEN35, **text.SHARED_EXPERT}, QWEN3_TOWER, "qwen3.5"
+        tf.Qwen3_5MoeForConditionalGeneration, {**QWEN35, **text.SHARED_EXPERT, **EXPERTS}, QWEN3_TOWER, "qwen3.5"
     ),
     "gemma3": gemma3,
     "gemma4": lambda: gemma4(text.GEMMA4_DENSE, {**GEMMA4_TOWER, "standardize": True}),

@@ -7,7 +7,7 @@ import { requireSetting } from "../architectures/parts/decoder.ts";
 import { pickColumns, pickRows, reshape } from "../tensors/rearrange.ts";
 import { range } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";
-import { activation, encoderLayers, encoderMetadata, requireRopeBase, weighted } from "./parts/encoder.ts";
+import { activation, encoderLayers, encoderMetadata, ropeMetadata, weighted } from "./parts/encoder.ts";
 import type { Tower } from "./tower.ts";
 
 const NORMS = {
@@ -41,10 +41,11 @@ export const gemma4Tower: Tower = {
   normalization: NORMALIZATION,
   describe(config) {
     const vision = config.section("vision_config");
-    requireRopeBase(vision, 100);
     // An image's tokens take this token's per-layer embedding, and libllama takes the first.
     if (config.number("hidden_size_per_layer_input")) requireSetting(config, "pad_token_id", 0);
     const [layerCount, headCount] = [vision.size("num_hidden_layers"), vision.size("num_attention_heads")];
+    requireSetting(vision, "num_key_value_heads", headCount);
+    requireSetting(vision, "head_dim", vision.size("hidden_size") / headCount);
     const [patch, merge] = [vision.size("patch_size"), vision.size("pooling_kernel_size")];
     const epsilon = vision.number("rms_norm_eps") ?? 1e-6;
     return {
@@ -53,8 +54,7 @@ export const gemma4Tower: Tower = {
       bidirectional: seesWholeImage(config),
       metadata: {
         ...encoderMetadata(vision, { layerCount, headCount, epsilon, imageSize: 4 * patch * merge }),
-        "attention.head_count_kv": { u32: vision.size("num_key_value_heads") },
-        "attention.head_dim": { u32: vision.size("head_dim") },
+        ...ropeMetadata(vision, 100),
         "projector.scale_factor": { u32: merge },
       },
       tensors(weights) {

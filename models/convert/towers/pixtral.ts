@@ -8,7 +8,7 @@ import {
   CLIP_NORMALIZATION,
   encoderLayers,
   encoderMetadata,
-  requireRopeBase,
+  ropeMetadata,
   weighted,
 } from "./parts/encoder.ts";
 import type { Tower } from "./tower.ts";
@@ -47,7 +47,6 @@ export const pixtralTower: Tower = {
     requireSetting(vision, "model_type", "pixtral");
     requireSetting(config, "vision_feature_layer", -1);
     requireSetting(config, "projector_hidden_act", "gelu");
-    requireRopeBase(vision, 10_000);
     const [layerCount, headCount] = [vision.size("num_hidden_layers"), vision.size("num_attention_heads")];
     const headSize = vision.size("hidden_size") / headCount;
     const rowBreak = tokenId("image_break_token", "[IMG_BREAK]");
@@ -56,6 +55,7 @@ export const pixtralTower: Tower = {
       activation: activation(vision, "hidden_act"),
       metadata: {
         ...encoderMetadata(vision, { layerCount, headCount, epsilon: 1e-5, imageSize: vision.size("image_size") }),
+        ...ropeMetadata(vision, 10_000),
         spatial_merge_size: { u32: config.size("spatial_merge_size") },
       },
       tensors: (weights) => ({
@@ -66,7 +66,7 @@ export const pixtralTower: Tower = {
           return Object.assign(tensors, ...paired);
         }),
         ...weighted(weights.under("multi_modal_projector"), PROJECTOR),
-        // The graph puts this token's embedding between the rows itself.
+        // It stands between an image's rows.
         "v.token_embd.img_break": squeeze(pickRows(weights.get("embed_tokens.weight"), [rowBreak])),
       }),
     };

@@ -15,8 +15,7 @@ import {
   CLIP_NORMALIZATION,
   encoderLayers,
   encoderMetadata,
-  requireOblongFeedForward,
-  requireRopeBase,
+  ropeMetadata,
   weighted,
 } from "./parts/encoder.ts";
 import type { Tower, TowerMapping } from "./tower.ts";
@@ -33,12 +32,13 @@ export const qwen25Tower: Tower = {
   normalization: CLIP_NORMALIZATION,
   describe(config) {
     const vision = config.section("vision_config");
-    requireSetting(vision, "window_size", 112);
-    requireOblongFeedForward(vision);
     const mlp = { ffn_gate: "mlp.gate_proj", ffn_up: "mlp.up_proj", ffn_down: "mlp.down_proj" };
     return describeQwen(vision, {
       projector: "qwen2.5vl_merger",
-      metadata: { n_wa_pattern: { u32: fullAttentionPeriod(vision) } },
+      metadata: {
+        n_wa_pattern: { u32: fullAttentionPeriod(vision) },
+        window_size: { u32: vision.size("window_size", 112) },
+      },
       layer: (layer) => ({ ...weighted(layer, { ...LAYER, ...mlp }), ...splitQkv(layer, vision.size("hidden_size")) }),
       rest: (tower) => weighted(tower.under("merger"), { "v.post_ln": "ln_q", "mm.0": "mlp.0", "mm.2": "mlp.2" }),
     });
@@ -99,7 +99,6 @@ interface QwenTower {
 function describeQwen(vision: JsonFields, { projector, metadata, layer, rest }: QwenTower): TowerMapping {
   requireSetting(vision, "spatial_merge_size", 2);
   requireSetting(vision, "temporal_patch_size", 2);
-  requireRopeBase(vision, 10_000);
   const [layerCount, width, patch] = [vision.size("depth"), vision.size("hidden_size"), vision.size("patch_size")];
   const headCount = vision.size("num_heads");
   return {
@@ -108,6 +107,7 @@ function describeQwen(vision: JsonFields, { projector, metadata, layer, rest }: 
     metadata: {
       ...encoderMetadata(vision, { layerCount, headCount, epsilon: 1e-6, imageSize: 16 * patch }),
       spatial_merge_size: { u32: 2 },
+      ...ropeMetadata(vision, 10_000),
       ...metadata,
     },
     tensors(weights) {

@@ -7,9 +7,9 @@ import type { ProcessorKind } from "../../metadata/vision.ts";
 import type { Tensors } from "../architectures/architecture.ts";
 import type { Weights } from "../weights/weights.ts";
 
-/** One config's tower and projector, as llama.cpp's clip.cpp wants them. */
+/** One config's tower and projector, in llama.cpp's `mmproj` form. */
 export interface TowerMapping {
-  /** clip.cpp's name for the graph. */
+  /** llama.cpp's name for it. */
   readonly projector: string;
   readonly activation: "gelu" | "silu";
   /** GGUF keys, less `clip.vision.`. */

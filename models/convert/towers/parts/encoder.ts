@@ -38,7 +38,7 @@ export function encoderMetadata(vision: JsonFields, encoder: Encoder): Metadata 
   };
 }
 
-/** clip.cpp has only GELU's tanh form, which is within 0.0005 of the exact one. */
+/** The layers have only GELU's tanh form, which is within 0.0005 of the exact one. */
 export function activation(config: JsonFields, key: string): TowerMapping["activation"] {
   const name = config.string(key);
   if (name === "silu") return name;
@@ -46,15 +46,9 @@ export function activation(config: JsonFields, key: string): TowerMapping["activ
   throw new Unsupported(`its config sets ${key} to ${JSON.stringify(name)}, and the engine only has GELU and SiLU`);
 }
 
-/** The base of a tower's rope is built into each of clip.cpp's graphs. */
-export function requireRopeBase(vision: JsonFields, base: number): void {
-  for (const place of [vision, vision.section("rope_parameters")]) requireSetting(place, "rope_theta", base);
-}
-
-/** For the graphs in which clip.cpp takes a square feed-forward layer for an old file's, and swaps its two matrices. */
-export function requireOblongFeedForward(vision: JsonFields): void {
-  if (vision.size("intermediate_size") !== vision.size("hidden_size")) return;
-  throw new Unsupported("its intermediate_size equals its hidden_size, and the engine would swap its matrices");
+export function ropeMetadata(vision: JsonFields, usualBase: number): Metadata {
+  const base = vision.section("rope_parameters").number("rope_theta") ?? vision.number("rope_theta") ?? usualBase;
+  return { "rope.freq_base": { f32: base } };
 }
 
 /** `layer` gives one layer's tensors, named as in GGUF after `v.blk.N.`. */

@@ -3,7 +3,7 @@
 import type { JsonFields } from "../../../files/json-fields.ts";
 import { asF32 } from "../../tensors/floats.ts";
 import type { TowerMapping } from "../tower.ts";
-import { activation, encoderLayers, encoderMetadata, requireOblongFeedForward, weighted } from "./encoder.ts";
+import { activation, encoderLayers, encoderMetadata, weighted } from "./encoder.ts";
 
 export const SIGLIP_DEFAULTS = {
   intermediate_size: 3072,
@@ -34,7 +34,6 @@ export function describeSiglip(
   merge: number,
   project: TowerMapping["tensors"],
 ): TowerMapping {
-  requireOblongFeedForward(vision);
   if (patchesPerSide(vision) % merge !== 0) throw vision.fault("image_size", "a whole number of merged patches");
   const layerCount = vision.size("num_hidden_layers");
   return {
