@@ -1,4 +1,4 @@
-// Finds or converts the vision tower of a model that has one. Without it the model still serves text, and the log says why.
+// Finds or converts a model's vision tower. Without one the model still serves text, and the log says why.
 
 import { copyFileSync } from "node:fs";
 import { SetupError } from "../common/setup-error.ts";
@@ -7,7 +7,7 @@ import { PROCESSOR_FILES, weightFiles } from "./checkpoint/files.ts";
 import { readProcessorSettings } from "./checkpoint/processor.ts";
 import { Unsupported } from "./checkpoint/unsupported.ts";
 import type { TowerPlan } from "./convert/convert-tower.ts";
-import { explainDiskError } from "./files/disk.ts";
+import { DiskError, explainDiskError } from "./files/disk.ts";
 import { onInterrupt } from "./files/on-interrupt.ts";
 import { describeProjector, mayHaveTower } from "./gguf/projector.ts";
 import type { GgufHeader } from "./gguf/read.ts";
@@ -112,6 +112,7 @@ async function ensureTower(
     });
     return undefined;
   } catch (error) {
+    if (wanted.needsTower && explainDiskError(error) instanceof DiskError) throw error;
     return obstacle(error);
   }
 }

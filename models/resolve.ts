@@ -45,6 +45,7 @@ export async function resolveModel(name: string, options: ResolveOptions): Promi
     overrides: options.hfOverrides ?? {},
     quantization: parseQuantization(options.quantization),
     textOnly: options.textOnly ?? false,
+    needsTower: options.refresh ?? false,
     log: (line) => options.log(line),
   };
   try {

@@ -13,6 +13,9 @@ export interface Need {
   readonly purpose: string;
 }
 
+/** The disk refused the work, and the model is not at fault. */
+export class DiskError extends SetupError {}
+
 const MOVE_CACHES = "HF_HOME moves the downloads elsewhere, and PLUMBLINE_CACHE the converted models";
 
 /** Refuses work that the disks have no room for. Needs on one disk add up. */
@@ -24,7 +27,7 @@ export function checkRoom(needs: readonly Need[]): void {
     const bytes = group.reduce((sum, need) => sum + need.bytes, 0);
     if (bytes <= bavail * bsize || blocks === 0) continue; // Some network file systems report no size at all.
     const parts = group.map((need) => `${formatBytes(need.bytes)} for ${need.purpose}`).join(" and ");
-    throw new SetupError(
+    throw new DiskError(
       `Not enough disk space: ${parts} must fit on the disk of ${place}, which has ${formatBytes(bavail * bsize)} ` +
         `free. Free some space (see \`plumbline list\`). ${MOVE_CACHES}.`,
     );
@@ -44,11 +47,11 @@ export function isDiskFull(error: unknown): boolean {
 /** Turns a file system's refusal into advice. Any other error is returned as it is. */
 export function explainDiskError(error: unknown): unknown {
   const { code = "", message } = error as NodeJS.ErrnoException;
-  if (isDiskFull(error)) return new SetupError(`The disk is full (${message}). Free some space. ${MOVE_CACHES}.`);
+  if (isDiskFull(error)) return new DiskError(`The disk is full (${message}). Free some space. ${MOVE_CACHES}.`);
   if (!["EACCES", "EPERM", "EROFS", "ENOTDIR", "EISDIR", "EEXIST", "ELOOP", "ENOTSUP", "ENAMETOOLONG"].includes(code)) {
     return error;
   }
-  return new SetupError(`Cannot use a file (${message}). Check that path and its permissions. ${MOVE_CACHES}.`);
+  return new DiskError(`Cannot use a file (${message}). Check that path and its permissions. ${MOVE_CACHES}.`);
 }
 
 /** A shell leaves `~` alone inside quotes, after `--flag=`, and in a service's settings. */
