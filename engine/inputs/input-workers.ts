@@ -4,12 +4,12 @@ import { Worker } from "node:worker_threads";
 import { sourcesIn } from "../../common/exact-json.ts";
 import type { Caller } from "./caller.ts";
 import { knownFilesMemory } from "./images/known-files.ts";
-import { filesIn, withFiles } from "./images/lent-files.ts";
+import { buffersToMove, filesInInputs, inputsWith, resultWith } from "./images/moved-files.ts";
 import { MOST_THREADS, type Queued, sizeOf, TaskQueue, weightOf } from "./task-queue.ts";
 import type { InputTasks } from "./tasks.ts";
 import { type Assignment, resultOf, type TaskOutcome, type WorkerData, type WorkerSetup } from "./worker-messages.ts";
 
-/** Runs input tasks somewhere other than the HTTP loop. */
+/** Runs input tasks somewhere other than the HTTP loop. A task takes its request's files, and may leave them empty. */
 export interface InputProcessor {
   run<Task extends keyof InputTasks>(
     task: Task,
@@ -72,9 +72,9 @@ export class InputWorkers implements InputProcessor {
     if (this.closed) throw new Error(CLOSING);
     signal.throwIfAborted();
     const { promise, resolve, reject } = Promise.withResolvers<TaskOutcome>();
-    const [characters, files] = [sizeOf(inputs), filesIn(inputs)];
-    const size = files.reduce((sum, file) => sum + file.length, characters);
-    const assignment = { task, inputs, sources: sourcesIn(inputs) };
+    const [characters, files] = [sizeOf(inputs), filesInInputs(inputs)];
+    const size = files.reduce((sum, file) => sum + file.byteLength, characters);
+    const assignment = { task, inputs: inputsWith(DataView, inputs), sources: sourcesIn(inputs) };
     const ticket = { assignment, size, client, weight: weightOf(task, characters, files.length), resolve, reject };
     const abort = (): void => {
       reject(signal.reason);
@@ -84,7 +84,7 @@ export class InputWorkers implements InputProcessor {
     this.queue.add(ticket);
     this.dispatch();
     const outcome = await promise.finally(() => signal.removeEventListener("abort", abort));
-    return withFiles(resultOf(outcome), files) as ReturnType<InputTasks[Task]>;
+    return resultWith(Uint8Array, resultOf(outcome)) as ReturnType<InputTasks[Task]>;
   }
 
   async close(): Promise<void> {
@@ -116,7 +116,7 @@ export class InputWorkers implements InputProcessor {
       this.queue.delete(ticket);
       Object.assign(thread, { task: ticket, since: now, handled: thread.handled + ticket.size });
       Atomics.store(thread.abandoned, 0, 0);
-      thread.worker.postMessage(ticket.assignment);
+      thread.worker.postMessage(ticket.assignment, buffersToMove(filesInInputs(ticket.assignment.inputs)));
     }
     const spare = this.threads.slice(1).find(({ task, since }) => !task && now - since >= IDLE_MS);
     if (spare) void this.retire(spare);

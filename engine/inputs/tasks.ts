@@ -20,7 +20,7 @@ import { encodeInSlices } from "./sliced-encoding.ts";
 
 export type TokenizedChat = Omit<PreparedChat, "prompt"> & {
   readonly prompt: Int32Array;
-  /** Set if the prompt has any, and ready for a job: each `file` is the request's own array, on any thread. */
+  /** Set if the prompt has any, and ready for a job: each has its `file`, which the request may have no more. */
   readonly images?: readonly PromptImage[];
 };
 

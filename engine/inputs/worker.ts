@@ -5,7 +5,7 @@ import { restoreSources } from "../../common/exact-json.ts";
 import { createChatFormat } from "../chat/chat-format.ts";
 import { attachVocabulary } from "../tokenizer/gguf-vocabulary.ts";
 import { KnownFiles } from "./images/known-files.ts";
-import { filesIn, withoutFiles } from "./images/lent-files.ts";
+import { buffersToMove, filesInResult, inputsWith, resultWith } from "./images/moved-files.ts";
 import { createInputTasks, type TokenRuns } from "./tasks.ts";
 import { type Assignment, outcomeOf, type WorkerData } from "./worker-messages.ts";
 
@@ -25,14 +25,16 @@ const format = createChatFormat({ ...setup.chat, vocabulary, checkGrammar });
 const knownFiles = new KnownFiles(setup.knownFiles);
 const tasks = createInputTasks(vocabulary, format, { checkpoint, vision: setup.vision, knownFiles });
 
-/** The arrays of tokens in a result, which are moved and not copied. */
+/** The arrays of tokens and the files in a result, which are moved and not copied. */
 function buffersIn(value: unknown): ArrayBuffer[] {
   const arrays: readonly unknown[] = Array.isArray(value) ? value : ((value as Partial<TokenRuns>).runs ?? []);
-  return arrays.flatMap((array) => (ArrayBuffer.isView(array) ? [array.buffer as ArrayBuffer] : []));
+  return buffersToMove([...arrays.filter(ArrayBuffer.isView), ...filesInResult(value)]);
 }
 
 parentPort?.on("message", ({ task, inputs, sources }: Assignment) => {
   restoreSources(sources);
-  const outcome = outcomeOf(() => withoutFiles(Reflect.apply(tasks[task], tasks, inputs), filesIn(inputs)));
+  const outcome = outcomeOf(() =>
+    resultWith(DataView, Reflect.apply(tasks[task], tasks, inputsWith(Uint8Array, inputs))),
+  );
   parentPort?.postMessage(outcome, outcome.kind === "done" ? buffersIn(outcome.value) : []);
 });

@@ -23,7 +23,7 @@ export const PROCESSORS: Readonly<Record<ProcessorKind, Processor>> = {
 
 /** These are for video and sound, or choose among Transformers' own ways to the same result. */
 const NOT_FOR_IMAGES =
-  /^(fps|num_frames|m(in|ax)_frames|do_sample_frames|(videos|audio)_kwargs\..*|use_fast|backend|device|disable_grouping|return_tensors)$/;
+  /^(fps|num_frames|m(in|ax)_frames|do_sample_frames|(videos|audio)_kwargs.*|use_fast|backend|device|disable_grouping|return_tensors)$/;
 
 type Entry = readonly [name: string, value: Json];
 
@@ -36,7 +36,8 @@ function flatten({ images_kwargs: inner, ...outer }: JsonObject): Entry[] {
   });
   const within = ([name, value]: Entry): Entry[] =>
     isObject(value) ? Object.entries(value).map(([key, item]) => [`${name}.${key}`, item]) : [];
-  return [...all.flatMap(within), ...all].filter(([, value]) => value !== null && !isObject(value));
+  const plain = all.filter((entry) => within(entry).length === 0);
+  return [...all.flatMap(within), ...plain].filter(([, value]) => value !== null);
 }
 
 const own = <T>(table: Readonly<Record<string, T>> | undefined, name: string): T | undefined =>

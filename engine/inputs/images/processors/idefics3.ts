@@ -42,8 +42,9 @@ export const idefics3: Processor<typeof defaults> = {
     ...COMMON_RULES,
     do_image_splitting: FLAG,
     "size.longest_edge": wholeNumber(1, LONGEST),
-    "size.width": wholeNumber(1, LONGEST),
-    "size.height": wholeNumber(1, LONGEST),
+    // Squashing a tall image to fewer rows would hold most of it at the new width.
+    "size.width": wholeNumber(64, LONGEST),
+    "size.height": wholeNumber(64, LONGEST),
   },
   spellings: {
     "size.longest_edge": (edge) => ({ "size.longest_edge": edge, "size.width": null, "size.height": null }),
