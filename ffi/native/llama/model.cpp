@@ -46,7 +46,9 @@ PL_EXPORT llama_model *pl_model_load(const char *path, ggml_backend_dev_t *gpus,
     parameters.use_extra_bufts = ggml_repacks;
     parameters.load_mtp = with_head;
     if (!maps) parameters.load_mode = LLAMA_LOAD_MODE_NONE;
-    return load(path, parameters);
+    llama_model *model = load(path, parameters);
+    if (model) pl::read_missing_keys(model);
+    return model;
 }
 
 // Whether the GPU has a kernel that looks tokens up in this model's embeddings.

@@ -19,6 +19,9 @@ bool exchange_causal(llama_context *context, bool is_causal);
 // The slot of each token of the last batch, in the order in which libllama ran them. A hybrid's differs from the batch's.
 inline thread_local std::vector<llama_seq_id> slots_as_run;
 
+// libllama never reads the epsilon of Qwen2.5-VL's norms.
+void read_missing_keys(llama_model *model);
+
 const std::vector<std::pair<std::string, ggml_tensor *>> &tensors_of(const llama_model *model);
 
 }  // namespace pl
