@@ -7,6 +7,7 @@ import type { BunPlugin } from "bun";
 import { kernelTargets } from "./ffi/build/cuda-kernels.ts";
 import { buildNative } from "./ffi/build/native.ts";
 import { BuildError, requireTools, root } from "./ffi/build/steps.ts";
+import { SOUND_PROGRAM } from "./ffi/sound.ts";
 import { packRelease } from "./packaging/release.ts";
 
 const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--paged-kernels LIST] [--release] [--out FILE]
@@ -17,9 +18,10 @@ const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--paged-kern
   --release             Also write an archive with the licences and deploy/, and its checksum, beside the executable
   --out FILE            Where to write the executable (default: dist/plumbline)`;
 
-/** Replaces ffi/embedded.ts with a module that imports every library in `folder` as a file. */
+/** Replaces ffi/embedded.ts with a module that imports every library and program in `folder` as a file. */
 function embedLibraries(folder: string): BunPlugin {
-  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".so"));
+  const names = readdirSync(folder, { recursive: true, encoding: "utf8" });
+  const paths = names.filter((path) => path.endsWith(".so") || path === SOUND_PROGRAM);
   const imports = paths.map(
     (path, n) => `import f${n} from ${JSON.stringify(join(folder, path))} with { type: "file" };`,
   );

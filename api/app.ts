@@ -6,12 +6,13 @@ import { type Bounds, UNBOUNDED } from "./http/bounds.ts";
 import { type BrowserRules, checkHost, corsHeaders } from "./http/browser-guard.ts";
 import type { Connection } from "./http/connection.ts";
 import { Exchange, type Log } from "./http/exchange.ts";
+import { readFormBody } from "./http/form-body.ts";
 import { readJsonBody } from "./http/json-body.ts";
 import { jsonResponse } from "./http/json-response.ts";
 import { keyCheck } from "./http/key-guard.ts";
 import type { App } from "./http/listen.ts";
 import { RequestMemory } from "./http/request-memory.ts";
-import type { AppOptions, Route } from "./http/route.ts";
+import { type AppOptions, type Route, TextAnswer } from "./http/route.ts";
 import { type Destination, destinationOf, notFound, parameterOf } from "./http/router.ts";
 import { Streamed, sseResponse } from "./http/sse.ts";
 import { Sweeper } from "./http/sweeper.ts";
@@ -66,7 +67,7 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     const { request, admission, track } = exchange;
     // Admitted before its body is read, so that a refusal costs no memory.
     if (route.body) admission.enter(client);
-    const body = route.body && (await readJsonBody(exchange));
+    const body = route.body && (await (route.form ? readFormBody(exchange, route.form) : readJsonBody(exchange)));
     admission.churn(Number(request.headers.get("content-length")) || 0);
     if (route.body && options.readsPriority) admission.priority = priorityOf(request.headers, body);
     const query = route.query ? Object.fromEntries(new URL(request.url, "http://host").searchParams) : {};
@@ -81,9 +82,10 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     if (route.stream && result instanceof Streamed) {
       return sseResponse(result, route.stream.framing, heartbeatMs, exchange);
     }
-    if (!route.textType) return jsonResponse(result, exchange);
+    const plain = route.textType ? new TextAnswer(result as string, route.textType) : result;
+    if (!(plain instanceof TextAnswer)) return jsonResponse(result, exchange);
     exchange.end(200);
-    return new Response(result as string, { headers: { "content-type": route.textType } });
+    return new Response(plain.text, { headers: { "content-type": plain.mediaType } });
   }
 
   async function answer(to: Destination, exchange: Exchange): Promise<Response> {

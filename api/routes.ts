@@ -3,6 +3,7 @@
 import { openapiRoute } from "./admin/openapi.ts";
 import { serviceRoutes } from "./admin/routes.ts";
 import { anthropicRoutes } from "./anthropic/routes.ts";
+import { audioRoutes } from "./audio/routes.ts";
 import { cohereRoutes } from "./cohere/routes.ts";
 import { embeddingRoutes } from "./embeddings/routes.ts";
 import type { AppOptions, Route } from "./http/route.ts";
@@ -25,6 +26,7 @@ const GROUPS: readonly ((options: AppOptions) => Route[])[] = [
   anthropicRoutes,
   cohereRoutes,
   embeddingRoutes,
+  audioRoutes,
 ];
 
 export function createRoutes(options: AppOptions): Route[] {

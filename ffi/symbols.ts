@@ -2,7 +2,6 @@
 
 import { fn, type Signature, type Values } from "./signature.ts";
 import { pictureSymbols } from "./symbols-picture.ts";
-import { soundSymbols } from "./symbols-sound.ts";
 import { speechSymbols } from "./symbols-speech.ts";
 
 export type { Signature };
@@ -95,7 +94,6 @@ export const symbols = {
   pl_sample_finish: fn(["u64", "buffer", "i32"], "f64"),
   pl_address: fn(["buffer"], "u64"),
   ...pictureSymbols,
-  ...soundSymbols,
   ...speechSymbols,
 } as const satisfies Record<string, Signature>;
 

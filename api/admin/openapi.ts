@@ -37,7 +37,7 @@ const FRAMINGS = {
 };
 
 function operationOf(
-  { method, path, query, summary, dialect, body, answer, textType, stream }: Route,
+  { method, path, query, summary, dialect, body, form, answer, textType, otherTypes = [], stream }: Route,
   components: Components,
 ): JsonSchema {
   const json = (schema: z.ZodType, io: "input" | "output"): JsonSchema => ({
@@ -49,7 +49,10 @@ function operationOf(
       "x-event-data": components.convert(stream.event, "output"),
     },
   };
-  const content = textType ? { [textType]: { schema: { type: "string" } } } : json(answer, "output");
+  const texts = (types: readonly string[]): JsonSchema =>
+    Object.fromEntries(types.map((type) => [type, { schema: { type: "string" } }]));
+  const content = textType ? texts([textType]) : { ...json(answer, "output"), ...texts(otherTypes) };
+  const bodyType = form ? "multipart/form-data" : "application/json";
   const errors = json(dialect.envelope, "output");
   const parameter = /\{(\w+)\}/.exec(path)?.[1];
   const parameters = [
@@ -64,7 +67,7 @@ function operationOf(
     operationId: method.toLowerCase() + path.replace(/\W+/g, "_").replace(/_$/, ""),
     summary,
     parameters: parameters.length > 0 ? parameters : undefined,
-    requestBody: body && { required: true, content: json(body, "input") },
+    requestBody: body && { required: true, content: { [bodyType]: { schema: components.convert(body, "input") } } },
     responses: {
       200: { description: "The answer.", content: { ...content, ...events } },
       "4XX": { description: "The request is refused.", content: errors },

@@ -26,6 +26,7 @@ export class Admission implements Caller, Place {
   private readonly stopping = new AbortController();
   readonly signal = this.stopping.signal;
   private account: Account | undefined;
+  private readonly cleanups: (() => void)[] = [];
   private leaveGate: (() => void) | undefined;
   /** A large body's memory. The gate answers for it until it has been tokenised. */
   private deferredBytes = 0;
@@ -62,6 +63,16 @@ export class Admission implements Caller, Place {
     this.resources.traffic.leave(this);
     this.account?.close();
     this.leaveGate?.();
+    for (const cleanup of this.cleanups.splice(0)) cleanup();
+  }
+
+  onLeave(cleanup: () => void): void {
+    this.cleanups.push(cleanup);
+  }
+
+  /** Ends the request with a 503, for want of room. */
+  turnAway(reason: string): void {
+    this.refuse(this.resources.traffic.full(reason));
   }
 
   refuse(error: ApiError): void {

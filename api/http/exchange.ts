@@ -2,7 +2,7 @@
 
 import { clearTimeout, setTimeout } from "node:timers";
 import { inspect } from "node:util";
-import type { Reply } from "../../engine/outputs/event.ts";
+import type { Reply, Usage } from "../../engine/outputs/event.ts";
 import { Admission, type Resources } from "./admission.ts";
 import { ApiError, CLIENT_LEFT } from "./api-error.ts";
 import type { Connection } from "./connection.ts";
@@ -22,8 +22,14 @@ export interface RequestRecord {
   readonly prompt_tokens?: number;
   readonly cached_tokens?: number;
   readonly output_tokens?: number;
+  readonly sound_seconds?: number;
   /** The error's code, or else the field at fault. */
   readonly error?: string;
+}
+
+/** What a request's log line and headers take from its reply. */
+export interface Tracked extends Pick<Reply, "dropped"> {
+  readonly usage: Partial<Usage> & { readonly soundSeconds?: number };
 }
 
 export interface Log {
@@ -50,7 +56,7 @@ export class Exchange {
   /** Set for probes, which would drown the log. */
   quiet = false;
   private readonly began = performance.now();
-  private served: { readonly model: string; readonly reply: Pick<Reply, "usage"> } | undefined;
+  private served: { readonly model: string; readonly reply: Tracked } | undefined;
   private ended = false;
 
   constructor(
@@ -80,7 +86,7 @@ export class Exchange {
     return () => clearTimeout(timer);
   }
 
-  readonly track = (model: string, reply: Pick<Reply, "usage" | "dropped">): void => {
+  readonly track = (model: string, reply: Tracked): void => {
     this.served = { model, reply };
     Object.assign(this.headers, droppedHeader(reply.dropped ?? []));
   };
@@ -115,6 +121,7 @@ export class Exchange {
       prompt_tokens: usage?.promptTokens,
       cached_tokens: usage?.cachedTokens,
       output_tokens: usage?.outputTokens,
+      sound_seconds: usage?.soundSeconds,
       error: error?.code ?? error?.param,
     });
   }

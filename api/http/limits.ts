@@ -2,6 +2,9 @@
 
 export const LIMITS = {
   bodyBytes: 32 * 1024 * 1024,
+  /** Of a multipart form, beside its file. */
+  formBytes: 1024 * 1024,
+  formFields: 1024,
   nesting: 128,
   jsonValues: 4_000_000,
   /** Keys, objects and arrays, which cost far more to parse than the numbers of a token prompt. */

@@ -3,9 +3,10 @@
 import type * as z from "zod";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Caller } from "../../engine/inputs/caller.ts";
-import type { Reply } from "../../engine/outputs/event.ts";
 import type { ApiError } from "./api-error.ts";
 import type { Bounds } from "./bounds.ts";
+import type { Tracked } from "./exchange.ts";
+import type { FormRules } from "./form-body.ts";
 import type { Framing, Streamed } from "./sse.ts";
 import type { Traffic } from "./traffic.ts";
 import { validate } from "./validate.ts";
@@ -32,7 +33,15 @@ export interface RouteContext {
   readonly query: Readonly<Record<string, string>>;
   readonly caller: Caller;
   /** Names the model and the reply, for the request's log line and the response's headers. */
-  track(model: string, reply: Pick<Reply, "usage" | "dropped">): void;
+  track(model: string, reply: Tracked): void;
+}
+
+/** An answer in one of a route's `otherTypes`. */
+export class TextAnswer {
+  constructor(
+    readonly text: string,
+    readonly mediaType: string,
+  ) {}
 }
 
 /** The schemas check the request, type the handler's answer and give /openapi.json, so the three agree. */
@@ -46,13 +55,20 @@ interface RouteSpec<Body extends z.ZodType, Answer extends z.ZodType, Event exte
   readonly summary: string;
   readonly dialect: Dialect;
   readonly body?: Body;
+  /** Set if the body is a multipart form and not JSON. */
+  readonly form?: FormRules;
   readonly answer: Answer;
   /** The media type of an answer that is text and not JSON. */
   readonly textType?: string;
+  /** The media types of the TextAnswers that it may give in place of JSON. */
+  readonly otherTypes?: readonly string[];
   /** Machines poll it, so only its failures are logged. A public one needs no key. */
   readonly probe?: "public" | "keyed";
   readonly stream?: { readonly event: Event; readonly framing: Framing };
-  handle(body: z.output<Body>, call: RouteContext): Promise<NoInfer<z.output<Answer> | Streamed<z.output<Event>>>>;
+  handle(
+    body: z.output<Body>,
+    call: RouteContext,
+  ): Promise<NoInfer<z.output<Answer> | TextAnswer | Streamed<z.output<Event>>>>;
 }
 
 export type Route = RouteSpec<z.ZodType, z.ZodType, z.ZodType>;

@@ -1,12 +1,12 @@
 // Streams a reply as server-sent events, with backpressure and heartbeats.
 
-import type { Reply, ReplyEvent } from "../../engine/outputs/event.ts";
+import type { ReplyEvent } from "../../engine/outputs/event.ts";
 import { type ApiError, CLIENT_LEFT } from "./api-error.ts";
 import type { Exchange } from "./exchange.ts";
 
 /** Spells one reply's events in a dialect. Each method returns the wire events that are due. */
-export interface Encoder<Event> {
-  encode(event: ReplyEvent): readonly Event[];
+export interface Encoder<Event, Input = ReplyEvent> {
+  encode(event: Input): readonly Event[];
   /** A valid event that says nothing, because some clients ignore or choke on SSE comments. */
   heartbeat(): readonly Event[];
   end(): readonly Event[];
@@ -15,10 +15,16 @@ export interface Encoder<Event> {
   fail(error: ApiError): readonly Event[];
 }
 
-export class Streamed<Event> {
+/** What a stream needs of a Reply. */
+export interface EventSource<Input> {
+  next(): Promise<readonly Input[] | undefined>;
+  cancel(): void;
+}
+
+export class Streamed<Event, Input = unknown> {
   constructor(
-    readonly reply: Reply,
-    readonly encoder: Encoder<Event>,
+    readonly reply: EventSource<Input>,
+    readonly encoder: Encoder<Event, Input>,
   ) {}
 }
 

@@ -26,19 +26,39 @@ export function checkSize(bytes: number): void {
 
 /** The body as text. */
 export async function receive(exchange: Exchange): Promise<string> {
+  const utf8 = new TextDecoder();
+  let text = "";
+  for await (const chunk of chunksOf(exchange, checkSize, (bytes) => bytes ?? LIMITS.bodyBytes)) {
+    for (let at = 0; at < chunk.length; at += SLICE_BYTES) {
+      if (at > 0) await sleep(0);
+      text += utf8.decode(chunk.subarray(at, at + SLICE_BYTES), { stream: true });
+    }
+  }
+  return text + utf8.decode();
+}
+
+/**
+ * The body as it arrives. `checkSize` throws for one that is too long, and `roomFor` gives the memory that a large one
+ * will take, from its length if that is known.
+ */
+export async function* chunksOf(
+  exchange: Exchange,
+  checkSize: (bytes: number) => void,
+  roomFor: (bytes: number | undefined) => number,
+  signal: AbortSignal = exchange.admission.signal,
+): AsyncGenerator<Uint8Array> {
   const { request, admission } = exchange;
   const encoding = request.headers.get("content-encoding") ?? "identity";
-  if (encoding !== "identity") throw new ApiError(415, "Compressed bodies are not supported. Send plain JSON.");
+  if (encoding !== "identity") throw new ApiError(415, "Compressed bodies are not supported. Send it uncompressed.");
   const declared = Number(request.headers.get("content-length"));
   checkSize(declared);
-  admission.signal.throwIfAborted();
+  signal.throwIfAborted();
   const reader = request.body?.getReader();
-  if (!reader) return "";
+  if (!reader) return;
   // This rejects a read that is under way, and leaves the connection open for the refusal.
   const interrupt = (): void => reader.releaseLock();
-  admission.signal.addEventListener("abort", interrupt);
-  const utf8 = new TextDecoder();
-  let [text, size, held, watchedSize, isLarge] = ["", 0, 0, 0, false];
+  signal.addEventListener("abort", interrupt);
+  let [size, held, watchedSize, isLarge] = [0, 0, 0, false];
   const hold = (bytes: number): void => {
     admission.hold(bytes - held);
     held = bytes;
@@ -49,10 +69,10 @@ export async function receive(exchange: Exchange): Promise<string> {
     hold(Math.min(2 * (declared || 0), READ_AHEAD_BYTES));
     for (;;) {
       const { value: chunk } = await reader.read().catch(() => {
-        admission.signal.throwIfAborted();
+        signal.throwIfAborted();
         throw new ApiError(400, "The connection closed before the body was complete.");
       });
-      if (!chunk) return text + utf8.decode();
+      if (!chunk) return;
       size += chunk.length;
       checkSize(size);
       admission.churn(chunk.length);
@@ -60,7 +80,7 @@ export async function receive(exchange: Exchange): Promise<string> {
         isLarge = true;
         unwatch();
         hold(size + READ_AHEAD_BYTES);
-        await admission.reserveUpload(Math.max(size, declared || LIMITS.bodyBytes));
+        await admission.reserveUpload(roomFor(declared ? Math.max(size, declared) : undefined));
         hold(0);
         watchedSize = Number.NEGATIVE_INFINITY;
       } else if (!isLarge) hold(Math.max(held, 2 * size));
@@ -68,15 +88,12 @@ export async function receive(exchange: Exchange): Promise<string> {
         unwatch();
         [unwatch, watchedSize] = [exchange.watch("upload"), size];
       }
-      for (let at = 0; at < chunk.length; at += SLICE_BYTES) {
-        if (at > 0) await sleep(0);
-        text += utf8.decode(chunk.subarray(at, at + SLICE_BYTES), { stream: true });
-      }
+      yield chunk;
     }
   } finally {
     unwatch();
     hold(0);
-    admission.signal.removeEventListener("abort", interrupt);
+    signal.removeEventListener("abort", interrupt);
     interrupt();
   }
 }

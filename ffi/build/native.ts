@@ -6,7 +6,7 @@ import { instructionSets } from "../instruction-sets.ts";
 import { cudaKernels, type KernelTargets } from "./cuda-kernels.ts";
 import { compiledLibraries, llamaHeaders, prebuiltLibraries } from "./llama-cpp.ts";
 import { compile, glueUnits, simdUnits } from "./objects.ts";
-import { guidanceHeaders, rustLibrary } from "./rust.ts";
+import { guidanceHeaders, rustLibrary, soundProgram } from "./rust.ts";
 import { buildFolder, run, step } from "./steps.ts";
 
 export interface NativeOptions {
@@ -55,6 +55,7 @@ export function buildNative({ cuda, fromSource, pagedKernels }: NativeOptions): 
     [...parts, gpu ?? "", kernels === undefined ? "" : dirname(kernels)].map((part) => basename(part)),
     (draft) => {
       for (const part of parts) for (const name of readdirSync(part)) linkSync(join(part, name), join(draft, name));
+      linkSync(soundProgram(), join(draft, basename(soundProgram())));
       if (gpu === undefined) return;
       // In a folder of its own, or ggml would load it along with the CPU variants.
       mkdirSync(join(draft, "cuda"));

@@ -2,6 +2,8 @@
 
 import { copyFileSync, cpSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { SOUND_PROGRAM } from "../sound.ts";
+import { opusLibrary } from "./opus.ts";
 import { BuildError, buildFolder, root, run, step } from "./steps.ts";
 
 const crate = join(root, "ffi/rust");
@@ -18,17 +20,20 @@ const lexerChanges = [
   ],
 ] as const;
 
+/** The folder with the locked version of a crate that we depend on. */
+export function crateFolder(wanted: string): string {
+  const words = ["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"];
+  const { packages } = JSON.parse(run("cargo", words, crate)) as {
+    packages: { name: string; manifest_path: string }[];
+  };
+  return dirname(packages.find(({ name }) => name === wanted)?.manifest_path ?? "");
+}
+
 /** A copy of the locked version's source, with each change before its line. */
 function changedGuidance(): string {
   const version = /^llguidance = .*/m.exec(readFileSync(join(crate, "Cargo.toml"), "utf8"))?.[0] ?? "";
   return step("llguidance", [version, ...lexerChanges.flat()], (draft) => {
-    const words = ["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"];
-    const { packages } = JSON.parse(run("cargo", words, crate)) as {
-      packages: { name: string; manifest_path: string }[];
-    };
-    cpSync(dirname(packages.find(({ name }) => name === "llguidance")?.manifest_path ?? ""), draft, {
-      recursive: true,
-    });
+    cpSync(crateFolder("llguidance"), draft, { recursive: true });
     const path = join(draft, "src/earley/lexer.rs");
     let source = readFileSync(path, "utf8");
     for (const [line, change] of lexerChanges) {
@@ -40,24 +45,31 @@ function changedGuidance(): string {
   });
 }
 
-/** The crate's static library. */
-export function rustLibrary(): string {
-  const sources = readdirSync(join(crate, "src")).map((name) => `src/${name}`);
-  const files = ["Cargo.toml", "Cargo.lock", ...sources.sort()];
-  const name = "libplumbline_rust.a";
-  const inputs = [...files.map((file) => readFileSync(join(crate, file))), ...lexerChanges.flat()];
-  const folder = step("rust", inputs, (draft) => {
+const LIBRARY = "libplumbline_rust.a";
+
+/** The folder with the crate's static library and its program. */
+function builtCrate(): string {
+  const sources = readdirSync(join(crate, "src"), { recursive: true, encoding: "utf8" });
+  const files = ["Cargo.toml", "Cargo.lock", ...sources.flatMap((name) => (name.endsWith(".rs") ? `src/${name}` : []))];
+  const contents = [...files.sort(), "../build/opus.ts"].map((file) => readFileSync(join(crate, file)));
+  return step("rust", [...contents, ...lexerChanges.flat()], (draft) => {
     // The change is an entry in the lock file too, so the build runs on a copy. Every other version stays as locked.
     const copy = join(draft, "crate");
     for (const file of files) cpSync(join(crate, file), join(copy, file));
     const target = join(buildFolder, "cargo");
-    const patch = `patch.crates-io.llguidance.path=${JSON.stringify(realpathSync(changedGuidance()))}`;
-    run("cargo", ["build", "--release", "--config", patch, "--target-dir", target], copy);
-    copyFileSync(join(target, "release", name), join(draft, name));
+    const settings = Object.entries({
+      "patch.crates-io.llguidance.path": realpathSync(changedGuidance()),
+      "env.OPUS_LIB_DIR": opusLibrary(join(crateFolder("opusic-sys"), "opus")),
+      "env.OPUS_LIB_STATIC": "true",
+    }).flatMap(([key, value]) => ["--config", `${key}=${JSON.stringify(value)}`]);
+    run("cargo", ["build", "--release", ...settings, "--target-dir", target], copy);
+    for (const name of [LIBRARY, SOUND_PROGRAM]) copyFileSync(join(target, "release", name), join(draft, name));
     rmSync(copy, { recursive: true });
   });
-  return join(folder, name);
 }
+
+export const rustLibrary = (): string => join(builtCrate(), LIBRARY);
+export const soundProgram = (): string => join(builtCrate(), SOUND_PROGRAM);
 
 /** The folder with llguidance.h. */
 export const guidanceHeaders: () => string = changedGuidance;

@@ -18,6 +18,7 @@ const advice = {
   xargs: "install it, for example with `apt install findutils`",
   xz: "install it, for example with `apt install xz-utils`",
   "c++": "install a C++ compiler, for example with `apt install g++`",
+  ar: "install it, for example with `apt install binutils`",
   cargo: "install Rust from https://rustup.rs",
   python3: "install it with pip, for example with `apt install python3-pip`, or leave out --paged-kernels",
   cmake: "install it, for example with `apt install cmake`",

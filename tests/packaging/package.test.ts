@@ -42,7 +42,7 @@ describe("packaging", { skip }, () => {
 
     // A step is named for its inputs, so these are used only if the tarball has the same native sources.
     const steps = join(folder, "node_modules/plumbline/.build");
-    const reused = /^(objects|(prebuilt-cpu|llama-source|llguidance|layer)-\w+)$/;
+    const reused = /^(objects|(prebuilt-cpu|llama-source|llguidance|rust|layer)-\w+)$/;
     for (const step of readdirSync(buildFolder).filter((name) => reused.test(name))) {
       cpSync(join(buildFolder, step), join(steps, step), { recursive: true });
     }

@@ -1,6 +1,5 @@
-//! The native layer's Rust parts, as one static library: llguidance's C API, and the decoders of pictures and sound.
+//! The native layer's Rust parts, as one static library: llguidance's C API, and the decoder of pictures.
 
 pub use llguidance::ffi::*;
 
 mod picture;
-mod sound;
