@@ -20,6 +20,18 @@ export interface Seat {
   /** How many steps of offloading from the GPUs to the CPU it needed. */
   readonly offload: number;
   readonly paged?: boolean;
+  /** Whether its vision tower runs. */
+  readonly sees?: boolean;
+}
+
+export interface VisionSettings {
+  /** The tower's file. With `descriptors`, it is the last of those. */
+  readonly path: string;
+  readonly bidirectional: boolean;
+  /** Set by the engine: the most tokens that must share a forward pass. */
+  readonly wholeTokens?: number;
+  /** The room for encoded images. */
+  readonly cacheBytes?: number;
 }
 
 /** How to run a model. What is unset defaults to what suits the device and fits in its memory. */
@@ -53,6 +65,7 @@ export interface EngineSettings {
   readonly pagedAttention?: boolean;
   /** With this, the engine takes `pool` messages in place of `submit`. */
   readonly pooling?: Pooling;
+  readonly vision?: VisionSettings;
 }
 
 export interface EngineFacts {
@@ -60,6 +73,8 @@ export interface EngineFacts {
   readonly seat: Seat;
   /** The most host memory that it will take, with full caches. */
   readonly hostBytes: number;
+  /** The most tokens in a tile of an image. Absent if it reads no images. */
+  readonly largestTile?: number;
   /** Lines for the start-up log. */
   readonly notes: readonly string[];
 }

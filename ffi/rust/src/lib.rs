@@ -3,3 +3,5 @@
 pub use llguidance::ffi::*;
 
 mod picture;
+mod picture_file;
+mod picture_resize;
