@@ -12,6 +12,7 @@ const OTHER_FORMATS: readonly (readonly [start: RegExp, name: string])[] = [
   [/^(G.{187}){4}/s, "an MPEG transport stream"],
   [/^0&\xb2u/, "WMA or WMV"],
   [/^#!AMR/, "AMR"],
+  [/^OggS.{24}Speex/s, "Speex"],
   [/^caff/, "CAF"],
   [/^FLV/, "FLV"],
 ];

@@ -2,6 +2,7 @@
 
 use symphonia::core::codecs::audio::well_known::*;
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
+use symphonia::core::formats::Track;
 use symphonia::core::packet::Packet;
 
 use crate::opus::{self, Opus};
@@ -67,9 +68,14 @@ impl Codec {
         }
     }
 
-    /// How many frames at the end of a decoded packet the container calls padding.
-    pub fn padding(&self, packet: &Packet) -> usize {
-        if self.parameters.codec == CODEC_ID_VORBIS { 0 } else { packet.trim_end.get() as usize }
+    /// How many of the last frames are padding, if this packet is the last.
+    pub fn padding(&self, track: &Track, packet: &Packet) -> usize {
+        match self.parameters.codec {
+            // Its packets are trimmed by a length that may be a guess, or that of the first of several files.
+            CODEC_ID_MP3 => track.padding.unwrap_or(0) as usize,
+            CODEC_ID_OPUS => packet.trim_end.get() as usize,
+            _ => 0,
+        }
     }
 
     /// Gives the rate and the number of channels.

@@ -6,7 +6,9 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering;
 
 use symphonia::core::errors::Error;
-use symphonia::core::formats::well_known::{FORMAT_ID_ADTS, FORMAT_ID_ISOMP4, FORMAT_ID_MP1, FORMAT_ID_MP2, FORMAT_ID_MP3};
+use symphonia::core::formats::well_known::{
+    FORMAT_ID_ADTS, FORMAT_ID_ISOMP4, FORMAT_ID_MP1, FORMAT_ID_MP2, FORMAT_ID_MP3,
+};
 use symphonia::core::formats::{FormatReader, Track, TrackType};
 use symphonia::core::io::MediaSourceStream;
 use symphonia::core::packet::Packet;
@@ -18,8 +20,6 @@ use crate::{mp4, Fault};
 
 const RATES: RangeInclusive<u32> = 1000..=768_000;
 const WRITE_SAMPLES: usize = 32 * 1024;
-/// In frames. More than this is not padding but sound, after a header that gave too short a length.
-const MOST_PADDING: usize = 8192;
 
 #[derive(Default)]
 struct Output {
@@ -36,7 +36,11 @@ impl Output {
             former.finish(&mut self.samples);
         }
         self.resampler.get_or_insert_with(|| Resampler::new(rate)).push(mono, &mut self.samples);
-        if self.samples.len() < WRITE_SAMPLES { Ok(()) } else { self.write() }
+        if self.samples.len() < WRITE_SAMPLES {
+            Ok(())
+        } else {
+            self.write()
+        }
     }
 
     fn finish(mut self) -> Result<(), Fault> {
@@ -108,10 +112,7 @@ fn play(file: &File, format: &mut dyn FormatReader, output: &mut Output, tally: 
         let frame = |time: f64| (((time - seconds) * f64::from(rate)).round() as usize).min(mono.len());
         held.extend_from_slice(mono.get(frame(audible.start)..frame(audible.end)).unwrap_or_default());
         seconds += mono.len() as f64 / f64::from(rate);
-
-        let padding = codec.padding(&packet);
-        let kept = if padding >= mono.len() { held.len() } else { padding.min(held.len()) };
-        let ready = if kept > MOST_PADDING { held.len() } else { held.len() - kept };
+        let ready = held.len().saturating_sub(codec.padding(&track, &packet));
         output.push(rate, &held[..ready])?;
         held.drain(..ready);
     }
@@ -127,7 +128,8 @@ pub fn decode(file: File) -> Result<(), Fault> {
     let length = file.metadata().map_err(Fault::System)?.len();
     let source = file.try_clone().and_then(Source::new).map_err(Fault::System)?;
     let stream = MediaSourceStream::new(Box::new(source), Default::default());
-    let probed = symphonia::default::get_probe().probe(&Default::default(), stream, Default::default(), Default::default());
+    let probed =
+        symphonia::default::get_probe().probe(&Default::default(), stream, Default::default(), Default::default());
     let mut format = probed.map_err(|error| match error {
         Error::Unsupported(cause) if cause.starts_with("core") => Fault::Format,
         Error::Unsupported(cause) if cause.contains("wave format") => Fault::Codec(String::new()),
