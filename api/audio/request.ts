@@ -28,8 +28,7 @@ function scalarOf(sent: unknown): unknown {
 
 /** Some clients put a whole list in one field, with commas or as JSON. */
 const itemsOf = (value: unknown): unknown =>
-  value &&
-  [value]
+  [value ?? []]
     .flat()
     .flatMap((text) => String(text).match(/[^\s,"'[\]]+/g) ?? [])
     .filter((item) => scalarOf(item) !== null);
@@ -60,7 +59,7 @@ const shared = {
   languages: read(itemsOf, optional(z.array(z.string()).max(1, "Name one language, or none to have it detected"))),
   prompt: text,
   hotwords: text.meta({ description: "Added to the prompt." }),
-  keywords: read((value) => value && [value].flat(), optional(list(z.string(), LIMITS.formFields))).meta({
+  keywords: read((value) => [value ?? []].flat().filter(Boolean), optional(list(z.string(), LIMITS.formFields))).meta({
     description: "Added to the prompt.",
   }),
   response_format: scalar(z.enum(["json", "text", "verbose_json", "srt", "vtt"])),

@@ -26,7 +26,8 @@ export class Admission implements Caller, Place {
   private readonly stopping = new AbortController();
   readonly signal = this.stopping.signal;
   private account: Account | undefined;
-  private readonly cleanups: (() => void)[] = [];
+  /** Undefined once it has left. */
+  private cleanups: (() => void)[] | undefined = [];
   private leaveGate: (() => void) | undefined;
   /** A large body's memory. The gate answers for it until it has been tokenised. */
   private deferredBytes = 0;
@@ -63,11 +64,13 @@ export class Admission implements Caller, Place {
     this.resources.traffic.leave(this);
     this.account?.close();
     this.leaveGate?.();
-    for (const cleanup of this.cleanups.splice(0)) cleanup();
+    for (const cleanup of this.cleanups ?? []) cleanup();
+    this.cleanups = undefined;
   }
 
   onLeave(cleanup: () => void): void {
-    this.cleanups.push(cleanup);
+    if (this.cleanups) this.cleanups.push(cleanup);
+    else cleanup();
   }
 
   /** Ends the request with a 503, for want of room. */

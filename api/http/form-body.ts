@@ -33,6 +33,12 @@ const SLICE_BYTES = 256 * 1024;
 const malformed = (): ApiError =>
   new ApiError(400, "The multipart body is cut short, or does not have the boundary that its Content-Type names.");
 
+/** Some clients give every field a file name, and some give the file none. */
+const isPartAFile = (name?: string, type = "", fileName?: string): boolean =>
+  name === FILE || (fileName !== undefined && /^(audio|video)\/|octet-stream/.test(type));
+
+const misnamed = (name: string): ApiError => invalid([FILE], `Name the file's part "${FILE}", not ${quoted(name)}.`);
+
 function parserFor(type: string): BusboyInstance {
   if (!/^multipart\/form-data\b/i.test(type)) {
     const example = "as in curl -F file=@speech.mp3";
@@ -40,7 +46,7 @@ function parserFor(type: string): BusboyInstance {
   }
   try {
     const limits = { parts: LIMITS.formFields };
-    return new Busboy({ headers: { "content-type": type }, limits, isPartAFile: (name) => name === FILE });
+    return new Busboy({ headers: { "content-type": type }, limits, isPartAFile });
   } catch {
     throw new ApiError(400, "The Content-Type has no boundary. Remove that header, and let the client set it.");
   }
@@ -49,7 +55,7 @@ function parserFor(type: string): BusboyInstance {
 function addField(form: Form, spelling: string, value: string): void {
   const name = spelling.replace(/\[\d*\]$/, "");
   const earlier = form[name];
-  if (name === FILE) throw invalid([FILE], `Name the part "${FILE}", and not ${quoted(spelling)}.`);
+  if (name === FILE) throw misnamed(spelling);
   form[name] = earlier === undefined && name === spelling ? value : ([earlier ?? [], value].flat() as string[]);
 }
 
@@ -67,7 +73,7 @@ export async function readFormBody(exchange: Exchange, rules: FormRules): Promis
       413,
       `The form has over ${LIMITS.formFields} fields or ${LIMITS.formBytes / 2 ** 20} MiB beside its file.`,
     );
-  let [fileBytes, bodyBytes] = [0, 0];
+  let [fileBytes, fieldBytes, bodyBytes] = [0, 0, 0];
   let saving: Promise<void> | undefined;
   const failure = new AbortController();
   const fail = (error: unknown): void => failure.abort(error);
@@ -85,14 +91,16 @@ export async function readFormBody(exchange: Exchange, rules: FormRules): Promis
 
   parser.on("error", () => fail(malformed()));
   parser.on("partsLimit", () => fail(tooWordy()));
-  parser.on("file", (_name, part) => {
+  parser.on("file", (name = "", part) => {
     part.on("error", () => fail(malformed()));
+    if (name !== FILE) fail(misnamed(name));
     if (saving) fail(invalid([FILE], "There is more than one file. Send one in each request."));
     saving ??= save(part).catch(fail);
   });
   parser.on("field", (name = "", value, _isNameCut, isCut) => {
     try {
-      if (isCut) throw tooWordy();
+      fieldBytes += Buffer.byteLength(name + value);
+      if (isCut || fieldBytes > LIMITS.formBytes) throw tooWordy();
       admission.hold(2 * value.length);
       addField(form, name, value);
     } catch (error) {
@@ -109,6 +117,7 @@ export async function readFormBody(exchange: Exchange, rules: FormRules): Promis
         const slice = Buffer.from(chunk.buffer, chunk.byteOffset + at, Math.min(SLICE_BYTES, chunk.length - at));
         bodyBytes += slice.length;
         if (!parser.write(slice)) await once(parser, "drain", { signal });
+        // Headers and text outside any part, with room for what the parser has yet to pass on.
         if (bodyBytes - fileBytes > LIMITS.formBytes + 2 * SLICE_BYTES) throw tooWordy();
       }
     }

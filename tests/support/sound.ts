@@ -17,7 +17,10 @@ export const sampled = (wave, seconds, rate = 16_000) =>
 export const tone = (hertz) => (time) => 0.5 * Math.sin(2 * Math.PI * hertz * time);
 
 /** `length` and `riffLength` are what the header claims. */
-export function wav(samples, { rate = 16_000, channels = 1, length = samples.byteLength, riffLength = length + 36 } = {}) {
+export function wav(
+  samples,
+  { rate = 16_000, channels = 1, length = samples.byteLength, riffLength = length + 36 } = {},
+) {
   const head = Buffer.from("RIFF....WAVEfmt \x10\0\0\0\x01\0............\x10\0data....", "latin1");
   head.writeUInt32LE(riffLength >>> 0, 4);
   head.writeUInt16LE(channels, 22);

@@ -11,7 +11,8 @@ export const SAMPLE_RATE = 16_000;
 export const SAMPLE_BYTES = 2;
 /** A file over this may take seconds. */
 const HEAVY_BYTES = 2 ** 20;
-const PATIENCE_MS = 30_000;
+/** How long a decoder may give nothing. A large file may have much to pass over before its sound. */
+const patienceMs = (bytes: number): number => 1000 * (10 + Math.floor(bytes / (20 * 2 ** 20)));
 
 export interface SoundFile {
   readonly path: string;
@@ -74,7 +75,7 @@ export class SoundDecoders {
     signal: AbortSignal,
   ): Promise<number> {
     let samples = 0;
-    for await (const piece of decodeSound(file.path, PATIENCE_MS, signal)) {
+    for await (const piece of decodeSound(file.path, patienceMs(file.size), signal)) {
       samples += piece.length / SAMPLE_BYTES;
       if (samples > this.mostSeconds * SAMPLE_RATE) {
         const advice = "Send it in parts, or raise the server's VLLM_MAX_AUDIO_DECODE_DURATION_S.";

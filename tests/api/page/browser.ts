@@ -12,11 +12,11 @@ const executablePath = ["google-chrome", "chromium", "chromium-browser"]
 
 export const needsChromium = () => skipUnless(executablePath !== undefined, "Chromium on PATH");
 
-export async function launchChromium() {
+export async function launchChromium(more = []) {
   const { chromium } = await import("playwright-core");
   const quiet = ["gpu", "quic", "background-networking", "component-update", "sync"].map((part) => `--disable-${part}`);
   const loopbackOnly = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
-  return chromium.launch({ executablePath, args: [...quiet, loopbackOnly, "--no-first-run"] });
+  return chromium.launch({ executablePath, args: [...quiet, loopbackOnly, "--no-first-run", ...more] });
 }
 
 /** Runs `use` on a new page, and fails if the page throws, breaks its policy or asks another origin for anything. */
