@@ -2,6 +2,7 @@
 
 import type { Job, Progress } from "../protocol/job.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
+import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
 import type { ClientStats } from "../protocol/stats.ts";
 
 /** A running job. */
@@ -33,4 +34,10 @@ export interface PoolingClient {
   readonly contextLength: number;
   /** One raw result for each input. An abort rejects, and frees the work within a forward pass. */
   pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]>;
+}
+
+/** The engine of a model that turns speech into text. */
+export interface SpeechClient {
+  /** One window. An abort rejects, and frees the work within a layer or a token. */
+  hear(job: SpeechJob, signal: AbortSignal): Promise<SpeechResult>;
 }

@@ -5,12 +5,14 @@ import type { Job } from "../protocol/job.ts";
 import type { Update } from "../protocol/messages.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
+import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
 import { addCounters, type ClientStats, type Counters, idleStats } from "../protocol/stats.ts";
-import type { EngineClient, PoolingClient, SequenceHandle } from "./engine-client.ts";
+import type { EngineClient, PoolingClient, SequenceHandle, SpeechClient } from "./engine-client.ts";
 import { EngineProcess } from "./engine-process.ts";
 import { HeldFiles } from "./held-files.ts";
 import { RemotePooling } from "./remote-pooling.ts";
 import { RemoteSequence } from "./remote-sequence.ts";
+import { RemoteWindow } from "./remote-window.ts";
 import { type Patience, whileReloading, whileTrying } from "./watchdog.ts";
 
 export interface SupervisorOptions {
@@ -21,7 +23,7 @@ export interface SupervisorOptions {
 
 type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "kill">;
 type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
-type RemoteJob = RemoteSequence | RemotePooling;
+type RemoteJob = RemoteSequence | RemotePooling | RemoteWindow;
 
 /**
  * A job is a suspect when this many engine processes in a row have died without advancing it. Suspects are tried one
@@ -39,7 +41,7 @@ export function stillLoading(onGpu: boolean): string {
   return `Still loading. ${onGpu ? kernels : "A large model takes a while to read from its disk."}`;
 }
 
-export class Supervisor implements EngineClient, PoolingClient {
+export class Supervisor implements EngineClient, PoolingClient, SpeechClient {
   contextLength = 0;
   largestTile: number | undefined;
   healthy = false;
@@ -91,20 +93,12 @@ export class Supervisor implements EngineClient, PoolingClient {
     return sequence;
   }
 
-  async pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]> {
-    signal.throwIfAborted();
-    const id = ++this.lastId;
-    const pooling = new RemotePooling(inputs);
-    const abort = (): void => {
-      this.tell(id, "cancel");
-      pooling.abort(signal.reason);
-    };
-    signal.addEventListener("abort", abort);
-    this.add(id, pooling);
-    return await pooling.done.finally(() => {
-      signal.removeEventListener("abort", abort);
-      this.forget(id);
-    });
+  pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]> {
+    return this.complete(new RemotePooling(inputs), signal);
+  }
+
+  hear(job: SpeechJob, signal: AbortSignal): Promise<SpeechResult> {
+    return this.complete(new RemoteWindow(job), signal);
   }
 
   async close(): Promise<void> {
@@ -113,6 +107,25 @@ export class Supervisor implements EngineClient, PoolingClient {
     for (const id of this.jobs.keys()) this.fail(id, "The server is shutting down");
     await this.process.kill();
     this.files.close();
+  }
+
+  private async complete<Result>(
+    job: (RemotePooling | RemoteWindow) & { readonly done: Promise<Result> },
+    signal: AbortSignal,
+  ): Promise<Result> {
+    signal.throwIfAborted();
+    const id = ++this.lastId;
+    const abort = (): void => {
+      this.tell(id, "cancel");
+      job.abort(signal.reason);
+    };
+    const done: Promise<Result> = job.done;
+    signal.addEventListener("abort", abort);
+    this.add(id, job);
+    return await done.finally(() => {
+      signal.removeEventListener("abort", abort);
+      this.forget(id);
+    });
   }
 
   private async firstLoad(): Promise<EngineFacts> {
@@ -165,6 +178,10 @@ export class Supervisor implements EngineClient, PoolingClient {
       this.process.send({ type: "pool", id, inputs: remote.remaining });
       return;
     }
+    if (remote instanceof RemoteWindow) {
+      this.process.send({ type: "hear", id, job: remote.job });
+      return;
+    }
     const { job, generated, paused } = remote;
     if (job.grammar !== undefined && !this.hasMarkers) {
       this.process.send({ type: "markers", tokens: [...this.options.markers()] });
@@ -179,6 +196,7 @@ export class Supervisor implements EngineClient, PoolingClient {
     const job = this.jobs.get(update.id);
     if ("failure" in update) this.fail(update.id, update.failure);
     else if ("pooled" in update && job instanceof RemotePooling) job.receive(update.pooled);
+    else if ("speech" in update && job instanceof RemoteWindow) job.receive(update.speech);
     else if ("wants" in update && job instanceof RemoteSequence) {
       this.process.send({ type: "image", id: update.id, digest: update.wants, file: job.imageFile(update.wants) });
       return;

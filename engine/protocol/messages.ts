@@ -3,6 +3,7 @@
 import type { Job, Progress } from "./job.ts";
 import type { PoolingInput } from "./pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "./settings.ts";
+import type { SpeechJob, SpeechResult } from "./speech-job.ts";
 import type { EngineStats } from "./stats.ts";
 
 export type ToEngine =
@@ -14,12 +15,14 @@ export type ToEngine =
   /** The file of one of a job's images, in base64, which the engine has asked for. */
   | { readonly type: "image"; readonly id: number; readonly digest: string; readonly file: string }
   | { readonly type: "pool"; readonly id: number; readonly inputs: readonly PoolingInput[] }
+  | { readonly type: "hear"; readonly id: number; readonly job: SpeechJob }
   | { readonly type: "pause" | "resume" | "cancel"; readonly id: number };
 
 export type Update = { readonly id: number } & (
   | { readonly progress: Progress }
   /** The result of a pooling job's next input: 32-bit floats, in base64. */
   | { readonly pooled: string }
+  | { readonly speech: SpeechResult }
   /** The digest of an image that must be encoded. */
   | { readonly wants: string }
   | { readonly failure: string }

@@ -2,6 +2,7 @@
 
 import type { CacheType } from "../../ffi/context.ts";
 import type { Pooling } from "../../models/metadata/pooling.ts";
+import type { Speech } from "../../models/metadata/speech.ts";
 
 export interface Speculation {
   /** The longest draft. */
@@ -65,6 +66,8 @@ export interface EngineSettings {
   readonly pagedAttention?: boolean;
   /** With this, the engine takes `pool` messages in place of `submit`. */
   readonly pooling?: Pooling;
+  /** With this, it takes `hear` messages. */
+  readonly speech?: Speech;
   readonly vision?: VisionSettings;
 }
 

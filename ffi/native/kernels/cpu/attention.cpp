@@ -152,16 +152,25 @@ bool pl::SparseAttention::suits(const ggml_tensor *node) {
     const bool is_plain = parameter(node, 1) == 0 && parameter(node, 2) == 0;
     const bool has_mask = mask && mask->op == GGML_OP_NONE && mask->type == GGML_TYPE_F16 && ggml_is_matrix(mask) &&
                           ggml_is_contiguous(mask) && mask->ne[1] == queries->ne[1];
-    return is_plain && has_mask && queries->type == GGML_TYPE_F32 && queries->ne[3] == 1 &&
+    return is_plain && (has_mask || !mask) && queries->type == GGML_TYPE_F32 && queries->ne[3] == 1 &&
            keys->ne[2] == values->ne[2] && is_readable(keys) && is_readable(values);
+}
+
+const std::vector<pl::TokenGroup> &pl::SparseAttention::groups_for(const ggml_tensor *node, const CellTables *tables) {
+    if (!node->src[3]) {
+        const auto [open, is_new] = unmasked.try_emplace({node->src[0]->ne[1], node->src[1]->ne[1]});
+        if (is_new) open->second = token_groups(open->first.first, open->first.second);
+        return open->second;
+    }
+    const auto [mask, is_new] = masks.try_emplace(node->src[3]);
+    if (is_new) mask->second = {tables, groups_from(mask->first, tables)};
+    return mask->second.groups;
 }
 
 bool pl::SparseAttention::add(const ggml_tensor *node, const CellTables *tables) {
     Kernel *kernel = enabled_kernel(Operation::attention);
     if (!kernel || !suits(node)) return false;
-    const auto [mask, is_new] = masks.try_emplace(node->src[3]);
-    if (is_new) mask->second = {tables, groups_from(mask->first, tables)};
-    const auto &groups = mask->second.groups;
+    const auto &groups = groups_for(node, tables);
     if (groups.empty()) return false;
     kernel->uses++;
 

@@ -32,6 +32,10 @@ class SparseAttention {
     };
     // Layers share their masks, so each is read once.
     std::map<const ggml_tensor *, Reading> masks;
+    // For nodes with no mask, by their numbers of tokens and of cells.
+    std::map<std::pair<int32_t, int32_t>, std::vector<TokenGroup>> unmasked;
+
+    const std::vector<TokenGroup> &groups_for(const ggml_tensor *node, const CellTables *tables);
 };
 
 }  // namespace pl

@@ -35,6 +35,7 @@ struct Catalogue {
         for (int32_t i = 0; i < pl::matrix_kernels().count; i++) add(pl::matrix_kernels().kernels[i]);
         add("experts", Operation::experts), add("arithmetic", Operation::arithmetic), add("norm", Operation::norm);
         add("swiglu", Operation::swiglu), add("rope", Operation::rope), add("cache-write", Operation::cache_write);
+        add("gelu", Operation::gelu), add("cast", Operation::cast);
     }
 };
 

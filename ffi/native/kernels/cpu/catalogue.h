@@ -10,7 +10,7 @@
 
 namespace pl {
 
-enum class Operation { barrier, attention, experts, arithmetic, norm, swiglu, rope, cache_write, product };
+enum class Operation { barrier, attention, experts, arithmetic, norm, swiglu, gelu, rope, cache_write, cast, product };
 
 struct Kernel {
     const char *name;

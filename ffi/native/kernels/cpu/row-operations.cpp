@@ -49,6 +49,30 @@ bool add_norm(const ggml_tensor *node, Schedule &schedule) {
     return true;
 }
 
+bool add_gelu(const ggml_tensor *node, Schedule &schedule) {
+    const ggml_unary_op kind = ggml_get_unary_op(node);
+    if (kind != GGML_UNARY_OP_GELU_ERF && kind != GGML_UNARY_OP_GELU) return false;
+    if (!has_rows(node) || !use(Operation::gelu)) return false;
+    const auto kernel = kind == GGML_UNARY_OP_GELU ? pl::row_kernels().gelu_tanh : pl::row_kernels().gelu_erf;
+    const TensorRows out(node), in(node->src[0]);
+    schedule.add_by_item(out.items, out.elements(), out.access(), {in.access()}, [=](int32_t first, int32_t end) {
+        out.for_rows(first, end, [&](int32_t i, int32_t r) { kernel(out.row(i, r), in.row(i, r), out.width); });
+    });
+    return true;
+}
+
+// An encoder turns its keys and values into f16 like this.
+bool add_cast(const ggml_tensor *node, Schedule &schedule) {
+    const bool is_simple = ggml_are_same_shape(node, node->src[0]) && ggml_is_contiguous(node);
+    if (node->type != GGML_TYPE_F16 || !is_simple || !use(Operation::cast)) return false;
+    const TensorRows out(node), in(node->src[0]);
+    schedule.add_by_item(in.items, in.elements(), pl::whole(node), {in.access()}, [=](int32_t first, int32_t end) {
+        in.for_rows(first, end,
+                    [&](int32_t i, int32_t r) { pl::row_kernels().to_halves(out.row(i, r), in.row(i, r), in.width); });
+    });
+    return true;
+}
+
 bool add_rope(const ggml_tensor *node, Schedule &schedule, const pl::AngleSource &source) {
     const int32_t rotated = node->op_params[1], mode = node->op_params[2], offset = node->op_params[15];
     if (!has_rows(node) || mode == GGML_ROPE_TYPE_VISION || offset != 0 || rotated % (2 * pl::row_step) != 0 ||
@@ -100,6 +124,8 @@ bool pl::add_row_operation(const ggml_tensor *node, Schedule &schedule, const An
                add_binary(node, schedule, Operation::swiglu, row_kernels().swiglu);
     case GGML_OP_NORM:
     case GGML_OP_RMS_NORM: return add_norm(node, schedule);
+    case GGML_OP_UNARY: return add_gelu(node, schedule);
+    case GGML_OP_CPY: return add_cast(node, schedule);
     case GGML_OP_ROPE: return add_rope(node, schedule, angles);
     case GGML_OP_SET_ROWS: return add_cache_write(node, schedule);
     default: return false;

@@ -110,6 +110,8 @@ void build(Trial &t, const pl::Kernel &kernel) {
     case Operation::arithmetic: return t.check(ggml_mul(c, ggml_add(c, rows(), rows()), t.noise(f32, {64})));
     case Operation::norm: return t.check(ggml_rms_norm(c, rows(), 1e-5f)), t.check(ggml_norm(c, rows(), 1e-5f));
     case Operation::swiglu: return t.check(ggml_swiglu_split(c, rows(), rows()));
+    case Operation::gelu: return t.check(ggml_gelu_erf(c, rows())), t.check(ggml_gelu(c, rows()));
+    case Operation::cast: return t.check(ggml_cast(c, ggml_permute(c, rows(), 0, 2, 1, 3), f16));
     case Operation::rope:
         for (int mode : {GGML_ROPE_TYPE_NORMAL, GGML_ROPE_TYPE_NEOX})
             t.check(ggml_rope(c, rows(), t.indices(GGML_TYPE_I32, {5}, 9, 99), 32, mode));

@@ -3,12 +3,15 @@
 #include "simd/attend.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace {
 
 using Group = pl::TokenGroup;
 
 constexpr int32_t largest_group = 64;
+// With no mask nothing is wasted on hidden cells. This is whole blocks of queries, whose sums stay in the L2 cache.
+constexpr int32_t largest_open_group = 384;
 // Reading a cell takes about as long as this many tokens' arithmetic on it.
 constexpr double reading_cost = 1.5;
 constexpr uint16_t hidden = 0xfc00;  // -infinity in f16
@@ -117,6 +120,18 @@ std::vector<Group> pl::token_groups(const CellTables &tables) {
     std::vector<Group> groups;
     for (size_t first = 0; first < tables.sights.size(); first += groups.back().tokens) {
         groups.push_back(group_from(tables, first));
+    }
+    return groups;
+}
+
+std::vector<Group> pl::token_groups(int32_t tokens, int32_t cells) {
+    std::vector<Group> groups;
+    for (int32_t first = 0; first < tokens; first += largest_open_group) {
+        Group &group = groups.emplace_back(Group{first, std::min(largest_open_group, tokens - first)});
+        group.cells.resize(cells);
+        std::iota(group.cells.begin(), group.cells.end(), 0);
+        const size_t words = pad(group);
+        for (int32_t token = 0; token < group.tokens; token++) set_bits(group.sees.data() + token * words, 0, cells);
     }
     return groups;
 }

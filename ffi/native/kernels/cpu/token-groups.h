@@ -20,5 +20,7 @@ struct TokenGroup {
 // Of a contiguous f16 mask. Empty if it does more than hide cells.
 std::vector<TokenGroup> token_groups(const ggml_tensor *mask);
 std::vector<TokenGroup> token_groups(const CellTables &tables);
+// For attention with no mask, in which every token sees every cell.
+std::vector<TokenGroup> token_groups(int32_t tokens, int32_t cells);
 
 }  // namespace pl

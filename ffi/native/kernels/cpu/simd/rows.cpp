@@ -14,11 +14,28 @@ template <Floats (*combine)(Floats, Floats)> void each(float *out, const float *
     for (int32_t i = 0; i < count; i += lanes) at(out, i) = combine(at(a, i), at(b, i));
 }
 
+template <Floats (*map)(Floats)> void each(float *out, const float *in, int32_t count) {
+    for (int32_t i = 0; i < count; i += lanes) at(out, i) = map(at(in, i));
+}
+
 inline Floats multiply(Floats a, Floats b) { return a * b; }
 
 inline Floats swiglu(Floats gate, Floats up) {
     const Floats small = exp2((Floats)((Words)gate | 1u << 31) * log2e);
     return gate * (gate < 0 ? small : repeat(1)) / (1 + small) * up;
+}
+
+// The normal distribution's tail is formula 7.1.26 of Abramowitz and Stegun, which is within 1e-7.
+inline Floats gelu_erf(Floats x) {
+    const Floats size = (Floats)((Words)x & INT32_MAX), t = 1 / (1 + 0.23164189f * size);
+    const Floats series =
+        t * (0.12741479f + t * (-0.14224837f + t * (0.71070687f + t * (-0.72657601f + t * 0.53070271f))));
+    return (x < 0 ? Floats{} : x) - size * series * exp2(x * x * (-0.5f * log2e));
+}
+
+inline Floats gelu_tanh(Floats x) {
+    const Floats small = exp2((Floats)((Words)x | 1u << 31) * (1.59576912f + 0.07135482f * x * x) * log2e);
+    return x * (x < 0 ? small : repeat(1)) / (1 + small);
 }
 
 inline Floats rotate_neighbours(Floats pairs, Floats angles) {
@@ -60,8 +77,8 @@ void to_halves(void *out, const float *in, int32_t count) {
 }  // namespace
 
 const pl::RowKernels pl::PL_OWN(row_kernels) = {
-    each<::add>,     each<::multiply>, each<::swiglu>, each<::rotate_neighbours>,
-    ::rotate_halves, ::normalise,      ::to_halves};
+    each<::add>, each<::multiply>, each<::swiglu>,   each<::rotate_neighbours>, ::rotate_halves,
+    ::normalise, ::to_halves,      each<::gelu_erf>, each<::gelu_tanh>};
 #else
 const pl::RowKernels pl::PL_OWN(row_kernels) = {};
 #endif

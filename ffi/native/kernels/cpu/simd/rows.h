@@ -21,6 +21,9 @@ struct RowKernels {
     // Scales to a mean square of 1, after taking the mean off if `centres`.
     void (*normalise)(float *out, const float *in, int32_t count, float epsilon, bool centres);
     void (*to_halves)(void *out, const float *in, int32_t count);
+    // The first is exact, and the second is the approximation by tanh.
+    using Unary = void (*)(float *out, const float *in, int32_t count);
+    Unary gelu_erf, gelu_tanh;
 };
 
 PL_DISPATCH(RowKernels, row_kernels)

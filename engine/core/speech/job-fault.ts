@@ -1,0 +1,3 @@
+// The error that fails one job, and leaves the engine running.
+
+export class JobFault extends Error {}
