@@ -38,7 +38,7 @@ function firstJob(parts: TranscriberParts, request: SpeechRequest, caller: Calle
   const { speech } = parts;
   const { sound, task, temperature, maxTokens, wordTimes } = request;
   if (task === "translate" && !speech.multilingual) {
-    throw new Refusal("This model knows only English, and cannot translate. Use a multilingual one.", ["model"]);
+    throw new Refusal("This model knows only English, and cannot translate. Use a multilingual one.", ["task"]);
   }
   if (wordTimes && speech.alignmentHeads.length === 0) {
     const cause = "its generation_config.json lists no alignment_heads that it has";
