@@ -20,6 +20,7 @@ import { plot } from "./plot.ts";
 import { productsTable } from "./products.ts";
 import { openProse } from "./prose.ts";
 import { samplingTable } from "./sampling.ts";
+import { speechTable } from "./speech.ts";
 
 const { values } = parseArgs({
   options: {
@@ -34,6 +35,8 @@ const { values } = parseArgs({
     "tuned-only": { type: "boolean" },
     // Shortens the large models, for a quick look.
     layers: { type: "string" },
+    // The speech models, with commas between.
+    "speech-models": { type: "string", default: "openai/whisper-tiny,openai/whisper-small" },
   },
 });
 
@@ -70,12 +73,13 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   limit: () => kernelLimitLine(ours, [peerPrograms(set.forced).bench, "-m", path], prose),
   turn: () => nextTurnLine(ours, prose),
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
+  speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
   "cuda-host": cudaHostTable,
 };
 /** These run only when `--only` names them. */
-const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "cuda-host"];
+const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "speech", "cuda-host"];
 
 const known = [...workloads.map(({ name }) => name), ...Object.keys(extras)];
 const wanted = values.only?.split(",") ?? known.filter((name) => !optional.includes(name));

@@ -19,6 +19,7 @@ type OnText = (reply: Reply) => "stop" | undefined;
 export interface Server {
   readonly startSeconds: number;
   stream(path: string, body: object, onText?: OnText): Promise<Reply>;
+  /** The body goes as JSON, unless it is a form. */
   post(path: string, body: object): Promise<unknown>;
   /** The end of what it has written to stderr. */
   log(): string;
@@ -68,8 +69,10 @@ function hasEnded(pid: string): boolean {
 }
 
 async function send(url: string, body: object): Promise<Response> {
-  const headers = { "content-type": "application/json", connection: "close" };
-  const response = await fetch(url, { method: "POST", headers, body: JSON.stringify({ model: "bench", ...body }) });
+  const isForm = body instanceof FormData;
+  const headers = { ...(!isForm && { "content-type": "application/json" }), connection: "close" };
+  const sent = isForm ? body : JSON.stringify({ model: "bench", ...body });
+  const response = await fetch(url, { method: "POST", headers, body: sent });
   if (!response.ok) throw new Error(`${url} answered ${response.status}: ${await response.text()}`);
   return response;
 }

@@ -1,6 +1,7 @@
 // Reads from a GGUF's keys, and from a checkpoint's generation config, how a speech model is decoded.
 
 import { join } from "node:path";
+import type { JsonObject } from "../../common/json.ts";
 import type { AlignmentHead, SpeechShape } from "../../ffi/speech.ts";
 import { JsonFields, parseJsonFields, readJsonFields } from "../files/json-fields.ts";
 import { SPEECH_KEYS, type Speech } from "../metadata/speech.ts";
@@ -28,7 +29,13 @@ export function readSpeech(
   const made = stored(SPEECH_KEYS.generation);
   if (folder === undefined) return describeSpeech(shape, made);
   const edited = readJsonFields(join(folder, "generation_config.json"));
-  return describeSpeech(shape, new JsonFields({ ...made.json, ...edited.json }, edited.origin));
+  return describeSpeech(shape, laidOver(made.json, edited));
+}
+
+/** Transformers saves a setting that it lacks as null. */
+export function laidOver(base: JsonObject, { json, origin }: JsonFields): JsonFields {
+  const given = Object.entries(json).filter(([, value]) => value !== null);
+  return new JsonFields({ ...base, ...Object.fromEntries(given) }, origin);
 }
 
 export function describeSpeech(shape: SpeechShape, generation: JsonFields): Speech {
@@ -40,6 +47,8 @@ export function describeSpeech(shape: SpeechShape, generation: JsonFields): Spee
   };
   const [languages, tasks] = [generation.section("lang_to_id"), generation.section("task_to_id")];
   const codes = Object.keys(languages.json).map((key) => [key.replace(/[<|>]/g, ""), token(languages, key)]);
+  const isMultilingual = generation.flag("is_multilingual");
+  if (isMultilingual && codes.length === 0) throw generation.fault("lang_to_id", "a token for each language");
   const noTimes = token(generation, "no_timestamps_token_id");
   return {
     shape,
@@ -50,7 +59,7 @@ export function describeSpeech(shape: SpeechShape, generation: JsonFields): Spee
       noSpeech: noTimes - 1,
       noTimes,
     },
-    ...(generation.flag("is_multilingual") && {
+    ...(isMultilingual && {
       multilingual: {
         languages: Object.fromEntries(codes),
         transcribe: token(tasks, "transcribe"),

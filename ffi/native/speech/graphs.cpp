@@ -1,4 +1,4 @@
-// Builds Whisper's graphs. models/convert/speech/whisper.ts names and arranges the tensors.
+// Builds Whisper's graphs. models/convert/architectures/whisper.ts names and arranges the tensors.
 #include "graphs.h"
 
 #include <cmath>

@@ -2,7 +2,8 @@
 
 import { join } from "node:path";
 import type { Json, JsonObject } from "../../../common/json.ts";
-import { JsonFields, readJsonFields } from "../../files/json-fields.ts";
+import { type JsonFields, readJsonFields } from "../../files/json-fields.ts";
+import { laidOver } from "../../gguf/speech.ts";
 
 /** The first releases' English-only models have one token fewer than this. */
 const MULTILINGUAL_VOCABULARY = 51865;
@@ -22,7 +23,5 @@ export function completeGeneration(folder: string, config: JsonFields): JsonFiel
     task_to_id: { transcribe: id("transcribe"), translate: id("translate") },
     suppress_tokens: config.get("suppress_tokens") ?? [],
   };
-  const written = readJsonFields(join(folder, "generation_config.json"));
-  const given = Object.entries(written.json).filter(([, value]) => value !== null);
-  return new JsonFields({ ...inferred, ...Object.fromEntries(given) }, written.origin);
+  return laidOver(inferred, readJsonFields(join(folder, "generation_config.json")));
 }

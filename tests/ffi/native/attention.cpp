@@ -13,6 +13,8 @@ struct Case {
     ggml_type key_type, value_type;
     // If not null, every element of the queries and the cache has this value, which makes the sums their largest.
     const float *constant;
+    // With no mask, every token sees every cell.
+    bool is_open;
 };
 
 void fill(ggml_tensor *tensor, float value) {
@@ -53,11 +55,12 @@ ggml_tensor *random_cache(Graph &graph, ggml_type type, int width, const Case &s
 }
 
 void check(const Case &shape) {
-    const auto [tokens, cells, cache_heads, sharing, key_width, value_width, key_type, value_type, constant] = shape;
+    const auto [tokens, cells, cache_heads, sharing, key_width, value_width, key_type, value_type, constant, is_open] =
+        shape;
     describe("%d tokens, %d cells, %d x %d heads, %s keys of %d, %s values of %d", tokens, cells, cache_heads, sharing,
              ggml_type_name(key_type), key_width, ggml_type_name(value_type), value_width);
     const int heads = cache_heads * sharing;
-    auto sees = random_mask(shape);
+    auto sees = is_open ? std::vector<bool>(tokens * cells, true) : random_mask(shape);
     Graph graph;
     ggml_tensor *mask = graph.blank(GGML_TYPE_F16, {cells, tokens});
     auto write_mask = [&] {
@@ -78,12 +81,12 @@ void check(const Case &shape) {
     ggml_tensor *values = random_cache(graph, value_type, value_width, shape, sees);
     ggml_tensor *sinks = dice.one_in(2) ? graph.noise(GGML_TYPE_F32, {heads}, 2 * size) : nullptr;
     auto by_head = [&](ggml_tensor *tensor) { return ggml_permute(graph.c, tensor, 0, 2, 1, 3); };
-    ggml_tensor *result =
-        ggml_flash_attn_ext(graph.c, by_head(queries), by_head(keys), by_head(values), mask, scale, 0, 0);
+    ggml_tensor *result = ggml_flash_attn_ext(graph.c, by_head(queries), by_head(keys), by_head(values),
+                                              is_open ? nullptr : mask, scale, 0, 0);
     if (sinks) ggml_flash_attn_ext_add_sinks(result, sinks), describe("sinks");
     expect(graph.run_counting("attention", {result}) == 1, "the kernel did not run");
     // Decoding repeats a graph with a mask that has changed a little, or much.
-    if (dice.one_in(2)) {
+    if (!is_open && dice.one_in(2)) {
         const int rarity = dice.among({2, 30});
         for (auto seen : sees) seen = seen && !dice.one_in(rarity);
         write_mask(), describe("repeated"), graph.run_again();
@@ -136,6 +139,13 @@ void check_attention() {
         static constexpr float constants[] = {1, -1, 0};
         Case shape = random_case(run, dice.between(16, 60), 150, 2);
         shape.constant = constants + run % 3;
+        check(shape);
+    });
+    // An encoder's, and a decoder's to an encoder. Over 384 tokens make several groups.
+    repeat("attention with no mask", 16, 4, [](int run) {
+        Case shape = random_case(run, run % 4 == 0 ? dice.between(385, 440) : dice.among({1, 3, 50}), 0, 2);
+        shape.cells = dice.between(1, shape.tokens > 50 ? 100 : 700), shape.sharing = dice.between(1, 2);
+        shape.is_open = true;
         check(shape);
     });
     // With fewer heads than threads, the threads share a head's cells.

@@ -1,4 +1,4 @@
-// Checks residuals, norms, SwiGLU, RoPE and writes to the KV cache against their formulas in double precision.
+// Checks residuals, norms, activations, RoPE, casts and writes to the KV cache against their formulas in double precision.
 #include "checks.h"
 #include "graph.h"
 
@@ -55,6 +55,28 @@ void check_swiglu(int) {
     expect_node(graph, "swiglu", ggml_swiglu_split(graph.c, gates, ups), 1e-5, [&](int64_t i) {
         return gate[i] / (1 + std::exp(-double{gate[i]})) * up[i];
     });
+}
+
+void check_gelu(int run) {
+    Graph graph;
+    const Shape shape = random_shape(16);
+    ggml_tensor *rows = graph.noise(GGML_TYPE_F32, shape, dice.among({1e-3f, 1.0f, 6.0f, 1e4f}));
+    const auto in = values_of(rows);
+    constexpr decltype(&ggml_gelu) kinds[] = {ggml_gelu_erf, ggml_gelu, ggml_gelu_erf_inplace, ggml_gelu_inplace};
+    expect_node(graph, "gelu", kinds[run % 4](graph.c, rows), 3e-6, [&](int64_t i) {
+        const double x = in[i];
+        const double cubic = std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x);
+        return x / 2 * (1 + (run % 2 ? std::tanh(cubic) : std::erf(x / M_SQRT2)));
+    });
+}
+
+void check_cast(int run) {
+    Graph graph;
+    ggml_tensor *rows = graph.spaced_noise(random_shape(16), dice.among({1e-5f, 1.0f, 6e4f}));
+    if (run % 2) rows = ggml_permute(graph.c, rows, 0, 2, 1, 3);
+    const auto in = values_of(rows);
+    expect_node(graph, "cast", ggml_cast(graph.c, rows, GGML_TYPE_F16), 0,
+                [&](int64_t i) { return ggml_fp16_to_fp32(ggml_fp32_to_fp16(in[i])); });
 }
 
 void check_norm(int run) {
@@ -142,6 +164,8 @@ void check_cache_write(int) {
 void check_row_operations() {
     repeat("arithmetic", 60, 8, check_arithmetic);
     repeat("swiglu", 30, 4, check_swiglu);
+    repeat("gelu", 32, 8, check_gelu);
+    repeat("cast", 20, 4, check_cast);
     repeat("norm", 60, 8, check_norm);
     repeat("rope", 80, 8, check_rope);
     repeat("cache write", 30, 4, check_cache_write);

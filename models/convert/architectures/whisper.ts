@@ -6,13 +6,13 @@ import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 import { describeSpeech } from "../../gguf/speech.ts";
 import { SPEECH_KEYS } from "../../metadata/speech.ts";
-import type { Architecture, Tensors } from "../architectures/architecture.ts";
-import { requireSetting } from "../architectures/parts/decoder.ts";
+import { completeGeneration } from "../speech/generation.ts";
+import { convolutionMatrix, narrowed } from "../speech/matrices.ts";
 import { asF32 } from "../tensors/floats.ts";
 import { range, type Tensor } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";
-import { completeGeneration } from "./generation.ts";
-import { convolutionMatrix, narrowed } from "./matrices.ts";
+import type { Architecture, Tensors } from "./architecture.ts";
+import { requireSetting } from "./parts/decoder.ts";
 
 export const whisper: Architecture = {
   title: "Whisper",

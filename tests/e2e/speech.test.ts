@@ -1,0 +1,153 @@
+// Speech models that need no download, through a real server, converter and engine.
+
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { anyGpu, hostGpu } from "../support/host-gpu/build.ts";
+import { refusal } from "../support/pooling.ts";
+import { scratchFiles } from "../support/scratch.ts";
+import { ONE_CPU_THREAD, SLOW, startPlumbline, startServer, suiteServer, whenServing } from "../support/server.ts";
+import { sampled } from "../support/sound.ts";
+import { joined, sendSound, silence, transcribe, WORDS } from "../support/speech.ts";
+import { writeTinyGguf } from "../support/tiny-checkpoint.ts";
+import { SCRIPTS, voice, writeTinyWhisper } from "../support/tiny-whisper.ts";
+
+const file = scratchFiles();
+const env = { PLUMBLINE_CACHE: file("cache") };
+const TEXT = "Guten Tag, Welt. Schönes Wetter!";
+const second = sampled(voice, 1);
+const seconds = (count) => joined(...new Array(count).fill(second));
+const scripted = writeTinyWhisper(file("scripted"), { scripts: SCRIPTS });
+
+async function withServer(model, flags, work, variables = {}) {
+  const server = await startServer(model, flags, { ...env, ...variables });
+  try {
+    return await work(server);
+  } finally {
+    await server.stop();
+  }
+}
+
+const metric = async (server, name) =>
+  Number(
+    new RegExp(`^${name}\\{.*model_name="ears".*\\} (.*)`, "m").exec(await (await server.fetch("/metrics")).text())[1],
+  );
+
+describe("a speech model beside a chat model", () => {
+  const server = suiteServer(async () => {
+    const chat = await writeTinyGguf(file("chat"), "qwen3");
+    const names = ["--served-model-name", "chat", "ears", "--max-num-seqs", "4"];
+    return whenServing(startPlumbline(["serve", chat, scripted, "--port", "0", ...ONE_CPU_THREAD, ...names], env));
+  });
+
+  test("detects the language, and gives segments and words", SLOW, async () => {
+    const { language, text, segments, words } = await transcribe(server, second, WORDS);
+    assert.deepEqual([language, text], ["german", TEXT]);
+    assert.deepEqual(
+      segments.flatMap(({ start, end, temperature }) => [start, end, temperature]),
+      [0, 0.4, 0, 0.5, 0.9, 0],
+    );
+    assert.equal(words.map(({ word }) => word).join(" "), TEXT);
+    assert.ok(words.every(({ start, end }, at) => start >= (words[at - 1]?.end ?? 0) && end >= start && end <= 1));
+  });
+
+  test("translates, takes a language and a prompt, and stops at a limit on tokens", SLOW, async () => {
+    assert.equal((await transcribe(server, second, {}, { path: "translations" })).text, "Good day world");
+    const asked = await transcribe(server, second, { language: "ja-JP", prompt: "<|translate|><|0.00|>".repeat(99) });
+    assert.deepEqual([asked.language, asked.text], ["japanese", TEXT]);
+    assert.equal((await transcribe(server, seconds(61), { max_completion_tokens: 9 })).text, "Guten Tag, Welt. Schön");
+  });
+
+  test("starts a window where sound starts, after any silence", SLOW, async () => {
+    const { segments } = await transcribe(server, joined(silence(70), second, silence(9), second, silence(40)));
+    assert.deepEqual(
+      segments.map(({ start }) => Math.ceil(start - 0.1)),
+      [70, 70, 80, 80],
+    );
+  });
+
+  test("refuses what it cannot do, and says which flags mean nothing to it", SLOW, async () => {
+    const { error } = await transcribe(server, second, { language: "fr" }, { status: 400 });
+    assert.equal(error.param, "language");
+    assert.match(error.message, /does not know the language "fr".* de, en, ja\./);
+    const messages = [{ role: "user", content: "Hi" }];
+    assert.match(
+      (await refusal(server, "/v1/chat/completions", { model: "ears", messages })).message,
+      /cannot generate/,
+    );
+    assert.equal((await refusal(server, "/v1/embeddings", { model: "ears", input: "Hi" })).param, "model");
+    assert.deepEqual(server.log().match(/--\S+ has no effect on \S+/g), [
+      `--max-num-seqs has no effect on ${scripted}`,
+    ]);
+  });
+
+  test("a short sound passes a long one, and a client that leaves frees the engine", SLOW, async () => {
+    const leaving = new AbortController();
+    const long = await sendSound(server, seconds(750), { stream: true }, { signal: leaving.signal });
+    await long.body.getReader().read();
+    assert.equal((await transcribe(server, second)).text, TEXT);
+    const before = await metric(server, "vllm:generation_tokens_total");
+    leaving.abort();
+    while (
+      !/finished_reason="abort".*ears.* 1|ears.*finished_reason="abort".* 1/.test(
+        await (await server.fetch("/metrics")).text(),
+      )
+    ) {
+      await sleep(10);
+    }
+    assert.ok((await metric(server, "vllm:generation_tokens_total")) - before < 5 * SCRIPTS.transcribe.length);
+    assert.equal(await metric(server, "vllm:num_requests_running"), 0);
+  });
+
+  test("a transcript goes on after its engine is killed, with no segment lost or repeated", SLOW, async () => {
+    const response = await sendSound(server, seconds(600), { stream: true });
+    const children = readdirSync(`/proc/${server.pid}/task`).flatMap(
+      (task) => readFileSync(`/proc/${server.pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
+    );
+    // Its engine was started first.
+    process.kill(Math.min(...children.map(Number)), "SIGKILL");
+    const { text } = JSON.parse(/^data: (.*"transcript.text.done".*)/m.exec(await response.text())[1]);
+    assert.equal(text, new Array(20).fill(TEXT).join(" "));
+    assert.equal(await metric(server, "plumbline:engine_restarts_total"), 1);
+  });
+});
+
+test("an English-only model with no generation config, quantised, refuses what it lacks", SLOW, async () => {
+  const model = writeTinyWhisper(file("english"), { scripts: SCRIPTS, generation: null });
+  await withServer(model, ["--quantization", "q8_0"], async (server) => {
+    const { language, text } = await transcribe(server, second, { language: "English" });
+    assert.deepEqual([language, text], ["english", TEXT]);
+    const field = async (fields, path) => (await transcribe(server, second, fields, { status: 400, path })).error.param;
+    const fields = [await field({ language: "de" }), await field({}, "translations"), await field(WORDS)];
+    assert.deepEqual(fields, ["language", "model", "timestamp_granularities"]);
+  });
+});
+
+describe("a model with random weights", () => {
+  const model = writeTinyWhisper(file("random"), {
+    config: { encoder_attention_heads: 1, decoder_attention_heads: 1 },
+  });
+  const server = suiteServer(() => startServer(model, [], env));
+  const tokens = async (fields) => (await transcribe(server, second, fields)).segments.flatMap((each) => each.tokens);
+
+  test("samples by its seed", SLOW, async () => {
+    const [first, again, other] = await Promise.all([1, 1, 2].map((seed) => tokens({ temperature: 1, seed })));
+    assert.deepEqual(again, first);
+    assert.notDeepEqual(other, first);
+  });
+
+  test("gives the same on a GPU, and one that is too small for it says so", SLOW, async () => {
+    const fields = { ...WORDS, temperature: 0.001, seed: 1, max_completion_tokens: 6 };
+    const due = await transcribe(server, second, fields);
+    const onGpu = async (gpu) => {
+      assert.doesNotMatch(gpu.log(), /Running on the CPU/);
+      const { segments, words } = await transcribe(gpu, second, fields);
+      assert.deepEqual([segments[0].tokens, words.length], [due.segments[0].tokens, due.words.length]);
+      assert.ok(Math.abs(segments[0].avg_logprob - due.segments[0].avg_logprob) < 0.02);
+    };
+    await withServer(model, ["--device", "cuda"], onGpu, anyGpu());
+    if (process.env.PLUMBLINE_REAL_GPU) return;
+    await assert.rejects(withServer(model, ["--device", "cuda"], onGpu, hostGpu(2 ** 20)), /needs \d+ MiB on the GPU/);
+  });
+});
