@@ -1,7 +1,7 @@
 // Binds Whisper's spectrogram, encoder and decoder.
 
 import type { Gpu } from "./devices.ts";
-import { cString, failure, native, required } from "./library.ts";
+import { cString, failure, native, readText, required } from "./library.ts";
 import type { Handle } from "./symbols.ts";
 import type { Threads } from "./threads.ts";
 
@@ -51,8 +51,9 @@ export class SpeechNetwork {
     this.logits = new Float32Array(shape.vocabularySize);
   }
 
-  bytesOn(place: "host" | "gpu"): number {
-    return this.library.pl_speech_bytes(this.handle, place === "gpu");
+  /** An operation that the GPU has left to the CPU so far, if there is one. */
+  get fallback(): string | undefined {
+    return readText((buffer, capacity) => this.library.pl_speech_fallback(this.handle, buffer, capacity));
   }
 
   /** Takes in a window, a row for each frame. It pauses after each layer. */

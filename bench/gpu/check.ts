@@ -6,6 +6,7 @@ import { buildFolder } from "../../ffi/build/steps.ts";
 import { deviceTests, logprobs, selfTests } from "./correctness.ts";
 import { Ledger } from "./ledger.ts";
 import { setUp } from "./setup.ts";
+import { speech } from "./speech.ts";
 import { againstLlamaServer, againstVllm } from "./timing.ts";
 
 const { values, positionals } = parseArgs({
@@ -32,6 +33,7 @@ const parts = {
   "self-tests": selfTests,
   logprobs,
   tests: deviceTests,
+  speech,
   "llama-server": againstLlamaServer,
   vllm: againstVllm,
 };

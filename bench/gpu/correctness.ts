@@ -72,9 +72,11 @@ export async function logprobs(setup: Setup, ledger: Ledger): Promise<string[]> 
 /** Each takes the GPU if there is one. They cover decoding, preemption, drafts, grammars and embeddings. */
 const testFiles = ["tests/engine/core/paged/answers.test.ts", "tests/engine/core/model-loader/device.test.ts"];
 
-export async function deviceTests({ variables }: Setup, ledger: Ledger): Promise<string[]> {
+export const deviceTests = (setup: Setup, ledger: Ledger): Promise<string[]> => runTests(setup, ledger, testFiles);
+
+export async function runTests({ variables }: Setup, ledger: Ledger, files: readonly string[]): Promise<string[]> {
   const lines: string[] = [];
-  for (const file of testFiles) {
+  for (const file of files) {
     const outcome = await ledger.once(file, () => {
       const words = ["test", ...(process.versions.deno ? ["--allow-all", "--no-check"] : []), file];
       const env = { ...process.env, ...variables };

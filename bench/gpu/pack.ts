@@ -10,7 +10,7 @@ import { buildNative } from "../../ffi/build/native.ts";
 import { root, run } from "../../ffi/build/steps.ts";
 import { pieceCount, piecePrefix } from "./setup.ts";
 
-const packages = ["zod", "yaml", "lru-cache", "@huggingface/jinja", "fast-check", "pure-rand"];
+const packages = ["zod", "yaml", "lru-cache", "@huggingface/jinja", "fast-check", "pure-rand", "@fastify/busboy"];
 /** What building the back end and llama-server does not read, and the files that only editors and other runtimes do. */
 const spare =
   /llama\.cpp\/(models|docs|media|benches|tests|examples|tools\/ui\/(src|docs|tests))\/|\.(map|d\.[cm]?ts)$|libggml-cuda\.so$/;

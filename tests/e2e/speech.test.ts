@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { anyGpu, hostGpu } from "../support/host-gpu/build.ts";
 import { refusal } from "../support/pooling.ts";
 import { scratchFiles } from "../support/scratch.ts";
 import { ONE_CPU_THREAD, SLOW, startPlumbline, startServer, suiteServer, whenServing } from "../support/server.ts";
@@ -20,8 +19,8 @@ const second = sampled(voice, 1);
 const seconds = (count) => joined(...new Array(count).fill(second));
 const scripted = writeTinyWhisper(file("scripted"), { scripts: SCRIPTS });
 
-async function withServer(model, flags, work, variables = {}) {
-  const server = await startServer(model, flags, { ...env, ...variables });
+async function withServer(model, flags, work) {
+  const server = await startServer(model, flags, env);
   try {
     return await work(server);
   } finally {
@@ -124,30 +123,11 @@ test("an English-only model with no generation config, quantised, refuses what i
   });
 });
 
-describe("a model with random weights", () => {
-  const model = writeTinyWhisper(file("random"), {
-    config: { encoder_attention_heads: 1, decoder_attention_heads: 1 },
-  });
-  const server = suiteServer(() => startServer(model, [], env));
-  const tokens = async (fields) => (await transcribe(server, second, fields)).segments.flatMap((each) => each.tokens);
-
-  test("samples by its seed", SLOW, async () => {
-    const [first, again, other] = await Promise.all([1, 1, 2].map((seed) => tokens({ temperature: 1, seed })));
+test("a model samples by the request's seed", SLOW, async () => {
+  await withServer(writeTinyWhisper(file("random")), [], async (server) => {
+    const sampledWith = async (seed) => (await transcribe(server, second, { temperature: 1, seed })).segments;
+    const [first, again, other] = await Promise.all([1, 1, 2].map(sampledWith));
     assert.deepEqual(again, first);
     assert.notDeepEqual(other, first);
-  });
-
-  test("gives the same on a GPU, and one that is too small for it says so", SLOW, async () => {
-    const fields = { ...WORDS, temperature: 0.001, seed: 1, max_completion_tokens: 6 };
-    const due = await transcribe(server, second, fields);
-    const onGpu = async (gpu) => {
-      assert.doesNotMatch(gpu.log(), /Running on the CPU/);
-      const { segments, words } = await transcribe(gpu, second, fields);
-      assert.deepEqual([segments[0].tokens, words.length], [due.segments[0].tokens, due.words.length]);
-      assert.ok(Math.abs(segments[0].avg_logprob - due.segments[0].avg_logprob) < 0.02);
-    };
-    await withServer(model, ["--device", "cuda"], onGpu, anyGpu());
-    if (process.env.PLUMBLINE_REAL_GPU) return;
-    await assert.rejects(withServer(model, ["--device", "cuda"], onGpu, hostGpu(2 ** 20)), /needs \d+ MiB on the GPU/);
   });
 });

@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { buildFolder } from "../../ffi/build/steps.ts";
+import { llamaSource } from "../../ffi/build/llama-cpp.ts";
 import { decodeSound } from "../../ffi/sound.ts";
 import { skipUnless } from "./needs.ts";
 import { samplesOf, wav } from "./sound.ts";
@@ -29,7 +28,11 @@ export async function transcribe(server, samples, fields = {}, options = {}) {
 
 export function joined(...parts) {
   const all = new Int16Array(parts.reduce((sum, part) => sum + part.length, 0));
-  parts.reduce((at, part) => (all.set(part, at), at + part.length), 0);
+  let at = 0;
+  for (const part of parts) {
+    all.set(part, at);
+    at += part.length;
+  }
   return all;
 }
 
@@ -64,10 +67,7 @@ export async function samplesIn(path) {
 }
 
 /** Seventeen seconds of a person reading English, which come with llama.cpp's source. */
-export function recording() {
-  const source = readdirSync(buildFolder).find((name) => /^llama-source-\w+$/.test(name));
-  return samplesIn(join(buildFolder, source, "llama.cpp/tools/mtmd/test-2.mp3"));
-}
+export const recording = () => samplesIn(join(llamaSource(), "tools/mtmd/test-2.mp3"));
 
 export const needsEspeak = () => skipUnless(spawnSync("espeak-ng", ["--version"]).status === 0, "espeak-ng on PATH");
 

@@ -7,7 +7,6 @@ import { tensorMaker, tinyTokenizer } from "./tiny-checkpoint.ts";
 import { writeJson } from "./tiny-pooling-models.ts";
 import { writeSafetensors } from "./write-safetensors.ts";
 
-const WIDTH = 64;
 const SPECIALS = [
   ...["endoftext", "startoftranscript", "en", "de", "ja", "translate", "transcribe"],
   ...["startoflm", "startofprev", "nospeech", "notimestamps"],
@@ -38,7 +37,7 @@ export function writeTinyWhisper(folder, { scripts, config = {}, generation = {}
   const special = (name) => spellings.length + SPECIALS.indexOf(name);
   const firstTime = spellings.length + SPECIALS.length;
   const full = {
-    ...{ architectures: ["WhisperForConditionalGeneration"], model_type: "whisper", d_model: WIDTH, num_mel_bins: 80 },
+    ...{ architectures: ["WhisperForConditionalGeneration"], model_type: "whisper", d_model: 64, num_mel_bins: 80 },
     ...{ encoder_layers: 2, encoder_attention_heads: 2, encoder_ffn_dim: 128, max_source_positions: 1500 },
     ...{ decoder_layers: 2, decoder_attention_heads: 2, decoder_ffn_dim: 96, max_target_positions: 64 },
     ...{ decoder_start_token_id: special("startoftranscript"), tie_word_embeddings: !scripts },
@@ -80,44 +79,45 @@ export function writeTinyWhisper(folder, { scripts, config = {}, generation = {}
 /** If it `recites`, the decoder's layers add nothing to a token's embedding. */
 function weightsOf(config, recites) {
   const { matrix, around } = tensorMaker(11);
+  const width = config.d_model;
   const dense = (name, rows, columns, gain) => ({
     [`${name}.weight`]: matrix([rows, columns], gain),
     ...(!name.endsWith("k_proj") && { [`${name}.bias`]: gain ? around(0, rows) : matrix([rows], 0) }),
   });
-  const norm = (name) => ({ [`${name}.weight`]: around(1, WIDTH), [`${name}.bias`]: around(0, WIDTH) });
+  const norm = (name) => ({ [`${name}.weight`]: around(1, width), [`${name}.bias`]: around(0, width) });
   const attention = (name, gain) => [
-    ...["q", "k", "v"].map((part) => dense(`${name}.${part}_proj`, WIDTH, WIDTH, 1.5)),
-    { ...dense(`${name}.out_proj`, WIDTH, WIDTH, gain), ...norm(`${name}_layer_norm`) },
+    ...["q", "k", "v"].map((part) => dense(`${name}.${part}_proj`, width, width, 1.5)),
+    { ...dense(`${name}.out_proj`, width, width, gain), ...norm(`${name}_layer_norm`) },
   ];
   const side = (name, gain) =>
     Array.from({ length: config[`${name}_layers`] }, (_, index) => `model.${name}.layers.${index}`).flatMap((layer) => [
       ...attention(`${layer}.self_attn`, gain),
       ...(name === "decoder" ? attention(`${layer}.encoder_attn`, gain) : []),
-      dense(`${layer}.fc1`, config[`${name}_ffn_dim`], WIDTH, 1),
-      { ...dense(`${layer}.fc2`, WIDTH, config[`${name}_ffn_dim`], gain), ...norm(`${layer}.final_layer_norm`) },
+      dense(`${layer}.fc1`, config[`${name}_ffn_dim`], width, 1),
+      { ...dense(`${layer}.fc2`, width, config[`${name}_ffn_dim`], gain), ...norm(`${layer}.final_layer_norm`) },
       norm(`model.${name}.layer_norm`),
     ]);
   return Object.assign({}, ...side("encoder", 1), ...side("decoder", recites ? 0 : 1), {
-    "model.encoder.conv1.weight": matrix([WIDTH, config.num_mel_bins, 3], 0.2),
-    "model.encoder.conv1.bias": around(0, WIDTH),
-    "model.encoder.conv2.weight": matrix([WIDTH, WIDTH, 3], 0.2),
-    "model.encoder.conv2.bias": around(0, WIDTH),
-    "model.encoder.embed_positions.weight": matrix([config.max_source_positions, WIDTH], 2),
-    "model.decoder.embed_positions.weight": matrix([config.max_target_positions, WIDTH], recites ? 0 : 4),
-    "model.decoder.embed_tokens.weight": matrix([config.vocab_size, WIDTH], 2),
-    ...(!config.tie_word_embeddings && { "proj_out.weight": matrix([config.vocab_size, WIDTH], 2) }),
+    "model.encoder.conv1.weight": matrix([width, config.num_mel_bins, 3], 0.2),
+    "model.encoder.conv1.bias": around(0, width),
+    "model.encoder.conv2.weight": matrix([width, width, 3], 0.2),
+    "model.encoder.conv2.bias": around(0, width),
+    "model.encoder.embed_positions.weight": matrix([config.max_source_positions, width], 2),
+    "model.decoder.embed_positions.weight": matrix([config.max_target_positions, width], recites ? 0 : 4),
+    "model.decoder.embed_tokens.weight": matrix([config.vocab_size, width], 2),
+    ...(!config.tie_word_embeddings && { "proj_out.weight": matrix([config.vocab_size, width], 2) }),
   });
 }
 
 /** Each token of a chain has an element of the embedding to itself, which the head turns into the next token. */
-function reciting({ vocab_size: size }, chains) {
-  const [words, head] = [new Float32Array(size * WIDTH), new Float32Array(size * WIDTH)];
+function reciting({ vocab_size: size, d_model: width }, chains) {
+  const [words, head] = [new Float32Array(size * width), new Float32Array(size * width)];
   const links = chains.flatMap((chain) => chain.slice(1).map((next, at) => [chain[at], next]));
   for (const [element, [token, next]] of links.entries()) {
-    words[token * WIDTH + element] = 1;
-    head[next * WIDTH + element] = 4;
+    words[token * width + element] = 1;
+    head[next * width + element] = 4;
   }
-  const tensor = (values) => ({ dtype: "F32", shape: [size, WIDTH], data: [new Uint8Array(values.buffer)] });
+  const tensor = (values) => ({ dtype: "F32", shape: [size, width], data: [new Uint8Array(values.buffer)] });
   return { "model.decoder.embed_tokens.weight": tensor(words), "proj_out.weight": tensor(head) };
 }
 

@@ -49,11 +49,15 @@ export function loadSpeech(settings: EngineSettings, speech: Speech, found = ins
     const vocabulary = Model.loadVocabulary(path);
     const network = new SpeechNetwork(path, speech.shape, { gpu, threads, packs: machine.cpuKernels.packs });
     warmUp(network, speech, gpu !== undefined);
+    const { fallback } = network;
+    const warnings = fallback
+      ? [`Warning: the GPU has no ${fallback} kernel for this model, so the CPU runs that`]
+      : [];
     const facts = {
       contextLength: speech.shape.textPositions,
       seat: { gpus: machine.gpus.length, offload: 0 },
       hostBytes: engineBytes + (gpu ? 0 : weightBytes(settings) + workBytes(speech)),
-      notes: describeMachine(machine, threads.count),
+      notes: [...describeMachine(machine, threads.count), ...warnings],
     };
     return { speech, network, threads, facts, bytesOf: (token) => tokenBytes(vocabulary, token) };
   } catch (error) {

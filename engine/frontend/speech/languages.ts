@@ -30,12 +30,14 @@ export function languageName(code: string): string {
   return NAMES.get(code)?.[0] ?? code;
 }
 
+const nameOf = (tag: string): string => new Intl.DisplayNames("en", { type: "language" }).of(tag)?.toLowerCase() ?? tag;
+
 /** Which of `codes` is meant by a code such as `de`, `deu`, `pt-BR` or `en_US.UTF-8`, or by an English name. */
 export function findLanguage(typed: string, codes: readonly string[]): string | undefined {
   const find = (word: string): string | undefined =>
     codes.find((code) => code === word || NAMES.get(code)?.includes(word));
   const whole = typed.trim().toLowerCase();
   const tag = /^[a-z]{2,3}(?=$|[-_])/.exec(whole)?.[0];
-  // The canonical form turns three letters into two, and an old code into its successor.
-  return find(whole) ?? (tag === undefined ? undefined : (find(tag) ?? find(new Intl.Locale(tag).language)));
+  // The runtime knows the names of codes of three letters, and of old ones.
+  return find(whole) ?? (tag === undefined ? undefined : (find(tag) ?? find(nameOf(tag))));
 }

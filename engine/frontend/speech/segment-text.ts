@@ -46,9 +46,10 @@ const CLOSES = /^[\p{Pe}\p{Pf}\p{Po}]+$/u;
 /** A word keeps the space before it and the punctuation around it. With no spaces, each piece is a word. */
 function joinWords(pieces: readonly Word[], isSpaced: boolean): Word[] {
   const words: Word[] = [];
-  for (const piece of pieces) {
+  const lastSpoken = pieces.findLastIndex(({ text }) => text.trim() !== "");
+  for (const [index, piece] of pieces.entries()) {
     const last = words.at(-1);
-    const continues = isSpaced ? !/^\s/.test(piece.text) : CLOSES.test(piece.text);
+    const continues = index > lastSpoken || (isSpaced ? !/^\s/.test(piece.text) : CLOSES.test(piece.text));
     if (last === undefined || !(continues || OPENS.test(last.text))) words.push(piece);
     else words[words.length - 1] = { text: last.text + piece.text, start: last.start, end: piece.end };
   }

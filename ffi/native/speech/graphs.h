@@ -23,7 +23,6 @@ struct SpeechState {
     std::vector<Cache> sound, text;
 
     SpeechState(const SpeechShape &shape, ggml_backend_t backend);
-    size_t bytes() const { return ggml_backend_buffer_get_size(buffer.get()); }
 
   private:
     ggml_context_ptr tensors;

@@ -18,6 +18,7 @@ template <class Value> void fill(ggml_tensor *input, const std::vector<Value> &v
 class Runner {
   public:
     std::optional<pl::SpeechGraph> current;
+    const char *fallback = nullptr;
 
     explicit Runner(std::vector<ggml_backend_t> backends)
         : scheduler(ggml_backend_sched_new(backends.data(), nullptr, backends.size(), pl::SpeechGraph::most_nodes,
@@ -25,9 +26,15 @@ class Runner {
 
     void place() {
         ggml_backend_sched_reset(scheduler.get());
-        if (ggml_backend_sched_alloc_graph(scheduler.get(), current->graph)) return;
-        current.reset();
-        throw std::runtime_error("there is no room for its work buffers");
+        if (!ggml_backend_sched_alloc_graph(scheduler.get(), current->graph)) {
+            current.reset();
+            throw std::runtime_error("there is no room for its work buffers");
+        }
+        const ggml_backend_t first = ggml_backend_sched_get_backend(scheduler.get(), 0);
+        for (int i = 0; i < ggml_graph_n_nodes(current->graph); i++) {
+            ggml_tensor *node = ggml_graph_node(current->graph, i);
+            if (ggml_backend_sched_get_tensor_backend(scheduler.get(), node) != first) fallback = ggml_op_desc(node);
+        }
     }
 
     // Writes the graph's outputs one after another.
@@ -38,10 +45,6 @@ class Runner {
             ggml_backend_tensor_get(output, out, 0, ggml_nbytes(output));
             out += ggml_nelements(output);
         }
-    }
-
-    size_t bytes_on(ggml_backend_t backend) const {
-        return ggml_backend_sched_get_buffer_size(scheduler.get(), backend);
     }
 
   private:
@@ -109,12 +112,10 @@ PL_EXPORT SpeechNetwork *pl_speech_load(const char *path, const pl::SpeechShape 
     });
 }
 
-// What it has taken so far, on the GPU or on the host.
-PL_EXPORT double pl_speech_bytes(const SpeechNetwork *network, bool on_gpu) {
-    ggml_backend_t backend = on_gpu ? network->gpu.get() : network->backends.back();
-    if (!backend) return 0;
-    const size_t kept = backend == network->backends[0] ? network->weights.bytes() + network->state.bytes() : 0;
-    return kept + network->one_token.bytes_on(backend) + network->others.bytes_on(backend);
+// The name of an operation that the GPU has left to the CPU so far, if there is one.
+PL_EXPORT int32_t pl_speech_fallback(const SpeechNetwork *network, char *out, int32_t capacity) {
+    const char *name = network->others.fallback ? network->others.fallback : network->one_token.fallback;
+    return name ? pl::copy_out(name, out, capacity) : -1;
 }
 
 // The stages are the stem, which reads `features`, then the encoder's layers, and then one for each of the decoder's.

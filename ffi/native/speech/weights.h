@@ -14,7 +14,6 @@ class GgufWeights {
 
     ggml_tensor *find(const std::string &name) const { return ggml_get_tensor(tensors.get(), name.c_str()); }
     ggml_tensor *get(const std::string &name) const;
-    size_t bytes() const { return ggml_backend_buffer_get_size(buffer.get()); }
 
   private:
     ggml_context_ptr tensors;

@@ -1,7 +1,7 @@
 // Converting Whisper checkpoints: what is stored, what is read at each start, and what is refused.
 
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { after, before, test } from "node:test";
 import { narrowed } from "../../../models/convert/speech/matrices.ts";
 import { valuesOf } from "../../../models/convert/tensors/floats.ts";
 import { resolveModel } from "../../../models/resolve.ts";
@@ -10,6 +10,12 @@ import { writeJson } from "../../support/tiny-pooling-models.ts";
 import { convertTinyWhisper, writeTinyWhisper } from "../../support/tiny-whisper.ts";
 
 const file = scratchFiles();
+const usualCache = process.env.PLUMBLINE_CACHE;
+before(() => Object.assign(process.env, { PLUMBLINE_CACHE: file("cache") }));
+after(() => {
+  if (usualCache === undefined) delete process.env.PLUMBLINE_CACHE;
+  else process.env.PLUMBLINE_CACHE = usualCache;
+});
 const config = { max_source_positions: 50 };
 
 test("F32 weights are stored as F16 only if that changes none of them", () => {
@@ -23,29 +29,22 @@ test("F32 weights are stored as F16 only if that changes none of them", () => {
 });
 
 test("an edit to the generation config needs no new conversion, and the GGUF serves without it", async () => {
-  const cache = process.env.PLUMBLINE_CACHE;
-  process.env.PLUMBLINE_CACHE = file("cache");
-  try {
-    const folder = writeTinyWhisper(file("edited"), { config, generation: { suppress_tokens: [5, -1, 1e6] } });
-    const resolve = (name) => resolveModel(name, { log() {} });
-    const first = await resolve(folder);
-    assert.deepEqual(first.speech.suppressed, [5]);
-    assert.deepEqual(first.speech.multilingual.languages, { en: 259, de: 260, ja: 261 });
-    writeJson(folder, "generation_config.json", {
-      language: "<|de|>",
-      alignment_heads: [
-        [1, 0],
-        [24, 3],
-      ],
-      prev_sot_token_id: null,
-    });
-    const { path, speech } = await resolve(folder);
-    assert.deepEqual([path, speech.multilingual.usualLanguage, speech.alignmentHeads], [first.path, "de", []]);
-    assert.deepEqual((await resolve(path)).speech, first.speech);
-  } finally {
-    if (cache === undefined) delete process.env.PLUMBLINE_CACHE;
-    else process.env.PLUMBLINE_CACHE = cache;
-  }
+  const folder = writeTinyWhisper(file("edited"), { config, generation: { suppress_tokens: [5, -1, 1e6] } });
+  const resolve = (name) => resolveModel(name, { log() {} });
+  const first = await resolve(folder);
+  assert.deepEqual(first.speech.suppressed, [5]);
+  assert.deepEqual(first.speech.multilingual.languages, { en: 259, de: 260, ja: 261 });
+  writeJson(folder, "generation_config.json", {
+    language: "<|de|>",
+    alignment_heads: [
+      [1, 0],
+      [24, 3],
+    ],
+    prev_sot_token_id: null,
+  });
+  const { path, speech } = await resolve(folder);
+  assert.deepEqual([path, speech.multilingual.usualLanguage, speech.alignmentHeads], [first.path, "de", []]);
+  assert.deepEqual((await resolve(path)).speech, first.speech);
 });
 
 test("a checkpoint that the graphs would compute differently is refused", async () => {
@@ -55,9 +54,11 @@ test("a checkpoint that the graphs would compute differently is refused", async 
     [{ config: { ...config, vocab_size: 400 } }, /does not end with a token for each time/],
     [{ config, generation: { lang_to_id: { "<|en|>": 9999 } } }, /<\|en\|> in lang_to_id .* one of the model's tokens/],
     [{ config, generation: { lang_to_id: {} } }, /lang_to_id .* must be a token for each language/],
-    [{ config: { ...config, d_model: 128 } }, /encoder.conv1.weight is \[64,80,3\], but .* \[128,80,3\]/],
   ];
   for (const [index, [options, message]] of refusals.entries()) {
     await assert.rejects(convertTinyWhisper(file(`refused-${index}`), options), message);
   }
+  const overridden = { hfOverrides: { num_mel_bins: 128 }, log() {} };
+  const folder = writeTinyWhisper(file("overridden"), { config });
+  await assert.rejects(resolveModel(folder, overridden), /conv1.weight is \[64,80,3\], but .* \[64,128,3\]/);
 });
