@@ -29,9 +29,9 @@ const file = scratchFiles();
 
 const speech = await sound.recording();
 const long = joined(speech, silence(1), sound.atSpeed(speech, 1.08), silence(0.5), speech.subarray(0, 6 * RATE + 77));
-const sentence = speech.subarray(0, 7 * RATE);
-const german = "Guten Morgen. Heute ist das Wetter sehr schön, und wir gehen mit den Kindern in die Schule.";
-const foreign = skipReal ? speech : await sound.spoken(file("german.wav"), "de", german);
+const sentence = speech.subarray(0, 7.9 * RATE);
+const spanish = "Buenos días. Mi hermano tiene una casa muy grande en la ciudad.";
+const foreign = skipReal ? speech : await sound.spoken(file("spanish.wav"), "es", spanish);
 
 const TRANSCRIPTS = {
   "a recording": { samples: speech },
@@ -102,9 +102,18 @@ for (const model of MODELS) {
       });
     }
 
-    test("silence, steady noise and a click give no words", { timeout }, async () => {
+    test("silence, noise and a click give no words", { timeout }, async () => {
       const click = joined(noise(2, 20), noise(0.02, 8000), noise(2, 20));
-      const quiet = [silence(0.01), silence(40), noise(1, 30), noise(35, 3), noise(9, 300, { memory: 0.99 }), click];
+      const swelling = noise(8, 100).map((sample, at) => sample * (1 + 0.8 * Math.sin((3 * at) / RATE)));
+      const quiet = [
+        swelling,
+        silence(0.01),
+        silence(40),
+        noise(1, 30),
+        noise(35, 3),
+        noise(9, 300, { memory: 0.99 }),
+        click,
+      ];
       for (const samples of quiet) assert.deepEqual((await transcribe(server, samples)).segments, []);
     });
 
@@ -114,7 +123,7 @@ for (const model of MODELS) {
       const plain = (words) => words.toLowerCase().match(/\w+/g);
       const alone = plain((await transcribe(server, sentence)).text);
       assert.deepEqual(plain(text), [...alone, ...alone]);
-      const isWithin = ({ start, end }) => [41, 60].some((at) => start > at - 1 && end < at + 8);
+      const isWithin = ({ start, end }) => [41, 60].some((at) => start > at - 1 && end < at + 9);
       assert.ok(segments.every(isWithin), JSON.stringify(segments.map(({ start, end }) => [start, end])));
     });
   });

@@ -51,16 +51,16 @@ export function open({ network, speech }: LoadedSpeech, job: SpeechJob): Opening
   return { tokens: [...lead, ...rest], language, noSpeechProbability, logits: logits.slice() };
 }
 
-/** It pauses after each token. If no temperature gives a sound result, the likeliest that does not loop is taken. */
+/** It pauses after each token. If no temperature gives a sound result, the first that does not loop is taken. */
 export function* decodeWindow(loaded: LoadedSpeech, job: SpeechJob, opening: Opening): Generator<void, Attempt> {
   const attempts: Attempt[] = [];
-  const loops = ({ compressionRatio }: Attempt): number => Number(compressionRatio > MOST_COMPRESSION);
+  const loops = ({ compressionRatio }: Attempt): boolean => compressionRatio > MOST_COMPRESSION;
   for (const temperature of job.temperatures) {
     const attempt = yield* decodeOnce(loaded, job, opening, temperature, attempts.length);
     if (attempt.meanLogprob < LEAST_LOGPROB ? opening.noSpeechProbability > NO_SPEECH : !loops(attempt)) return attempt;
     attempts.push(attempt);
   }
-  return attempts.sort((a, b) => loops(a) - loops(b) || b.meanLogprob - a.meanLogprob)[0] as Attempt;
+  return attempts.find((attempt) => !loops(attempt)) ?? (attempts[0] as Attempt);
 }
 
 function* decodeOnce(

@@ -1,11 +1,11 @@
-// Finds the silences in a window, for which Whisper would invent words. Steady noise is silence, however loud it is.
+// Finds the silences in a window, for which Whisper would invent words. Plain noise is silence, however loud it is.
 
 /** Power is summed over this many frames, and over each of this many groups of bands, which evens out noise. */
 const BLOCK = 10;
 const GROUPS = 8;
 /** The lowest twentieth of the bands is rumble and hum. */
 const RUMBLE = 0.05;
-/** A block is active if some group has this many times its least power within `NEARBY` blocks. Noise reaches about 3. */
+/** A block is active if some group has this many times its power in a block that is `NEARBY`. Noise reaches about 3. */
 const CONTRAST = 4;
 const NEARBY = 10;
 /** About the power in a band of samples that are 2 from zero. */
@@ -43,21 +43,34 @@ function activeBlocks(powers: Float32Array, bands: number): number[] {
   const blocks = Math.floor(powers.length / bands / BLOCK);
   const lowest = Math.round(bands * RUMBLE);
   const edge = (group: number): number => lowest + Math.round(((bands - lowest) * group) / GROUPS);
-  const levels = Array.from({ length: GROUPS }, (_, group) => {
-    const [from, to] = [edge(group), edge(group + 1)];
-    return Float64Array.from({ length: blocks }, (_, block) => meanOf(powers, bands, block, from, to));
+  const levels = Array.from({ length: blocks }, (_, block) =>
+    Float64Array.from({ length: GROUPS }, (_, group) => meanOf(powers, bands, block, edge(group), edge(group + 1))),
+  );
+  // Noise that follows digital silence is no contrast, so a block that has any, or is beside some, is not compared with.
+  const comparable = levels.map((level, block) => (hasEmptyFrame(powers, bands, block) ? undefined : level));
+  return [...levels.keys()].filter((block) => {
+    const level = levels[block] as Float64Array;
+    const others = comparable
+      .slice(Math.max(0, block - NEARBY), block + NEARBY + 1)
+      .filter((other) => other !== undefined);
+    // With nothing to compare with, these are bursts between digital silences.
+    return others.length > 0
+      ? others.some((other) => standsOut(level, other))
+      : level.some((power) => power > FAINTEST);
   });
-  // Noise that follows digital silence is no contrast, so a block that has any, or is beside some, sets no floor.
-  const isMuted = Array.from({ length: blocks }, (_, block) => hasEmptyFrame(powers, bands, block));
-  const isActive = (level: Float64Array, block: number): boolean => {
-    let floor = Number.POSITIVE_INFINITY;
-    for (let near = Math.max(0, block - NEARBY); near < Math.min(blocks, block + NEARBY + 1); near++) {
-      if (!isMuted[near]) floor = Math.min(floor, level[near] as number);
-    }
-    // With no floor at all, these are bursts between digital silences.
-    return (level[block] as number) > Math.max(FAINTEST, floor < Number.POSITIVE_INFINITY ? CONTRAST * floor : 0);
-  };
-  return [...isMuted.keys()].filter((block) => levels.some((level) => isActive(level, block)));
+}
+
+/** Noise that swells grows in all groups alike. Speech grows in some far more than in others. */
+function standsOut(level: Float64Array, other: Float64Array): boolean {
+  let [least, second, most] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY, 0];
+  for (let group = 0; group < GROUPS; group++) {
+    const power = level[group] as number;
+    const growth = power / (other[group] as number);
+    second = Math.min(second, Math.max(least, growth));
+    least = Math.min(least, growth);
+    if (power > FAINTEST) most = Math.max(most, growth);
+  }
+  return most > CONTRAST * Math.max(1, second);
 }
 
 function meanOf(powers: Float32Array, bands: number, block: number, from: number, to: number): number {

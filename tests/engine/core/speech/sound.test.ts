@@ -73,6 +73,8 @@ test("steady noise of any colour and level is silence, and so is noise that foll
     assert.ok("skip" in found, JSON.stringify(found));
   });
   fc.assert(property, runs(60));
+  const swelling = noise(8, 300).map((sample, at) => sample * (1 + 0.8 * Math.sin((3 * at) / RATE)));
+  assert.ok("skip" in surveyed(swelling));
   assert.ok("skip" in surveyed(mixed(sampled(tone(440), 3), noise(3, 20))));
 });
 
