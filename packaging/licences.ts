@@ -5,6 +5,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { cudaToolchain } from "../ffi/build/cuda-kernels.ts";
 import { llamaSource } from "../ffi/build/llama-cpp.ts";
+import { crateFolder } from "../ffi/build/rust.ts";
 import { BuildError, root, run } from "../ffi/build/steps.ts";
 import manifest from "../package.json" with { type: "json" };
 
@@ -52,6 +53,7 @@ export function components(pagedKernels = false): Component[] {
     ...(pagedKernels ? [fromFolder("FlashInfer", join(cudaToolchain(), "flashinfer-licenses"))] : []),
     fromFiles("Rust", "install Rust with rustup", join(rust, "COPYRIGHT-library.html")),
     ...crates(),
+    fromFolder("libopus", join(crateFolder("opusic-sys"), "opus")),
     ...bundled.map((name) => fromFolder(name, join(modules, name))),
   ];
 }

@@ -109,10 +109,9 @@ export function settingsOf(body: AudioBody, task: SpeechRequest["task"]): Omit<S
   if (body.stream && format !== "json" && format !== "text") {
     throw invalid(["stream"], `A stream has only the text, and cannot be ${format}. Leave out one of the two.`);
   }
-  const language = body.language ?? body.languages?.[0];
   return {
     task,
-    language: language?.toLowerCase() === "auto" ? undefined : language,
+    language: body.language ?? body.languages?.[0],
     prompt: [body.prompt, body.hotwords, body.keywords?.join(", ")].filter(Boolean).join(" ") || undefined,
     temperature: body.temperature,
     seed: body.seed,

@@ -36,6 +36,8 @@ export class Transcript implements EventSource<string> {
     private readonly stopping: AbortController,
   ) {
     this.usage = { outputTokens: 0, soundSeconds: Math.ceil(seconds) };
+    // A generator that waits for its reader would otherwise never clean up.
+    caller.signal.addEventListener("abort", () => void events.return?.().catch(() => {}));
   }
 
   static async start(transcriber: Transcriber, request: SpeechRequest, asker: Caller): Promise<Transcript> {

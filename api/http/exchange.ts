@@ -121,7 +121,7 @@ export class Exchange {
       prompt_tokens: usage?.promptTokens,
       cached_tokens: usage?.cachedTokens,
       output_tokens: usage?.outputTokens,
-      sound_seconds: usage?.soundSeconds,
+      ...(usage?.soundSeconds && { sound_seconds: usage.soundSeconds }),
       error: error?.code ?? error?.param,
     });
   }

@@ -22,8 +22,9 @@ const segmentOf = (text, index, { wordTimes }) => ({
  * function of the caller to wait for. A `script` that is an error is a refusal. `env` is in force while the app is made.
  */
 export function fakeSpeech(script = [" Guten Tag,", " liebe Welt."], { env = {}, ...app } = {}) {
-  const [calls, records] = [[], []];
+  const [calls, ended, records] = [[], [], []];
   async function* events(request, caller) {
+    using _ending = { [Symbol.dispose]: () => ended.push(request) };
     yield { type: "language", code: "de", name: "german" };
     let index = 0;
     for (const step of script) {
@@ -44,7 +45,7 @@ export function fakeSpeech(script = [" Guten Tag,", " liebe Welt."], { env = {},
   const log = { request: (record) => records.push(record), fault: (report) => assert.match(report, /engine crashed/) };
   Object.assign(process.env, env);
   try {
-    return { ...fakeServer("", { app: { models, log, ...app } }), calls, records };
+    return { ...fakeServer("", { app: { models, log, ...app } }), calls, ended, records };
   } finally {
     for (const name of Object.keys(env)) delete process.env[name];
   }

@@ -24,6 +24,9 @@ export const refusal = (message: string): Refusal => new Refusal(message, ["soun
 /** Throws for a file that is plainly of no use. `start` is its first bytes, as Latin-1. */
 export function checkStart(start: string): void {
   if (start === "") throw refusal(`The file is empty. ${ADVICE}`);
+  if (/^[ -~\x80-\xff]+\.\w{3,4}$/.test(start)) {
+    throw refusal("This is only a file's name or URL. Send its contents, as curl does with -F file=@NAME.");
+  }
   const name = OTHER_FORMATS.find(([pattern]) => pattern.test(start))?.[1];
   if (name) throw refusal(`The file is ${name}, which is not supported. ${ADVICE}`);
 }

@@ -13,7 +13,7 @@ import { fakeServer } from "../../support/fake-server.ts";
 import { CLIP, fakeSpeech, jsonOf, SAMPLES, TRANSCRIPTIONS, TRANSLATIONS, upload } from "../../support/fake-speech.ts";
 import { EFFORT, FUZZING, SEED } from "../../support/fuzz.ts";
 import { needsShared, shared } from "../../support/needs.ts";
-import { postJson } from "../../support/wire.ts";
+import { postJson, until } from "../../support/wire.ts";
 
 const server = fakeSpeech();
 const text = "Guten Tag, liebe Welt.";
@@ -120,10 +120,7 @@ test("fields reach the transcriber, however a client's language prints them", as
     ],
     [{ prompt: "Grüße 😀", hotwords: "ggml", "keywords[]": ["a b", "c"] }, { prompt: "Grüße 😀 ggml a b, c" }],
     [{ "languages[]": "fr" }, { language: "fr" }],
-    [
-      { language: "auto", model: "", prompt: "", temperature: "", seed: "None", response_format: "null", stream: "0" },
-      {},
-    ],
+    [{ language: "", model: "", prompt: "", temperature: "", seed: "None", response_format: "null", stream: "0" }, {}],
     [{ language: "undefined", top_p: "1.0", use_beam_search: "False", n: "1", include: "", user: "x" }, {}],
     [{ "chunking_strategy[type]": "server_vad", "timestamp_granularities[]": "segment", constructor: "x" }, {}],
   ]) {
@@ -137,7 +134,7 @@ test("a mistake is a 400 that names its field, and starts no work", async () => 
   for (const [fields, param, message] of [
     [{ file: null }, "file", /required/],
     [{ file: new Uint8Array() }, "file", /is empty/],
-    [{ file: Buffer.from("speech.mp3") }, "file", /not sound/],
+    [{ file: Buffer.from("Hello.") }, "file", /not sound/],
     [{ model: "test" }, "model", /"test" cannot transcribe. Use "ears"/],
     [{ response_format: "diarized_json" }, "response_format", /"vtt", but got "diarized_json"/],
     [{ temperature: "0,2" }, "temperature", /a number, but got "0,2"/],
@@ -181,6 +178,15 @@ test("a stream, folded, is the body", FUZZING, async () => {
     assert.equal(events.map(({ delta }) => delta).join(""), whole);
   });
   await fc.assert(property, { seed: SEED, numRuns: Math.ceil(15 * EFFORT) });
+});
+
+test("a stream that is dropped unread ends its transcriber", async () => {
+  const speaking = fakeSpeech(["a", "b", "c", "d", "e"]);
+  const { body } = await upload(speaking, { stream: true });
+  await sleep(20);
+  assert.deepEqual(speaking.ended, []);
+  await body.cancel();
+  await until(() => speaking.ended.length === 1 && speaking.calls[0].caller.signal.aborted);
 });
 
 test("a cue's text stays one line of text", () => {

@@ -61,20 +61,13 @@ test("a WAV is read whole, whatever lengths its header has", async () => {
   assert.deepEqual(await decode(scratch("cut.wav", wav(SAMPLES).subarray(0, -3))), SAMPLES.subarray(0, -2));
 });
 
-const box = (kind, ...contents) => {
-  const bytes = Buffer.concat([Buffer.alloc(4), ...[kind, ...contents].map((part) => Buffer.from(part, "latin1"))]);
-  bytes.writeUInt32BE(bytes.length);
-  return bytes;
-};
-
 test("a file that is of no use says why", async () => {
   const noise = Uint8Array.from({ length: 300_000 }, (_, at) => Math.imul(at ** 2, 0x9e37_79b1) >>> 24);
-  const table = box("stbl", box("stsz", "\0\0\0\0\0\0\0\0\xff\xff\xff\xff"));
-  const movie = box("moov", box("trak", box("mdia", box("minf", table))));
   for (const [bytes, message] of [
     ["", /is empty/],
     ["<html>Not found</html>", /not sound/],
     [noise, /not sound/],
+    ["my talk.mp3", /only a file's name/],
     ["#!AMR\n<", /is AMR, which is not supported/],
     [wav(new Int16Array()), /length is 0 s/],
     [wav(SAMPLES).subarray(0, 30), /damaged or cut short/],
@@ -83,7 +76,6 @@ test("a file that is of no use says why", async () => {
     [wav(SAMPLES, { channels: 0 }), /damaged/],
     [wav(SAMPLES, { rate: 1000, channels: 65_535 }), /damaged/],
     [wav(SAMPLES).fill(0x31, 20, 21), /codec is not supported/],
-    [Buffer.concat([box("ftyp", "M4A \0\0\0\0"), movie]), /damaged/],
   ]) {
     await assert.rejects(decode(scratch("bad", bytes)), (error) => {
       assert.deepEqual(error.field, ["sound"]);

@@ -1,7 +1,7 @@
 // Every container and codec against FFmpeg's samples, a browser's recordings, and damaged files.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, truncateSync } from "node:fs";
 import { before, describe, test } from "node:test";
 import fc from "fast-check";
 import { listen } from "../../../../api/http/listen.ts";
@@ -155,6 +155,22 @@ describe("formats", { skip: needsFfmpeg() }, () => {
     assert.ok(file.includes(plain));
     const samples = await decode(scratch("he", Buffer.from(file.replace(plain, extended), "latin1")));
     assert.deepEqual(samples, await decode(scratch("index-last.m4a")));
+  });
+
+  test("headers that make the decoder loop, panic or run out of memory harm only it", SLOW, async () => {
+    for (const [name, box, bytes, patienceMs, message] of [
+      ["fragmented.m4a", "trun", "\0\0\0\x01\xff\0\0\x01", 300, /no sound came of it/],
+      ["fragmented.m4a", "trun", "\0\0\0\x01\0\0\0\x01\xff\0\0\0", 60_000, /^$/],
+      ["index-first.m4a", "stsz", "\0\0\0\0\x18\0\0\0", 60_000, /out of memory/],
+    ]) {
+      const file = read(name);
+      file.write(bytes, file.indexOf(box) + 4, "latin1");
+      const path = scratch("found", file);
+      // Its first packet is now 384 MiB, and the file has them.
+      if (box === "stsz") truncateSync(path, 2 ** 29);
+      const pieces = decodeSound(path, patienceMs, new AbortController().signal);
+      await assert.rejects(Array.fromAsync(pieces), { kind: "damaged", message });
+    }
   });
 
   test("a damaged file gives sound or a fault of the file's", FUZZING, async () => {
