@@ -8,6 +8,7 @@ import { PROCESSOR_FILES } from "./checkpoint/files.ts";
 import { explainDiskError } from "./files/disk.ts";
 import { quantOf } from "./gguf/choose.ts";
 import { describeGguf } from "./gguf/describe.ts";
+import { readSpeech } from "./gguf/speech.ts";
 import { isOwnDownload, unfetchedFiles } from "./hub/absent-files.ts";
 import { cachedSource } from "./hub/cached-source.ts";
 import { hubCache, isOffline, withHubSettings } from "./hub/environment.ts";
@@ -146,11 +147,12 @@ function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
 
 async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<ModelFile> {
   const conversion = findConversion(recipeFor(source, wanted)) ?? (await convertCheckpoint(source, wanted));
-  const { path, method, pools } = conversion;
+  const { path, method, pools, hears } = conversion;
   const notes = conversion.notes.filter((note) => note !== OUTDATED_NOTE);
   for (const note of [...notes, ...methodWarning(wanted.quantization, method)]) wanted.log(note);
   const model = { path, ...readDefaults(source.folder) };
   if (pools) return { ...model, pooling: describeGguf(path).model.pooling };
+  if (hears) return { ...model, speech: readSpeech(path, describeGguf(path), source.folder) };
   const vision = await checkpointVision(source, conversion, wanted);
   if (!vision && model.chatTemplate !== undefined) return model;
   return { ...model, chatTemplate: readProcessorTemplate(source.folder), ...(vision && { vision }) };

@@ -33,7 +33,7 @@ export function gpusToSpreadOver(values: ModelValues): number {
 }
 
 export function engineSettings(
-  { path, pooling, vision }: ModelFile,
+  { path, pooling, speech, vision }: ModelFile,
   values: ModelValues,
   allowance: Allowance,
 ): EngineSettings {
@@ -42,6 +42,7 @@ export function engineSettings(
     ...allowance,
     path,
     pooling,
+    speech,
     vision: vision && {
       path: vision.path,
       bidirectional: vision.bidirectional,

@@ -35,14 +35,16 @@ function warnings(values: ModelValues): string[] {
   ];
 }
 
-/** The flags that mean nothing to a model that embeds or reranks. */
-function idleFlags({ pooling }: ModelFile): string[] {
-  if (!pooling) return [];
+/** The flags that mean nothing to a model that embeds, reranks or transcribes. */
+function idleFlags({ pooling, speech }: ModelFile): string[] {
+  if (!pooling && !speech) return [];
   return [
-    ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling.mode !== "rank"),
+    ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling?.mode !== "rank"),
     ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
     ...["generation-config", "override-generation-config"],
-    ...(pooling.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
+    ...(pooling?.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
+    ...(speech ? ["max-model-len", "max-num-seqs", "max-num-batched-tokens", "paged-attention"] : []),
+    ...(speech ? ["tensor-parallel-size"] : []),
   ];
 }
 
@@ -71,7 +73,9 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
       log(`Warning: a setting in --mm-processor-kwargs has no effect. ${fault}`),
     );
   if (runner === (file.pooling ? "generate" : "pooling")) {
-    const nature = file.pooling ? "embeds or reranks" : "generates text and declares no pooling";
+    const nature = file.pooling
+      ? "embeds or reranks"
+      : `${file.speech ? "transcribes" : "generates text"} and declares no pooling`;
     throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
   }
   const idleMedia = vision ? [] : Object.keys(mediaFlags).filter((flag) => !textOnly?.startsWith(`--${flag}`));
@@ -114,7 +118,11 @@ async function openModel(
   const { notes, hostBytes } = await client.start();
   for (const note of notes) log(note);
   onLoaded(hostBytes);
-  const { pooling } = file;
+  const { pooling, speech } = file;
+  if (speech) {
+    const { createSpeechModel } = await import("../../engine/frontend/speech-model.ts");
+    return createSpeechModel({ names, file, speech, vocabulary, client });
+  }
   if (pooling) {
     const { createPoolingModel } = await import("../../engine/frontend/pooling-model.ts");
     return createPoolingModel({ names, file, pooling, vocabulary, client, template: values["chat-template"], log });
@@ -150,7 +158,7 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<ServedMod
     fetched.push({ plan, file, bytes: ggufBytes(file.path) + (file.vision ? ggufBytes(file.vision.path) : 0) });
   }
   // Encoders go first: they have no cache that would grow into whatever is free.
-  const hasCache = ({ pooling }: ModelFile): number => Number(pooling?.streams ?? true);
+  const hasCache = ({ pooling, speech }: ModelFile): number => Number(pooling?.streams ?? !speech);
   fetched.sort((a, b) => hasCache(a.file) - hasCache(b.file) || b.bytes - a.bytes);
   const sizes = fetched.map(({ bytes }) => bytes);
   const shares = gpuShares(sizes);

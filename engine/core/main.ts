@@ -6,14 +6,19 @@ import { SetupError } from "../../common/setup-error.ts";
 import { native } from "../../ffi/library.ts";
 import { NativeError } from "../../ffi/native-error.ts";
 import type { FromEngine, ToEngine, Update } from "../protocol/messages.ts";
-import type { EngineSettings } from "../protocol/settings.ts";
+import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { idleStats } from "../protocol/stats.ts";
 import { EngineCore } from "./engine-core.ts";
 import { loadModel } from "./model-loader/load.ts";
-import { inspectMachine } from "./model-loader/machine.ts";
+import { inspectMachine, type Machine } from "./model-loader/machine.ts";
 import { loadPooler } from "./pooling/load.ts";
 import { PoolingEngine } from "./pooling/pooling-engine.ts";
 import { Profile } from "./profile.ts";
+import { hearWindow } from "./speech/hear-window.ts";
+import { loadSpeech } from "./speech/load.ts";
+import { SpeechEngine } from "./speech/speech-engine.ts";
+
+type Engine = EngineCore | PoolingEngine | SpeechEngine;
 
 const heartbeatMs = 500;
 
@@ -21,7 +26,7 @@ function send(message: FromEngine): void {
   process.send?.(message);
 }
 
-function report(engine: EngineCore | PoolingEngine, updates: readonly Update[] = []): void {
+function report(engine: Engine, updates: readonly Update[] = []): void {
   send({
     type: "step",
     updates,
@@ -29,19 +34,27 @@ function report(engine: EngineCore | PoolingEngine, updates: readonly Update[] =
   });
 }
 
-async function start(settings: EngineSettings): Promise<EngineCore | PoolingEngine | undefined> {
+function load(settings: EngineSettings, machine: Machine): { engine: Engine; facts: EngineFacts } {
+  const { pooling, speech, byPriority } = settings;
+  if (speech) {
+    const loaded = loadSpeech(settings, speech, machine);
+    return { engine: new SpeechEngine((job) => hearWindow(loaded, job), byPriority), facts: loaded.facts };
+  }
+  const loaded = pooling ? loadPooler(settings, pooling, machine) : loadModel(settings, machine);
+  const engine =
+    "pooler" in loaded ? new PoolingEngine(loaded, byPriority) : new EngineCore(loaded, undefined, byPriority);
+  return { engine, facts: loaded.facts };
+}
+
+async function start(settings: EngineSettings): Promise<Engine | undefined> {
   try {
     native().pl_become_engine();
     const machine = inspectMachine(settings);
     send({ type: "loading", onGpu: machine.gpus.length > 0 });
     // Lets the message out before the load blocks this thread.
     await sleep(0);
-    const loaded = settings.pooling ? loadPooler(settings, settings.pooling, machine) : loadModel(settings, machine);
-    const engine =
-      "pooler" in loaded
-        ? new PoolingEngine(loaded, settings.byPriority)
-        : new EngineCore(loaded, undefined, settings.byPriority);
-    send({ type: "ready", facts: loaded.facts });
+    const { engine, facts } = load(settings, machine);
+    send({ type: "ready", facts });
     // The server's watchdog treats a long silence as a hang.
     setInterval(report, heartbeatMs, engine);
     return engine;
@@ -53,7 +66,12 @@ async function start(settings: EngineSettings): Promise<EngineCore | PoolingEngi
   }
 }
 
-function handleMessage(engine: EngineCore | PoolingEngine, message: Exclude<ToEngine, { type: "load" }>): void {
+function handleMessage(engine: Engine, message: Exclude<ToEngine, { type: "load" }>): void {
+  if (engine instanceof SpeechEngine) {
+    if (message.type === "hear") engine.submit(message.id, message.job);
+    else if (message.type === "cancel") engine.cancel(message.id);
+    return;
+  }
   if (engine instanceof PoolingEngine) {
     if (message.type === "pool") engine.submit(message.id, message.inputs);
     else if (message.type === "cancel") engine.cancel(message.id);
@@ -70,11 +88,11 @@ function handleMessage(engine: EngineCore | PoolingEngine, message: Exclude<ToEn
 
 /** An exception or a native abort ends the process, and the supervisor starts another. */
 export function runEngineProcess(): void {
-  let engine: EngineCore | PoolingEngine | undefined;
+  let engine: Engine | undefined;
   let stepping = false;
 
   // Each step is a macrotask of its own, so that messages are read between steps.
-  const step = (running: EngineCore | PoolingEngine, profile: Profile): void => {
+  const step = (running: Engine, profile: Profile): void => {
     if (running.busy) {
       const outcome = running.step(profile, (updates) => report(running, updates));
       if (outcome === "worked") setImmediate(step, running, profile);

@@ -27,6 +27,7 @@ export interface ConversionPlan {
   readonly architecture: Architecture;
   readonly model: ModelMapping;
   readonly pools: boolean;
+  readonly hears: true | undefined;
   readonly precision: Precision;
   readonly metadata: Metadata;
   /** What the operator should know about the result, at every start. */
@@ -42,6 +43,7 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
   const declared = readRole(folder, config, architecture);
   const model = architecture.describe(config, declared.role);
   const tokenizer = mapTokenizer(folder, config);
+  const speech = architecture.speechMetadata?.(folder, config);
   const prefixed = Object.entries(model.metadata).map(([key, value]) => [`${architecture.ggufName}.${key}`, value]);
   const read = new Set([...config.asked, ...written.asked, ...Object.keys(TOWERS.get(architecture)?.defaults ?? {})]);
   const idle = Object.keys(textConfig(overrides)).filter((key) => !read.has(key));
@@ -50,6 +52,7 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
     architecture,
     model,
     pools: declared.role.kind !== "generate",
+    hears: speech && true,
     precision,
     metadata: {
       "general.architecture": architecture.ggufName,
@@ -57,6 +60,7 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
       ...Object.fromEntries(prefixed),
       ...tokenizer.metadata,
       ...declared.metadata,
+      ...speech,
     },
     notes: [
       ...(config.get("audio_config") ? ["This checkpoint's audio tower is left out, so it takes no sound."] : []),

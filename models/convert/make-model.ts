@@ -31,7 +31,7 @@ export async function convertCheckpoint(
 ): Promise<Conversion> {
   const { quantization } = recipe;
   const plan = planConversion(source.folder, recipe.overrides);
-  const { pools } = plan;
+  const { pools, hears } = plan;
   const { method = null, bits } = plan.precision;
   if (quantization && bits === 4) throw alreadyQuantized(source.name, "4-bit floats");
   const unquantized = quantization ? findConversion({ ...recipe, quantization: null }) : undefined;
@@ -52,11 +52,11 @@ export async function convertCheckpoint(
       using _guard = onInterrupt(abandon);
       return await convert(plan, files, path, log);
     };
-    if (!quantization) return { notes: await convertTo(target), method, pools };
+    if (!quantization) return { notes: await convertTo(target), method, pools, hears };
     const notes = unquantized?.notes ?? (await convertTo(`${target}.full`));
     quantizeFile(unquantized?.path ?? `${target}.full`, target, quantization, log);
     rmSync(`${target}.full`, { force: true });
-    return { notes, method, pools };
+    return { notes, method, pools, hears };
   });
 }
 

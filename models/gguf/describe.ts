@@ -9,6 +9,7 @@ import { partsOf } from "./choose.ts";
 import { TENSOR_TYPES, type TensorType } from "./format.ts";
 import { readPooling } from "./pooling.ts";
 import { type GgufHeader, readGgufHeader } from "./read.ts";
+import { readSpeech } from "./speech.ts";
 
 export interface GgufModel {
   readonly model: ModelFile;
@@ -29,6 +30,7 @@ export function describeGguf(path: string): GgufModel {
   const { metadata } = headers[0] as GgufHeader;
   const tensors = headers.flatMap((header) => header.tensors);
   const pooling = readPooling(path, { metadata, tensors });
+  const speech = readSpeech(path, { metadata });
   const text = (key: string): string | undefined => metadata.get(key)?.toString();
   // Seven digits undo the storage as a 32-bit float, which turns 0.6 into 0.60000002.
   const decimal = (value: unknown): number | undefined =>
@@ -40,6 +42,7 @@ export function describeGguf(path: string): GgufModel {
       endTokens: [],
       chatTemplate: joinTemplates(text("tokenizer.chat_template"), text("tokenizer.chat_template.tool_use")),
       ...(pooling && { pooling }),
+      ...(speech && { speech }),
     },
     metadata,
     tensors,

@@ -2,6 +2,7 @@
 
 import type { SamplerSettings } from "../../ffi/sampler.ts";
 import type { Pooling } from "./pooling.ts";
+import type { Speech } from "./speech.ts";
 import type { Vision } from "./vision.ts";
 
 /** A model on disk, in the form that the engine loads. */
@@ -15,6 +16,8 @@ export interface ModelFile {
   readonly chatTemplate: string | undefined;
   /** Set for a model that embeds or reranks, and does not generate. */
   readonly pooling?: Pooling;
+  /** Set for a model that turns speech into text, and does nothing else. */
+  readonly speech?: Speech;
   /** Set for a model that reads images. */
   readonly vision?: Vision;
 }

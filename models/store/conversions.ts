@@ -35,6 +35,8 @@ export interface Findings {
   readonly method: string | null;
   /** Whether it embeds or reranks. The GGUF's header says how, and other models start without reading that. */
   readonly pools?: boolean;
+  /** Likewise, whether it turns speech into text. */
+  readonly hears?: boolean;
 }
 
 export interface Conversion extends Recipe, Findings {

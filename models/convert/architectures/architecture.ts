@@ -39,4 +39,6 @@ export interface Architecture {
   readonly usualPooling?: "cls" | "last";
   /** Throws Unsupported for any setting that the graph would silently compute differently. */
   describe(config: JsonFields, role: Role): ModelMapping;
+  /** Set if it turns speech into text: the keys that say how. */
+  speechMetadata?(folder: string, config: JsonFields): Metadata;
 }

@@ -17,6 +17,7 @@ import { qwen35, qwen35Moe } from "./qwen3.5.ts";
 import { qwen3 } from "./qwen3.ts";
 import { qwen3Moe } from "./qwen3-moe.ts";
 import { qwen3Next } from "./qwen3-next.ts";
+import { whisper } from "./whisper.ts";
 
 const ARCHITECTURES: readonly Architecture[] = [
   llama,
@@ -37,6 +38,7 @@ const ARCHITECTURES: readonly Architecture[] = [
   gemma4,
   gemma4Unified,
   bert,
+  whisper,
 ];
 
 export function findArchitecture(config: JsonFields): Architecture {
