@@ -12,7 +12,8 @@ slow='clients e2e oracle packaging wire/shared-cases wire/families ffi/native ff
   api/page/page api/http/streams cli/check cli/commands/serve models/hub
   engine/chat/public-templates engine/core/same-answers engine/core/model-loader/device
   engine/core/model-loader/placement engine/core/model-loader/cpu-kernels engine/core/paged engine/tokenizer/encode
-  engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers'
+  engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers
+  engine/inputs/sound/formats api/http/forms'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models
@@ -24,7 +25,7 @@ case ${1:-all} in
   all)
     npm run setup
     npm ci --prefix tests/clients --no-audit --no-fund
-    PLUMBLINE_EXECUTABLE=$PWD/dist/plumbline bun test
+    PLUMBLINE_EXECUTABLE=$PWD/dist/plumbline bun test --timeout 120000 # Bun ignores the limit that a hook asks for.
     sh tests/run.sh deno
     ;;
   quick)

@@ -10,8 +10,10 @@ export interface Served {
   readonly name: string;
 }
 
+/** Speech models come last, since clients take the first for chat. */
 export function servedModels(models: readonly ServedModel[]): Served[] {
-  return models.flatMap((model) => model.names.map((name) => ({ model, name })));
+  const ordered = models.toSorted((a, b) => Number(Boolean(a.transcriber)) - Number(Boolean(b.transcriber)));
+  return ordered.flatMap((model) => model.names.map((name) => ({ model, name })));
 }
 
 /** A request that names no model gets the first, as in vLLM. */

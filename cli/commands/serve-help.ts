@@ -34,6 +34,8 @@ Environment:
   VLLM_API_KEY is the API key, unless a flag gives one.
   VLLM_IMAGE_FETCH_TIMEOUT is the seconds that an image's URL may take. Default: 5.
   VLLM_MEDIA_URL_ALLOW_REDIRECTS=0 refuses an image's URL that redirects.
+  VLLM_MAX_AUDIO_CLIP_FILESIZE_MB and VLLM_MAX_AUDIO_DECODE_DURATION_S limit a sound file. Default: 1024 and 14400.
+  VLLM_MAX_AUDIO_PREPROCESS_WORKERS lowers the number of sound files that are decoded at once. Default: 4.
   HF_TOKEN, HF_HOME, HF_HUB_CACHE, HF_ENDPOINT and HF_HUB_OFFLINE work as in Hugging Face's tools.
   PLUMBLINE_CACHE holds converted models and unpacked libraries. Default: ~/.cache/plumbline.
   PLUMBLINE_LOG=debug shows libllama's log.`;
