@@ -1,16 +1,33 @@
 // The one table of the native library's functions, and their types.
 
-import { fn, type Signature, type Values } from "./signature.ts";
-import { pictureSymbols } from "./symbols-picture.ts";
-import { speechSymbols } from "./symbols-speech.ts";
-
-export type { Signature };
-
 /** A native pointer. 0n is null. It is a plain value, so it can be sent to another thread of the process. */
 export type Handle = bigint;
 
+/** `u64` carries handles. `buffer` is the address of a typed array's contents, good for the length of the call. */
+interface Values {
+  bool: boolean;
+  i32: number;
+  f64: number;
+  u64: bigint;
+  buffer: ArrayBufferView;
+  void: undefined;
+}
+
+export interface Signature {
+  readonly parameters: readonly Exclude<keyof Values, "void">[];
+  readonly result: Exclude<keyof Values, "buffer">;
+}
+
+function fn<const P extends Signature["parameters"], const R extends Signature["result"]>(
+  parameters: P,
+  result: R,
+): { parameters: P; result: R } {
+  return { parameters, result };
+}
+
 /** Every function of ./native. Both runtimes bind this one table. */
 export const symbols = {
+  pl_init: fn(["bool"], "void"),
   pl_error: fn(["buffer", "i32"], "i32"),
   pl_become_engine: fn([], "void"),
   pl_library_open: fn(["buffer"], "bool"),
@@ -107,8 +124,16 @@ export const symbols = {
   pl_sample_start: fn(["u64", "buffer", "i32"], "bool"),
   pl_sample_finish: fn(["u64", "buffer", "i32"], "f64"),
   pl_address: fn(["buffer"], "u64"),
-  ...pictureSymbols,
-  ...speechSymbols,
+
+  pl_picture_measure: fn(["buffer", "i32", "buffer"], "bool"),
+  pl_picture_check: fn(["buffer", "i32", "bool"], "bool"),
+  pl_picture_tiles: fn(["buffer", "i32", "buffer", "buffer", "i32", "buffer"], "bool"),
+
+  pl_mel_powers: fn(["buffer", "i32", "i32", "buffer"], "void"),
+  pl_speech_load: fn(["buffer", "buffer", "u64", "u64", "bool"], "u64"),
+  pl_speech_fallback: fn(["u64", "buffer", "i32"], "i32"),
+  pl_speech_encode: fn(["u64", "i32", "buffer"], "bool"),
+  pl_speech_decode: fn(["u64", "buffer", "i32", "i32", "buffer", "i32", "buffer"], "bool"),
 } as const satisfies Record<string, Signature>;
 
 type Arguments<P extends Signature["parameters"]> = { -readonly [I in keyof P]: Values[P[I]] };
