@@ -26,6 +26,8 @@ export class Admission implements Caller, Place {
   private readonly stopping = new AbortController();
   readonly signal = this.stopping.signal;
   private account: Account | undefined;
+  /** Undefined once it has left. */
+  private cleanups: (() => void)[] | undefined = [];
   private leaveGate: (() => void) | undefined;
   /** A large body's memory. The gate answers for it until it has been tokenised. */
   private deferredBytes = 0;
@@ -62,6 +64,18 @@ export class Admission implements Caller, Place {
     this.resources.traffic.leave(this);
     this.account?.close();
     this.leaveGate?.();
+    for (const cleanup of this.cleanups ?? []) cleanup();
+    this.cleanups = undefined;
+  }
+
+  onLeave(cleanup: () => void): void {
+    if (this.cleanups) this.cleanups.push(cleanup);
+    else cleanup();
+  }
+
+  /** Ends the request with a 503, for want of room. */
+  turnAway(reason: string): void {
+    this.refuse(this.resources.traffic.full(reason));
   }
 
   refuse(error: ApiError): void {

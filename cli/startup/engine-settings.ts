@@ -35,7 +35,7 @@ export function gpusToSpreadOver(values: ModelValues): number {
 }
 
 export function engineSettings(
-  { path, pooling, vision, speculation }: FetchedModel,
+  { path, pooling, speech, vision, speculation }: FetchedModel,
   values: ModelValues,
   allowance: Allowance,
 ): EngineSettings {
@@ -44,6 +44,7 @@ export function engineSettings(
     ...allowance,
     path,
     pooling,
+    speech,
     vision: vision && {
       path: vision.path,
       bidirectional: vision.bidirectional,
