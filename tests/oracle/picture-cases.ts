@@ -43,7 +43,7 @@ const published = (...paths) => paths.filter(existsSync).map((path) => readFileS
 const inLlama = (name) => join(llamaSource(), `models/templates/${name}.jinja`);
 const inShared = (name) => `${shared}wire/templates/${name}.jinja`;
 
-/** `settings` are the image processor's and `outer` the processor's. `cheap` are the requests whose pixels are compared. */
+/** `settings` are the image processor's and `outer` the processor's. Pixels are compared under `cheap`. */
 const MODELS = {
   smolvlm: {
     processor: "idefics3",

@@ -1,6 +1,6 @@
 """Answers with what Transformers' processors make of images and of chats that hold them.
 
-Usage: pictures.py FOLDER. It reads FOLDER/questions.json, and writes FOLDER/answers.json and a tokenizer for each model.
+Usage: pictures.py FOLDER. It reads FOLDER/questions.json, and writes FOLDER/answers.json and the tokenizers.
 """
 
 import json
@@ -81,7 +81,9 @@ def answer_image(kind, processor, size, arguments, file):
         out = processor(images=[image], text=processor.image_token, add_special_tokens=False, **plain, **arguments)
     except (ValueError, RuntimeError) as error:
         return {"error": str(error)}
-    out["pixel_values"] = out["pixel_values"] if torch.is_tensor(out["pixel_values"]) else torch.stack(out["pixel_values"])
+    out["pixel_values"] = (
+        out["pixel_values"] if torch.is_tensor(out["pixel_values"]) else torch.stack(out["pixel_values"])
+    )
     tiles = tiles_of(kind, processor, out, kind == "gemma4" and gemma4_size(processor, shape, arguments))
     if file:
         image.save(file.with_suffix(".png"), compress_level=0)

@@ -1,4 +1,4 @@
-// What each kind of image processor implements: from an image's size and settings to its tiles and the text around them.
+// What each kind of image processor implements: from a size and settings to tiles and the text around them.
 
 import type { Json, JsonObject } from "../../../common/json.ts";
 import type { Cut, Filter } from "../../../ffi/picture.ts";

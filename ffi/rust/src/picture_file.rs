@@ -102,7 +102,7 @@ fn explain(error: ImageError) -> String {
     }
 }
 
-/// Rewrites the pixels from `start` on as RGB from 0 on. Rounds as Pillow's `paste` does, and keeps a sample's high byte.
+/// Rewrites the pixels from `start` on as RGB from 0 on. Rounds as Pillow does, and keeps a sample's high byte.
 fn to_rgb<const CHANNELS: usize, const BYTES: usize>(data: &mut [u8], start: usize) {
     for index in 0..(data.len() - start) / (CHANNELS * BYTES) {
         let pixel = &data[start + index * CHANNELS * BYTES..][..CHANNELS * BYTES];

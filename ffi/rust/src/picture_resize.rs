@@ -65,7 +65,8 @@ impl Raster {
     /// Resizes across and then down, and rounds after each. It holds only the rows that the next output row needs.
     pub fn cut(&self, cut: &Cut, out: &mut [u8]) -> Result<(), String> {
         let (width, height) = cut.size()?;
-        let fits = |start: i32, length: i32, whole| start >= 0 && length > 0 && start as usize + length as usize <= whole;
+        let fits =
+            |start: i32, length: i32, whole| start >= 0 && length > 0 && start as usize + length as usize <= whole;
         if !fits(cut.left, cut.box_width, self.width) || !fits(cut.top, cut.box_height, self.height) {
             return Err(format!("{cut:?} is outside a picture of {}x{}", self.width, self.height));
         }

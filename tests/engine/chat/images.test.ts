@@ -148,7 +148,7 @@ function conversation(steps) {
 }
 
 for (const [name, processor, template] of TEMPLATES) {
-  test(`with the template of ${name}, each image is shown once and in order, and earlier turns stay as they were`, () => {
+  test(`${name} shows each image once and in order, and earlier turns stay as they were`, () => {
     const shown = shownBy(template, PROCESSORS[processor].syntax);
     const steps = fc.tuple(fc.array(step, { maxLength: 2 }), content, fc.array(step, { maxLength: 4 }));
     const property = fc.property(steps, fc.constantFrom("open", "continue"), ([before, first, after], ending) => {

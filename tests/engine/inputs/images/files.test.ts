@@ -78,7 +78,7 @@ test("a colour profile that inflates without end costs the picture nothing", () 
   assert.equal(tasks.prepareChat(asking(png(56, 56, { extra: [profile] })), 99).images.length, 1);
 });
 
-test("a prompt that is too long is refused before its files are decoded, and a phone's photo is within the limits", () => {
+test("a phone's photo is within the limits, and a prompt that is too long is refused before any decoding", () => {
   for (const photo of [hollowPng(9248, 6936, { depth: 8, color: 6 }), hollowJpeg("\xc0", 8192)]) {
     assert.throws(() => tasks.prepareChat(asking(photo), 1000), PromptTooLong);
   }

@@ -1,4 +1,4 @@
-// The settings of image processors, and the tiles of images of any shape. tests/oracle/ compares them with Transformers'.
+// The settings of image processors, and the tiles of images of any shape.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
