@@ -1,5 +1,7 @@
 // The combinations of architecture, precision and tokenizer that are compared with Transformers.
 
+import { EFFORT } from "../support/fuzz.ts";
+
 const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
 
 /** The names are those of architectures.py, precisions.py and vocabularies.py. */
@@ -37,19 +39,23 @@ const TABLE = [
   ["gemma3", "f32", "gemma"],
   ["gemma3", "nvfp4", "gemma"],
   ["gemma3-wrapped", "bf16", "gemma"],
-  ["gemma4", "f32", "gemma"],
   ["gemma4-moe", "f32", "gemma"],
+  ["qwen2.5-vl", "f32", "qwen2"],
+  ["qwen3-vl-moe", "f32", "qwen2"],
+];
+
+/** For longer runs. vision.test.ts runs each of these architectures too, but for the experts. */
+const MORE = [
+  ["gemma4", "f32", "gemma"],
   ["gemma4-moe", "nvfp4-modelopt", "gemma"],
   ["gemma4-edge", "f32", "gemma"],
   ["gemma4-edge", "nvfp4", "gemma"],
   ["idefics3", "f32", "gpt2"],
-  ["qwen2.5-vl", "f32", "qwen2"],
   ["qwen3-vl", "f32", "qwen2"],
   ["qwen3-vl", "nvfp4", "qwen2"],
-  ["qwen3-vl-moe", "f32", "qwen2"],
 ];
 
-export const CASES = TABLE.map(([architecture, precision, tokenizer, options]) => ({
+export const CASES = [...TABLE, ...(EFFORT > 1 ? MORE : [])].map(([architecture, precision, tokenizer, options]) => ({
   name: `${architecture} in ${precision}${options?.overrides ? " with YaRN" : ""}`,
   ...{ architecture, precision, tokenizer, ...options },
 }));

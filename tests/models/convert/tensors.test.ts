@@ -8,7 +8,7 @@ import { after, test } from "node:test";
 import fc from "fast-check";
 import { decodeFloats, encodeBf16, valuesOf } from "../../../models/convert/tensors/floats.ts";
 import { E4M3, E5M2 } from "../../../models/convert/tensors/minifloats.ts";
-import { pickColumns, pickRows, stack, transpose } from "../../../models/convert/tensors/rearrange.ts";
+import { pickColumns, pickRows, reshape, stack, transpose } from "../../../models/convert/tensors/rearrange.ts";
 import { range } from "../../../models/convert/tensors/tensor.ts";
 import { openWeights } from "../../../models/convert/weights/weights.ts";
 import { readGgufHeader } from "../../../models/gguf/read.ts";
@@ -35,6 +35,20 @@ function withWeights(entries, use, blockShape = []) {
     closeSync(file);
   }
 }
+
+test("a reshaped tensor has the same numbers, in whatever order its rows are read", () => {
+  const extent = fc.integer({ min: 1, max: 5 });
+  const check = (rows, parts, width, picks) => {
+    const numbers = Float32Array.from(range(rows * parts * width));
+    withWeights({ w: entry("F32", [rows, parts * width], numbers) }, (weights) => {
+      const order = picks.map((pick) => pick % (rows * parts));
+      const due = order.flatMap((row) => range(width, (column) => row * width + column));
+      assert.deepEqual([...valuesOf(reshape(weights.get("w"), [rows, parts, width]), order)], due);
+      assert.throws(() => reshape(weights.get("w"), [rows + 1, parts, width]), /does not fit the weights/);
+    });
+  };
+  fc.assert(fc.property(extent, extent, extent, fc.array(fc.nat(), { minLength: 1 }), check), runs);
+});
 
 test("small floats have their published values, and BF16 rounds ties to even", () => {
   assert.deepEqual(
