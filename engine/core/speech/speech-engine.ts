@@ -12,13 +12,17 @@ interface Waiting {
   readonly since: number;
 }
 
+/** How long work of a lower priority waits for the next window of the request that has just run. */
+const PATIENCE_MS = 20;
+
 export class SpeechEngine {
   /** In order of arrival. */
   private readonly waiting = new Map<number, Waiting>();
   /** When each client that is being served last had a turn. One that has not yet goes first. */
   private readonly lastTurns = new Map<string, number>();
   private turns = 0;
-  private running: { readonly id: number; readonly hearing: Hearing; readonly queuedMs: number } | undefined;
+  private running: (Waiting & { readonly hearing: Hearing; readonly queuedMs: number }) | undefined;
+  private awaited = { priority: 0, until: 0 };
 
   constructor(
     private readonly hear: (job: SpeechJob) => Hearing,
@@ -40,13 +44,17 @@ export class SpeechEngine {
     this.running = undefined;
   }
 
-  step(profile: Profile, send: (updates: Update[]) => void): "worked" {
+  step(profile: Profile, send: (updates: Update[]) => void): "worked" | "waiting" {
     profile.lap("between");
     this.running ??= this.startNext();
+    if (this.running === undefined) return "waiting";
     const { id, hearing, queuedMs } = this.running;
     profile.count(1);
     try {
       const { done, value } = hearing.next();
+      if (done && value.next !== undefined) {
+        this.awaited = { priority: this.priorityOf(this.running), until: performance.now() + PATIENCE_MS };
+      }
       if (done) this.finish(send, { id, speech: { ...value, queuedMs } });
     } catch (error) {
       if (!(error instanceof JobFault)) throw error;
@@ -61,17 +69,24 @@ export class SpeechEngine {
     send([update]);
   }
 
-  private startNext(): NonNullable<SpeechEngine["running"]> {
-    const priority = ({ job }: Waiting): number => (this.byPriority ? job.origin.priority : 0);
+  private priorityOf({ job }: Waiting): number {
+    return this.byPriority ? job.origin.priority : 0;
+  }
+
+  private startNext(): SpeechEngine["running"] {
     const lastTurn = ({ job }: Waiting): number => this.lastTurns.get(job.origin.client) ?? 0;
-    const queue = [...this.waiting.values()].sort((a, b) => priority(a) - priority(b) || lastTurn(a) - lastTurn(b));
-    const { id, job, since } = queue[0] as Waiting;
+    const queue = [...this.waiting.values()].sort(
+      (a, b) => this.priorityOf(a) - this.priorityOf(b) || lastTurn(a) - lastTurn(b),
+    );
+    const first = queue[0] as Waiting;
+    if (this.priorityOf(first) > this.awaited.priority && performance.now() < this.awaited.until) return undefined;
+    const { id, job, since } = first;
     // The client that had the last turn may be about to send its next window.
     const clients = new Set(queue.map((each) => each.job.origin.client));
     for (const [client, turn] of this.lastTurns)
       if (!clients.has(client) && turn < this.turns) this.lastTurns.delete(client);
     this.lastTurns.set(job.origin.client, ++this.turns);
     this.waiting.delete(id);
-    return { id, hearing: this.hear(job), queuedMs: performance.now() - since };
+    return { ...first, hearing: this.hear(job), queuedMs: performance.now() - since };
   }
 }

@@ -25,8 +25,10 @@ pl::SpeechState::SpeechState(const SpeechShape &shape, ggml_backend_t backend)
     }
     buffer.reset(ggml_backend_alloc_ctx_tensors(tensors.get(), backend));
     if (!buffer) throw std::runtime_error("there is no room for its caches");
-    // A GPU multiplies hidden cells by zero, which would not hide a NaN.
-    if (!ggml_backend_buffer_is_host(buffer.get())) ggml_backend_buffer_clear(buffer.get(), 0);
+    // ggml multiplies hidden cells by zero, which would not hide a NaN.
+    for (const auto [keys, values] : text) {
+        for (ggml_tensor *cache : {keys, values}) ggml_backend_tensor_memset(cache, 0, 0, ggml_nbytes(cache));
+    }
 }
 
 pl::SpeechGraph::SpeechGraph(const SpeechShape &shape, const GgufWeights &weights, const SpeechState &state)

@@ -42,7 +42,7 @@ class SpeechGraph {
     ggml_tensor *embedded = nullptr, *cells = nullptr, *mask = nullptr;
     std::vector<ggml_tensor *> outputs;
 
-    static constexpr size_t most_nodes = 4096;
+    static constexpr size_t most_nodes = 8192;
     SpeechGraph(const SpeechShape &shape, const GgufWeights &weights, const SpeechState &state);
 
     // The encoder is cut into these stages, so that work can stop between them.

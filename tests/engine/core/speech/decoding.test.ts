@@ -81,12 +81,12 @@ test("alignment takes a single token, a single position, and more tokens than po
 
 /** Each window takes three steps. `more` says how many windows follow each job's first, as a server would send them. */
 function turnsOf(jobs, byPriority = false) {
-  const engine = new SpeechEngine(function* () {
+  const engine = new SpeechEngine(function* ({ next }) {
     yield* [undefined, undefined];
-    return { peak: 1 };
+    return { peak: 1, next };
   }, byPriority);
   const left = jobs.map(({ more = 0 }) => more);
-  const submit = (id) => engine.submit(id, { origin: { priority: 0, ...jobs[id] } });
+  const submit = (id) => engine.submit(id, { origin: { priority: 0, ...jobs[id] }, next: left[id] || undefined });
   for (const id of jobs.keys()) submit(id);
   const [order, due] = [[], []];
   while (engine.busy || due.length > 0) {
@@ -107,7 +107,16 @@ test("clients take turns at each window, however many files each has sent", () =
   const crowd = Array.from({ length: 4 }, () => ({ client: "a", more: 1 }));
   assert.equal(turnsOf([...crowd, { client: "b", more: 2 }, { client: "c" }]), "abcababaaaaa");
   assert.equal(turnsOf([{ client: "a", priority: 1 }, { client: "b" }]), "ab");
-  assert.equal(turnsOf([{ client: "a", priority: 1 }, { client: "b" }], true), "ba");
+  assert.equal(
+    turnsOf(
+      [
+        { client: "a", priority: 1 },
+        { client: "b", more: 2 },
+      ],
+      true,
+    ),
+    "bbba",
+  );
 });
 
 test("a cancel frees the running window at once, and a job's fault fails only that job", () => {
