@@ -43,12 +43,13 @@ def transcript(case):
     model, tokenizer = load(case["model"]), tf.AutoTokenizer.from_pretrained(case["model"])
     inputs = features_of(model, case["path"])
     prompt = tokenizer.get_prompt_ids(case["prompt"], return_tensors="pt") if "prompt" in case else None
-    asked = {"task": case.get("task", "transcribe"), "language": case.get("language"), "prompt_ids": prompt}
+    is_multilingual = model.generation_config.is_multilingual
+    asked = {"task": case.get("task", "transcribe"), "language": case.get("language")} if is_multilingual else {}
     times = {"return_timestamps": True, "return_segments": True, "return_token_timestamps": True}
-    segments = model.generate(**inputs, **asked, **times)["segments"][0]
+    segments = model.generate(**inputs, **asked, **times, prompt_ids=prompt)["segments"][0]
     opening = segments[0]["result"]["sequences"][0 if prompt is None else len(prompt) :]
     return {
-        "language": tokenizer.decode(opening[1]).strip("<|>"),
+        "language": tokenizer.decode(opening[1]).strip("<|>") if is_multilingual else "en",
         "segments": [
             {
                 "text": tokenizer.decode([token for token in each["tokens"].tolist() if token < tokenizer.eos_token_id]),

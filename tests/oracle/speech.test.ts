@@ -24,7 +24,7 @@ const timeout = 1_800_000;
 const skip = needsPython();
 // Where one model can be had from the hub, so can the others.
 const skipReal = skip || (await needsSmolLM()) || sound.needsEspeak();
-const MODELS = ["tiny", ...(EFFORT > 1 ? ["base", "small"] : [])].map((size) => `openai/whisper-${size}`);
+const MODELS = ["tiny", ...(EFFORT > 1 ? ["tiny.en", "base", "small"] : [])].map((size) => `openai/whisper-${size}`);
 const file = scratchFiles();
 
 const speech = await sound.recording();
@@ -40,6 +40,9 @@ const TRANSCRIPTS = {
   "a translation": { samples: foreign, task: "translate" },
   "a prompt": { samples: sentence, prompt: "the new york times, café 東京. all in lower case" },
 };
+
+const transcriptsFor = (model) =>
+  Object.entries(TRANSCRIPTS).filter(([, { samples }]) => !model.endsWith(".en") || samples !== foreign);
 
 const TOKENS = [258, 260, 263, 268, 72, 105, 33, 300, 300, 7];
 const SHAPES = {
@@ -59,7 +62,7 @@ for (const [index, [name, { config, ...rest }]] of Object.entries(SHAPES).entrie
   addCase(name, { ...rest, model, tokens: TOKENS, converted: await convertTinyWhisper(model, { config }) });
 }
 for (const model of skipReal ? [] : MODELS) {
-  for (const [name, asked] of Object.entries(TRANSCRIPTS)) addCase(`${model}: ${name}`, { ...asked, model });
+  for (const [name, asked] of transcriptsFor(model)) addCase(`${model}: ${name}`, { ...asked, model });
 }
 
 let answers = null;
@@ -76,7 +79,7 @@ for (const model of MODELS) {
   describe(model, { skip: skipReal }, () => {
     const server = suiteServer(() => startServer(model, [], { PLUMBLINE_CACHE: file("cache") }));
 
-    for (const [name, { samples, task, ...fields }] of Object.entries(TRANSCRIPTS)) {
+    for (const [name, { samples, task, ...fields }] of transcriptsFor(model)) {
       test(`${name} has Transformers' segments and word times`, { timeout }, async () => {
         const path = task ? "translations" : "transcriptions";
         const [ours, theirs] = await Promise.all([
