@@ -4,6 +4,7 @@ import { SetupError } from "../../common/setup-error.ts";
 import { parserWarnings } from "../../engine/chat/families/parser-names.ts";
 import { Supervisor } from "../../engine/client/supervisor.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
+import { withSettings } from "../../engine/inputs/images/settings.ts";
 import { ggufBytes } from "../../models/gguf/size.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { resolveModel } from "../../models/resolve.ts";
@@ -34,14 +35,16 @@ function warnings(values: ModelValues): string[] {
   ];
 }
 
-/** The flags that mean nothing to a model that embeds or reranks. */
-function idleFlags({ pooling }: ModelFile): string[] {
-  if (!pooling) return [];
+/** The flags that mean nothing to a model that embeds, reranks or transcribes. */
+function idleFlags({ pooling, speech }: ModelFile): string[] {
+  if (!pooling && !speech) return [];
   return [
-    ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling.mode !== "rank"),
+    ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling?.mode !== "rank"),
     ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
     ...["generation-config", "override-generation-config"],
-    ...(pooling.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
+    ...(pooling?.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
+    ...(speech ? ["max-model-len", "max-num-seqs", "max-num-batched-tokens", "paged-attention"] : []),
+    ...(speech ? ["tensor-parallel-size"] : []),
   ];
 }
 
@@ -55,10 +58,24 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
     "download-dir": cache,
   } = values;
   const { textOnly, processorArguments } = mediaSettings(values);
-  const file = await resolveModel(source, { revision, quantization, hfOverrides, token, cache, log });
-  const vision = textOnly ? undefined : file.vision;
+  const file = await resolveModel(source, {
+    revision,
+    quantization,
+    hfOverrides,
+    token,
+    cache,
+    textOnly: !!textOnly,
+    log,
+  });
+  const vision =
+    file.vision &&
+    withSettings(file.vision, processorArguments, (fault) =>
+      log(`Warning: a setting in --mm-processor-kwargs has no effect. ${fault}`),
+    );
   if (runner === (file.pooling ? "generate" : "pooling")) {
-    const nature = file.pooling ? "embeds or reranks" : "generates text and declares no pooling";
+    const nature = file.pooling
+      ? "embeds or reranks"
+      : `${file.speech ? "transcribes" : "generates text"} and declares no pooling`;
     throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
   }
   const idleMedia = vision ? [] : Object.keys(mediaFlags).filter((flag) => !textOnly?.startsWith(`--${flag}`));
@@ -68,8 +85,14 @@ async function fetchModel({ source, values }: ModelPlan): Promise<ModelFile> {
   return {
     ...file,
     samplingDefaults: { ...own, ...values["override-generation-config"] },
-    vision: vision && { ...vision, settings: { ...vision.settings, ...processorArguments } },
+    vision,
   };
+}
+
+function whyTextOnly({ vision }: ModelFile, flag: string | undefined): string {
+  if (flag) return `The server was started with ${flag}.`;
+  if (vision) return "Its vision tower could not be loaded. The server's start-up log says why.";
+  return "The server has no vision tower for it. If it should have one, the start-up log says what to do.";
 }
 
 async function openModel(
@@ -95,7 +118,11 @@ async function openModel(
   const { notes, hostBytes } = await client.start();
   for (const note of notes) log(note);
   onLoaded(hostBytes);
-  const { pooling } = file;
+  const { pooling, speech } = file;
+  if (speech) {
+    const { createSpeechModel } = await import("../../engine/frontend/speech-model.ts");
+    return createSpeechModel({ names, file, speech, vocabulary, client });
+  }
   if (pooling) {
     const { createPoolingModel } = await import("../../engine/frontend/pooling-model.ts");
     return createPoolingModel({ names, file, pooling, vocabulary, client, template: values["chat-template"], log });
@@ -110,7 +137,7 @@ async function openModel(
     vocabulary,
     client,
     media: rules,
-    whyTextOnly: textOnly ? `The server was started with ${textOnly}.` : "It has no vision tower. Send text instead.",
+    whyTextOnly: whyTextOnly(file, textOnly),
     chat: {
       ...parsers,
       defaultTemplateArguments: values["default-chat-template-kwargs"] ?? {},
@@ -131,7 +158,7 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<ServedMod
     fetched.push({ plan, file, bytes: ggufBytes(file.path) + (file.vision ? ggufBytes(file.vision.path) : 0) });
   }
   // Encoders go first: they have no cache that would grow into whatever is free.
-  const hasCache = ({ pooling }: ModelFile): number => Number(pooling?.streams ?? true);
+  const hasCache = ({ pooling, speech }: ModelFile): number => Number(pooling?.streams ?? !speech);
   fetched.sort((a, b) => hasCache(a.file) - hasCache(b.file) || b.bytes - a.bytes);
   const sizes = fetched.map(({ bytes }) => bytes);
   const shares = gpuShares(sizes);

@@ -1,4 +1,4 @@
-// What each kind of image processor implements: from an image's size and settings to its tiles and the text around them.
+// What each kind of image processor implements: from a size and settings to tiles and the text around them.
 
 import type { Json, JsonObject } from "../../../common/json.ts";
 import type { Cut, Filter } from "../../../ffi/picture.ts";
@@ -28,7 +28,8 @@ export interface Processor<Settings extends JsonObject = JsonObject> {
   readonly rules: Readonly<Record<string, Rule>>;
   /** The settings that are given in more than one way: for each other spelling, what it sets. */
   readonly spellings?: Readonly<Record<string, (value: Json) => JsonObject>>;
-  layOut(size: Size, settings: Settings): Layout;
+  /** One that is free to choose a size keeps a tile within `mostTokens`. */
+  layOut(size: Size, settings: Settings, mostTokens?: number): Layout;
 }
 
 export const FLAG: Rule = { wants: "true or false", takes: (value) => typeof value === "boolean" };

@@ -2,15 +2,16 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Caller } from "../caller.ts";
-import { decodeInline, isInline } from "./data-url.ts";
+import { inlineChunks, isInline } from "./data-url.ts";
 import { fetchImage, isWebUrl } from "./fetch-image.ts";
 import { FetchTurns } from "./fetch-turns.ts";
+import { joinBytes } from "./join-bytes.ts";
 import { readLocalFile } from "./local-file.ts";
 import type { Network } from "./network.ts";
 import { type MediaRules, Unavailable } from "./rules.ts";
 
 const turns = new FetchTurns({ all: 64, ofOneClient: 16 });
-/** All of a request's images, with their waits for a turn, get this many times the timeout of one. */
+/** All of a request's images get, from its first turn, this many times the timeout of one. */
 const TIMEOUTS_IN_ALL = 6;
 const MOST_URL_CHARACTERS = 16_384;
 /** How long decoding may keep other streams waiting. */
@@ -45,39 +46,40 @@ export class ImageLoader {
   }
 
   private async decode(source: string): Promise<Uint8Array> {
-    const decoding = decodeInline(source);
-    for (;;) {
-      if (performance.now() - this.paused > SLICE_MS) {
-        await sleep(0);
-        this.paused = performance.now();
-      }
+    const chunks: Uint8Array[] = [];
+    for (const chunk of inlineChunks(source)) {
+      chunks.push(chunk);
+      if (performance.now() - this.paused <= SLICE_MS) continue;
+      await sleep(0);
+      this.paused = performance.now();
       this.caller.signal.throwIfAborted();
-      const step = decoding.next();
-      if (!step.done) continue;
-      this.caller.hold(step.value.length);
-      return step.value;
     }
+    const file = await joinBytes(chunks);
+    this.caller.hold(file.length);
+    this.caller.signal.throwIfAborted();
+    return file;
   }
 
   private retrieve(source: string): Promise<Uint8Array> {
-    const url = source.length <= MOST_URL_CHARACTERS ? URL.parse(source) : null;
+    const url = URL.parse(source.slice(0, MOST_URL_CHARACTERS));
     if (!url || !(isWebUrl(url) || url.protocol === "file:")) {
       const start = JSON.stringify(source.slice(0, 40).toWellFormed());
       const wanted = "a data:, http:, https: or file: URL, or the base64 of a PNG, JPEG, WebP or GIF file";
       throw new Unavailable(`Expected ${wanted}, but the image starts with ${start}.`);
     }
+    if (source.length > MOST_URL_CHARACTERS)
+      throw new Unavailable(`The URL has over ${MOST_URL_CHARACTERS} characters.`);
     const file = this.remote.get(url.href) ?? this.inTurn(url);
     this.remote.set(url.href, file);
     return file;
   }
 
   private inTurn(url: URL): Promise<Uint8Array> {
-    if (this.deadline === undefined) {
-      // Other clients' large bodies must not wait for a slow host.
-      this.caller.prepared();
-      this.deadline = this.timeout(this.ending, TIMEOUTS_IN_ALL, "The request's images");
-    }
+    // Other clients' large bodies must not wait for a slow host.
+    if (this.remote.size === 0) this.caller.prepared();
     return turns.run(this.caller.client, this.signal, async () => {
+      this.signal.throwIfAborted();
+      this.deadline ??= this.timeout(this.ending, TIMEOUTS_IN_ALL, "The request's images");
       const { rules, network, caller } = this;
       const late = new AbortController();
       const timer = this.timeout(late, 1, "The image");

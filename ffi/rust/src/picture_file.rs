@@ -95,12 +95,14 @@ fn limit(bytes: u64) -> Limits {
 fn explain(error: ImageError) -> String {
     match error {
         ImageError::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => CUT_SHORT.into(),
+        // The GIF decoder's error has no kind that can be matched from here.
+        ImageError::Decoding(error) if error.to_string().ends_with("Unexpected End of File") => CUT_SHORT.into(),
         ImageError::Limits(_) => "a part of it is far larger than its picture needs".into(),
         _ => error.to_string().split_whitespace().collect::<Vec<_>>().join(" "),
     }
 }
 
-/// Rewrites the pixels from `start` on as RGB from 0 on. Rounds as Pillow's `paste` does, and keeps a sample's high byte.
+/// Rewrites the pixels from `start` on as RGB from 0 on. Rounds as Pillow does, and keeps a sample's high byte.
 fn to_rgb<const CHANNELS: usize, const BYTES: usize>(data: &mut [u8], start: usize) {
     for index in 0..(data.len() - start) / (CHANNELS * BYTES) {
         let pixel = &data[start + index * CHANNELS * BYTES..][..CHANNELS * BYTES];
