@@ -13,11 +13,11 @@ import { sha256 } from "./stage.ts";
 
 /** Recorded from that release's `pull` of the checkpoint below. */
 const RECORDED = {
-  folder: "sees-933db7af00b18ae1",
+  folder: "sees-576fb7ef5e3bf7a5",
   sha256: "5bd649e4e9b69468850423c6e4d56ae1cbaf8ccba5ecf9c3125dca51379c8b5e",
   fetched: ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors.index.json"],
   about: {
-    ...{ format: 1, converter: 1, source: "acme/sees", revision: "8cc21657bc7dc3ec43f9c0b3b6cd155a512924da" },
+    ...{ format: 1, converter: 1, source: "acme/sees", revision: "1cb4e424a0268998fd61a8e0d93b34c4de2098a3" },
     ...{ overrides: {}, quantization: null, method: null, pools: false, bytes: 1_342_304 },
     notes: ["This is a multimodal checkpoint. Only its text model is served."],
   },
@@ -27,7 +27,10 @@ const RECORDED = {
 async function restore({ root, hub, hubCache, converted }) {
   const source = join(root, "sees");
   writeTinyVisionCheckpoint(source);
-  const commit = hub.publish("acme/sees", filesIn(source));
+  // The commit depends on the files' order, and a folder's listing has none.
+  const files = Object.entries(filesIn(source)).sort(([a], [b]) => (a < b ? -1 : 1));
+  const commit = hub.publish("acme/sees", Object.fromEntries(files));
+  assert.equal(commit, RECORDED.about.revision);
   const place = (path, make) => {
     mkdirSync(dirname(path), { recursive: true });
     return make(path);
