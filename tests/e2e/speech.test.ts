@@ -6,9 +6,9 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { refusal } from "../support/pooling.ts";
 import { scratchFiles } from "../support/scratch.ts";
-import { ONE_CPU_THREAD, SLOW, startPlumbline, startServer, suiteServer, whenServing } from "../support/server.ts";
+import { ONE_CPU_THREAD, SLOW, startPlumbline, startServer, whenServing } from "../support/server.ts";
 import { sampled } from "../support/sound.ts";
-import { joined, sendSound, silence, transcribe, WORDS } from "../support/speech.ts";
+import { joined, sendSound, silence, testsOfServer, transcribe, WORDS } from "../support/speech.ts";
 import { writeTinyGguf } from "../support/tiny-checkpoint.ts";
 import { SCRIPTS, voice, writeTinyWhisper } from "../support/tiny-whisper.ts";
 
@@ -34,13 +34,13 @@ const metric = async (server, name) =>
   );
 
 describe("a speech model beside a chat model", () => {
-  const server = suiteServer(async () => {
+  const it = testsOfServer(async () => {
     const chat = await writeTinyGguf(file("chat"), "qwen3");
     const names = ["--served-model-name", "chat", "ears", "--max-num-seqs", "4"];
     return whenServing(startPlumbline(["serve", chat, scripted, "--port", "0", ...ONE_CPU_THREAD, ...names], env));
-  });
+  }, SLOW);
 
-  test("detects the language, and gives segments and words", SLOW, async () => {
+  it("detects the language, and gives segments and words", async (server) => {
     const { language, text, segments, words } = await transcribe(server, second, WORDS);
     assert.deepEqual([language, text], ["german", TEXT]);
     assert.deepEqual(
@@ -51,14 +51,14 @@ describe("a speech model beside a chat model", () => {
     assert.ok(words.every(({ start, end }, at) => start >= (words[at - 1]?.end ?? 0) && end >= start && end <= 1));
   });
 
-  test("translates, takes a language and a prompt, and stops at a limit on tokens", SLOW, async () => {
+  it("translates, takes a language and a prompt, and stops at a limit on tokens", async (server) => {
     assert.equal((await transcribe(server, second, {}, { path: "translations" })).text, "Good day world");
     const asked = await transcribe(server, second, { language: "ja-JP", prompt: "<|translate|><|0.00|>".repeat(99) });
     assert.deepEqual([asked.language, asked.text], ["japanese", TEXT]);
     assert.equal((await transcribe(server, seconds(61), { max_completion_tokens: 9 })).text, "Guten Tag, Welt. Schön");
   });
 
-  test("starts a window where sound starts, after any silence", SLOW, async () => {
+  it("starts a window where sound starts, after any silence", async (server) => {
     const { segments } = await transcribe(server, joined(silence(70), second, silence(9), second, silence(40)));
     assert.deepEqual(
       segments.map(({ start }) => Math.ceil(start - 0.1)),
@@ -66,7 +66,7 @@ describe("a speech model beside a chat model", () => {
     );
   });
 
-  test("refuses what it cannot do, and says which flags mean nothing to it", SLOW, async () => {
+  it("refuses what it cannot do, and says which flags mean nothing to it", async (server) => {
     const { error } = await transcribe(server, second, { language: "fr" }, { status: 400 });
     assert.equal(error.param, "language");
     assert.match(error.message, /does not know the language "fr".* de, en, ja\./);
@@ -81,7 +81,7 @@ describe("a speech model beside a chat model", () => {
     ]);
   });
 
-  test("a short sound passes a long one, and a client that leaves frees the engine", SLOW, async () => {
+  it("a short sound passes a long one, and a client that leaves frees the engine", async (server) => {
     const leaving = new AbortController();
     const long = await sendSound(server, seconds(750), { stream: true }, { signal: leaving.signal });
     await long.body.getReader().read();
@@ -99,7 +99,7 @@ describe("a speech model beside a chat model", () => {
     assert.equal(await metric(server, "vllm:num_requests_running"), 0);
   });
 
-  test("a transcript goes on after its engine is killed, with no segment lost or repeated", SLOW, async () => {
+  it("a transcript goes on after its engine is killed, with no segment lost or repeated", async (server) => {
     const response = await sendSound(server, seconds(600), { stream: true });
     const children = readdirSync(`/proc/${server.pid}/task`).flatMap(
       (task) => readFileSync(`/proc/${server.pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],

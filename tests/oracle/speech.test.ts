@@ -14,7 +14,7 @@ import { engineDefaults } from "../support/in-process.ts";
 import { needsPython, python } from "../support/needs.ts";
 import { assertClose } from "../support/pooling.ts";
 import { scratchFiles } from "../support/scratch.ts";
-import { startServer, suiteServer } from "../support/server.ts";
+import { startServer } from "../support/server.ts";
 import { needsSmolLM } from "../support/smollm.ts";
 import * as sound from "../support/speech.ts";
 import { convertTinyWhisper } from "../support/tiny-whisper.ts";
@@ -77,10 +77,10 @@ async function expected(name) {
 
 for (const model of MODELS) {
   describe(model, { skip: skipReal }, () => {
-    const server = suiteServer(() => startServer(model, [], { PLUMBLINE_CACHE: file("cache") }));
+    const it = sound.testsOfServer(() => startServer(model, [], { PLUMBLINE_CACHE: file("cache") }), { timeout });
 
     for (const [name, { samples, task, ...fields }] of transcriptsFor(model)) {
-      test(`${name} has Transformers' segments and word times`, { timeout }, async () => {
+      it(`${name} has Transformers' segments and word times`, async (server) => {
         const path = task ? "translations" : "transcriptions";
         const [ours, theirs] = await Promise.all([
           transcribe(server, samples, { ...fields, ...(!task && sound.WORDS) }, { path }),
@@ -105,7 +105,7 @@ for (const model of MODELS) {
       });
     }
 
-    test("silence, noise and a click give no words", { timeout }, async () => {
+    it("silence, noise and a click give no words", async (server) => {
       const click = joined(noise(2, 20), noise(0.02, 8000), noise(2, 20));
       const swelling = noise(8, 100).map((sample, at) => sample * (1 + 0.8 * Math.sin((3 * at) / RATE)));
       const quiet = [
@@ -120,7 +120,7 @@ for (const model of MODELS) {
       for (const samples of quiet) assert.deepEqual((await transcribe(server, samples)).segments, []);
     });
 
-    test("speech among long silences is all there, at its own times, and nothing else is", { timeout }, async () => {
+    it("speech among long silences is all there, at its own times, and nothing else is", async (server) => {
       const all = joined(silence(41), sentence, silence(12), sentence, silence(45));
       const { text, segments } = await transcribe(server, sound.mixed(all, noise(112, 10)));
       const plain = (words) => words.toLowerCase().match(/\w+/g);

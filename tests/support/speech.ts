@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { after, test } from "node:test";
 import { llamaSource } from "../../ffi/build/llama-cpp.ts";
 import { decodeSound } from "../../ffi/sound.ts";
 import { skipUnless } from "./needs.ts";
@@ -83,4 +84,15 @@ export function finish(work) {
     const { done, value } = work.next();
     if (done) return value;
   }
+}
+
+/** Call it inside `describe`. Its tests share a server, which the first starts: Bun gives a hook only 5 s. */
+export function testsOfServer(start, options) {
+  let started = null;
+  after(async () => (await started)?.stop());
+  return (name, run) =>
+    test(name, options, async () => {
+      started ??= start();
+      await run(await started);
+    });
 }
