@@ -9,6 +9,7 @@ import { type Contestants, compare, type Result, tableHead, tableRow } from "./c
 import { cpuWorkloads } from "./cpu-workloads.ts";
 import { cudaHostTable } from "./cuda/host-steps.ts";
 import { embeddingsLine } from "./embeddings.ts";
+import { imagesTable } from "./images.ts";
 import { largeModels, largeModelTable } from "./large-models.ts";
 import { cores, describeMachine, instructionSet } from "./machine.ts";
 import { openVinoTable } from "./openvino.ts";
@@ -73,13 +74,14 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   limit: () => kernelLimitLine(ours, [peerPrograms(set.forced).bench, "-m", path], prose),
   turn: () => nextTurnLine(ours, prose),
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
+  images: () => imagesTable(contestants, runs),
   speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
   "cuda-host": cudaHostTable,
 };
 /** These run only when `--only` names them. */
-const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "speech", "cuda-host"];
+const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "images", "speech", "cuda-host"];
 
 const known = [...workloads.map(({ name }) => name), ...Object.keys(extras)];
 const wanted = values.only?.split(",") ?? known.filter((name) => !optional.includes(name));

@@ -13,7 +13,7 @@ slow='clients e2e oracle packaging wire/shared-cases wire/families ffi/native ff
   engine/chat/public-templates engine/core/same-answers engine/core/model-loader/device
   engine/core/model-loader/placement engine/core/model-loader/cpu-kernels engine/core/paged engine/tokenizer/encode
   engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers
-  engine/inputs/sound/formats api/http/forms'
+  engine/inputs/sound/formats api/http/forms api/page/images cli/startup/images engine/core/vision'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models

@@ -69,8 +69,12 @@ export async function logprobs(setup: Setup, ledger: Ledger): Promise<string[]> 
   return lines;
 }
 
-/** Each takes the GPU if there is one. They cover decoding, preemption, drafts, grammars and embeddings. */
-const testFiles = ["tests/engine/core/paged/answers.test.ts", "tests/engine/core/model-loader/device.test.ts"];
+/** Each takes the GPU if there is one. They cover decoding, preemption, drafts, grammars, embeddings and images. */
+const testFiles = [
+  "tests/engine/core/paged/answers.test.ts",
+  "tests/engine/core/model-loader/device.test.ts",
+  "tests/engine/core/vision/serving.test.ts",
+];
 
 export const deviceTests = (setup: Setup, ledger: Ledger): Promise<string[]> => runTests(setup, ledger, testFiles);
 

@@ -1,9 +1,8 @@
-// The weights of a GGUF file that libllama does not run, on one device, and the graphs that use them.
+// Builds and runs small graphs, one after another, over the weights of a GGUF file on one device.
 #pragma once
 
 #include "llama/threads.h"
-
-#include <ggml-cpp.h>
+#include "weights.h"
 
 #include <vector>
 
@@ -12,16 +11,11 @@ namespace pl {
 // Its methods throw if a tensor is absent or has the wrong shape.
 class Network {
   public:
-    // Whether a tensor may be padded with zeros along an axis. The fast kernels take only multiples of 32.
-    using Pads = std::function<bool(const ggml_tensor *, int axis)>;
+    // On the CPU if `gpu` is null.
+    Network(const char *path, ggml_backend_dev_t gpu, const Threads &threads, bool packs, const GgufWeights::Pads &pads);
 
-    // On the CPU if `gpu` is null. With `packs`, our kernels may rearrange the matrices. Every tensor becomes a matrix:
-    // a convolution's kernel has a row for each output, and a stack of tables is one table.
-    Network(const char *path, ggml_backend_dev_t gpu, const Threads &threads, bool packs, const Pads &pads = {});
-
-    // Null if there is none.
-    ggml_tensor *find(const std::string &name) const { return ggml_get_tensor(weights.get(), name.c_str()); }
-    ggml_tensor *weight(const std::string &name) const;
+    ggml_tensor *find(const std::string &name) const { return weights.find(name); }
+    ggml_tensor *weight(const std::string &name) const { return weights.get(name); }
     // Gives the tensors of `arena` room on the device, where they keep their values between graphs.
     ggml_backend_buffer_ptr allocate(ggml_context *arena) const;
 
@@ -44,8 +38,7 @@ class Network {
   private:
     ggml_backend_ptr gpu;
     ggml_backend_t backend;
-    ggml_context_ptr weights;
-    ggml_backend_buffer_ptr buffer;
+    const GgufWeights weights;
     ggml_backend_sched_ptr scheduler;
 
     ggml_context_ptr arena;

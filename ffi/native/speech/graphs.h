@@ -1,7 +1,7 @@
 // Whisper's encoder and decoder as ggml graphs, and the state that they pass on.
 #pragma once
 
-#include "weights.h"
+#include "graphs/weights.h"
 
 #include <vector>
 

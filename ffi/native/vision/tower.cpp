@@ -23,7 +23,7 @@ struct Run {
 };
 
 // A patch's pixels, and the inside of a feed-forward block.
-pl::Network::Pads padding(const Shape &shape) {
+pl::GgufWeights::Pads padding(const Shape &shape) {
     return [&](const ggml_tensor *tensor, int axis) {
         const std::string_view name = tensor->name;
         if (name.find("v.patch_embd.weight") == 0) return axis == 0;
