@@ -21,6 +21,7 @@ import { plot } from "./plot.ts";
 import { productsTable } from "./products.ts";
 import { openProse } from "./prose.ts";
 import { samplingTable } from "./sampling.ts";
+import { speculationTable } from "./speculation.ts";
 import { speechTable } from "./speech.ts";
 
 const { values } = parseArgs({
@@ -75,13 +76,14 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   turn: () => nextTurnLine(ours, prose),
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
   images: () => imagesTable(contestants, runs),
+  speculation: () => speculationTable(serving, runs),
   speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
   "cuda-host": cudaHostTable,
 };
 /** These run only when `--only` names them. */
-const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "images", "speech", "cuda-host"];
+const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "images", "speculation", "speech", "cuda-host"];
 
 const known = [...workloads.map(({ name }) => name), ...Object.keys(extras)];
 const wanted = values.only?.split(",") ?? known.filter((name) => !optional.includes(name));

@@ -21,6 +21,7 @@ export interface Server {
   stream(path: string, body: object, onText?: OnText): Promise<Reply>;
   /** The body goes as JSON, unless it is a form. */
   post(path: string, body: object): Promise<unknown>;
+  get(path: string): Promise<string>;
   /** The end of what it has written to stderr. */
   log(): string;
   /** Of the process and its children: all that is resident, or only what no file backs. */
@@ -118,6 +119,7 @@ async function startServer([program = "", ...words]: readonly string[]): Promise
     startSeconds: (performance.now() - began) / 1000,
     stream: async (path, body, onText) => read(await send(url + path, { ...streamed, ...body }), onText),
     post: async (path, body) => (await send(url + path, body)).json(),
+    get: async (path) => (await fetch(url + path)).text(),
     log: () => log,
     memoryBytes: (field) => memoryBytes(family(`${child.pid}`), field),
     async stop() {

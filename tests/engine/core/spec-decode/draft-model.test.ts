@@ -1,7 +1,7 @@
 // A draft model changes no answer, has its guesses accepted where they are right, and stops where they are not.
 
 import assert from "node:assert/strict";
-import { mkdtempSync } from "node:fs";
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
@@ -23,7 +23,9 @@ const jobs = [
   { sampling: greedy, grammar: "start: /([a-m]{4}, ){7}/", endTokens: [258] },
   { sampling: greedy, cacheSalt: "salt", logprobs: 1 },
   { sampling: greedy },
-].map((fields, index) => jobOf([...letters(1, 50), ...letters(2 + index, 8 + 9 * index)], { maxTokens: 50, ...fields }));
+].map((fields, index) =>
+  jobOf([...letters(1, 50), ...letters(2 + index, 8 + 9 * index)], { maxTokens: 50, ...fields }),
+);
 
 for (const architecture of ["qwen3", "qwen3.6", "gemma3"]) {
   test(`${architecture} as its own draft model is always right, and as another's changes nothing`, SLOW, async () => {
@@ -63,9 +65,19 @@ test("guessing that does not pay is turned down, and guessing that does is kept 
   assert.ok(wrong.draftTokens > 0 && wrong.draftTokens + wrong.passes < 60, JSON.stringify(wrong));
 });
 
+/** A copy in which two tokens have changed places. */
+function otherVocabulary(path) {
+  const [bytes, spelling] = [readFileSync(path), (letter) => Buffer.from(`\x01\0\0\0\0\0\0\0${letter}`)];
+  const [a, b] = ["a", "b"].map((letter) => bytes.indexOf(spelling(letter)) + 8);
+  [bytes[a], bytes[b]] = [bytes[b], bytes[a]];
+  writeFileSync(`${path}.other.gguf`, bytes);
+  return `${path}.other.gguf`;
+}
+
 test("a draft model of another vocabulary, or a head that is not there, is a warning", async () => {
   const path = await tiny("qwen3");
   const notesWith = (speculation) => loadModel({ ...engineDefaults, path, speculation }).facts.notes.join("\n");
   assert.match(notesWith({ head: true }), /using ngram: this model has no MTP head/);
+  assert.match(notesWith({ draft: otherVocabulary(path) }), /using ngram: .* another vocabulary/);
   assert.match(notesWith({ draft: import.meta.filename }), /using ngram: Cannot load/);
 });
