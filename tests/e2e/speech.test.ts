@@ -1,7 +1,7 @@
 // Speech models that need no download, through a real server, converter and engine.
 
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { refusal } from "../support/pooling.ts";
@@ -101,11 +101,9 @@ describe("a speech model beside a chat model", () => {
 
   it("a transcript goes on after its engine is killed, with no segment lost or repeated", async (server) => {
     const response = await sendSound(server, seconds(600), { stream: true });
-    const children = readdirSync(`/proc/${server.pid}/task`).flatMap(
-      (task) => readFileSync(`/proc/${server.pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
-    );
     // Its engine was started first.
-    process.kill(Math.min(...children.map(Number)), "SIGKILL");
+    const [engine] = readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, "utf8").split(" ");
+    process.kill(Number(engine), "SIGKILL");
     const { text } = JSON.parse(/^data: (.*"transcript.text.done".*)/m.exec(await response.text())[1]);
     assert.equal(text, new Array(20).fill(TEXT).join(" "));
     assert.equal(await metric(server, "plumbline:engine_restarts_total"), 1);

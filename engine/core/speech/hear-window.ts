@@ -10,8 +10,8 @@ import { Spectrogram } from "./spectrogram.ts";
 
 export type Hearing = Generator<void, Omit<SpeechResult, "queuedMs">>;
 
-/** A sound that is active for fewer frames than this may be a click, so the model's doubt is enough to drop it. */
-const BRIEF = 50;
+/** A sound this brief is a click if the model doubts it so much. whisper-tiny gives a click 0.9, and a word up to 0.7. */
+const CLICK = { activeFrames: 50, noSpeech: 0.8 };
 
 /** It pauses after each layer and each token. */
 export function* hearWindow(loaded: LoadedSpeech, job: SpeechJob): Hearing {
@@ -35,11 +35,12 @@ export function* hearWindow(loaded: LoadedSpeech, job: SpeechJob): Hearing {
   if (gap) powers.fill(0, gap.start * bands);
   yield* network.encode(spectrogram.features(powers, peak));
   const opening = open(loaded, job);
-  const isDoubtful = opening.noSpeechProbability > NO_SPEECH;
-  if (isDoubtful && active.activeFrames < BRIEF) return result(gap?.end ?? frames);
+  const { language, noSpeechProbability } = opening;
+  if (noSpeechProbability > CLICK.noSpeech && active.activeFrames < CLICK.activeFrames)
+    return result(gap?.end ?? frames);
   yield;
   const attempt = yield* decodeWindow(loaded, job, opening);
-  if (isDoubtful && attempt.meanLogprob < LEAST_LOGPROB) return result(gap?.end ?? frames);
+  if (noSpeechProbability > NO_SPEECH && attempt.meanLogprob < LEAST_LOGPROB) return result(gap?.end ?? frames);
 
   const { tokens, hasEnded, ...scores } = attempt;
   const length = gap?.start ?? frames;
@@ -57,7 +58,6 @@ export function* hearWindow(loaded: LoadedSpeech, job: SpeechJob): Hearing {
         ...(ends && { tokenEnds: ends.slice(first, after).map(placed) }),
       }),
     );
-  const { language, noSpeechProbability } = opening;
   const heard = { language, segments, noSpeechProbability, ...scores, outputTokens: tokens.length };
   return result(used >= active.end && gap ? gap.end : Math.min(used, frames), heard);
 }
