@@ -7,7 +7,7 @@ import { JsonFields, parseJsonFields, readJsonFields } from "../files/json-field
 import { SPEECH_KEYS, type Speech } from "../metadata/speech.ts";
 import type { GgufHeader } from "./read.ts";
 
-/** Undefined for any other model. The generation config in `folder` is laid over the one that the file was made with. */
+/** Undefined for any other model. The generation config in `folder` is laid over the file's own copy. */
 export function readSpeech(
   path: string,
   { metadata }: Pick<GgufHeader, "metadata">,

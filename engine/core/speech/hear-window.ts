@@ -1,4 +1,4 @@
-// One job from start to end: reads its window, passes over silence, encodes, decodes, and cuts the tokens into segments.
+// One job from start to end: reads its window, passes over silence, encodes, decodes, and cuts segments.
 
 import type { Heard, SpeechJob, SpeechResult, TokenSegment } from "../../protocol/speech-job.ts";
 import { alignTokens } from "./alignment.ts";
@@ -10,7 +10,7 @@ import { Spectrogram } from "./spectrogram.ts";
 
 export type Hearing = Generator<void, Omit<SpeechResult, "queuedMs">>;
 
-/** A sound this brief is a click if the model doubts it so much. whisper-tiny gives a click 0.9, and a word up to 0.7. */
+/** A sound this brief is a click if the model doubts it so much. whisper-tiny gives a click 0.9, and a word 0.7. */
 const CLICK = { activeFrames: 50, noSpeech: 0.8 };
 
 /** It pauses after each layer and each token. */

@@ -33,8 +33,9 @@ function checkRoom(settings: EngineSettings, speech: Speech, { gpus: [gpu], free
   const needed = weightBytes(settings) + workBytes(speech);
   const free = gpu?.freeBytes ?? freeBytes;
   if (needed <= free) return;
+  const place = gpu ? "on the GPU" : "of memory";
   throw new SetupError(
-    `${settings.path} needs ${mebibytes(needed)} ${gpu ? "on the GPU" : "of memory"}, and ${mebibytes(free)} is free. ` +
+    `${settings.path} needs ${mebibytes(needed)} ${place}, and ${mebibytes(free)} is free. ` +
       `Use --quantization q8_0${gpu ? ", --device cpu" : ""} or a smaller model.`,
   );
 }

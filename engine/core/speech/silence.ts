@@ -46,7 +46,7 @@ function activeBlocks(powers: Float32Array, bands: number): number[] {
   const levels = Array.from({ length: blocks }, (_, block) =>
     Float64Array.from({ length: GROUPS }, (_, group) => meanOf(powers, bands, block, edge(group), edge(group + 1))),
   );
-  // Noise that follows digital silence is no contrast, so a block that has any, or is beside some, is not compared with.
+  // Noise that follows digital silence is no contrast, so a block in or beside that is not compared with.
   const comparable = levels.map((level, block) => (hasEmptyFrame(powers, bands, block) ? undefined : level));
   return [...levels.keys()].filter((block) => {
     const level = levels[block] as Float64Array;
