@@ -34,11 +34,13 @@ const spanish = "Buenos días. Mi hermano tiene una casa muy grande en la ciudad
 const foreign = skipReal ? speech : await sound.spoken(file("spanish.wav"), "es", spanish);
 
 const TRANSCRIPTS = {
-  "a recording": { samples: speech },
   "a sound of two windows": { samples: long, language: "en" },
   "another language": { samples: foreign },
-  "a translation": { samples: foreign, task: "translate" },
-  "a prompt": { samples: sentence, prompt: "the new york times, café 東京. all in lower case" },
+  ...(EFFORT > 1 && {
+    "a recording": { samples: speech },
+    "a translation": { samples: foreign, task: "translate" },
+    "a prompt": { samples: sentence, prompt: "the new york times, café 東京. all in lower case" },
+  }),
 };
 
 const transcriptsFor = (model) =>
