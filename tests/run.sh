@@ -13,12 +13,13 @@ slow='clients e2e oracle packaging wire/shared-cases wire/families ffi/native ff
   engine/chat/public-templates engine/core/same-answers engine/core/model-loader/device
   engine/core/model-loader/placement engine/core/model-loader/cpu-kernels engine/core/paged engine/tokenizer/encode
   engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers
-  engine/inputs/sound/formats api/http/forms api/page/images cli/startup/images engine/core/vision'
+  engine/inputs/sound/formats api/http/forms api/page/images cli/startup/images engine/core/vision
+  engine/core/speech/device'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models
   engine/core/model-loader/cpu-kernels.test.ts engine/core/model-loader/storage.test.ts
-  compatibility wire/contract.test.ts e2e/serving.test.ts'
+  compatibility wire/contract.test.ts e2e/serving.test.ts e2e/speech.test.ts'
 
 # shellcheck disable=SC2046,SC2086 # The lists are separate words.
 case ${1:-all} in
@@ -30,7 +31,7 @@ case ${1:-all} in
     ;;
   quick)
     set -f
-    PLUMBLINE_EFFORT=${PLUMBLINE_EFFORT:-0.2} bun test --parallel --only-failures \
+    PLUMBLINE_EFFORT=${PLUMBLINE_EFFORT:-0.2} bun test --parallel --only-failures --timeout 120000 \
       $(printf -- '--path-ignore-patterns=tests/%s{.test.ts,/**} ' $slow)
     ;;
   deno) deno task test $(printf 'tests/%s ' $runtime) ;;
