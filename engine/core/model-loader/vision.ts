@@ -76,7 +76,11 @@ export function planVision(
   return {
     plan,
     settings: { ...settings, vision: { ...vision, wholeTokens: vision.bidirectional ? plan.largestTile : 0 } },
-    machine: { ...machine, freeBytes: Math.max(0, machine.freeBytes - plan.hostBytes), reservedBytes: plan.gpuBytes },
+    machine: {
+      ...machine,
+      freeBytes: Math.max(0, machine.freeBytes - plan.hostBytes),
+      reservedBytes: (machine.reservedBytes ?? 0) + plan.gpuBytes,
+    },
   };
 }
 
