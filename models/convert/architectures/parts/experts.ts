@@ -38,15 +38,19 @@ export function routedExperts(config: JsonFields): Mlp {
   };
 }
 
-/** Experts come one by one, or stacked, with each one's gate rows above its up rows. */
-export function stackedExperts(experts: Weights, count: number, size: number): Tensors {
+type ExpertNames = readonly [gate: string, up: string, down: string];
+const USUAL_NAMES: ExpertNames = ["gate_proj", "up_proj", "down_proj"];
+export const MIXTRAL_NAMES: ExpertNames = ["w1", "w3", "w2"];
+
+/** Experts come one by one, under `names`, or stacked, with each one's gate rows above its up rows. */
+export function stackedExperts(experts: Weights, count: number, size: number, names: ExpertNames = USUAL_NAMES): Tensors {
   const fused = experts.find("gate_up_proj");
   if (!fused) {
     const each = (name: string): Tensor => stack(count, (at) => experts.get(`${at}.${name}.weight`));
     return {
-      "ffn_gate_exps.weight": each("gate_proj"),
-      "ffn_up_exps.weight": each("up_proj"),
-      "ffn_down_exps.weight": each("down_proj"),
+      "ffn_gate_exps.weight": each(names[0]),
+      "ffn_up_exps.weight": each(names[1]),
+      "ffn_down_exps.weight": each(names[2]),
     };
   }
   // Qwen3-VL's stacks are [expert, input, output]. As in Transformers, only their shapes tell.

@@ -9,8 +9,9 @@ import type { Tensor } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
 import type { ModelMapping, Tensors } from "../architecture.ts";
 import { attention, HEAD_NORMS, norms, POST_NORMS } from "./blocks.ts";
-import { describeDecoder, layersOfKind, requireSetting, zeroCentred } from "./decoder.ts";
+import { type Decoder, layersOfKind, requireSetting, zeroCentred } from "./decoder.ts";
 import type { Mlp } from "./experts.ts";
+import { describeWithHead, QWEN_HEAD } from "./mtp.ts";
 
 export const HYBRID_DEFAULTS: JsonObject = { head_dim: 256, rope_parameters: { partial_rotary_factor: 0.25 } };
 
@@ -48,7 +49,7 @@ export function describeHybrid(config: JsonFields, { mlp, metadata, linearAttent
       "ssm_out.weight": weights.get("out_proj.weight"),
     }),
   });
-  return describeDecoder(config, {
+  const decoder: Decoder = {
     metadata: {
       "ssm.conv_kernel": { u32: config.size("linear_conv_kernel_dim") },
       "ssm.state_size": { u32: heads.size },
@@ -67,5 +68,6 @@ export function describeHybrid(config: JsonFields, { mlp, metadata, linearAttent
         : { ...attention(layer), ...norms(layer, HEAD_NORMS, zeroCentred) }),
       ...mlp.tensors(layer.under("mlp")),
     }),
-  });
+  };
+  return describeWithHead(config, decoder, QWEN_HEAD, { "attention.recurrent_layers": Int32Array.of(...isLinear, 0) });
 }
