@@ -1,0 +1,21 @@
+// The characters of \p{Han}, which Kimi's pattern keeps out of its words.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+
+namespace pl {
+
+inline bool is_han(uint32_t point) {
+    // The first code point of each run, and the first after it.
+    static constexpr uint32_t edges[] = {
+        0x2E80, 0x2E9A, 0x2E9B, 0x2EF4, 0x2F00, 0x2FD6, 0x3005, 0x3006, 0x3007, 0x3008, 0x3021, 0x302A, 0x3038,
+        0x303C, 0x3400, 0x4DC0, 0x4E00, 0xA000, 0xF900, 0xFA6E, 0xFA70, 0xFADA, 0x16FE2, 0x16FE4, 0x16FF0, 0x16FF2,
+        0x20000, 0x2A6E0, 0x2A700, 0x2B73A, 0x2B740, 0x2B81E, 0x2B820, 0x2CEA2, 0x2CEB0, 0x2EBE1, 0x2EBF0, 0x2EE5E,
+        0x2F800, 0x2FA1E, 0x30000, 0x3134B, 0x31350, 0x323B0,
+    };
+    return point >= edges[0] && (std::upper_bound(edges, std::end(edges), point) - edges) % 2 == 1;
+}
+
+}  // namespace pl
