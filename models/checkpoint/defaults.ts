@@ -7,6 +7,8 @@ import { joinTemplates } from "../metadata/join-templates.ts";
 import type { ModelFile } from "../metadata/model-file.ts";
 import { readSampling } from "../metadata/sampling-keys.ts";
 import { readConfig } from "./config.ts";
+import { TEKKEN_FILE, usesTekken } from "./files.ts";
+import { tekkenTemplate } from "./tekken-template.ts";
 
 export function readDefaults(folder: string): Omit<ModelFile, "path"> {
   const generation = readJsonFields(join(folder, "generation_config.json"));
@@ -33,7 +35,12 @@ function templateIn(folder: string, file: string): string | undefined {
 
 function readChatTemplate(folder: string): string | undefined {
   return (
-    jinjaTemplate(folder) ?? templateIn(folder, "tokenizer_config.json") ?? templateIn(folder, "chat_template.json")
+    jinjaTemplate(folder) ??
+    templateIn(folder, "tokenizer_config.json") ??
+    templateIn(folder, "chat_template.json") ??
+    (usesTekken((file) => existsSync(join(folder, file)))
+      ? tekkenTemplate(readJsonFields(join(folder, TEKKEN_FILE)))
+      : undefined)
   );
 }
 

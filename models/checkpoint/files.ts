@@ -23,6 +23,22 @@ export const CONVERTED_FILES: readonly string[] = [
   "config_sentence_transformers.json",
 ];
 
+export const TEKKEN_FILE = "tekken.json";
+
+/** Mistral's own tokenizer file is fetched and read only where there is no tokenizer.json. */
+export function usesTekken(has: (file: string) => boolean): boolean {
+  return !has("tokenizer.json") && has(TEKKEN_FILE);
+}
+
+/** Mistral's own format has params.json in place of config.json, and other names for the tensors. */
+export function refuseMistralFormat(has: (file: string) => boolean): void {
+  if (!has("params.json") || (has("config.json") && (has(INDEX) || has(SINGLE)))) return;
+  throw new Unsupported(
+    "it is only in Mistral's or Meta's own format, with params.json and consolidated weights. " +
+      "A copy in Transformers' format, with config.json and model.safetensors or its shards, would convert",
+  );
+}
+
 /** The small files that are read at each start, so that editing one needs no new conversion. */
 export const DEFAULTS_FILES: readonly string[] = [
   "generation_config.json",
@@ -40,10 +56,13 @@ const PROJECTOR = /^(multi_modal_projector|connector|embed_vision|vision_embedde
 /** Audio towers, and heads for multi-token or masked prediction. */
 const UNSERVED = /^(audio_tower|embed_audio|mtp|cls)\./;
 
+/** Attention masks, which older Transformers saved with GPT-2's weights. */
+const MASKS = /^(transformer\.)?h\.\d+\.attn\.(masked_)?bias$/;
+
 /** A tensor's name inside the text model, such as `layers.0.mlp.up_proj.weight`, whichever wrapper holds it. */
 export function textName(name: string): string | undefined {
   const inner = name.replace(WRAPPERS, "");
-  return TOWER.test(inner) || PROJECTOR.test(inner) || UNSERVED.test(inner) ? undefined : inner;
+  return [TOWER, PROJECTOR, UNSERVED, MASKS].some((kind) => kind.test(inner)) ? undefined : inner;
 }
 
 /** The name of a tensor of the vision tower, under `tower`, or of its projector. Transformers has moved both about. */
@@ -71,6 +90,7 @@ export function weightFiles(
   // An index can outlive its shards, when a checkpoint is saved again as one file.
   if (has(SINGLE)) return [SINGLE];
   if (missing === undefined && Object.keys(index).length > 0) throw new Unsupported(`${INDEX} lists no weights for it`);
+  if (missing === undefined) refuseMistralFormat(has);
   if (missing === undefined) throw new Unsupported(`it has neither ${SINGLE} nor ${INDEX}`);
   throw new SetupError(`${join(folder, missing)} is missing, though ${INDEX} lists it. Download it into that folder.`);
 }

@@ -3,8 +3,10 @@
 import { EFFORT } from "../support/fuzz.ts";
 
 const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
+/** With config.json spelled as in the publisher's repositories. */
+const PUBLISHED = { published: true };
 
-/** The names are those of architectures.py, precisions.py and vocabularies.py. */
+/** The names are those of architectures.py, llama_kin.py, precisions.py and vocabularies.py. */
 const TABLE = [
   ["llama", "f32", "llama2"],
   ["llama", "nvfp4", "gpt2"],
@@ -42,6 +44,17 @@ const TABLE = [
   ["gemma4-moe", "f32", "gemma"],
   ["qwen2.5-vl", "f32", "qwen2"],
   ["qwen3-vl-moe", "f32", "qwen2"],
+  ["gemma2", "f32", "gemma", PUBLISHED],
+  ["glm4", "f32", "llama3", PUBLISHED],
+  ["phi3", "f32", "phi3", PUBLISHED],
+  ["phi4-mini", "f32", "phi4", PUBLISHED],
+  ["phi4-mini-short", "f32", "phi4"],
+  ["granite-moe", "f32", "gpt2", PUBLISHED],
+  ["mixtral", "f32", "mistral", PUBLISHED],
+  ["smollm3", "f32", "llama3", PUBLISHED],
+  ["olmo3", "f32", "llama3", PUBLISHED],
+  ["qwen2-moe", "f32", "qwen2", PUBLISHED],
+  ["lfm2", "f32", "llama3", PUBLISHED],
 ];
 
 /** For longer runs. vision.test.ts runs each of these architectures too, but for the experts. */
@@ -53,6 +66,26 @@ const MORE = [
   ["idefics3", "f32", "gpt2"],
   ["qwen3-vl", "f32", "qwen2"],
   ["qwen3-vl", "nvfp4", "qwen2"],
+  ["gemma2", "nvfp4", "gemma"],
+  ["glm", "f32", "llama3", PUBLISHED],
+  ["glm4", "nvfp4", "llama3"],
+  ["phi3", "nvfp4", "phi3"],
+  ["phi4", "f32", "phi4", PUBLISHED],
+  ["phi4-mini", "nvfp4", "phi4"],
+  ["granite", "f32", "gpt2", PUBLISHED],
+  ["granite", "nvfp4", "gpt2"],
+  ["granite-moe-shared", "f32", "gpt2", { newNames: true }],
+  ["granite4", "f32", "llama3", PUBLISHED],
+  ["granite4-hybrid", "f32", "llama3", PUBLISHED],
+  ["granite4-hybrid", "bf16", "llama3"],
+  ["mixtral", "bf16", "mistral", { newNames: true }],
+  ["mixtral", "nvfp4-modelopt", "mistral"],
+  ["smollm3", "nvfp4", "llama3"],
+  ["olmo2", "f32", "llama3", PUBLISHED],
+  ["olmo3", "nvfp4", "llama3"],
+  ["qwen2-moe", "nvfp4-modelopt", "qwen2"],
+  ["lfm2", "nvfp4", "llama3"],
+  ["gpt2", "f32", "gpt2"],
 ];
 
 export const CASES = [...TABLE, ...(EFFORT > 1 ? MORE : [])].map(([architecture, precision, tokenizer, options]) => ({

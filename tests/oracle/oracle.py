@@ -14,11 +14,13 @@ import torch
 import transformers as tf
 from safetensors.torch import load_file, save_file
 
-from architectures import random_model
+from architectures import ARCHITECTURES, random_model
+from llama_kin import LLAMA_KIN, as_published
 from precisions import quantise
 from texts import PROSE, TEXTS
 from vocabularies import make_tokenizer
 
+ARCHITECTURES.update(LLAMA_KIN)
 FLOATS = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -67,12 +69,21 @@ def is_nested(key, *objects):
     return all(isinstance(each.get(key), dict) for each in objects)
 
 
+def with_floats(fields):
+    """Transformers 5 writes infinity as an object."""
+    return float(fields["__float__"]) if "__float__" in fields else fields
+
+
 def random_case(folder, case):
     torch.manual_seed(zlib.crc32(case["name"].encode()))
     precision = case["precision"]
     model = random_model(case["architecture"]).to(FLOATS.get(precision, torch.bfloat16))
-    model.save_pretrained(folder, max_shard_size="400KB" if case.get("sharded") else "1GB")
-    settings = json.loads((folder / "config.json").read_text())
+    shard_size = "400KB" if case.get("sharded") else "1GB"
+    model.save_pretrained(folder, max_shard_size=shard_size, save_original_format=not case.get("newNames"))
+    settings = json.loads((folder / "config.json").read_text(), object_hook=with_floats)
+    if case.get("published"):
+        settings = as_published(settings)
+        (folder / "config.json").write_text(json.dumps(settings))
     weights = folder / "model.safetensors"
     if precision not in FLOATS:
         tensors = {name: tensor.clone() for name, tensor in load_file(weights).items()}
@@ -83,8 +94,10 @@ def random_case(folder, case):
 
     # The reference is loaded from the files, so it shares nothing with the model above but them.
     config = model.config_class.from_dict(copy.deepcopy(merged(settings, case.get("overrides", {}))))
+    # Only eager attention caps Gemma 2's scores.
+    attention = "eager" if config.model_type == "gemma2" else None
     reference, report = type(model).from_pretrained(
-        folder, config=config, dtype=torch.float32, output_loading_info=True
+        folder, config=config, dtype=torch.float32, output_loading_info=True, attn_implementation=attention
     )
     assert not report["missing_keys"], report
     prompt = torch.randint(5, 900, (160,)).tolist()
@@ -94,7 +107,7 @@ def random_case(folder, case):
         save_file(stored, weights)
         (folder / "config.json").write_text(json.dumps(settings | {"quantization_config": quantization}))
     make_tokenizer(case["tokenizer"]).save_pretrained(folder)
-    marked = ["zero<s>one</s> two<s> three</s>four", "</s>first", "a<think>b <table> c"]
+    marked = ["zero<s>one</s> two<s> three</s>four", "</s>first", "a<think>b <table> c", "<|user|>\n a <|end|>\n<|tool|> b"]
     return expected | {"texts": tokenised(load_tokenizer(folder), marked)}
 
 
@@ -103,7 +116,8 @@ def real_case(repository):
     tokenizer = load_tokenizer(repository)
     model = tf.AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32)
     chats = []
-    for question in ["What is the capital of France?", "Write a Python function that adds two numbers."]:
+    questions = ["What is the capital of France?", "Write a Python function that adds two numbers."]
+    for question in questions if tokenizer.chat_template else []:
         messages = [{"role": "user", "content": question}]
         inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
         tokens = inputs.input_ids[0].tolist()
@@ -112,6 +126,8 @@ def real_case(repository):
             {"messages": messages, "tokens": tokens, "reply": tokenizer.decode(reply, skip_special_tokens=True)}
         )
     prompt = tokenizer(PROSE).input_ids
+    if not chats:
+        prompt = (prompt * 30)[: model.config.max_position_embeddings - 1]
     texts = tokenised(tokenizer, ["<|im_start|>user\nhi<|im_end|>\n"])
     return {"prompt": prompt, "logprobs": logprobs(model, prompt), "texts": texts, "chats": chats}
 

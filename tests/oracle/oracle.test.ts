@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { EFFORT } from "../support/fuzz.ts";
 import { needsPython, python } from "../support/needs.ts";
 import { startServer } from "../support/server.ts";
 import { needsSmolLM, SMOLLM } from "../support/smollm.ts";
@@ -16,12 +17,14 @@ import { CASES } from "./cases.ts";
 const timeout = 600_000;
 const skip = needsPython();
 const skipReal = skip || (await needsSmolLM());
+const GPT2 = EFFORT > 1 ? "openai-community/gpt2" : "distilbert/distilgpt2";
 const root = mkdtempSync(join(tmpdir(), "plumbline-oracle-"));
 after(() => rmSync(root, { recursive: true, force: true }));
 
 let answers = null;
 function expected(name) {
-  const cases = JSON.stringify([...CASES, ...(skipReal ? [] : [{ name: SMOLLM, repository: SMOLLM }])]);
+  const real = skipReal ? [] : [SMOLLM, GPT2].map((repository) => ({ name: repository, repository }));
+  const cases = JSON.stringify([...CASES, ...real]);
   const script = fileURLToPath(new URL("oracle.py", import.meta.url));
   answers ??= promisify(execFile)(python, ["-B", script, root, cases], {
     env: { ...process.env, OMP_NUM_THREADS: "1", HF_HUB_DISABLE_TELEMETRY: "1" },
@@ -51,6 +54,23 @@ async function checkLogprobs(server, name, { prompt, logprobs }, limit) {
   assert.ok(ninetieth < 6 * limit, `a tenth of the errors are over ${ninetieth}`);
 }
 
+/** Decodes from a cached prefix of the prompt, and compares that with one pass over the same tokens. */
+async function checkDecoding(server, { prompt }) {
+  const ask = async (tokens, more) => {
+    const body = { prompt: tokens, temperature: 0, ignore_eos: true, logprobs: 0, return_token_ids: true, ...more };
+    const { choices, usage } = await post(server, "/v1/completions", body);
+    return { ...choices[0], cached: usage.prompt_tokens_details?.cached_tokens };
+  };
+  const begun = await ask(prompt.slice(0, 100), { max_tokens: 4, cache_salt: "a" });
+  const longer = [...prompt.slice(0, 100), ...begun.token_ids, ...prompt.slice(100)];
+  const resumed = await ask(longer, { max_tokens: 8, cache_salt: "a" });
+  assert.ok(resumed.cached >= 100, `${resumed.cached} tokens were cached`);
+  const whole = await ask([...longer, ...resumed.token_ids], { max_tokens: 1, echo: true });
+  const due = whole.logprobs.token_logprobs.slice(longer.length);
+  const errors = resumed.logprobs.token_logprobs.map((logprob, at) => Math.abs(logprob - due[at]));
+  assert.ok(errors.toSorted((a, b) => a - b)[5] < 0.01, `the errors are ${errors}`);
+}
+
 /** The texts whose tokens differ from those of Transformers. */
 async function mistokenised(server, { texts }) {
   const differing = [];
@@ -69,6 +89,7 @@ for (const { name, precision, overrides } of CASES) {
     try {
       await checkLogprobs(server, name, answer, precision === "f32" ? 0.003 : 0.04);
       assert.deepEqual(await mistokenised(server, answer), []);
+      if (precision === "f32") await checkDecoding(server, answer);
     } finally {
       await server.stop();
     }
@@ -86,6 +107,23 @@ test("SmolLM2 has the tokens, logprobs and greedy replies of Transformers", { sk
       const { choices } = await post(server, "/v1/chat/completions", { messages, temperature: 0, max_tokens: 20 });
       assert.equal(choices[0].message.content, reply);
     }
+  } finally {
+    await server.stop();
+  }
+});
+
+test("GPT-2 has the tokens and logprobs of Transformers, to its last position", {
+  skip: skipReal,
+  timeout,
+}, async () => {
+  const answer = await expected(GPT2);
+  const server = await startServer(GPT2);
+  try {
+    await checkLogprobs(server, GPT2, answer, 0.003);
+    assert.deepEqual(await mistokenised(server, answer), []);
+    await assert.rejects(post(server, "/v1/completions", { prompt: answer.prompt, max_tokens: 2 }), /1024/);
+    const messages = [{ role: "user", content: "Hi" }];
+    await assert.rejects(post(server, "/v1/chat/completions", { messages }), /no chat template/);
   } finally {
     await server.stop();
   }

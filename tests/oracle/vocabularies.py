@@ -70,5 +70,17 @@ def sentence_piece(kind):
     return tokenizer
 
 
+def phi(base, **stripping):
+    """Phi's added tokens take in the whitespace beside them."""
+    backend = make_tokenizer(base).backend_tokenizer
+    backend.add_special_tokens([AddedToken(text, normalized=False, **stripping) for text in ("<|user|>", "<|end|>")])
+    backend.add_tokens([AddedToken("<|tool|>", normalized=False, **stripping)])
+    return PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<s>", eos_token="</s>")
+
+
 def make_tokenizer(kind):
+    if kind == "phi3":
+        return phi("llama2", rstrip=True)
+    if kind == "phi4":
+        return phi("o200k", lstrip=True, rstrip=True)
     return sentence_piece(kind) if kind in ("llama2", "mistral", "metaspace", "gemma") else byte_level(kind)

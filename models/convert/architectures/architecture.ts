@@ -30,6 +30,8 @@ export interface Architecture {
   readonly classes: readonly string[];
   /** The `model_type` of its text model, where one wrapper class holds several. */
   readonly modelType?: string;
+  /** Set if only some configs of those classes are for this graph. The table's first match is taken. */
+  suits?(config: JsonFields): boolean;
   readonly ggufName: string;
   /** What the config class in Transformers assumes for keys that config.json omits. */
   readonly defaults: JsonObject;

@@ -28,7 +28,8 @@ export const gemma3: Architecture = {
     requireSetting(config, "use_bidirectional_attention", false);
     requireSetting(config, "attention_bias", false);
     const period = config.size("sliding_window_pattern", 6);
-    const queryGain = Math.sqrt(assumedQueryScalar(config) / config.size("query_pre_attn_scalar"));
+    // The query norm makes up any difference.
+    const queryGain = Math.sqrt(assumedQueryScalar(config, 62) / config.size("query_pre_attn_scalar"));
     return describeDecoder(config, {
       metadata: {
         // Gemma's config already counts its rope scaling in.
@@ -49,8 +50,8 @@ export const gemma3: Architecture = {
   },
 };
 
-/** libllama has no key for `query_pre_attn_scalar`, and guesses it by depth. The query norm makes up any difference. */
-function assumedQueryScalar(config: JsonFields): number {
-  if (config.size("num_hidden_layers") !== 62) return headSize(config);
+/** libllama has no key for `query_pre_attn_scalar`, and guesses it by whether a model has the 27B's depth. */
+export function assumedQueryScalar(config: JsonFields, largestDepth: number): number {
+  if (config.size("num_hidden_layers") !== largestDepth) return headSize(config);
   return Math.floor(config.size("hidden_size") / config.size("num_attention_heads"));
 }

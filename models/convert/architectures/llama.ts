@@ -1,8 +1,10 @@
 // Converts Llama.
 
-import type { Architecture } from "./architecture.ts";
-import { attention, feedForward, LLAMA_NORMS, norms, pairedForRope } from "./parts/blocks.ts";
-import { describeDecoder, headSize, keyHeadCount } from "./parts/decoder.ts";
+import type { JsonFields } from "../../files/json-fields.ts";
+import type { Weights } from "../weights/weights.ts";
+import type { Architecture, Tensors } from "./architecture.ts";
+import { attention, feedForward, LLAMA_NORMS, norms, pairedAttention } from "./parts/blocks.ts";
+import { describeDecoder } from "./parts/decoder.ts";
 
 export const llama: Architecture = {
   title: "Llama",
@@ -12,15 +14,11 @@ export const llama: Architecture = {
   describe: (config) =>
     describeDecoder(config, {
       takesRopeFactors: true,
-      layer(layer) {
-        const projections = attention(layer);
-        return {
-          ...norms(layer, LLAMA_NORMS),
-          ...projections,
-          ...pairedForRope(projections, "attn_q", config.size("num_attention_heads"), headSize(config)),
-          ...pairedForRope(projections, "attn_k", keyHeadCount(config), headSize(config)),
-          ...feedForward(layer.under("mlp")),
-        };
-      },
+      layer: (layer) => ({ ...llamaAttention(layer, config), ...feedForward(layer.under("mlp")) }),
     }),
 };
+
+/** All of a layer but its feed-forward block. */
+export function llamaAttention(layer: Weights, config: JsonFields): Tensors {
+  return { ...norms(layer, LLAMA_NORMS), ...pairedAttention(attention(layer), config) };
+}

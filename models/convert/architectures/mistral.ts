@@ -2,6 +2,7 @@
 
 import type { Architecture } from "./architecture.ts";
 import { llama } from "./llama.ts";
+import { withinWindow } from "./parts/decoder.ts";
 
 export const mistral: Architecture = {
   title: "Mistral",
@@ -9,15 +10,5 @@ export const mistral: Architecture = {
   modelType: "mistral",
   ggufName: "llama",
   defaults: { max_position_embeddings: 131_072, num_key_value_heads: 8, sliding_window: 4096 },
-  describe(config, role) {
-    const model = llama.describe(config, role);
-    const window = config.number("sliding_window");
-    if (window === undefined || window >= config.size("max_position_embeddings")) return model;
-    // The Llama graph has no sliding window. Up to the window's length, that makes no difference.
-    return {
-      ...model,
-      metadata: { ...model.metadata, context_length: { u32: window } },
-      notes: [`The context is limited to this model's sliding window of ${window} tokens.`],
-    };
-  },
+  describe: (config, role) => withinWindow(llama.describe(config, role), config),
 };

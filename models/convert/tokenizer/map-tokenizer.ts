@@ -5,7 +5,9 @@ import { isObject } from "../../../common/json.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import { type JsonFields, readJsonFields } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
+import { STRIPPING_KEYS } from "../../metadata/stripping-keys.ts";
 import { mapPipeline, SPACE_MARK, steps } from "./pipeline.ts";
+import { readTokenizer } from "./tekken.ts";
 import { mapWordPiece, respell } from "./word-piece.ts";
 
 /** libllama's `llama_token_type`. */
@@ -19,8 +21,7 @@ interface Tokens {
 
 /** Expresses a checkpoint's tokenizer.json as the GGUF keys that make libllama tokenise alike. */
 export function mapTokenizer(folder: string, modelConfig: JsonFields): { metadata: Metadata; notes: string[] } {
-  const tokenizer = readJsonFields(join(folder, "tokenizer.json"));
-  const config = readJsonFields(join(folder, "tokenizer_config.json"));
+  const { tokenizer, config } = readTokenizer(folder);
   const model = tokenizer.section("model");
   // Older files name no type, and only WordPiece has this key.
   if (model.number("max_input_chars_per_word") !== undefined) {
@@ -45,11 +46,11 @@ export function mapTokenizer(folder: string, modelConfig: JsonFields): { metadat
   const tokens = listTokens(model, added, modelConfig.size("vocab_size"), isByteLevel);
   // A merge is "left right" in older files and ["left", "right"] in newer ones.
   const merges = (model.list("merges") ?? []).map((merge) => (Array.isArray(merge) ? merge.join(" ") : String(merge)));
-  const stripping = [...added.values()].filter((token) => token.flag("lstrip") || token.flag("rstrip"));
-  const kept = stripping.slice(0, 5).map((token) => token.string("content"));
+  const stripping = mapStripping(added, modelConfig);
   return {
     metadata: {
       ...pipeline,
+      ...stripping.metadata,
       "tokenizer.ggml.tokens": tokens.spellings,
       "tokenizer.ggml.token_type": tokens.types,
       ...(isByteLevel ? { "tokenizer.ggml.merges": merges } : { "tokenizer.ggml.scores": scores(tokens, merges) }),
@@ -60,8 +61,44 @@ export function mapTokenizer(folder: string, modelConfig: JsonFields): { metadat
         modelConfig,
       ),
     },
-    notes: kept.length > 0 ? [`Whitespace beside ${kept.join(", ")} is kept, though the tokenizer strips it.`] : [],
+    notes: [...stripping.notes, ...openingNotes(tokenizer, modelConfig)],
   };
+}
+
+/** Phi's chat templates rely on stripping. Other models' stored copies were made without these keys, and must not change. */
+function mapStripping(
+  added: ReadonlyMap<number, JsonFields>,
+  model: JsonFields,
+): { metadata: Metadata; notes: string[] } {
+  if (model.string("model_type") === "phi3") {
+    const having = (flag: string) =>
+      Int32Array.from(
+        [...added].filter(([, token]) => token.flag(flag)),
+        ([id]) => id,
+      );
+    return {
+      metadata: { [STRIPPING_KEYS.left]: having("lstrip"), [STRIPPING_KEYS.right]: having("rstrip") },
+      notes: [],
+    };
+  }
+  const stripping = [...added.values()].filter((token) => token.flag("lstrip") || token.flag("rstrip"));
+  const kept = stripping.slice(0, 5).map((token) => token.string("content"));
+  const note = `Whitespace beside ${kept.join(", ")} is kept, though the tokenizer strips it.`;
+  return { metadata: {}, notes: kept.length > 0 ? [note] : [] };
+}
+
+/** The post-processor frames a text: [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]. */
+function frameOf(tokenizer: JsonFields): (string | undefined)[] {
+  const parts = steps(tokenizer.section("post_processor")).flatMap((step) => step.sections("single"));
+  return parts.map((part) => part.section("SpecialToken").string("id"));
+}
+
+/** GLM-4 opens a text with two tokens, and a GGUF can name one. Chat templates write their own. */
+function openingNotes(tokenizer: JsonFields, model: JsonFields): string[] {
+  const frame = frameOf(tokenizer);
+  const opening = frame.slice(0, frame.indexOf(undefined));
+  if (opening.length < 2 || model.flag("is_encoder_decoder")) return [];
+  return [`Begin a raw prompt with ${opening.join("")} yourself. The server adds only the first of those tokens.`];
 }
 
 /** By id. tokenizer_config.json may add tokens that tokenizer.json lacks. */
@@ -129,9 +166,8 @@ function endsMetadata(
     const fallback = typeof fromModel === "number" ? fromModel : undefined;
     return (token ? ids.get(String(isObject(token) ? token.content : token)) : undefined) ?? fallback;
   };
-  // The post-processor frames a text: [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}].
-  const frame = steps(tokenizer.section("post_processor")).flatMap((step) => step.sections("single"));
-  const [first, last] = [frame[0], frame.at(-1)].map((part) => part?.section("SpecialToken").string("id"));
+  const frame = frameOf(tokenizer);
+  const [first, last] = [frame[0], frame.at(-1)];
   // Qwen3-Embedding ends each text with another token than the one that it names.
   const eos = (last === undefined ? undefined : ids.get(last)) ?? named("eos_token");
   const bos = (first === undefined ? undefined : ids.get(first)) ?? named("bos_token") ?? eos;

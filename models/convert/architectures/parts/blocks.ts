@@ -1,10 +1,11 @@
 // Maps the tensors of the usual norms, attention and feed-forward blocks.
 
+import type { JsonFields } from "../../../files/json-fields.ts";
 import { pickColumns, pickRows } from "../../tensors/rearrange.ts";
-import { range } from "../../tensors/tensor.ts";
+import { range, type Tensor } from "../../tensors/tensor.ts";
 import type { Weights } from "../../weights/weights.ts";
 import type { Tensors } from "../architecture.ts";
-import type { Norm } from "./decoder.ts";
+import { headSize, keyHeadCount, type Norm } from "./decoder.ts";
 
 /** A linear layer's weight, and its bias if it has one. */
 export function linear(name: string, weights: Weights): Tensors {
@@ -45,6 +46,31 @@ export function feedForward(mlp: Weights, suffix: string = ""): Tensors {
     ...linear(`ffn_gate${suffix}`, mlp.under("gate_proj")),
     ...linear(`ffn_up${suffix}`, mlp.under("up_proj")),
     ...linear(`ffn_down${suffix}`, mlp.under("down_proj")),
+  };
+}
+
+/** For a graph that takes the gate's rows and the up rows as one matrix, as the checkpoint has them. */
+export function fusedFeedForward(mlp: Weights): Tensors {
+  return { "ffn_up.weight": mlp.get("gate_up_proj.weight"), "ffn_down.weight": mlp.get("down_proj.weight") };
+}
+
+/** Cuts a fused matrix into runs of rows, each given as its GGUF name and its height. */
+export function splitRows(fused: Tensor, heights: Readonly<Record<string, number>>): Tensors {
+  let end = 0;
+  const runs = Object.entries(heights).map(([name, height]) => {
+    end += height;
+    const rows = range(height, (row) => end - height + row);
+    return [`${name}.weight`, pickRows(fused, rows)];
+  });
+  return Object.fromEntries(runs);
+}
+
+/** Attention's projections, for a graph that rotates neighbours. */
+export function pairedAttention(projections: Tensors, config: JsonFields): Tensors {
+  return {
+    ...projections,
+    ...pairedForRope(projections, "attn_q", config.size("num_attention_heads"), headSize(config)),
+    ...pairedForRope(projections, "attn_k", keyHeadCount(config), headSize(config)),
   };
 }
 

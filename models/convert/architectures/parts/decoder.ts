@@ -16,6 +16,12 @@ export interface Decoder {
   readonly metadata?: Metadata;
   /** Applied to the final norm's weight. */
   readonly norm?: Norm;
+  /** The one `hidden_act` that the graph has, if that is not SiLU. */
+  readonly activation?: string;
+  /** Whether the graph wants a head of its own even when that is tied to the embeddings. */
+  readonly repeatsHead?: boolean;
+  /** The final norm's names in GGUF and in the checkpoint, if they are not the usual ones. */
+  readonly finalNorm?: readonly [to: string, from: string];
   /** In place of the usual kinds. */
   readonly rope?: Rope;
   /** Whether the graph reads `rope_freqs`, which Llama 3's rope scaling needs. */
@@ -45,6 +51,33 @@ export function requireSetting(config: JsonFields, key: string, only: Json): voi
   if (found !== wanted) throw new Unsupported(`its config sets ${key} to ${found}, and the engine only has ${wanted}`);
 }
 
+/** For a graph whose heads must together be as wide as the model. */
+export function requireEvenHeads(config: JsonFields): void {
+  requireSetting(config, "head_dim", config.size("hidden_size") / config.size("num_attention_heads"));
+}
+
+/** The sliding window, if it is shorter than the context and so makes a difference. */
+export function slidingWindow(config: JsonFields): number | undefined {
+  const window = config.number("sliding_window");
+  return window !== undefined && window < config.size("max_position_embeddings") ? window : undefined;
+}
+
+/** For a graph with no sliding window. Up to the window's length, that makes no difference. */
+export function withinWindow(model: ModelMapping, config: JsonFields): ModelMapping {
+  const window = slidingWindow(config);
+  if (window === undefined) return model;
+  return {
+    ...model,
+    metadata: { ...model.metadata, context_length: { u32: window } },
+    notes: [...(model.notes ?? []), `The context is limited to this model's sliding window of ${window} tokens.`],
+  };
+}
+
+/** For a graph that rotates all of each head, and aborts if it is told otherwise. */
+export function requireWholeRope(config: JsonFields): void {
+  requireSetting(config.section("rope_parameters"), "partial_rotary_factor", 1);
+}
+
 /** Marks the layers of kind `kind` with 1. Without `layer_types`, all are but every `period`th, which attends fully. */
 export function layersOfKind(config: JsonFields, kind: string, period: number): Int32Array {
   const types = config.list("layer_types");
@@ -56,7 +89,7 @@ export function layersOfKind(config: JsonFields, kind: string, period: number): 
 }
 
 export function describeDecoder(config: JsonFields, decoder: Decoder): ModelMapping {
-  requireSetting(config, "hidden_act", "silu");
+  requireSetting(config, "hidden_act", decoder.activation ?? "silu");
   requireSetting(config, "use_sliding_window", false);
   const layerCount = config.size("num_hidden_layers");
   const rope = decoder.rope ?? describeRope(config, headSize(config));
@@ -82,7 +115,9 @@ export function describeDecoder(config: JsonFields, decoder: Decoder): ModelMapp
       const embedding = weights.get("embed_tokens.weight");
       checkEmbedding(embedding, config);
       const head = isTied === false && !decoder.head ? weights.get("lm_head.weight") : weights.find("lm_head.weight");
-      const norm = weights.get("norm.weight");
+      const ownHead = isTied && head && isCopy(head, embedding) ? undefined : head;
+      const [normTo, normFrom] = decoder.finalNorm ?? ["output_norm", "norm"];
+      const norm = weights.get(`${normFrom}.weight`);
       const layers = range(layerCount).flatMap((index) => {
         const tensors = Object.entries(decoder.layer(weights.under(`layers.${index}`), index));
         return tensors.map(([name, tensor]) => [`blk.${index}.${name}`, tensor]);
@@ -90,9 +125,10 @@ export function describeDecoder(config: JsonFields, decoder: Decoder): ModelMapp
       return {
         "token_embd.weight": embedding,
         "rope_freqs.weight": rope.factors,
+        ...rope.tensors,
         ...Object.fromEntries(layers),
-        "output_norm.weight": decoder.norm?.(norm) ?? norm,
-        "output.weight": isTied && head && isCopy(head, embedding) ? undefined : head,
+        [`${normTo}.weight`]: decoder.norm?.(norm) ?? norm,
+        "output.weight": ownHead ?? (decoder.repeatsHead ? embedding : undefined),
         ...(decoder.head && { "output.weight": undefined, ...decoder.head(weights) }),
       };
     },
@@ -108,7 +144,7 @@ export function checkEmbedding({ shape }: Tensor, config: JsonFields): void {
 }
 
 /** Some tied checkpoints store the head as well, and some that claim to be tied are not. A few rows tell which. */
-function isCopy(head: Tensor, embedding: Tensor): boolean {
+export function isCopy(head: Tensor, embedding: Tensor): boolean {
   if (head.type !== embedding.type || `${head.shape}` !== `${embedding.shape}`) return false;
   const sample = range(16, (step) => Math.floor((step * rowCount(head.shape)) / 16));
   return Buffer.compare(head.rows(sample), embedding.rows(sample)) === 0;

@@ -1,29 +1,37 @@
-// Maps the settings of rotary position embeddings, with linear, Llama 3 and YaRN scaling.
+// Maps the settings of rotary position embeddings, with linear, Llama 3, YaRN and LongRoPE scaling.
 
 import { Unsupported } from "../../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../../files/json-fields.ts";
 import type { Metadata } from "../../../gguf/write.ts";
 import { vector } from "../../tensors/floats.ts";
 import { range, type Tensor } from "../../tensors/tensor.ts";
+import type { Tensors } from "../architecture.ts";
 
 export interface Rope {
   /** The context length is among these keys, since scaling extends it. */
   readonly metadata: Metadata;
   /** A divisor for each frequency. */
   readonly factors?: Tensor;
+  /** LongRoPE's two sets of divisors. */
+  readonly tensors?: Tensors;
 }
 
-export function describeRope(config: JsonFields, headSize: number): Rope {
+function unscaled(config: JsonFields, headSize: number) {
   const rope = config.section("rope_parameters");
   const base = rope.number("rope_theta") ?? 10_000;
   const dimensions = Math.floor(headSize * (rope.number("partial_rotary_factor") ?? 1));
   const context = config.size("max_position_embeddings");
-  const original = rope.size("original_max_position_embeddings", context);
   const plain: Metadata = {
     context_length: { u32: context },
     "rope.freq_base": { f32: base },
     "rope.dimension_count": { u32: dimensions },
   };
+  return { rope, base, dimensions, context, plain };
+}
+
+export function describeRope(config: JsonFields, headSize: number): Rope {
+  const { rope, base, dimensions, context, plain } = unscaled(config, headSize);
+  const original = rope.size("original_max_position_embeddings", context);
   const type = rope.string("rope_type") ?? "default";
   // Qwen2.5-VL's "mrope" is no scaling, but says that a position has three parts.
   if (type === "default" || type === "mrope") return { metadata: plain };
@@ -46,6 +54,29 @@ export function describeRope(config: JsonFields, headSize: number): Rope {
     "rope.scaling.factor": { f32: factor },
   };
   return { metadata: type === "yarn" ? { ...metadata, ...yarnMetadata(rope, original, factor) } : metadata };
+}
+
+/** One set of divisors serves a context of up to `original` tokens, and the other a longer one. */
+export function describeLongRope(config: JsonFields, headSize: number, original: number): Rope {
+  const { rope, dimensions, context, plain } = unscaled(config, headSize);
+  const divisors = (key: string): Tensor => {
+    const values = (rope.list(key) ?? []).filter((value): value is number => typeof value === "number" && value > 0);
+    if (values.length !== dimensions / 2) throw rope.fault(key, `a list of ${dimensions / 2} positive numbers`);
+    return vector(values);
+  };
+  const factor = Math.max(1, rope.number("factor") ?? context / original);
+  const magnitude = rope.number("attention_factor") ?? Math.sqrt(1 + Math.log(factor) / Math.log(original));
+  return {
+    metadata: {
+      ...plain,
+      "rope.scaling.original_context_length": { u32: original },
+      "rope.scaling.attn_factor": { f32: magnitude },
+    },
+    tensors: {
+      "rope_factors_long.weight": divisors("long_factor"),
+      "rope_factors_short.weight": divisors("short_factor"),
+    },
+  };
 }
 
 /** Llama 3 slows frequencies that made few `turns` in the original context, keeps fast ones, and blends between. */

@@ -1,0 +1,89 @@
+// Reads a checkpoint's tokenizer, putting Mistral's tekken.json into the form of tokenizer.json if that is absent.
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { JsonObject } from "../../../common/json.ts";
+import { TEKKEN_FILE, usesTekken } from "../../checkpoint/files.ts";
+import { Unsupported } from "../../checkpoint/unsupported.ts";
+import { JsonFields, readJsonFields } from "../../files/json-fields.ts";
+import { range } from "../tensors/tensor.ts";
+
+/** The first control tokens of a file that lists none, as those up to version 7 may. */
+const USUAL_CONTROLS =
+  `<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS]
+  [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] [/SYSTEM_PROMPT]
+  [TOOL_CONTENT]`.split(/\s+/);
+
+/** Byte-level BPE spells a byte that prints as itself, and moves the others up past 255. */
+const MOVED_BYTES = range(256).filter((byte) => !/[!-~¡-¬®-ÿ]/.test(String.fromCharCode(byte)));
+const BYTE_SPELLINGS = range(256).map((byte) =>
+  String.fromCharCode(MOVED_BYTES.includes(byte) ? 256 + MOVED_BYTES.indexOf(byte) : byte),
+);
+
+/** tokenizer.json and tokenizer_config.json, or what stands for them. */
+export function readTokenizer(folder: string): { tokenizer: JsonFields; config: JsonFields } {
+  const read = (file: string): JsonFields => readJsonFields(join(folder, file));
+  if (!usesTekken((file) => existsSync(join(folder, file)))) {
+    return { tokenizer: read("tokenizer.json"), config: read("tokenizer_config.json") };
+  }
+  const tekken = read(TEKKEN_FILE);
+  return {
+    tokenizer: new JsonFields(fromTekken(tekken), tekken.origin),
+    config: new JsonFields({ bos_token: "<s>", eos_token: "</s>" }, tekken.origin),
+  };
+}
+
+/** The control tokens come first. The file may rank more of the others than the model has. */
+function fromTekken(tekken: JsonFields): JsonObject {
+  const config = tekken.section("config");
+  const controlCount = config.size("default_num_special_tokens");
+  const count = config.size("default_vocab_size") - controlCount;
+  const ranked = tekken.sections("vocab").slice(0, count);
+  if (count < 256 || ranked.length < count)
+    throw tekken.fault("vocab", `a list of ${Math.max(count, 256)} or more tokens`);
+  const spellings = ranked.map((token) => {
+    const bytes = Buffer.from(token.string("token_bytes") ?? "", "base64");
+    if (bytes.length === 0) throw token.fault("token_bytes", "a token's bytes in base64");
+    return Array.from(bytes, (byte) => BYTE_SPELLINGS[byte]).join("");
+  });
+  const controls = controlSpellings(tekken);
+  return {
+    added_tokens: range(controlCount).map((id) => ({ id, content: controls[id] ?? `<SPECIAL_${id}>`, special: true })),
+    pre_tokenizer: {
+      type: "Sequence",
+      pretokenizers: [
+        { type: "Split", pattern: { Regex: config.string("pattern") ?? "" }, behavior: "Isolated" },
+        { type: "ByteLevel", use_regex: false },
+      ],
+    },
+    post_processor: {
+      type: "TemplateProcessing",
+      single: [{ SpecialToken: { id: "<s>" } }, { Sequence: { id: "A" } }],
+    },
+    model: {
+      ignore_merges: true,
+      vocab: Object.fromEntries(spellings.map((spelling, rank) => [spelling, controlCount + rank])),
+      merges: mergesOf(spellings),
+    },
+  };
+}
+
+function controlSpellings(tekken: JsonFields): readonly (string | undefined)[] {
+  if (tekken.list("special_tokens")) return tekken.sections("special_tokens").map((token) => token.string("token_str"));
+  const version = tekken.section("config").string("version");
+  if (version === "v3" || version === "v7") return USUAL_CONTROLS;
+  throw new Unsupported(`its ${TEKKEN_FILE} lists no special_tokens, which version ${version} must`);
+}
+
+/** The file has no merges: any two tokens that spell a third join, in the order of the third. */
+function mergesOf(spellings: readonly string[]): string[] {
+  const known = new Set(spellings);
+  const merges: string[] = [];
+  for (const spelling of spellings) {
+    for (let at = 1; at < spelling.length; at++) {
+      const [left, right] = [spelling.slice(0, at), spelling.slice(at)];
+      if (known.has(left) && known.has(right)) merges.push(`${left} ${right}`);
+    }
+  }
+  return merges;
+}
