@@ -1,14 +1,13 @@
 // 0.1.0 converted a multimodal checkpoint without its vision tower. What it wrote must serve text as it is.
 
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { convert, planConversion } from "../../models/convert/convert.ts";
-import { filesIn } from "../support/mock-hub.ts";
 import { plumbline, sandboxTest, tree } from "../support/sandbox.ts";
 import { startServer } from "../support/server.ts";
 import { writeTinyVisionCheckpoint } from "../support/tiny-vision-checkpoint.ts";
+import { place, restoreSnapshot } from "./snapshot.ts";
 import { sha256 } from "./stage.ts";
 
 /** Recorded from that release's `pull` of the checkpoint below. */
@@ -24,24 +23,11 @@ const RECORDED = {
 };
 
 /** Publishes the checkpoint, and fills both caches as they were once its safetensors had been removed. */
-async function restore({ root, hub, hubCache, converted }) {
-  const source = join(root, "sees");
+async function restore(box) {
+  const source = join(box.root, "sees");
   writeTinyVisionCheckpoint(source);
-  const commit = hub.publish("acme/sees", filesIn(source));
-  const place = (path, make) => {
-    mkdirSync(dirname(path), { recursive: true });
-    return make(path);
-  };
-  const repository = join(hubCache, "models--acme--sees");
-  place(join(repository, "refs/main"), (path) => writeFileSync(path, commit));
-  for (const file of RECORDED.fetched) {
-    const bytes = readFileSync(join(source, file));
-    const blob = createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
-    place(join(repository, "blobs", blob), (path) => writeFileSync(path, bytes));
-    place(join(repository, "snapshots", commit, file), (path) => symlinkSync(`../../blobs/${blob}`, path));
-    place(join(root, "cache/downloads/models--acme--sees", blob), (path) => writeFileSync(path, hubCache));
-  }
-  const model = join(converted, RECORDED.folder, "model.gguf");
+  restoreSnapshot(box, "acme/sees", source, RECORDED.fetched);
+  const model = join(box.converted, RECORDED.folder, "model.gguf");
   await place(model, () => convert(planConversion(source, {}), ["text.safetensors"], model, () => {}));
   assert.equal(sha256(readFileSync(model)), RECORDED.sha256);
   writeFileSync(join(dirname(model), "about.json"), JSON.stringify(RECORDED.about));

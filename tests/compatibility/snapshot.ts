@@ -1,0 +1,26 @@
+// Fills the caches as 0.1.0 left them once a model's safetensors had been removed.
+
+import { createHash } from "node:crypto";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { filesIn } from "../support/mock-hub.ts";
+
+export function place(path, make) {
+  mkdirSync(dirname(path), { recursive: true });
+  return make(path);
+}
+
+/** Publishes the checkpoint in `source` as `name`, and caches the files in `fetched`. */
+export function restoreSnapshot({ root, hub, hubCache }, name, source, fetched) {
+  const commit = hub.publish(name, filesIn(source));
+  const folder = `models--${name.replace("/", "--")}`;
+  const repository = join(hubCache, folder);
+  place(join(repository, "refs/main"), (path) => writeFileSync(path, commit));
+  for (const file of fetched) {
+    const bytes = readFileSync(join(source, file));
+    const blob = createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
+    place(join(repository, "blobs", blob), (path) => writeFileSync(path, bytes));
+    place(join(repository, "snapshots", commit, file), (path) => symlinkSync(`../../blobs/${blob}`, path));
+    place(join(root, "cache/downloads", folder, blob), (path) => writeFileSync(path, hubCache));
+  }
+}

@@ -1,0 +1,47 @@
+// 0.1.0 widened FP8 to BF16. Such a copy must serve as it is, and must never be replaced unasked.
+
+import assert from "node:assert/strict";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { convert, planConversion } from "../../models/convert/convert.ts";
+import { plumbline, sandboxTest, tree } from "../support/sandbox.ts";
+import { startServer } from "../support/server.ts";
+import { FP8, writeTinyQuantized } from "../support/tiny-quantized.ts";
+import { place, restoreSnapshot } from "./snapshot.ts";
+import { sha256 } from "./stage.ts";
+
+/** Recorded from that release's `pull` of the checkpoint below. */
+const RECORDED = {
+  folder: "fp8-8eb117bf5a97a096",
+  sha256: "fa1fbf4f564acfc419d0b16affa06a2037304f3681c0c15b37ab8df89a3f5772",
+  about: {
+    ...{ format: 1, converter: 1, source: "acme/fp8", revision: "cd255cdca690c47f527cee6b6b1bf628df8bbb94" },
+    ...{ overrides: {}, quantization: null, notes: [], method: "fp8", pools: false, bytes: 749_696 },
+  },
+};
+
+async function restore(box) {
+  const source = writeTinyQuantized(join(box.root, "fp8"), FP8);
+  restoreSnapshot(box, "acme/fp8", source, ["config.json", "tokenizer.json", "tokenizer_config.json"]);
+  const model = join(box.converted, RECORDED.folder, "model.gguf");
+  await place(model, () => convert(planConversion(source, {}), ["model.safetensors"], model, () => {}));
+  assert.equal(sha256(readFileSync(model)), RECORDED.sha256);
+  writeFileSync(join(dirname(model), "about.json"), JSON.stringify(RECORDED.about));
+  return model;
+}
+
+sandboxTest("an FP8 model that 0.1.0 converted serves with no safetensors and no request to the hub", async (box) => {
+  const path = await restore(box);
+  const before = { files: tree(box.converted), inode: statSync(path).ino };
+  const server = await startServer("acme/fp8");
+  try {
+    const body = JSON.stringify({ messages: [{ role: "user", content: "Hello" }], max_tokens: 2 });
+    const headers = { "content-type": "application/json" };
+    assert.equal((await server.fetch("/v1/chat/completions", { method: "POST", headers, body })).status, 200);
+  } finally {
+    await server.stop();
+  }
+  assert.deepEqual(box.hub.requests, []);
+  assert.equal((await plumbline(["pull", "acme/fp8"]).done).stdout, `${path}\n`);
+  assert.deepEqual([box.hub.fetched(), tree(box.converted), statSync(path).ino], [[], before.files, before.inode]);
+});
