@@ -1,8 +1,10 @@
-// The entry of the executable. It runs either as the server process or, given a private first word, as an engine.
+// The entry of the executable. It runs a command or, given a private first word, an engine or its measuring.
 
+import { estimateCommand } from "./engine/protocol/estimate.ts";
 import { engineCommand } from "./engine/protocol/messages.ts";
 
 // The imports are dynamic, so that each process loads only its own half of the program.
 const words = process.argv.slice(2);
 if (words[0] === engineCommand) (await import("./engine/core/main.ts")).runEngineProcess();
+else if (words[0] === estimateCommand) (await import("./engine/core/estimate.ts")).runEstimate(words[1] ?? "");
 else process.exit(await (await import("./cli/main.ts")).main(words));

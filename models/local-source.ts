@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { SetupError } from "../common/setup-error.ts";
 import { CONVERTED_FILES } from "./checkpoint/files.ts";
+import { otherForm } from "./checkpoint/unsupported.ts";
 import { filesUnder } from "./files/disk.ts";
 import { chooseGguf, ggufModels, partsOf } from "./gguf/choose.ts";
 import { chooseProjector, projectorsNear } from "./gguf/choose-projector.ts";
@@ -21,6 +22,8 @@ export function localSource(path: string, quant: string | undefined): Source {
   if (quant !== undefined || (weights.length === 0 && ggufModels(files).length > 0)) {
     return ggufSource(join(path, chooseGguf(path, filesUnder(path, 1), quant)), path);
   }
+  const refusal = otherForm(path, files);
+  if (refusal) throw refusal;
   if (!existsSync(join(path, "config.json"))) {
     throw new SetupError(`${path} has no config.json and no .gguf file. Name the folder that holds the model's files.`);
   }

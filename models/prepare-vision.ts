@@ -16,10 +16,10 @@ import type { CheckpointSource, GgufSource, PrepareOptions } from "./source.ts";
 import { type Conversion, listConversions, storeTower } from "./store/conversions.ts";
 import { recordedSettings, towerPath } from "./store/tower.ts";
 
-const TEXT_ONLY = "This model serves text only.";
+export const TEXT_ONLY = "This model serves text only.";
 
 /** What went wrong, as a sentence for the log. An error that is not the checkpoint's or the disk's is thrown on. */
-function obstacle(error: unknown): string {
+export function obstacle(error: unknown): string {
   if (error instanceof Unsupported) return `Its vision tower cannot be converted: ${error.what}.`;
   const explained = explainDiskError(error);
   if (explained instanceof SetupError) return explained.message;

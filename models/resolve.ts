@@ -18,8 +18,9 @@ import type { ModelFile } from "./metadata/model-file.ts";
 import { type ModelName, parseModelName } from "./model-name.ts";
 import { checkpointVision, ggufVision, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning, parseQuantization } from "./quantization.ts";
+import { recipeFor, wideFp8Notes } from "./recipe.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
-import { type Conversion, findConversion, type Recipe } from "./store/conversions.ts";
+import { type Conversion, findConversion } from "./store/conversions.ts";
 
 export interface ResolveOptions {
   /** A branch, tag or commit on the hub. */
@@ -40,15 +41,25 @@ export interface ResolveOptions {
 /** 0.1.0 stored this with each model that has a vision tower. */
 const OUTDATED_NOTE = "This is a multimodal checkpoint. Only its text model is served.";
 
-/** Finds, downloads and converts a model, as far as each is needed. */
-export async function resolveModel(name: string, options: ResolveOptions): Promise<ModelFile> {
-  const wanted: PrepareOptions = {
+export function wantedBy(options: ResolveOptions): PrepareOptions {
+  return {
     overrides: options.hfOverrides ?? {},
     quantization: parseQuantization(options.quantization),
     textOnly: options.textOnly ?? false,
     needsTower: options.refresh ?? false,
     log: (line) => options.log(line),
   };
+}
+
+export function revisionOf(options: ResolveOptions): string {
+  const revision = options.revision?.trim() || "main";
+  if (/^\w[^\s\\]*$/.test(revision) && !revision.includes("..")) return revision;
+  throw new SetupError(`--revision is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
+}
+
+/** Finds, downloads and converts a model, as far as each is needed. */
+export async function resolveModel(name: string, options: ResolveOptions): Promise<ModelFile> {
+  const wanted = wantedBy(options);
   try {
     const model = parseModelName(name);
     const settings = { token: options.token, cache: options.cache, log: wanted.log };
@@ -65,10 +76,7 @@ async function resolveFromHub(
   options: ResolveOptions,
   wanted: PrepareOptions,
 ): Promise<ModelFile> {
-  const revision = options.revision?.trim() || "main";
-  if (!/^\w[^\s\\]*$/.test(revision) || revision.includes("..")) {
-    throw new SetupError(`--revision is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
-  }
+  const revision = revisionOf(options);
   const snapshot = options.refresh && !isOffline() ? undefined : cachedSnapshot(repository, revision);
   const isConverted = (source: Source): boolean => findConversion(recipeFor(source, wanted)) !== undefined;
   const cached = snapshot && cachedSource(snapshot, quant, isConverted);
@@ -137,10 +145,6 @@ function downloader() {
   return Promise.all([import("./hub/listing.ts"), import("./hub/remote-source.ts")]);
 }
 
-function recipeFor({ name, revision }: Source, { overrides, quantization }: PrepareOptions): Recipe {
-  return { source: name, revision, overrides, quantization: quantization.type };
-}
-
 function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
   return source.kind === "gguf" ? prepareGguf(source, wanted) : prepareCheckpoint(source, wanted);
 }
@@ -149,7 +153,8 @@ async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOption
   const conversion = findConversion(recipeFor(source, wanted)) ?? (await convertCheckpoint(source, wanted));
   const { path, method, pools, hears } = conversion;
   const notes = conversion.notes.filter((note) => note !== OUTDATED_NOTE);
-  for (const note of [...notes, ...methodWarning(wanted.quantization, method)]) wanted.log(note);
+  notes.push(...wideFp8Notes(source, wanted, conversion), ...methodWarning(wanted.quantization, method));
+  for (const note of notes) wanted.log(note);
   const model = { path, ...readDefaults(source.folder) };
   if (pools) return { ...model, pooling: describeGguf(path).model.pooling };
   if (hears) return { ...model, speech: readSpeech(path, describeGguf(path), source.folder) };
@@ -172,7 +177,7 @@ async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<
   if (Object.keys(wanted.overrides).length > 0) {
     wanted.log("--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.");
   }
-  for (const warning of methodWarning(wanted.quantization, "gguf")) wanted.log(warning);
+  for (const line of [...wideFp8Notes(source, wanted), ...methodWarning(wanted.quantization, "gguf")]) wanted.log(line);
   const { type } = wanted.quantization;
   if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return model;
   const recipe = recipeFor(source, { ...wanted, overrides: {} });

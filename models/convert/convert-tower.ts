@@ -4,20 +4,20 @@ import { join } from "node:path";
 import { isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { readConfig, withDefaults } from "../checkpoint/config.ts";
 import { textName, towerName } from "../checkpoint/files.ts";
-import { readPrecision } from "../checkpoint/precision.ts";
+import { type Precision, readPrecision } from "../checkpoint/precision.ts";
 import { readProcessorSettings } from "../checkpoint/processor.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import { JsonFields, readJsonFields } from "../files/json-fields.ts";
 import type { Log } from "../files/progress.ts";
 import { fixedSettings } from "../gguf/projector.ts";
-import type { Metadata } from "../gguf/write.ts";
+import type { GgufTensor, Metadata } from "../gguf/write.ts";
 import { VISION_KEYS } from "../metadata/vision.ts";
 import { findArchitecture } from "./architectures/table.ts";
 import { asBf16, asF32 } from "./tensors/floats.ts";
-import type { Tensor } from "./tensors/tensor.ts";
+import { isInteger, type Tensor } from "./tensors/tensor.ts";
 import { TOWERS } from "./towers/table.ts";
 import type { TowerMapping } from "./towers/tower.ts";
-import { openShards } from "./weights/safetensors.ts";
+import { openShards, type Shard } from "./weights/safetensors.ts";
 import { openWeights } from "./weights/weights.ts";
 import { ggufTensor, writeTensors } from "./write-tensors.ts";
 
@@ -26,7 +26,7 @@ export interface TowerPlan {
   readonly folder: string;
   readonly mapping: TowerMapping;
   readonly metadata: Metadata;
-  readonly blockShape: readonly number[];
+  readonly precision: Precision;
   /** The name by which the mapping asks for one of the checkpoint's tensors, if it may need that one. */
   nameOf(tensor: string): string | undefined;
 }
@@ -57,7 +57,7 @@ export function planTower(folder: string, overrides: JsonObject): TowerPlan {
       [VISION_KEYS.bidirectional]: mapping.bidirectional,
       [VISION_KEYS.settings]: JSON.stringify(settings),
     },
-    blockShape: readPrecision(folder, config).blockShape,
+    precision: readPrecision(folder, config),
     nameOf: (name) => towerName(name) ?? (textName(name) === tower.borrows ? tower.borrows : undefined),
   };
 }
@@ -96,18 +96,23 @@ function scaling(processor: JsonFields): Metadata {
 
 export async function convertTower(plan: TowerPlan, files: readonly string[], target: string, log: Log): Promise<void> {
   using shards = openShards(plan.folder, files);
-  const { weights, unread } = openWeights(shards, plan.blockShape, plan.nameOf);
+  await writeTensors(target, plan.metadata, mapTower(plan, shards), "vision tower", log);
+}
+
+export function mapTower(plan: TowerPlan, shards: readonly Shard[]): GgufTensor[] {
+  const { blockShape, integers } = plan.precision;
+  const { weights, unread } = openWeights(shards, blockShape, plan.nameOf, { integers, widensFp8: true });
   const named = Object.entries(plan.mapping.tensors(weights));
   const tensors = named.flatMap(([name, tensor]) => (tensor ? [ggufTensor(name, fitToEngine(name, tensor))] : []));
   // SigLIP may come with the head that it was trained with.
   const stray = [...unread].find((name) => !name.startsWith("tower.head."));
   if (stray) throw new Unsupported(`its tensor ${stray} has no place in the tower`);
-  await writeTensors(target, plan.metadata, tensors, "vision tower", log);
+  return tensors;
 }
 
 /** ggml adds and scales in F32 and has no BF16 convolution, and a tower has no place for NVFP4's outer scale. */
 function fitToEngine(name: string, tensor: Tensor): Tensor {
   if (tensor.shape.length === 1 || (name.startsWith("v.patch_embd.") && tensor.shape.length === 4))
     return asF32(tensor);
-  return tensor.type === "NVFP4" || tensor.type === "MXFP4" ? asBf16(tensor) : tensor;
+  return tensor.type === "NVFP4" || tensor.type === "MXFP4" || isInteger(tensor.type) ? asBf16(tensor) : tensor;
 }

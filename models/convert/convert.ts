@@ -13,11 +13,13 @@ import { SAMPLING_KEYS } from "../metadata/sampling-keys.ts";
 import type { Architecture, ModelMapping, Tensors } from "./architectures/architecture.ts";
 import { findArchitecture } from "./architectures/table.ts";
 import { readRole } from "./role.ts";
+import { kindsOf, roundingNotes } from "./rounding-notes.ts";
 import { asBf16, asF32, vector } from "./tensors/floats.ts";
 import type { Tensor } from "./tensors/tensor.ts";
 import { mapTokenizer } from "./tokenizer/map-tokenizer.ts";
 import { TOWERS } from "./towers/table.ts";
-import { openShards } from "./weights/safetensors.ts";
+import type { Reading } from "./weights/reading.ts";
+import { openShards, type Shard } from "./weights/safetensors.ts";
 import { openWeights } from "./weights/weights.ts";
 import { ggufTensor, writeTensors } from "./write-tensors.ts";
 
@@ -88,17 +90,38 @@ export async function convert(
   weightFiles: readonly string[],
   target: string,
   log: Log,
+  { widensFp8 }: Pick<Reading, "widensFp8"> = {},
 ): Promise<string[]> {
   using shards = openShards(plan.folder, weightFiles);
-  const { weights, unread } = openWeights(shards, plan.precision.blockShape);
-  const { tensors, widened } = fitToEngine(plan.model.tensors(weights), plan.architecture);
+  let hasRoundedScales = false;
+  const onRoundedScale = (scale: number): void => {
+    if (!Number.isFinite(Math.f16round(scale)))
+      throw new Unsupported(`it has a scale of ${scale}, which F16 cannot hold`);
+    hasRoundedScales = true;
+  };
+  const { tensors, notes } = mapWeights(plan, shards, { widensFp8, onRoundedScale });
+  await writeTensors(target, plan.metadata, tensors, "model", log);
+  return hasRoundedScales ? [...notes, "Some of the integer weights' scales are rounded to F16."] : notes;
+}
+
+/** The GGUF's tensors, which read the shards when they are written, and what the operator should know of them. */
+export function mapWeights(
+  plan: ConversionPlan,
+  shards: readonly Shard[],
+  reading: Reading,
+): { tensors: GgufTensor[]; notes: string[] } {
+  const { blockShape, integers } = plan.precision;
+  const { weights, unread } = openWeights(shards, blockShape, undefined, { ...reading, integers });
+  const named = plan.model.tensors(weights);
+  const { tensors, widened } = fitToEngine(named, plan.architecture);
   // A checkpoint may hold more layers than its config uses, such as a prediction head stored as a last layer.
   const stray = [...unread].find((name) => !(Number(/^layers\.(\d+)\./.exec(name)?.[1]) >= plan.model.layerCount));
   if (stray) throw new Unsupported(`its tensor ${stray} has no place in the ${plan.architecture.title} architecture`);
-  await writeTensors(target, plan.metadata, tensors, "model", log);
-  if (widened.length === 0) return [...plan.notes];
-  const kinds = [...new Set(widened.map((name) => name.split(".").at(-2)))].join(", ");
-  return [...plan.notes, `The engine cannot run this model's ${kinds} weights as NVFP4, so they are widened to BF16.`];
+  const notes = [...plan.notes, ...roundingNotes(named)];
+  if (widened.length > 0) {
+    notes.push(`The engine cannot run this model's ${kindsOf(widened)} weights as NVFP4, so they are widened to BF16.`);
+  }
+  return { tensors, notes };
 }
 
 /** Gives each tensor a type that libllama can compute with in its place, and NVFP4's outer scales their own tensors. */

@@ -20,11 +20,15 @@ export async function writeTensors(
   const bytes = tensors.reduce((sum, tensor) => sum + tensorBytes(tensor), 0);
   checkRoom([{ path: target, bytes, purpose: `the converted ${what}` }]);
   using progress = startProgress(what === "model" ? "Converting" : `Converting the ${what}`, bytes, log);
-  await writeGguf(target, { ...metadata, "general.file_type": fileType(tensors) }, tensors, progress.add);
+  await writeGguf(target, fileMetadata(metadata, tensors), tensors, progress.add);
+}
+
+export function fileMetadata(metadata: Metadata, tensors: readonly GgufTensor[]): Metadata {
+  return { ...metadata, "general.file_type": fileType(tensors) };
 }
 
 /** libllama's `llama_ftype`, a label for the file as a whole: that of its narrowest tensors. */
 function fileType(tensors: readonly GgufTensor[]): { u32: number } {
-  const labels = Object.entries({ NVFP4: 39, MXFP4: 38, BF16: 32, F16: 1 });
+  const labels = Object.entries({ NVFP4: 39, MXFP4: 38, Q4_0: 2, Q4_1: 3, Q8_0: 7, BF16: 32, F16: 1 });
   return { u32: labels.find(([type]) => tensors.some((tensor) => tensor.type === type))?.[1] ?? 0 };
 }

@@ -18,17 +18,32 @@ export class DiskError extends SetupError {}
 
 const MOVE_CACHES = "HF_HOME moves the downloads elsewhere, and PLUMBLINE_CACHE the converted models";
 
-/** Refuses work that the disks have no room for. Needs on one disk add up. */
-export function checkRoom(needs: readonly Need[]): void {
-  const byDisk = Map.groupBy(needs, ({ path }) => statSync(nearestExisting(path)).dev);
-  for (const group of byDisk.values()) {
-    const place = nearestExisting((group[0] as Need).path);
+export interface Disk {
+  /** A folder on it. */
+  readonly place: string;
+  readonly needs: readonly Need[];
+  readonly bytes: number;
+  readonly free: number;
+  readonly fits: boolean;
+}
+
+/** Needs on one disk add up. */
+export function disksOf(all: readonly Need[]): Disk[] {
+  return [...Map.groupBy(all, ({ path }) => statSync(nearestExisting(path)).dev).values()].map((needs) => {
+    const place = nearestExisting((needs[0] as Need).path);
     const { bavail, bsize, blocks } = statfsSync(place);
-    const bytes = group.reduce((sum, need) => sum + need.bytes, 0);
-    if (bytes <= bavail * bsize || blocks === 0) continue; // Some network file systems report no size at all.
-    const parts = group.map((need) => `${formatBytes(need.bytes)} for ${need.purpose}`).join(" and ");
+    const bytes = needs.reduce((sum, need) => sum + need.bytes, 0);
+    // Some network file systems report no size at all.
+    return { place, needs, bytes, free: bavail * bsize, fits: bytes <= bavail * bsize || blocks === 0 };
+  });
+}
+
+/** Refuses work that the disks have no room for. */
+export function checkRoom(all: readonly Need[]): void {
+  for (const { place, needs, free } of disksOf(all).filter(({ fits }) => !fits)) {
+    const parts = needs.map((need) => `${formatBytes(need.bytes)} for ${need.purpose}`).join(" and ");
     throw new DiskError(
-      `Not enough disk space: ${parts} must fit on the disk of ${place}, which has ${formatBytes(bavail * bsize)} ` +
+      `Not enough disk space: ${parts} must fit on the disk of ${place}, which has ${formatBytes(free)} ` +
         `free. Free some space (see \`plumbline list\`). ${MOVE_CACHES}.`,
     );
   }

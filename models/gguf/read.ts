@@ -1,6 +1,6 @@
 // Reads a GGUF file's header.
 
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { SetupError } from "../../common/setup-error.ts";
 import {
   ALIGNMENT,
@@ -55,6 +55,18 @@ export function readGgufHeader(path: string, wantsArray: (key: string) => boolea
     closeSync(file);
   }
 }
+
+/** Whether the start of a GGUF file, which is all that `path` has, is enough to read its header or to find fault with it. */
+export function hasWholeHeader(path: string): boolean {
+  try {
+    return statSync(path).size > 0 && readGgufHeader(path) !== undefined;
+  } catch (error) {
+    if (error instanceof SetupError) return !(error instanceof CutOff);
+    throw error;
+  }
+}
+
+class CutOff extends SetupError {}
 
 function parseHeader(input: Cursor, wantsArray: (key: string) => boolean): GgufHeader {
   if (input.size < 4 || input.u32() !== MAGIC) throw input.fault('is not a GGUF file: it does not start with "GGUF"');
@@ -130,8 +142,8 @@ class Cursor {
     this.size = fstatSync(file).size;
   }
 
-  fault(what: string): SetupError {
-    return new SetupError(`${this.path} ${what}. Download or convert the model again.`);
+  fault(what: string, Kind: typeof SetupError = SetupError): SetupError {
+    return new Kind(`${this.path} ${what}. Download or convert the model again.`);
   }
 
   scalarType(type: number): (typeof SCALARS)[number] {
@@ -181,7 +193,7 @@ class Cursor {
 
   skip(length: number): void {
     this.position += length;
-    if (this.position > this.size) throw this.fault(`is truncated: its header is cut off at byte ${this.size}`);
+    if (this.position > this.size) throw this.fault(`is truncated: its header is cut off at byte ${this.size}`, CutOff);
   }
 
   /** Steps over `length` bytes, and gives their place in the window. */

@@ -1,6 +1,6 @@
 // Writes a GGUF file.
 
-import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, truncateSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { ALIGNMENT, alignUp, MAGIC, TENSOR_TYPES, type TensorInfo, tensorBytes, VALUE_TYPES } from "./format.ts";
 
@@ -50,6 +50,16 @@ export async function writeGguf(
   } finally {
     closeSync(file);
   }
+}
+
+/** Writes only the header, in a sparse file of the full size. */
+export function writeGgufOutline(path: string, metadata: Metadata, tensors: readonly TensorInfo[]): void {
+  const header = encodeHeader(metadata, tensors);
+  writeFileSync(path, header);
+  truncateSync(
+    path,
+    tensors.reduce((size, tensor) => size + alignUp(tensorBytes(tensor)), header.length),
+  );
 }
 
 function bytesOf(view: ArrayBufferView): Uint8Array {

@@ -27,6 +27,21 @@ import { blobPath, downloadLockPath, linkBlob, partialPath } from "./snapshot.ts
 
 const FILES_AT_ONCE = 4;
 
+function absentFiles({ files, folder }: Listing, paths: readonly string[]): RemoteFile[] {
+  return paths.flatMap((path) => files.get(path) ?? []).filter(({ path, size }) => sizeOf(join(folder, path)) !== size);
+}
+
+function missingBlobs({ repository }: Listing, files: readonly RemoteFile[]): RemoteFile[] {
+  const distinct = new Map(files.map((file) => [file.blob, file])).values();
+  return [...distinct].filter(({ blob, size }) => sizeOf(blobPath(repository, blob)) !== size);
+}
+
+export function bytesToFetch(listing: Listing, paths: readonly string[]): number {
+  const fetched = (blob: string): number => sizeOf(partialPath(listing.repository, blob)) ?? 0;
+  const missing = missingBlobs(listing, absentFiles(listing, paths));
+  return missing.reduce((sum, { blob, size }) => sum + Math.max(0, size - fetched(blob)), 0);
+}
+
 /** Puts those of `paths` that the repository has into its snapshot. `later` is room that must be left over. */
 export async function download(
   listing: Listing,
@@ -34,8 +49,7 @@ export async function download(
   { what, later = [], log }: { what: string; later?: readonly Need[]; log: Log },
 ): Promise<void> {
   const { repository, folder } = listing;
-  const isAbsent = ({ path, size }: RemoteFile): boolean => sizeOf(join(folder, path)) !== size;
-  const wanted = paths.flatMap((path) => listing.files.get(path) ?? []).filter(isAbsent);
+  const wanted = absentFiles(listing, paths);
   if (wanted.length === 0) return;
   // The hub hides the hashes of a gated repository's large files from those who may not read them.
   const hidden = wanted.find(({ blob }) => !/^([0-9a-f]{40}|[0-9a-f]{64})$/.test(blob));
@@ -46,10 +60,8 @@ export async function download(
 
   const waiting = (): void => log(`Waiting for another process to download ${repository}`);
   using _lock = await lock(downloadLockPath(repository), waiting);
-  const distinct = new Map(wanted.map((file) => [file.blob, file])).values();
-  const queue = [...distinct].filter(({ blob, size }) => sizeOf(blobPath(repository, blob)) !== size);
-  const left = ({ blob, size }: RemoteFile): number => Math.max(0, size - (sizeOf(partialPath(repository, blob)) ?? 0));
-  const bytes = queue.reduce((sum, file) => sum + left(file), 0);
+  const queue = missingBlobs(listing, wanted);
+  const bytes = bytesToFetch(listing, paths);
   checkRoom([{ path: folder, bytes, purpose: "the download" }, ...later]);
   if (queue.length > 0) {
     using progress = startProgress(`Downloading ${what} of ${repository}`, bytes, log);
@@ -59,7 +71,7 @@ export async function download(
 }
 
 /** Works on a few files at once. The first failure stops the rest, and is thrown once they have stopped. */
-async function drain(
+export async function drain(
   queue: RemoteFile[],
   work: (file: RemoteFile, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
@@ -73,7 +85,7 @@ async function drain(
   abort.signal.throwIfAborted();
 }
 
-function fileAddress({ repository, commit }: Listing, { path }: RemoteFile): string {
+export function fileAddress({ repository, commit }: Listing, { path }: RemoteFile): string {
   return `${hubEndpoint()}/${repository}/resolve/${commit}/${path.split("/").map(encodeURIComponent).join("/")}`;
 }
 

@@ -2,7 +2,7 @@
 
 import { SetupError } from "../../common/setup-error.ts";
 import { PROCESSOR_FILES } from "../checkpoint/files.ts";
-import { Unsupported } from "../checkpoint/unsupported.ts";
+import { otherForm, Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
 import { chooseGguf, ggufModels, partsOf } from "../gguf/choose.ts";
 import { chooseProjector } from "../gguf/choose-projector.ts";
@@ -21,25 +21,39 @@ export async function downloadSmallFiles(listing: Listing, log: Log): Promise<vo
   );
 }
 
+/** The files of the GGUF model that is asked for, or undefined if the repository is a checkpoint. */
+export function chooseFiles(
+  { repository, files }: Listing,
+  quant: string | undefined,
+  textOnly: boolean,
+): { parts: [string, ...string[]]; projector: string | undefined } | undefined {
+  const paths = [...files.keys()];
+  const isCheckpoint = files.has("config.json") && paths.some((path) => /^[^/]+\.safetensors$/.test(path));
+  if (quant === undefined && isCheckpoint) return undefined;
+  if (quant === undefined && ggufModels(paths).length === 0) {
+    const what = `${repository} has no config.json with safetensors weights, and no GGUF`;
+    throw otherForm(repository, paths) ?? new Unsupported(what);
+  }
+  const parts = partsOf(chooseGguf(repository, paths, quant));
+  const missing = parts.find((part) => !files.has(part));
+  if (missing) throw new SetupError(`${repository} lacks ${missing}, a part of the model. Choose another QUANT.`);
+  return { parts, projector: textOnly ? undefined : chooseProjector(paths, parts[0], true) };
+}
+
 /** Downloads a GGUF model, or a checkpoint's small files: enough to tell whether its weights are worth fetching. */
 export async function remoteSource(
   listing: Listing,
   quant: string | undefined,
   { log, textOnly }: PrepareOptions,
 ): Promise<Source> {
-  const { repository, files } = listing;
-  const paths = [...files.keys()];
-  const isCheckpoint = files.has("config.json") && paths.some((path) => /^[^/]+\.safetensors$/.test(path));
-  if (quant !== undefined || (!isCheckpoint && ggufModels(paths).length > 0)) {
-    const parts = partsOf(chooseGguf(repository, paths, quant));
-    const missing = parts.find((part) => !files.has(part));
-    if (missing) throw new SetupError(`${repository} lacks ${missing}, a part of the model. Choose another QUANT.`);
-    const projector = textOnly ? undefined : chooseProjector(paths, parts[0], true);
+  const { files } = listing;
+  const gguf = chooseFiles(listing, quant, textOnly);
+  if (gguf) {
+    const { parts, projector } = gguf;
     const what = parts[0].replace("-00001-of-", "-*-of-") + (projector ? ` and ${projector}` : "");
     await download(listing, projector ? [...parts, projector] : parts, { what, log });
     return snapshotGguf(listing, parts[0], projector);
   }
-  if (!isCheckpoint) throw new Unsupported(`${repository} has no config.json with safetensors weights, and no GGUF`);
   await downloadSmallFiles(listing, log);
   return snapshotCheckpoint(listing, {
     has: (file) => files.has(file),

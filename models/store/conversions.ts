@@ -13,7 +13,7 @@ import { isHeld, lock } from "../files/lock.ts";
 import type { Log } from "../files/progress.ts";
 import { towerPath } from "./tower.ts";
 
-/** Raise this whenever the same checkpoint would convert to different bytes. Every model then converts anew. */
+/** Raising this makes every model convert anew, and its safetensors may be gone. CONTRIBUTING.md has the rule. */
 export const CONVERTER_VERSION = 1;
 /** The version of the layout above and of about.json's fields. */
 const CACHE_FORMAT = 1;
@@ -37,6 +37,8 @@ export interface Findings {
   readonly pools?: boolean;
   /** Likewise, whether it turns speech into text. */
   readonly hears?: boolean;
+  /** Whether its FP8 weights were kept small. 0.1.0 widened them to BF16, under the same key. */
+  readonly roundsFp8?: boolean;
 }
 
 export interface Conversion extends Recipe, Findings {

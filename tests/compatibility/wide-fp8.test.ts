@@ -24,7 +24,8 @@ async function restore(box) {
   const source = writeTinyQuantized(join(box.root, "fp8"), FP8);
   restoreSnapshot(box, "acme/fp8", source, ["config.json", "tokenizer.json", "tokenizer_config.json"]);
   const model = join(box.converted, RECORDED.folder, "model.gguf");
-  await place(model, () => convert(planConversion(source, {}), ["model.safetensors"], model, () => {}));
+  const plan = planConversion(source, {});
+  await place(model, () => convert(plan, ["model.safetensors"], model, () => {}, { widensFp8: true }));
   assert.equal(sha256(readFileSync(model)), RECORDED.sha256);
   writeFileSync(join(dirname(model), "about.json"), JSON.stringify(RECORDED.about));
   return model;

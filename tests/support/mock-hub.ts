@@ -39,10 +39,12 @@ export async function startMockHub() {
     note(request, "storage");
     const bytes = blobs.get(request.url.split("/")[1]);
     if (await hub.tamper?.(request, response, bytes)) return;
-    const start = Number(/^bytes=(\d+)-/.exec(request.headers.range)?.[1] ?? 0);
-    const range = { "content-range": `bytes ${start}-${bytes.length - 1}/${bytes.length}` };
-    response.writeHead(start ? 206 : 200, { "content-length": bytes.length - start, ...(start && range) });
-    response.end(bytes.subarray(start));
+    const [, first = 0, last] = /^bytes=(\d+)-(\d+)?/.exec(request.headers.range) ?? [];
+    const [start, end] = [Number(first), Math.min(bytes.length, Number(last ?? bytes.length) + 1)];
+    const isPart = start > 0 || last !== undefined;
+    const range = { "content-range": `bytes ${start}-${end - 1}/${bytes.length}` };
+    response.writeHead(isPart ? 206 : 200, { "content-length": end - start, ...(isPart && range) });
+    response.end(bytes.subarray(start, end));
   });
 
   const front = await listen((request, response) => {

@@ -1,8 +1,9 @@
-// Converts between F32, F16 and BF16.
+// Converts any tensor to floats, and floats to the types that take the place of others.
 
+import { BLOCK, decodeBlocks, encodeQ8 } from "./blocks.ts";
 import { fp4Values } from "./fp4.ts";
 import { scratch } from "./scratch.ts";
-import { type FloatType, range, rowCount, type Tensor } from "./tensor.ts";
+import { columnCount, type FloatType, isInteger, type Rounding, range, rowCount, type Tensor } from "./tensor.ts";
 
 export function decodeFloats(type: FloatType, { buffer, byteOffset, length }: Uint8Array): Float32Array {
   if (type === "F32") return new Float32Array(buffer, byteOffset, length / 4);
@@ -27,6 +28,7 @@ export function encodeBf16(values: Float32Array): Uint8Array {
 /** The numbers that some rows stand for; by default, all rows. */
 export function valuesOf(tensor: Tensor, indices: readonly number[] = range(rowCount(tensor.shape))): Float32Array {
   const { type } = tensor;
+  if (isInteger(type)) return decodeBlocks(type, tensor.rows(indices));
   return type === "MXFP4" || type === "NVFP4" ? fp4Values(tensor, indices) : decodeFloats(type, tensor.rows(indices));
 }
 
@@ -42,6 +44,21 @@ export function asF32(tensor: Tensor, change: (value: number) => number = (value
 export function asBf16(tensor: Tensor): Tensor {
   if (tensor.type === "BF16") return tensor;
   return { type: "BF16", shape: tensor.shape, rows: (indices) => encodeBf16(valuesOf(tensor, indices)) };
+}
+
+/** Quantised weights whose own blocks cannot be kept: as Q8_0, if their rows are whole blocks of that. */
+export function rounded(
+  shape: readonly number[],
+  values: (indices: readonly number[]) => Float32Array,
+  rounding: Rounding,
+): Tensor {
+  return columnCount(shape) % BLOCK === 0
+    ? { type: "Q8_0", shape, rounding, rows: (indices) => encodeQ8(values(indices)) }
+    : { type: "BF16", shape, rounding: "rows", rows: (indices) => encodeBf16(values(indices)) };
+}
+
+export function asQ8(tensor: Tensor, rounding: Rounding): Tensor {
+  return tensor.type === "Q8_0" ? tensor : rounded(tensor.shape, (indices) => valuesOf(tensor, indices), rounding);
 }
 
 export function vector(values: readonly number[]): Tensor {

@@ -39,7 +39,7 @@ export function repackFp4(type: Fp4Type, codes: Uint8Array, scales: Uint8Array):
 }
 
 /** Gives each of four codes a byte of its own: 0xdcba becomes 0x0d0c0b0a. */
-function spread(codes: number): number {
+export function spread(codes: number): number {
   const pairs = (codes | (codes << 8)) & 0x00ff00ff;
   return (pairs | (pairs << 4)) & 0x0f0f0f0f;
 }

@@ -2,9 +2,9 @@
 
 import { SetupError } from "../../../common/setup-error.ts";
 import { elementCount, TENSOR_TYPES } from "../../gguf/format.ts";
-import { asBf16 } from "./floats.ts";
+import { asBf16, asQ8, valuesOf } from "./floats.ts";
 import { scratch } from "./scratch.ts";
-import { chunks, columnCount, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
+import { chunks, columnCount, isInteger, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "./tensor.ts";
 
 /** `order` comes from the config and `extent` from the weights, and the two can disagree. */
 function checkFits(order: readonly number[], extent: number): void {
@@ -17,6 +17,16 @@ function checkMatrix({ shape }: Tensor): void {
   if (shape.length < 2) throw new SetupError(`The checkpoint is damaged: a matrix of it has the shape [${shape}].`);
 }
 
+/** For a change that breaks a quantised tensor's blocks. Integers are quantised again afterwards, to stay small. */
+function unblocked(tensor: Tensor, change: (floats: Tensor) => Tensor): Tensor {
+  if (!isInteger(tensor.type)) return change(asBf16(tensor));
+  const rows = (indices: readonly number[]): Uint8Array => {
+    const { buffer, byteOffset, byteLength } = valuesOf(tensor, indices);
+    return new Uint8Array(buffer, byteOffset, byteLength);
+  };
+  return asQ8(change({ type: "F32", shape: tensor.shape, rows }), "moved");
+}
+
 /** Keeps the rows of each matrix that `order` names, in that order. */
 export function pickRows(tensor: Tensor, order: readonly number[]): Tensor {
   checkMatrix(tensor);
@@ -27,7 +37,7 @@ export function pickRows(tensor: Tensor, order: readonly number[]): Tensor {
   return { ...tensor, shape: tensor.shape.with(-2, order.length), rows: (indices) => tensor.rows(indices.map(source)) };
 }
 
-/** Keeps the columns that `order` names. A 4-bit tensor stays one as long as its blocks move whole. */
+/** Keeps the columns that `order` names. A quantised tensor keeps its type as long as its blocks move whole. */
 export function pickColumns(tensor: Tensor, order: readonly number[]): Tensor {
   checkFits(order, columnCount(tensor.shape));
   const { weights, bytes } = TENSOR_TYPES[tensor.type];
@@ -37,7 +47,9 @@ export function pickColumns(tensor: Tensor, order: readonly number[]): Tensor {
     if (last && last.start + last.length === column) last.length++;
     else runs.push({ start: column, length: 1 });
   }
-  if (runs.some(({ start, length }) => start % weights || length % weights)) return pickColumns(asBf16(tensor), order);
+  if (runs.some(({ start, length }) => start % weights || length % weights)) {
+    return unblocked(tensor, (floats) => pickColumns(floats, order));
+  }
   const shape = tensor.shape.with(-1, order.length);
   const rows = (indices: readonly number[]): Uint8Array => {
     const source = tensor.rows(indices);
@@ -66,7 +78,10 @@ export function reshape(tensor: Tensor, shape: readonly number[]): Tensor {
   if (elementCount(shape) !== elementCount(tensor.shape) || !Number.isInteger(parts)) {
     throw new SetupError(`config.json does not fit the weights: a tensor of [${tensor.shape}] should make [${shape}].`);
   }
-  if (TENSOR_TYPES[tensor.type].weights > 1) return reshape(asBf16(tensor), shape);
+  const { weights } = TENSOR_TYPES[tensor.type];
+  if (weights > 1 && !(isInteger(tensor.type) && columnCount(shape) % weights === 0)) {
+    return unblocked(tensor, (floats) => reshape(floats, shape));
+  }
   if (parts === 1) return { ...tensor, shape };
   const size = rowBytes({ type: tensor.type, shape });
   const partsOf = (row: number, wanted: readonly number[]): Uint8Array => {
@@ -74,11 +89,11 @@ export function reshape(tensor: Tensor, shape: readonly number[]): Tensor {
     const pieces = wanted.map((part) => source.subarray(part * size, (part + 1) * size));
     return fill(scratch(wanted.length * size), pieces);
   };
-  return { type: tensor.type, shape, rows: (indices) => byMatrix(indices, parts, partsOf) };
+  return { ...tensor, shape, rows: (indices) => byMatrix(indices, parts, partsOf) };
 }
 
 /**
- * Makes one tensor of `count` matrices of one shape. If their precisions differ, all become BF16.
+ * Makes one tensor of `count` matrices of one shape. If their precisions differ, all become Q8_0 or BF16.
  * The matrices are asked for again when they are read, since a model can have too many to keep.
  */
 export function stack(count: number, matrixAt: (index: number) => Tensor): Tensor {
@@ -87,19 +102,29 @@ export function stack(count: number, matrixAt: (index: number) => Tensor): Tenso
   if (matrices.some((matrix) => `${matrix.shape}` !== `${shape}`)) {
     throw new SetupError("The checkpoint is damaged: the experts of one layer differ in shape.");
   }
-  if (matrices.some((matrix) => matrix.type !== type)) return stack(count, (index) => asBf16(matrixAt(index)));
+  if (matrices.some((matrix) => matrix.type !== type)) {
+    if (!matrices.some((matrix) => isInteger(matrix.type))) return stack(count, (index) => asBf16(matrixAt(index)));
+    return { ...stack(count, (index) => asQ8(matrixAt(index), "mixed")), rounding: "mixed" };
+  }
+  // A chunk rarely spans two matrices, and opening a quantised one reads its zero points.
+  let last: { index: number; matrix: Tensor } | undefined;
+  const rowsOf = (index: number, rows: readonly number[]): Uint8Array => {
+    if (last?.index !== index) last = { index, matrix: matrixAt(index) };
+    return last.matrix.rows(rows);
+  };
   return {
     type,
     shape: [count, ...shape],
     scales: scales && matrices.flatMap((matrix) => matrix.scales ?? []),
-    rows: (indices) => byMatrix(indices, rowCount(shape), (matrix, rows) => matrixAt(matrix).rows(rows)),
+    rounding: matrices.find((matrix) => matrix.rounding)?.rounding,
+    rows: (indices) => byMatrix(indices, rowCount(shape), rowsOf),
   };
 }
 
 /** Swaps the last two dimensions. Its rows are the source's columns, so one whole matrix is held at a time. */
 export function transpose(tensor: Tensor): Tensor {
   checkMatrix(tensor);
-  if (TENSOR_TYPES[tensor.type].weights > 1) return transpose(asBf16(tensor));
+  if (TENSOR_TYPES[tensor.type].weights > 1) return unblocked(tensor, transpose);
   const height = rowsPerMatrix(tensor.shape);
   const width = columnCount(tensor.shape);
   const Elements = tensor.type === "F32" ? Uint32Array : Uint16Array;
@@ -116,7 +141,7 @@ export function transpose(tensor: Tensor): Tensor {
     return bytes;
   };
   const shape = tensor.shape.with(-2, width).with(-1, height);
-  return { type: tensor.type, shape, rows: (indices) => byMatrix(indices, width, columnsOf) };
+  return { ...tensor, shape, rows: (indices) => byMatrix(indices, width, columnsOf) };
 }
 
 /** One slot for all tensors: a slot for each would keep a matrix of every layer alive. */

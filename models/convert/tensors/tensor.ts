@@ -4,18 +4,26 @@ import { elementCount, tensorBytes } from "../../gguf/format.ts";
 import { withScratch } from "./scratch.ts";
 
 export type FloatType = "F32" | "F16" | "BF16";
+export type IntegerType = "Q4_0" | "Q4_1" | "Q8_0";
+/** Why a tensor's numbers are not exactly the checkpoint's. rounding-notes.ts has each in words. */
+export type Rounding = "fp8" | "offsets" | "order" | "groups" | "zeros" | "moved" | "mixed" | "rows";
 
 /**
  * A tensor that stays on disk until some of its rows are asked for. A row runs along the last dimension, and rows
  * are numbered through all the others. Rearranging a tensor only renumbers them, so memory never depends on its size.
  */
 export interface Tensor {
-  readonly type: FloatType | "MXFP4" | "NVFP4";
+  readonly type: FloatType | IntegerType | "MXFP4" | "NVFP4";
   readonly shape: readonly number[];
   /** NVFP4's outer scale, which its blocks do not hold: a factor for each matrix (a stack of experts has many). */
   readonly scales?: readonly number[];
+  readonly rounding?: Rounding;
   /** The named rows, one after another, as ggml stores `type`. */
   rows(indices: readonly number[]): Uint8Array;
+}
+
+export function isInteger(type: Tensor["type"]): type is IntegerType {
+  return type === "Q4_0" || type === "Q4_1" || type === "Q8_0";
 }
 
 export function range(count: number, at: (index: number) => number = (index) => index): number[] {

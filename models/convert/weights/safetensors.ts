@@ -28,7 +28,10 @@ export interface TensorEntry {
 /** The format's own limit. */
 const LONGEST_HEADER = 100_000_000;
 
-const ELEMENT_BYTES: Readonly<Record<string, number>> = { F32: 4, F16: 2, BF16: 2, F8_E4M3: 1, F8_E5M2: 1, U8: 1 };
+const ELEMENT_BYTES: Readonly<Record<string, number>> = {
+  ...{ F32: 4, F16: 2, BF16: 2, F8_E4M3: 1, F8_E5M2: 1, F8_E8M0: 1 },
+  ...{ I64: 8, I32: 4, I8: 1, U8: 1 },
+};
 
 function fault({ path }: Shard, what: string): SetupError {
   return new SetupError(`${path} ${what}. Delete it and download it again.`);
@@ -73,7 +76,7 @@ export function readEntries(shard: Shard): TensorEntry[] {
   });
 }
 
-function readInto(target: Uint8Array, shard: Shard, position: number): Uint8Array {
+export function readInto(target: Uint8Array, shard: Shard, position: number): Uint8Array {
   for (let done = 0; done < target.length; ) {
     const count = readSync(shard.file, target, done, target.length - done, position + done);
     if (count === 0) throw fault(shard, `is truncated: it ends at byte ${position + done}`);
@@ -84,6 +87,14 @@ function readInto(target: Uint8Array, shard: Shard, position: number): Uint8Arra
 
 export function readBytes(shard: Shard, position: number, length: number): Uint8Array {
   return readInto(scratch(length), shard, position);
+}
+
+/** All of a small tensor of integers. */
+export function readIntegers({ name, dtype, shard, offset, bytes }: TensorEntry): Int32Array {
+  if (dtype !== "I32" && dtype !== "I64") throw fault(shard, `stores ${name} as ${dtype}, and not as integers`);
+  const { buffer, byteOffset } = readBytes(shard, offset, bytes);
+  const words = new Int32Array(buffer, byteOffset, bytes / 4);
+  return dtype === "I32" ? words : words.filter((_, at) => at % 2 === 0);
 }
 
 /** Rows that lie within this many bytes of each other come in one read, in whatever order they were asked for. */

@@ -6,79 +6,58 @@
 //   NVFP4, ModelOpt             W (U8), times W_scale (E4M3), times W_scale_2
 //   MXFP4, gpt-oss              W_blocks [..., groups, 16], times W_scales (E8M0)
 //   MXFP4, compressed-tensors   W_packed, times W_scale (E8M0)
+//   integers                    see compressed-integers.ts and gptq-awq.ts
 // The entries decide, not the config, so a checkpoint may mix them freely.
 
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import { elementCount } from "../../gguf/format.ts";
 import { decodeFloats } from "../tensors/floats.ts";
 import { FP4_LAYOUTS, repackFp4 } from "../tensors/fp4.ts";
-import { widenFp8 } from "../tensors/fp8.ts";
+import { roundFp8, widenFp8 } from "../tensors/fp8.ts";
+import { integerTensor } from "../tensors/integers.ts";
 import { E4M3, E5M2 } from "../tensors/minifloats.ts";
 import { withScratch } from "../tensors/scratch.ts";
-import {
-  columnCount,
-  type FloatType,
-  range,
-  rowBytes,
-  rowCount,
-  rowsPerMatrix,
-  type Tensor,
-} from "../tensors/tensor.ts";
+import { columnCount, range, rowBytes, rowCount, rowsPerMatrix, type Tensor } from "../tensors/tensor.ts";
+import { compressedIntegers } from "./compressed-integers.ts";
+import { gptqOrAwq } from "./gptq-awq.ts";
+import type { Lookup, Reading } from "./reading.ts";
 import { readBytes, readRows, type TensorEntry } from "./safetensors.ts";
+import { floatType, misfit, tilesOf } from "./scales.ts";
 
-/** Gives the weight's entry that has this suffix, if there is one. */
-type Lookup = (suffix: string) => TensorEntry | undefined;
-
-/** `blockShape` is the FP8 block that the config declares, if it declares one. */
-export function storedTensor(find: Lookup, blockShape: readonly number[]): Tensor | undefined {
+/** `take` gives an entry by its whole name. `blockShape` is the block that the config declares, if it declares one. */
+export function storedTensor(
+  name: string,
+  take: Lookup,
+  blockShape: readonly number[],
+  reading: Reading,
+): Tensor | undefined {
+  const find: Lookup = (suffix) => take(name + suffix);
+  const beside: Lookup = (other) => (name.endsWith("weight") ? take(name.replace(/weight$/, other)) : undefined);
+  const { onRoundedScale = () => {} } = reading;
   const entry = find("") ?? find("_packed") ?? find("_blocks");
-  if (!entry) return undefined;
+  if (!entry) {
+    const codes = beside("qweight");
+    return codes && integerTensor(gptqOrAwq(codes, beside, reading), onRoundedScale);
+  }
   const { dtype, shape } = entry;
+  if (dtype === "I32" || dtype === "I8") {
+    return integerTensor(compressedIntegers(entry, find, blockShape, reading), onRoundedScale);
+  }
   if (dtype === "U8") return fp4Tensor(entry, find);
-  if (dtype === "F8_E4M3" || dtype === "F8_E5M2") return fp8Tensor(entry, find, blockShape);
+  if (dtype === "F8_E4M3" || dtype === "F8_E5M2") {
+    return (reading.widensFp8 ? widenFp8 : roundFp8)({
+      shape,
+      table: dtype === "F8_E4M3" ? E4M3 : E5M2,
+      codes: (indices) => readRows(entry, columnCount(shape), indices),
+      ...tilesOf(entry, shape, find("_scale_inv") ?? find("_scale"), blockShape),
+    });
+  }
   const type = floatType(entry);
   return { type, shape, rows: (indices) => readRows(entry, rowBytes({ type, shape }), indices) };
 }
 
-function floatType({ name, dtype }: TensorEntry): FloatType {
-  if (dtype === "F32" || dtype === "F16" || dtype === "BF16") return dtype;
-  throw new Unsupported(`${name} is stored as ${dtype}`);
-}
-
 function readFloats(entry: TensorEntry): Float32Array {
   return decodeFloats(floatType(entry), readBytes(entry.shard, entry.offset, entry.bytes));
-}
-
-function misfit(weight: TensorEntry, scale: TensorEntry | undefined): Unsupported {
-  const scales = scale ? `scales of ${scale.dtype} [${scale.shape}]` : "no scales";
-  return new Unsupported(
-    `${weight.name} is ${weight.dtype} [${weight.shape}] with ${scales}, which is no known layout`,
-  );
-}
-
-function fp8Tensor(weight: TensorEntry, find: Lookup, blockShape: readonly number[]): Tensor {
-  const { shape } = weight;
-  const scale = find("_scale_inv") ?? find("_scale");
-  if (!scale) throw misfit(weight, scale);
-  const perMatrix = Math.ceil(elementCount(scale.shape) / elementCount(shape.slice(0, -2)));
-  const [down = 1, across = 1] = scale.shape.length === shape.length ? scale.shape.slice(-2) : [perMatrix];
-  const tileExtent = (extent: number, tiles: number, declared: number = 0): number => {
-    const size = [declared, extent / tiles].find(
-      (size) => Number.isInteger(size) && Math.ceil(extent / size) === tiles,
-    );
-    if (!size) throw misfit(weight, scale);
-    return size;
-  };
-  return widenFp8(
-    shape,
-    (indices) => readRows(weight, columnCount(shape), indices),
-    weight.dtype === "F8_E4M3" ? E4M3 : E5M2,
-    {
-      tileRows: tileExtent(rowsPerMatrix(shape), down, blockShape[0]),
-      tileColumns: tileExtent(columnCount(shape), across, blockShape[1]),
-      values: () => readFloats(scale),
-    },
-  );
 }
 
 function fp4Tensor(codes: TensorEntry, find: Lookup): Tensor {

@@ -2,8 +2,10 @@
 
 import { SetupError } from "../../../common/setup-error.ts";
 import { textName } from "../../checkpoint/files.ts";
+import { withScratch } from "../tensors/scratch.ts";
 import type { Tensor } from "../tensors/tensor.ts";
-import { readEntries, type Shard, type TensorEntry } from "./safetensors.ts";
+import type { Reading } from "./reading.ts";
+import { readBytes, readEntries, type Shard, type TensorEntry } from "./safetensors.ts";
 import { storedTensor } from "./stored-tensor.ts";
 
 /** A checkpoint's tensors by name, whatever their precision and shard. */
@@ -16,13 +18,26 @@ export interface Weights {
 
 /** Calibration for 8- and 4-bit activations and caches, which ggml does not use, and buffers that it computes. */
 const NEEDLESS =
-  /\.((input|activation|output|[qkv])_(global_)?scale|\w+_zero_point|weight_shape|inv_freq|position_ids|\w*amax)$/;
+  /\.((input|activation|output|[qkv])_(global_)?scale|(input|output|[qkv])_zero_point|inv_freq|position_ids|\w*amax)$/;
+
+/** Only integer weights have a use for these, though others may come with them. */
+const OPTIONAL = /(_zero_point|weight_shape)$/;
+
+/** Early versions of AutoGPTQ gave every layer a bias, of zeros where the model has none. No gated layer has one. */
+function dropFillerBiases(entries: Map<string, TensorEntry>): void {
+  const biases = [...entries].filter(([name]) => name.endsWith(".bias") && entries.has(`${name.slice(0, -4)}qweight`));
+  if (!biases.some(([name]) => /\.(gate_proj|gate_up_proj|w1)\.bias$/.test(name))) return;
+  for (const [name, { shard, offset, bytes }] of biases) {
+    if (withScratch(() => readBytes(shard, offset, bytes).every((byte) => byte === 0))) entries.delete(name);
+  }
+}
 
 /** `unread` names the tensors that nothing has asked for: a sign of a model that differs from its architecture. */
 export function openWeights(
   shards: readonly Shard[],
   blockShape: readonly number[],
   nameOf: (tensor: string) => string | undefined = textName,
+  reading: Reading = {},
 ): { weights: Weights; unread: ReadonlySet<string> } {
   const entries = new Map<string, TensorEntry>();
   for (const shard of shards) {
@@ -31,7 +46,8 @@ export function openWeights(
       if (name && !NEEDLESS.test(name)) entries.set(name, entry);
     }
   }
-  const unread = new Set(entries.keys());
+  dropFillerBiases(entries);
+  const unread = new Set(entries.keys().filter((name) => !OPTIONAL.test(name)));
   const take = (name: string): TensorEntry | undefined => {
     unread.delete(name);
     const entry = entries.get(name);
@@ -39,7 +55,7 @@ export function openWeights(
     return entry;
   };
   const scope = (prefix: string): Weights => ({
-    find: (name) => storedTensor((suffix) => take(prefix + name + suffix), blockShape),
+    find: (name) => storedTensor(prefix + name, take, blockShape, reading),
     get(name) {
       const tensor = this.find(name);
       if (tensor) return tensor;

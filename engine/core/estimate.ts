@@ -1,0 +1,75 @@
+// Measures the memory that a model would take, on a copy that allocates nothing and reads no weights.
+
+import { SetupError } from "../../common/setup-error.ts";
+import { Context } from "../../ffi/context.ts";
+import type { Model } from "../../ffi/model.ts";
+import { NativeError } from "../../ffi/native-error.ts";
+import type { Answer, Question } from "../protocol/estimate.ts";
+import { engineBytes } from "../protocol/settings.ts";
+import { largestCache, roundCells } from "./model-loader/fit.ts";
+import { hostBytesOf, shortestContext, workBytes } from "./model-loader/host-memory.ts";
+import { inspectMachine } from "./model-loader/machine.ts";
+import { gpuReserve } from "./model-loader/place.ts";
+import { cellRange, shapeFor } from "./model-loader/shape.ts";
+import { cpuTuning, gpuTuning } from "./model-loader/tuning.ts";
+import { planVision } from "./model-loader/vision.ts";
+import { weightBytes as fileBytes, loadWeights } from "./model-loader/weights.ts";
+
+function estimate({ settings: asked, weightBytes }: Question): Answer {
+  const whole = inspectMachine(asked);
+  const { settings, machine } = planVision(asked, whole);
+  const { gpus } = whole;
+  const onGpu = gpus.length > 0;
+  const share = settings.gpuMemoryShare ?? 0.9;
+  const availableBytes = onGpu
+    ? gpus.reduce((sum, gpu) => sum + Math.min(gpu.freeBytes, gpu.totalBytes * share), 0)
+    : whole.freeBytes;
+  const towerBytes = onGpu ? (machine.reservedBytes ?? 0) : whole.freeBytes - machine.freeBytes;
+  const reserve = gpus.length * gpuReserve;
+  const known = { gpus: gpus.map(({ name }) => name), availableBytes, towerBytes };
+  const uncached = { ...known, otherBytes: onGpu ? reserve : engineBytes + workBytes };
+  if (settings.speech) return uncached;
+  let model: Model;
+  try {
+    model = loadWeights(
+      settings,
+      { gpus, gpuLayers: onGpu ? -1 : 0, cpuExperts: [] },
+      { how: "dry", ggmlRepacks: false },
+    );
+  } catch (error) {
+    if (error instanceof NativeError)
+      return { unloadable: error.message.replace(`Cannot load ${settings.path}: `, "") };
+    throw error;
+  }
+  if (settings.pooling) return uncached;
+  if (!model.generates) return { unloadable: "it does not generate text a token at a time" };
+
+  const tuning = onGpu ? gpuTuning : cpuTuning;
+  cellRange(model, settings, tuning);
+  const otherBytesWith = (cells: number): number => {
+    const context = new Context(model, shapeFor(model, settings, tuning, cells));
+    const bytes = onGpu ? gpus.reduce((sum, gpu) => sum + context.bytesOn(gpu), reserve) : hostBytesOf(model, context);
+    context.free();
+    return bytes - fileBytes(settings);
+  };
+  const contextLength = settings.contextLength ?? model.trainedContext;
+  const most = roundCells(contextLength);
+  const spare = (cells: number): number[] => [availableBytes - weightBytes - towerBytes - otherBytesWith(cells)];
+  const cells = largestCache(spare, Math.min(most, shortestContext), most);
+  return {
+    ...known,
+    otherBytes: otherBytesWith(most),
+    contextLength,
+    longest: cells && Math.min(cells, contextLength),
+  };
+}
+
+/** The entry of the process. libllama may abort on a file that it does not expect, so this is not the command's own. */
+export function runEstimate(question: string): void {
+  try {
+    console.log(JSON.stringify(estimate(JSON.parse(question))));
+  } catch (error) {
+    if (!(error instanceof SetupError || error instanceof NativeError)) throw error;
+    console.log(JSON.stringify({ fault: error.message }));
+  }
+}

@@ -1,0 +1,65 @@
+// Finds a model as `pull` would, but with stand-ins for the weights that would have to be downloaded.
+
+import { SetupError } from "../common/setup-error.ts";
+import { PROCESSOR_FILES } from "./checkpoint/files.ts";
+import type { Need } from "./files/disk.ts";
+import { SMALL_FILES } from "./hub/absent-files.ts";
+import { cachedSource, snapshotCheckpoint, snapshotGguf } from "./hub/cached-source.ts";
+import { bytesToFetch } from "./hub/download.ts";
+import { hubCache, isOffline } from "./hub/environment.ts";
+import { listRepository } from "./hub/listing.ts";
+import { outlineFiles } from "./hub/outline.ts";
+import { chooseFiles } from "./hub/remote-source.ts";
+import { cachedSnapshot } from "./hub/snapshot.ts";
+import { localSource } from "./local-source.ts";
+import type { ModelName } from "./model-name.ts";
+import { recipeFor } from "./recipe.ts";
+import type { PrepareOptions, Source } from "./source.ts";
+import { findConversion } from "./store/conversions.ts";
+
+export interface Outline {
+  readonly source: Source;
+  /** What the files that it has been asked for would take to download. Undefined if all are read where they are. */
+  download?(): Need;
+}
+
+/** The stand-ins go into `folder`. */
+export async function outlineSource(
+  model: ModelName,
+  revision: string,
+  wanted: PrepareOptions,
+  folder: string,
+): Promise<Outline> {
+  if (model.kind !== "hub") return { source: localSource(model.path, model.quant) };
+  const { repository, quant } = model;
+  if (isOffline()) {
+    const snapshot = cachedSnapshot(repository, revision);
+    const source = snapshot && cachedSource(snapshot, quant, (each) => !!findConversion(recipeFor(each, wanted)));
+    if (source) return { source };
+    throw new SetupError(
+      `${repository}${quant ? `:${quant}` : ""} at revision ${revision} is not complete in ${hubCache()}, ` +
+        "and HF_HUB_OFFLINE forbids asking the hub about it. Unset it.",
+    );
+  }
+  const listing = await listRepository(repository, revision);
+  const asked = new Set<string>();
+  const fetch = (paths: readonly string[]): Promise<void> => {
+    const fresh = paths.filter((path) => !asked.has(path));
+    for (const path of fresh) asked.add(path);
+    return outlineFiles(listing, fresh, folder);
+  };
+  const download = (): Need => ({
+    path: listing.folder,
+    bytes: bytesToFetch(listing, [...asked]),
+    purpose: "download",
+  });
+  const gguf = chooseFiles(listing, quant, wanted.textOnly);
+  await fetch(
+    gguf ? [...gguf.parts, ...(gguf.projector ? [gguf.projector] : [])] : [...SMALL_FILES, ...PROCESSOR_FILES],
+  );
+  const standIn = { ...listing, folder };
+  const source = gguf
+    ? snapshotGguf(standIn, gguf.parts[0], gguf.projector)
+    : snapshotCheckpoint(standIn, { has: (file) => listing.files.has(file), fetch });
+  return { source, download };
+}
