@@ -52,7 +52,9 @@ async function main(): Promise<void> {
   const outfile = resolve(values.out ?? join(root, "dist/plumbline"));
   await Bun.build({
     root,
-    entrypoints: [join(root, "server.ts"), join(root, "engine/inputs/worker.ts")],
+    entrypoints: ["server.ts", "engine/inputs/worker.ts", "models/adapters/worker.ts"].map((entry) =>
+      join(root, entry),
+    ),
     plugins: [embedLibraries(libraries)],
     format: "esm",
     splitting: true,

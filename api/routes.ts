@@ -7,6 +7,7 @@ import { audioRoutes } from "./audio/routes.ts";
 import { cohereRoutes } from "./cohere/routes.ts";
 import { embeddingRoutes } from "./embeddings/routes.ts";
 import type { AppOptions, Route } from "./http/route.ts";
+import { adapterRoutes } from "./openai/adapter-routes.ts";
 import { chatRoutes } from "./openai/chat-route.ts";
 import { completionRoutes } from "./openai/completion-route.ts";
 import { modelRoutes } from "./openai/model-routes.ts";
@@ -19,6 +20,7 @@ const GROUPS: readonly ((options: AppOptions) => Route[])[] = [
   chatRoutes,
   completionRoutes,
   modelRoutes,
+  adapterRoutes,
   serviceRoutes,
   tokenizerRoutes,
   renderRoutes,

@@ -10,6 +10,7 @@ import { cpuWorkloads } from "./cpu-workloads.ts";
 import { cudaHostTable } from "./cuda/host-steps.ts";
 import { embeddingsLine } from "./embeddings.ts";
 import { largeModels, largeModelTable } from "./large-models.ts";
+import { loraTable } from "./lora.ts";
 import { cores, describeMachine, instructionSet } from "./machine.ts";
 import { openVinoTable } from "./openvino.ts";
 import { kernelLimitLine, memoryLine, nextTurnLine } from "./overheads.ts";
@@ -74,6 +75,7 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   turn: () => nextTurnLine(ours, prose),
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
   speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
+  lora: () => loraTable(executable, model, prose, runs),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
   "cuda-host": cudaHostTable,

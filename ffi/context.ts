@@ -56,7 +56,7 @@ export interface Rows {
 /** A model's cache, and its forward pass. What is done to a slot is done to its head's too. */
 export class Context {
   private readonly library = native();
-  private readonly handle: Handle;
+  readonly handle: Handle;
   private readonly tokens: Int32Array;
   private readonly positions: Int32Array;
   private readonly slots: Int32Array;

@@ -56,6 +56,14 @@ export const symbols = {
   pl_model_facts: fn(["u64", "buffer"], "void"),
   pl_model_metadata: fn(["u64", "buffer", "buffer", "i32"], "i32"),
 
+  pl_adapters_expect: fn([], "void"),
+  pl_adapter_new: fn(["u64"], "u64"),
+  pl_adapter_declare: fn(["u64", "buffer", "i32", "i32"], "bool"),
+  pl_adapter_allocate: fn(["u64"], "bool"),
+  pl_adapter_fill: fn(["u64", "u64", "buffer", "buffer", "f64", "buffer", "f64"], "bool"),
+  pl_adapter_free: fn(["u64"], "void"),
+  pl_context_adapt: fn(["u64", "u64"], "bool"),
+
   pl_context_new: fn(["u64", "i32", "i32", "i32", "i32", "i32", "i32", "i32", "bool", "i32"], "u64"),
   pl_context_free: fn(["u64"], "void"),
   pl_context_use_threads: fn(["u64", "u64", "i32"], "void"),

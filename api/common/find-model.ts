@@ -1,5 +1,6 @@
 // Finds the served model that a request names.
 
+import type { ServedAdapter } from "../../engine/frontend/adapters.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { TextGenerator } from "../../engine/frontend/text-generator.ts";
 import { ApiError, invalid, quoted } from "../http/api-error.ts";
@@ -8,12 +9,17 @@ export interface Served {
   readonly model: ServedModel;
   /** The name to reply with. */
   readonly name: string;
+  /** Set if the name is that of one of the model's LoRA adapters. */
+  readonly adapter?: ServedAdapter;
 }
 
 /** Speech models come last, since clients take the first for chat. */
 export function servedModels(models: readonly ServedModel[]): Served[] {
   const ordered = models.toSorted((a, b) => Number(Boolean(a.transcriber)) - Number(Boolean(b.transcriber)));
-  return ordered.flatMap((model) => model.names.map((name) => ({ model, name })));
+  return ordered.flatMap((model) => [
+    ...model.names.map((name) => ({ model, name })),
+    ...(model.adapters?.all ?? []).map((adapter) => ({ model, name: adapter.name, adapter })),
+  ]);
 }
 
 /** A request that names no model gets the first, as in vLLM. */
@@ -30,8 +36,8 @@ export function findGenerator(
   models: readonly ServedModel[],
   asked: string | undefined,
 ): Served & { generator: TextGenerator } {
-  const { model, name } = findModel(models, asked);
+  const { model, name, adapter } = findModel(models, asked);
   if (!model.generator)
     throw invalid(["model"], `${quoted(name)} cannot generate text. Use a chat or completion model.`);
-  return { model, name, generator: model.generator };
+  return { model, name, generator: adapter?.generator ?? model.generator };
 }

@@ -16,6 +16,8 @@ export interface AppOptions {
   readonly version: string;
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";
+  /** Whether requests may load and unload LoRA adapters. */
+  readonly updatesAdapters?: boolean;
   readonly traffic: Traffic;
   readonly bounds: Bounds;
 }

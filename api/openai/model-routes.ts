@@ -12,6 +12,8 @@ const ModelCard = z
     object: z.literal("model"),
     created: z.int(),
     owned_by: z.string(),
+    root: z.string().optional().meta({ description: "Sent for a LoRA adapter: where it was loaded from." }),
+    parent: z.string().optional().meta({ description: "Sent for a LoRA adapter: its model." }),
     max_model_len: z.int().meta({ description: "The context length, in tokens." }),
     input_modalities: z
       .array(z.enum(["text", "image"]))
@@ -22,11 +24,12 @@ const ModelCard = z
 
 export function modelRoutes({ models }: AppOptions): Route[] {
   const created = unixSeconds();
-  const card = ({ model, name }: Served): z.output<typeof ModelCard> => ({
+  const card = ({ model, name, adapter }: Served): z.output<typeof ModelCard> => ({
     id: name,
     object: "model",
     created,
     owned_by: "plumbline",
+    ...(adapter && { root: adapter.root, parent: model.names[0] }),
     max_model_len: model.contextLength,
     input_modalities: model.readsImages ? ["text", "image"] : undefined,
   });

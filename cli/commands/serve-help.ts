@@ -1,5 +1,6 @@
 // The help page of `serve`, which is loaded only when asked for.
 
+import { loraFlags } from "../flags/lora-flags.ts";
 import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags, engineFlags, sourceFlags } from "../flags/model-flags.ts";
 import { describeFlags, type Flags } from "../flags/parser.ts";
@@ -13,6 +14,7 @@ export const flagGroups: Readonly<Record<string, Flags>> = {
   Model: sourceFlags,
   Chat: { ...chatFlags, ...replyFlags },
   Images: mediaFlags,
+  LoRA: loraFlags,
   Engine: engineFlags,
 };
 
@@ -28,10 +30,11 @@ ${Object.entries(flagGroups)
   .join("\n\n")}
 
 A flag that only tunes vLLM, such as --enforce-eager or -cc.*, is accepted with a warning. One that would
-change results and that Plumbline lacks, such as --enable-lora, is refused. docs/flags.md lists both kinds.
+change results and that Plumbline lacks, such as --tool-server, is refused. docs/flags.md lists both kinds.
 
 Environment:
   VLLM_API_KEY is the API key, unless a flag gives one.
+  VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 lets requests load and unload adapters, with --enable-lora.
   VLLM_IMAGE_FETCH_TIMEOUT is the seconds that an image's URL may take. Default: 5.
   VLLM_MEDIA_URL_ALLOW_REDIRECTS=0 refuses an image's URL that redirects.
   VLLM_MAX_AUDIO_CLIP_FILESIZE_MB and VLLM_MAX_AUDIO_DECODE_DURATION_S limit a sound file. Default: 1024 and 14400.

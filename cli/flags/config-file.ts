@@ -52,7 +52,8 @@ function textOf(name: string, flag: Flag | undefined, item: unknown): string {
     return typeof item.value === "number" && !accepts(flag, item.text) ? String(item.value) : item.text;
   }
   if (typeof item !== "object") return String(item);
-  const takesText = flag !== undefined && "value" in flag && flag.value !== "JSON" && flag.read !== String;
+  const takesText =
+    flag !== undefined && "value" in flag && flag.value !== "JSON" && flag.read !== String && !flag.takesJson;
   if (takesText) throw new SetupError(`--${name} takes text, not a mapping. Quote a value that starts with { or [.`);
   return JSON.stringify(item);
 }
@@ -72,6 +73,7 @@ function spell(flags: Flags, [key, value]: Setting): boolean | string[] {
   if (name.includes(".") && value instanceof Typed && typeof value.value !== "string") return [JSON.stringify(value)];
   const state = plain(value);
   if (typeof state === "boolean" && !(flag && "read" in flag) && !name.includes(".")) return state;
+  if (state === false && flag?.clears) return false;
   return items.map((item) => textOf(name, flag, item));
 }
 
@@ -89,7 +91,7 @@ function readSettings<F extends Flags>(flags: F, settings: Setting[], placeOf: (
           : spelled.map((text) => `--${bare}=${text}`);
       // Each item is read alone, so that one which starts with a dash is not taken for a flag.
       const read = own.map((word) => (name.includes(".") ? undefined : parseFlags(flags, [word]).values[name]));
-      if (flags[name]?.kind === "list" && own.length > 0) lists[name] = read.flat();
+      if (flags[name]?.kind === "list" && own.length > 0 && spelled !== false) lists[name] = read.flat();
       else if (own.length > 1) throw new SetupError("A flag that takes one value has a list.");
       else words.push(...own);
       if (name.includes(".")) checkDotted(flags, own);

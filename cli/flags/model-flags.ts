@@ -2,6 +2,7 @@
 
 import { chatTemplate } from "./chat-template.ts";
 import { generationConfig } from "./generation-config.ts";
+import { loraFlags } from "./lora-flags.ts";
 import { mediaFlags } from "./media-flags.ts";
 import type { Flags } from "./parser.ts";
 import { decimal, integer, jsonObject, oneOf, path, text } from "./readers.ts";
@@ -206,6 +207,7 @@ export const modelFlags = {
   ...sourceFlags,
   ...chatFlags,
   ...mediaFlags,
+  ...loraFlags,
   ...engineFlags,
   ...ignoredFlags,
   ...refusedFlags,

@@ -7,6 +7,10 @@ import type { Reader } from "./readers.ts";
 interface Described {
   readonly help: string;
   readonly short?: string;
+  /** Set on a flag with a value that `--no-NAME` takes back. */
+  readonly clears?: true;
+  /** Set on a flag whose value may be JSON, though it need not be. */
+  readonly takesJson?: true;
 }
 
 /**
@@ -53,7 +57,7 @@ function spellingsOf(flags: Flags): Map<string, [name: string, flag: Flag]> {
   for (const [name, flag] of Object.entries(flags)) {
     spellings.set(`--${name}`, [name, flag]);
     if (flag.short !== undefined) spellings.set(`-${flag.short}`, [name, flag]);
-    if (!("read" in flag)) spellings.set(`--no-${name}`, [name, flag]);
+    if (!("read" in flag) || flag.clears) spellings.set(`--no-${name}`, [name, flag]);
   }
   return spellings;
 }
@@ -102,6 +106,10 @@ export function parseFlags<F extends Flags>(
       if (flag.kind === "refused" && isOn) throw new SetupError(`--${name} is not supported. ${flag.help}.`);
       if (inline !== undefined) throw new SetupError(`--${name} takes no value. Write --${name} or --no-${name}.`);
       values[name] = isOn;
+      continue;
+    }
+    if (spelling === `--no-${name}`) {
+      given.delete(name);
       continue;
     }
     const texts = inline === undefined ? [] : [inline];

@@ -25,8 +25,8 @@ export const ignoredFlags: Flags = {
     disable-hybrid-kv-cache-manager disable-log-requests disable-log-stats enable-chunked-prefill enable-dbo
     enable-ep-weight-filter enable-eplb enable-flashinfer-autotune enable-log-outputs enable-log-requests
     enable-mfu-metrics enable-reasoning enable-request-id-headers enable-server-load-tracking enable-sleep-mode
-    enforce-eager interleave-mm-strings mm-device-do-normalize numa-bind skip-mm-profiling trust-remote-code
-    use-tqdm-on-load`,
+    enforce-eager fully-sharded-loras interleave-mm-strings mm-device-do-normalize numa-bind skip-mm-profiling
+    trust-remote-code use-tqdm-on-load`,
   ),
   ...alike(
     { kind: "value", value: "VALUE", read: String, help: "" },
@@ -48,6 +48,7 @@ export const ignoredFlags: Flags = {
     `additional-config attention-config compilation-config eplb-config kernel-config media-io-kwargs
     mm-tensor-refs-config model-loader-extra-config quantization-config structured-outputs-config`,
   ),
+  ...alike({ kind: "value", value: "TYPE", read: String, clears: true, help: "" }, "lora-dtype"),
   ...alike({ kind: "list", value: "N...", read: String, help: "" }, "cuda-graph-sizes cudagraph-capture-sizes"),
 };
 
@@ -55,7 +56,7 @@ export const ignoredFlags: Flags = {
 export const refusedFlags: Flags = {
   ...refused(
     "Merge the adapter into the model, and serve that",
-    "enable-lora lora-modules max-loras max-lora-rank max-cpu-loras lora-dtype fully-sharded-loras default-mm-loras",
+    "default-mm-loras enable-tower-connector-lora lora-target-modules",
   ),
   ...refused("Put the tokenizer's files in the model's folder", "tokenizer tokenizer-revision skip-tokenizer-init"),
   ...refused("Set it through --hf-overrides", "rope-scaling rope-theta hf-config-path disable-sliding-window"),

@@ -20,7 +20,7 @@ const cacheTypes = {
 } as const;
 
 /** What a model may use without crowding out those that load after it. */
-export type Allowance = Pick<EngineSettings, "defaultGpuShare" | "hostMemoryBytes">;
+export type Allowance = Pick<EngineSettings, "defaultGpuShare" | "hostMemoryBytes" | "adapterBytes">;
 
 export type FetchedModel = ModelFile & Pick<EngineSettings, "speculation">;
 

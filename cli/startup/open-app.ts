@@ -9,6 +9,7 @@ import type { modelFlags } from "../flags/model-flags.ts";
 import type { Values } from "../flags/parser.ts";
 import type { replyFlags } from "../flags/reply-flags.ts";
 import type { serverFlags } from "../flags/server-flags.ts";
+import { updatesAdapters } from "./open-adapters.ts";
 
 type AppValues = Values<typeof replyFlags & typeof serverFlags & typeof modelFlags>;
 
@@ -24,6 +25,7 @@ export async function appOf(models: readonly ServedModel[], values: AppValues, s
   return createApp({
     bounds: service && boundsFor({ requestMib: values["max-request-memory"], stallSeconds: values["stall-timeout"] }),
     readsPriority: readsPriority(values),
+    updatesAdapters: service && updatesAdapters(),
     ...service,
     models,
     version: manifest.version,

@@ -16,6 +16,7 @@ import { type Allowance, engineSettings, type FetchedModel } from "./engine-sett
 import { budgetOfFirst, enginesBudget } from "./host-memory.ts";
 import { mediaSettings } from "./media-settings.ts";
 import { gpuShares, type ModelPlan, type ModelValues } from "./model-plan.ts";
+import { checkAdapterNames, type OpenedAdapters, openAdapters } from "./open-adapters.ts";
 import { resolveSpeculation } from "./resolve-speculation.ts";
 
 function warnings(values: ModelValues): string[] {
@@ -101,6 +102,7 @@ async function openModel(
   { names, values }: ModelPlan,
   file: FetchedModel,
   allowance: Allowance,
+  adapters: OpenedAdapters | undefined,
   onLoaded: (hostBytes: number) => void,
 ): Promise<ServedModel> {
   const client = new Supervisor(engineSettings(file, values, allowance), { markers: () => vocabulary.markers, log });
@@ -132,7 +134,8 @@ async function openModel(
   const parsers = { reasoningParser: values["reasoning-parser"], toolCallParser: values["tool-call-parser"] };
   for (const warning of parserWarnings(parsers)) log(`Warning: ${warning}`);
   const { rules, textOnly } = mediaSettings(values);
-  return createServedModel({
+  const model = createServedModel({
+    adapters: adapters && { ...adapters, client },
     names,
     file,
     chatTemplate,
@@ -146,6 +149,11 @@ async function openModel(
       toolStrictLevel: values["tool-strict-level"] ?? "auto",
     },
   });
+  for (const [request, converted] of adapters?.first ?? []) {
+    await model.adapters?.load(request, converted);
+    log(`The LoRA adapter ${request.name} is served beside ${names[0]}`);
+  }
+  return model;
 }
 
 /**
@@ -154,11 +162,18 @@ async function openModel(
  */
 export async function openModels(plans: readonly ModelPlan[]): Promise<ServedModel[]> {
   for (const warning of new Set(plans.flatMap(({ values }) => warnings(values)))) log(`Warning: ${warning}`);
+  checkAdapterNames(plans);
   const fetched = [];
   for (const plan of plans) {
     const file = await fetchModel(plan);
     const paths = [file.path, file.vision?.path, file.speculation?.draft].filter((path) => path !== undefined);
     fetched.push({ plan, file, bytes: paths.reduce((sum, path) => sum + ggufBytes(path), 0) });
+  }
+  const adapters = new Map<ModelPlan, OpenedAdapters | undefined>();
+  for (const each of fetched) {
+    const opened = await openAdapters(each, fetched);
+    adapters.set(each.plan, opened);
+    each.bytes += opened?.roomBytes ?? 0;
   }
   // Encoders go first: they have no cache that would grow into whatever is free.
   const hasCache = ({ pooling, speech }: ModelFile): number => Number(pooling?.streams ?? !speech);
@@ -169,8 +184,13 @@ export async function openModels(plans: readonly ModelPlan[]): Promise<ServedMod
   const models: ServedModel[] = [];
   for (const [turn, { plan, file }] of fetched.entries()) {
     if (plans.length > 1) log(`Loading ${plan.source}`);
-    const allowance = { defaultGpuShare: shares[turn], hostMemoryBytes: budgetOfFirst(budget, sizes.slice(turn)) };
-    models[plans.indexOf(plan)] = await openModel(plan, file, allowance, (hostBytes) => {
+    const own = adapters.get(plan);
+    const allowance = {
+      adapterBytes: own?.roomBytes,
+      defaultGpuShare: shares[turn],
+      hostMemoryBytes: budgetOfFirst(budget, sizes.slice(turn)),
+    };
+    models[plans.indexOf(plan)] = await openModel(plan, file, allowance, own, (hostBytes) => {
       budget -= hostBytes;
     });
   }

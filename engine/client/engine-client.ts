@@ -1,6 +1,6 @@
 // What the server process sees of an engine process. The supervisor implements it.
 
-import type { Job, Progress } from "../protocol/job.ts";
+import type { AdapterFile, Job, Progress } from "../protocol/job.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
 import type { ClientStats } from "../protocol/stats.ts";
@@ -27,6 +27,14 @@ export interface EngineClient {
   readonly stats: ClientStats;
   submit(job: Job): SequenceHandle;
   close(): Promise<void>;
+}
+
+/** The engine of a model that takes LoRA adapters. */
+export interface AdapterClient {
+  /** Rejects if the engine cannot apply it. The file must stay as it is until the adapter is forgotten. */
+  loadAdapter(path: string): Promise<AdapterFile>;
+  /** Call it once none of its jobs is left. */
+  forgetAdapter(file: AdapterFile): void;
 }
 
 /** The engine of a model that embeds or reranks. */

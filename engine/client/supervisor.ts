@@ -1,15 +1,16 @@
 // The engine client: keeps an engine process running, and resubmits its jobs to a new one after a crash.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Job } from "../protocol/job.ts";
+import type { AdapterFile, Job } from "../protocol/job.ts";
 import type { Update } from "../protocol/messages.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
 import { addCounters, type ClientStats, type Counters, idleStats } from "../protocol/stats.ts";
-import type { EngineClient, PoolingClient, SequenceHandle, SpeechClient } from "./engine-client.ts";
+import type { AdapterClient, EngineClient, PoolingClient, SequenceHandle, SpeechClient } from "./engine-client.ts";
 import { EngineProcess } from "./engine-process.ts";
 import { HeldFiles } from "./held-files.ts";
+import { RemoteAdapter } from "./remote-adapter.ts";
 import { RemotePooling } from "./remote-pooling.ts";
 import { RemoteSequence } from "./remote-sequence.ts";
 import { RemoteWindow } from "./remote-window.ts";
@@ -23,7 +24,7 @@ export interface SupervisorOptions {
 
 type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "kill">;
 type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
-type RemoteJob = RemoteSequence | RemotePooling | RemoteWindow;
+type RemoteJob = RemoteSequence | RemotePooling | RemoteWindow | RemoteAdapter;
 
 /**
  * A job is a suspect when this many engine processes in a row have died without advancing it. Suspects are tried one
@@ -41,7 +42,7 @@ export function stillLoading(onGpu: boolean): string {
   return `Still loading. ${onGpu ? kernels : "A large model takes a while to read from its disk."}`;
 }
 
-export class Supervisor implements EngineClient, PoolingClient, SpeechClient {
+export class Supervisor implements EngineClient, AdapterClient, PoolingClient, SpeechClient {
   contextLength = 0;
   largestTile: number | undefined;
   healthy = false;
@@ -91,6 +92,16 @@ export class Supervisor implements EngineClient, PoolingClient, SpeechClient {
     const sequence = new RemoteSequence(job, (type) => this.tell(id, type));
     this.add(id, sequence);
     return sequence;
+  }
+
+  loadAdapter(path: string): Promise<AdapterFile> {
+    const remote = new RemoteAdapter({ id: ++this.lastId, path });
+    this.add(remote.file.id, remote);
+    return remote.done;
+  }
+
+  forgetAdapter({ id }: AdapterFile): void {
+    if (this.healthy) this.process.send({ type: "forget", id });
   }
 
   pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]> {
@@ -182,6 +193,10 @@ export class Supervisor implements EngineClient, PoolingClient, SpeechClient {
       this.process.send({ type: "hear", id, job: remote.job });
       return;
     }
+    if (remote instanceof RemoteAdapter) {
+      this.process.send({ type: "adapter", file: remote.file });
+      return;
+    }
     const { job, generated, paused } = remote;
     if (job.grammar !== undefined && !this.hasMarkers) {
       this.process.send({ type: "markers", tokens: [...this.options.markers()] });
@@ -197,7 +212,10 @@ export class Supervisor implements EngineClient, PoolingClient, SpeechClient {
     if ("failure" in update) this.fail(update.id, update.failure);
     else if ("pooled" in update && job instanceof RemotePooling) job.receive(update.pooled);
     else if ("speech" in update && job instanceof RemoteWindow) job.receive(update.speech);
-    else if ("wants" in update && job instanceof RemoteSequence) {
+    else if ("adapted" in update && job instanceof RemoteAdapter) {
+      job.receive();
+      this.forget(update.id);
+    } else if ("wants" in update && job instanceof RemoteSequence) {
       this.process.send({ type: "image", id: update.id, digest: update.wants, file: job.imageFile(update.wants) });
       return;
     } else if ("progress" in update && job instanceof RemoteSequence) {

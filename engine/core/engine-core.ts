@@ -1,9 +1,10 @@
 // The engine core of a model that generates. It holds the sequences, and advances them one step at a time.
 
 import { Attribute, Tokenizer, tokenTable } from "../../ffi/tokenizer.ts";
-import type { Job } from "../protocol/job.ts";
+import type { AdapterFile, Job } from "../protocol/job.ts";
 import type { Update } from "../protocol/messages.ts";
 import type { EngineStats } from "../protocol/stats.ts";
+import { ResidentAdapters } from "./adapters/resident-adapters.ts";
 import { PrefixCache } from "./kv-cache/prefix-cache.ts";
 import { StandIns } from "./kv-cache/stand-ins.ts";
 import { turnBoundaries } from "./kv-cache/turn-boundaries.ts";
@@ -22,6 +23,9 @@ import { PromptTiles } from "./vision/prompt-tiles.ts";
 
 type Send = (updates: Update[]) => void;
 
+/** How much of a step goes to reading a new adapter. */
+const adapterReadMs = 10;
+
 export class EngineCore {
   private readonly sequences = new Map<number, Sequence>();
   private readonly scheduler: Scheduler<Sequence>;
@@ -31,6 +35,8 @@ export class EngineCore {
   private readonly standIns = new StandIns();
   private readonly images: ImageEncoder<Sequence> | undefined;
   private readonly speculator: Speculator | undefined;
+  private readonly adapters: ResidentAdapters;
+  private readonly unchecked: AdapterFile[] = [];
   private grammars: CompiledGrammars | undefined;
   private lastFlush = 0;
 
@@ -38,8 +44,10 @@ export class EngineCore {
     private readonly loaded: LoadedModel,
     private readonly costs: CostModel = new CostModel(loaded.kernels, loaded.guessing?.relativeCost),
     byPriority = false,
+    adapterBytes = 0,
   ) {
     this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits, byPriority);
+    this.adapters = new ResidentAdapters(loaded.model, loaded.context, adapterBytes);
     this.runner = new ModelRunner(loaded);
     this.overlap = new Overlap(loaded, this.runner, costs);
     this.attributes = tokenTable(loaded.model).attributes;
@@ -50,7 +58,8 @@ export class EngineCore {
 
   /** Whether a step has anything to do. */
   get busy(): boolean {
-    return this.overlap.isPending || this.images?.busy || this.sequences.values().some((sequence) => !sequence.paused);
+    if (this.overlap.isPending || this.unchecked.length > 0) return true;
+    return this.images?.busy || this.sequences.values().some((sequence) => !sequence.paused);
   }
 
   get stats(): EngineStats {
@@ -84,6 +93,15 @@ export class EngineCore {
     this.images?.receive(digest, file);
   }
 
+  /** Reads it between steps, and then says whether it can be applied. */
+  checkAdapter(file: AdapterFile): void {
+    this.unchecked.push(file);
+  }
+
+  forgetAdapter(id: number): void {
+    this.adapters.forget(id);
+  }
+
   pause(id: number, paused: boolean): void {
     const sequence = this.sequences.get(id);
     if (sequence !== undefined) sequence.paused = paused;
@@ -103,7 +121,8 @@ export class EngineCore {
   step(profile: Profile, send: Send): "worked" | "waited" {
     profile.lap("between");
     const began = performance.now();
-    const inputs = this.overlap.ahead(() => this.runner.prepare(this.scheduler.plan(this.costs)));
+    const unadapted: Sequence[] = [];
+    const inputs = this.overlap.ahead(() => this.runner.prepare(this.plan(unadapted)));
     const batch = inputs.map(({ item }) => item);
     const { speculator, costs } = this;
     profile.lap("plan");
@@ -123,13 +142,13 @@ export class EngineCore {
     profile.lap("pick");
     this.scheduler.record(batch);
     speculator?.guesser.follow(inputs);
-    this.report([...sampled], send, performance.now() - began);
+    this.report([...sampled, ...unadapted], send, performance.now() - began);
     profile.lap("report");
     if (!this.overlap.isPending) speculator?.propose(batch, costs);
     profile.lap("guess");
     const encoded = this.encodeImages(batch, send);
     profile.lap("images");
-    return batch.length > 0 || encoded ? "worked" : "waited";
+    return this.readAdapter(send) || batch.length > 0 || encoded ? "worked" : "waited";
   }
 
   /** Sends every token that has not been sent. */
@@ -143,6 +162,38 @@ export class EngineCore {
     if (updates.length === 0) return;
     this.lastFlush = performance.now();
     send(updates);
+  }
+
+  /** Plans a batch, and sets its adapter. If that cannot be had, its sequences fail, and are added to `failed`. */
+  private plan(failed: Sequence[]): BatchItem<Sequence>[] {
+    const batch = this.scheduler.plan(this.costs);
+    const [first] = batch;
+    try {
+      if (first !== undefined) this.adapters.use(first.sequence.adapter);
+      return batch;
+    } catch (error) {
+      if (first?.sequence.adapter === undefined) throw error;
+      for (const { sequence } of batch)
+        sequence.failure = `The adapter could not be loaded. ${(error as Error).message}`;
+      failed.push(...batch.map(({ sequence }) => sequence));
+      return [];
+    }
+  }
+
+  /** Gives a new adapter its part of a step. False if there is none. */
+  private readAdapter(send: Send): boolean {
+    const [file] = this.unchecked;
+    if (file === undefined) return false;
+    try {
+      if (!this.adapters.read(file, adapterReadMs)) return true;
+      this.adapters.use(file);
+      send([{ id: file.id, adapted: true }]);
+    } catch (error) {
+      this.adapters.forget(file.id);
+      send([{ id: file.id, failure: (error as Error).message }]);
+    }
+    this.unchecked.shift();
+    return true;
   }
 
   /** Gives the vision tower its part of a step. False if it did nothing. */

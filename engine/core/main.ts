@@ -8,8 +8,8 @@ import { NativeError } from "../../ffi/native-error.ts";
 import type { FromEngine, ToEngine, Update } from "../protocol/messages.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { idleStats } from "../protocol/stats.ts";
+import { loadBesideAdapters } from "./adapters/room.ts";
 import { EngineCore } from "./engine-core.ts";
-import { loadModel } from "./model-loader/load.ts";
 import { inspectMachine, type Machine } from "./model-loader/machine.ts";
 import { loadPooler } from "./pooling/load.ts";
 import { PoolingEngine } from "./pooling/pooling-engine.ts";
@@ -40,9 +40,11 @@ function load(settings: EngineSettings, machine: Machine): { engine: Engine; fac
     const loaded = loadSpeech(settings, speech, machine);
     return { engine: new SpeechEngine((job) => hearWindow(loaded, job), byPriority), facts: loaded.facts };
   }
-  const loaded = pooling ? loadPooler(settings, pooling, machine) : loadModel(settings, machine);
+  const loaded = pooling ? loadPooler(settings, pooling, machine) : loadBesideAdapters(settings, machine);
   const engine =
-    "pooler" in loaded ? new PoolingEngine(loaded, byPriority) : new EngineCore(loaded, undefined, byPriority);
+    "pooler" in loaded
+      ? new PoolingEngine(loaded, byPriority)
+      : new EngineCore(loaded, undefined, byPriority, settings.adapterBytes);
   return { engine, facts: loaded.facts };
 }
 
@@ -81,6 +83,8 @@ function handleMessage(engine: Engine, message: Exclude<ToEngine, { type: "load"
   if (message.type === "submit" || message.type === "pause") engine.flush((updates) => report(engine, updates));
   if (message.type === "markers") engine.useMarkers(message.tokens);
   else if (message.type === "submit") engine.submit(message.id, message.job, message.generated);
+  else if (message.type === "adapter") engine.checkAdapter(message.file);
+  else if (message.type === "forget") engine.forgetAdapter(message.id);
   else if (message.type === "image") engine.receiveImage(message.digest, Buffer.from(message.file, "base64"));
   else if (message.type === "cancel") engine.cancel(message.id);
   else if (message.type === "pause" || message.type === "resume") engine.pause(message.id, message.type === "pause");

@@ -12,6 +12,7 @@ import { DEFAULT_RULES, type MediaRules } from "../inputs/media/rules.ts";
 import type { TokenRuns } from "../inputs/tasks.ts";
 import { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
+import { type AdapterOptions, Adapters } from "./adapters.ts";
 import { createTextGenerator, type TextGenerator } from "./text-generator.ts";
 import type { TextPooler } from "./text-pooler.ts";
 import type { Transcriber } from "./transcriber.ts";
@@ -38,6 +39,8 @@ export interface ServedModel {
   readonly metrics: RequestMetrics;
   readonly tokenizer: AsyncTokenizer;
   readonly generator?: TextGenerator;
+  /** Set if it takes LoRA adapters. */
+  readonly adapters?: Adapters;
   readonly pooler?: TextPooler;
   readonly transcriber?: Transcriber;
   close(): Promise<void>;
@@ -54,6 +57,7 @@ export interface ServedModelOptions {
   /** By default, the machine's. */
   readonly network?: Network;
   readonly whyTextOnly?: string;
+  readonly adapters?: AdapterOptions;
   /** By default, worker threads. */
   readonly processor?: InputProcessor;
 }
@@ -77,7 +81,11 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
   const processor = options.processor ?? new InputWorkers({ vocabulary: vocabulary.shared, chat, vision });
   const metrics = new RequestMetrics(client.contextLength);
   const readImages = createImageReader({ ...DEFAULT_RULES, ...options.media }, options.network);
+  const parts = { file, vocabulary, client, processor, metrics, readImages };
+  const adapters =
+    options.adapters && new Adapters(options.adapters, client.contextLength, (use) => createTextGenerator(parts, use));
   return {
+    adapters,
     names,
     readsImages: vision !== undefined,
     whyTextOnly: options.whyTextOnly,
@@ -88,7 +96,8 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
     },
     get stats(): EngineClient["stats"] {
       const { stats } = client;
-      return { ...stats, waiting: stats.waiting + metrics.heldBack };
+      const heldBack = (adapters?.all ?? []).reduce((sum, each) => sum + each.metrics.heldBack, metrics.heldBack);
+      return { ...stats, waiting: stats.waiting + heldBack };
     },
     metrics,
     tokenizer: {
@@ -102,7 +111,7 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
       },
       bytes: (token) => vocabulary.bytes(token),
     },
-    generator: createTextGenerator({ file, vocabulary, client, processor, metrics, readImages }),
+    generator: createTextGenerator(parts),
     async close() {
       await Promise.all([processor.close(), client.close()]);
     },

@@ -14,7 +14,8 @@ import type { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { ChoicePlan } from "../outputs/choice-reader.ts";
 import type { Reply } from "../outputs/event.ts";
 import { createRawParser } from "../outputs/raw-parser.ts";
-import { RunningReply } from "../outputs/running-reply.ts";
+import { type ReplyEngine, RunningReply } from "../outputs/running-reply.ts";
+import type { AdapterFile } from "../protocol/job.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 
@@ -33,6 +34,14 @@ export interface TextGenerator {
   complete(request: CompletionRequest, generation: GenerationParams, caller: Caller): Promise<Reply>;
 }
 
+/** The LoRA adapter that a generator applies. */
+export interface AdapterUse {
+  readonly file: AdapterFile;
+  readonly metrics: RequestMetrics;
+  /** Keeps it loaded until what this gives is called. */
+  lease(): () => void;
+}
+
 export interface GeneratorParts {
   readonly file: Pick<ModelFile, "samplingDefaults" | "endTokens">;
   readonly vocabulary: Vocabulary;
@@ -45,8 +54,9 @@ export interface GeneratorParts {
 const areTexts = (prompts: CompletionRequest["prompts"]): prompts is readonly string[] =>
   typeof prompts[0] === "string";
 
-export function createTextGenerator(parts: GeneratorParts): TextGenerator {
-  const { file, vocabulary, client, processor, metrics, readImages } = parts;
+export function createTextGenerator(parts: GeneratorParts, use?: AdapterUse): TextGenerator {
+  const { file, vocabulary, client, processor, readImages } = parts;
+  const { metrics, file: adapter } = use ?? { metrics: parts.metrics };
   const { contextLength } = client;
   const limits = { contextLength, vocabularySize: vocabulary.size, samplingDefaults: file.samplingDefaults };
   // Native code trusts every id in a job, and a generation config may name one that the weights lack.
@@ -63,53 +73,74 @@ export function createTextGenerator(parts: GeneratorParts): TextGenerator {
     stopTokens: generation.stopTokens ?? [],
   });
 
-  return {
-    async chat(sent, generation, caller) {
-      const arrived = performance.now();
-      const request = await readImages(sent, caller);
-      const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], caller);
-      // A grammar and a parser know their family's end tokens. The generation config may add to those.
-      const endTokens = [...prepared.endTokens, ...configuredEnds];
-      const jobs = planJobs({ ...prepared, endTokens }, generation, limits)();
-      const plans = jobs.values().map((job) => ({
+  async function leased(start: (engine: ReplyEngine) => Promise<Reply>): Promise<Reply> {
+    const onOver = use?.lease();
+    try {
+      return await start({ client, metrics, arrived: performance.now(), onOver });
+    } catch (error) {
+      onOver?.();
+      throw error;
+    }
+  }
+
+  async function chat(
+    sent: ChatRequest,
+    generation: GenerationParams,
+    caller: Caller,
+    engine: ReplyEngine,
+  ): Promise<Reply> {
+    const request = await readImages(sent, caller);
+    const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], caller);
+    // A grammar and a parser know their family's end tokens. The generation config may add to those.
+    const endTokens = [...prepared.endTokens, ...configuredEnds];
+    const jobs = planJobs({ ...prepared, endTokens, adapter }, generation, limits)();
+    const plans = jobs.values().map((job) => ({
+      ...reading(generation),
+      job,
+      parser: createParser(parser, shownBy(generation)),
+      showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
+      scoresAllTokens: false,
+    }));
+    const plan = { choices: jobs.length, promptTokens: prepared.prompt.length, plans, dropped };
+    return new RunningReply(engine, plan, caller);
+  }
+
+  async function complete(
+    { prompts, addStart, echo, format }: CompletionRequest,
+    generation: GenerationParams,
+    caller: Caller,
+    engine: ReplyEngine,
+  ): Promise<Reply> {
+    const { grammar, dropped } = format ? await processor.run("rawGrammar", [format], caller) : {};
+    const tokenized = areTexts(prompts)
+      ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], caller)
+      : prompts;
+    const endTokens = [...vocabulary.ends, ...configuredEnds];
+    const scoresPrompt = echo && generation.logprobs !== undefined;
+    let promptTokens = 0;
+    const planned = tokenized.map((prompt) => {
+      promptTokens += prompt.length;
+      checkTokens(prompt, vocabulary.size, ["messages"]);
+      return planJobs({ prompt, endTokens, grammar, scoresPrompt, adapter }, generation, limits);
+    });
+    if (tokenized !== prompts) caller.hold(promptTokens * Int32Array.BYTES_PER_ELEMENT);
+    const plans = planned.values().flatMap((jobs, index) => {
+      const echoed = echo ? textOf(prompts[index] ?? "") : undefined;
+      return jobs().map((job) => ({
         ...reading(generation),
         job,
-        parser: createParser(parser, shownBy(generation)),
-        showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
-        scoresAllTokens: false,
+        parser: createRawParser(shownBy(generation)),
+        showsEnd: () => generation.keepsStop === true,
+        scoresAllTokens: true,
+        echo: echoed,
       }));
-      const plan = { choices: jobs.length, promptTokens: prepared.prompt.length, plans, dropped };
-      return new RunningReply({ client, metrics, arrived }, plan, caller);
-    },
+    });
+    const choices = prompts.length * (generation.choices ?? 1);
+    return new RunningReply(engine, { choices, promptTokens, plans, dropped }, caller);
+  }
 
-    async complete({ prompts, addStart, echo, format }, generation, caller) {
-      const arrived = performance.now();
-      const { grammar, dropped } = format ? await processor.run("rawGrammar", [format], caller) : {};
-      const tokenized = areTexts(prompts)
-        ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], caller)
-        : prompts;
-      const endTokens = [...vocabulary.ends, ...configuredEnds];
-      const scoresPrompt = echo && generation.logprobs !== undefined;
-      let promptTokens = 0;
-      const planned = tokenized.map((prompt) => {
-        promptTokens += prompt.length;
-        checkTokens(prompt, vocabulary.size, ["messages"]);
-        return planJobs({ prompt, endTokens, grammar, scoresPrompt }, generation, limits);
-      });
-      if (tokenized !== prompts) caller.hold(promptTokens * Int32Array.BYTES_PER_ELEMENT);
-      const plans = planned.values().flatMap((jobs, index) => {
-        const echoed = echo ? textOf(prompts[index] ?? "") : undefined;
-        return jobs().map((job) => ({
-          ...reading(generation),
-          job,
-          parser: createRawParser(shownBy(generation)),
-          showsEnd: () => generation.keepsStop === true,
-          scoresAllTokens: true,
-          echo: echoed,
-        }));
-      });
-      const choices = prompts.length * (generation.choices ?? 1);
-      return new RunningReply({ client, metrics, arrived }, { choices, promptTokens, plans, dropped }, caller);
-    },
+  return {
+    chat: (...inputs) => leased((engine) => chat(...inputs, engine)),
+    complete: (...inputs) => leased((engine) => complete(...inputs, engine)),
   };
 }

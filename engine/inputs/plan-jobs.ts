@@ -47,7 +47,9 @@ function samplingOf(asked: Partial<Sampling>, defaults: ModelLimits["samplingDef
 
 /** Refuses whatever the engine could not run. Gives a function that makes one job for each choice of the prompt. */
 export function planJobs(
-  base: Pick<Job, "endTokens" | "grammar" | "thinking" | "scoresPrompt"> & { prompt: readonly number[] | Int32Array },
+  base: Pick<Job, "adapter" | "endTokens" | "grammar" | "thinking" | "scoresPrompt"> & {
+    prompt: readonly number[] | Int32Array;
+  },
   generation: GenerationParams,
   { contextLength, vocabularySize, samplingDefaults }: ModelLimits,
 ): () => Job[] {

@@ -18,6 +18,14 @@ export interface ReplyPlan {
   readonly dropped?: readonly DroppedKeyword[];
 }
 
+export interface ReplyEngine {
+  readonly client: EngineClient;
+  readonly metrics: RequestMetrics;
+  readonly arrived: number;
+  /** Called when the reply has no job in the engine, and will submit no more. */
+  readonly onOver?: () => void;
+}
+
 /** A prompt's logprobs. Its first choice computes them, and the others wait for that. */
 interface PromptScores {
   logprobs?: readonly TokenLogprobs[];
@@ -57,7 +65,7 @@ export class RunningReply implements Reply {
   private wake: (() => void) | undefined;
 
   constructor(
-    private readonly engine: { client: EngineClient; metrics: RequestMetrics; arrived: number },
+    private readonly engine: ReplyEngine,
     private readonly plan: ReplyPlan,
     private readonly caller: Caller,
   ) {
@@ -154,7 +162,10 @@ export class RunningReply implements Reply {
       addUsage(this.spent, reader);
       this.lanes.delete(lane);
       this.caller.hold(-lane.bytes);
-      if (this.lanes.size === 0 && !this.upcoming) this.caller.signal.removeEventListener("abort", this.abort);
+      if (this.lanes.size === 0 && !this.upcoming) {
+        this.caller.signal.removeEventListener("abort", this.abort);
+        this.engine.onOver?.();
+      }
     } else {
       this.idle.push(lane);
     }
@@ -172,6 +183,7 @@ export class RunningReply implements Reply {
       sequence.cancel();
       stopwatch.finish(outcome);
     }
+    this.engine.onOver?.();
     this.wake?.();
   }
 }

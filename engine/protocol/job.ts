@@ -24,12 +24,19 @@ export interface Origin {
   readonly priority: number;
 }
 
+/** A converted LoRA adapter. An id is given once, so it also stands for the weights. It is above 0. */
+export interface AdapterFile {
+  readonly id: number;
+  readonly path: string;
+}
+
 /** Everything that decides a sequence's tokens. */
 export interface Job {
   /** At least one token. With `maxTokens`, no more than the context length. */
   readonly prompt: readonly number[];
   /** In the order of their places in the prompt. */
   readonly images?: readonly PromptImage[];
+  readonly adapter?: AdapterFile;
   readonly sampling: Sampling;
   /** Which of a request's `n` choices this is. */
   readonly choice: number;
@@ -48,7 +55,7 @@ export interface Job {
   readonly thinking?: ThinkingBudget;
   /** The client expects the same tokens if it asks again: it gave a seed, or asked for no randomness. */
   readonly repeatable?: boolean;
-  /** Only jobs with the same salt share cached prefixes. */
+  /** Only jobs with the same salt and adapter share cached prefixes. */
   readonly cacheSalt?: string;
   readonly origin?: Origin;
 }

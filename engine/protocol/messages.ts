@@ -1,6 +1,6 @@
 // Every message between the server process and an engine process.
 
-import type { Job, Progress } from "./job.ts";
+import type { AdapterFile, Job, Progress } from "./job.ts";
 import type { PoolingInput } from "./pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "./settings.ts";
 import type { SpeechJob, SpeechResult } from "./speech-job.ts";
@@ -14,6 +14,10 @@ export type ToEngine =
   | { readonly type: "submit"; readonly id: number; readonly job: Job; readonly generated: readonly number[] }
   /** The file of one of a job's images, in base64, which the engine has asked for. */
   | { readonly type: "image"; readonly id: number; readonly digest: string; readonly file: string }
+  /** Asks whether an adapter can be applied. The answer has its id. */
+  | { readonly type: "adapter"; readonly file: AdapterFile }
+  /** No job has this adapter, or will have. */
+  | { readonly type: "forget"; readonly id: number }
   | { readonly type: "pool"; readonly id: number; readonly inputs: readonly PoolingInput[] }
   | { readonly type: "hear"; readonly id: number; readonly job: SpeechJob }
   | { readonly type: "pause" | "resume" | "cancel"; readonly id: number };
@@ -25,6 +29,7 @@ export type Update = { readonly id: number } & (
   | { readonly speech: SpeechResult }
   /** The digest of an image that must be encoded. */
   | { readonly wants: string }
+  | { readonly adapted: true }
   | { readonly failure: string }
 );
 

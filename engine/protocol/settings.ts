@@ -73,6 +73,8 @@ export interface EngineSettings {
   /** With this, it takes `hear` messages. */
   readonly speech?: Speech;
   readonly vision?: VisionSettings;
+  /** With this, it takes LoRA adapters, and keeps so much memory for them. */
+  readonly adapterBytes?: number;
 }
 
 export interface EngineFacts {

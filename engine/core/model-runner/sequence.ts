@@ -3,7 +3,7 @@
 import { type Matcher, mostGrammarSeconds } from "../../../ffi/matcher.ts";
 import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
-import type { Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
+import type { AdapterFile, Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
 import type { StandIns } from "../kv-cache/stand-ins.ts";
 import type { Schedulable } from "../scheduler/scheduler.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
@@ -63,7 +63,9 @@ export class Sequence implements Schedulable {
   ) {
     this.tokens = [...job.prompt];
     for (const tile of tiles.all) standIns.fill(this.tokens, tile, tile.nextPosition - tile.position);
-    if (job.cacheSalt !== undefined) this.tokens[0] = standIns.salted(job.cacheSalt, this.tokens[0]);
+    if (job.cacheSalt !== undefined || job.adapter !== undefined) {
+      this.tokens[0] = standIns.salted(JSON.stringify([job.adapter?.id, job.cacheSalt]), this.tokens[0]);
+    }
     this.tiles = tiles;
     this.boundaries = boundaries;
     this.grammar = grammar;
@@ -79,6 +81,10 @@ export class Sequence implements Schedulable {
 
   get firstLogits(): number {
     return this.generated === 0 && this.promptLogprobs ? this.promptLogprobs.length : this.tokens.length - 1;
+  }
+
+  get adapter(): AdapterFile | undefined {
+    return this.job.adapter;
   }
 
   get client(): string {

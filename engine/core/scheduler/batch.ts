@@ -65,6 +65,8 @@ export interface Costs {
   extra(decoders: number): ExtraCost;
   /** A fixed value of `extra(1)`, for repeatable sequences. */
   readonly usual: ExtraCost;
+  /** How many plain steps an adapter has before another gets its turn. */
+  readonly turn?: number;
 }
 
 /** A GPU keeps a graph for each size of decode step, so there are few sizes: 1, 2, 4, and multiples of 8. */

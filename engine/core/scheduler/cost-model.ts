@@ -19,6 +19,8 @@ const prefillSlowdown = 8;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;
+/** Long enough to repay a change of adapter, which takes a few milliseconds. */
+const [turnMs, longestTurn] = [100, 32];
 /** Caps on the estimates. Near-certain drafts are still sent at these costs, which corrects an overestimate. */
 const mostTokenCost = 0.8;
 const mostStepCost = 2;
@@ -57,6 +59,10 @@ export class CostModel implements Costs {
 
   get usual(): ExtraCost {
     return this.kernels.usual;
+  }
+
+  get turn(): number {
+    return Math.min(longestTurn, Math.ceil(turnMs / (this.plainMs ?? turnMs)));
   }
 
   prefill(decoders: number): number {

@@ -4,6 +4,7 @@ import type { Origin } from "../../protocol/job.ts";
 import { type Counters, type EngineStats, idleStats } from "../../protocol/stats.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
 import type { PrefixCache } from "../kv-cache/prefix-cache.ts";
+import { AdapterTurns, adapterOf } from "./adapter-turns.ts";
 import {
   type Batchable,
   type BatchItem,
@@ -21,6 +22,8 @@ import { type Holder, overflowVictim, victimsFor } from "./victims.ts";
 
 /** A sequence, as the scheduler sees it. */
 export interface Schedulable extends Batchable {
+  /** Only sequences with the same one, or with none, share a forward pass. */
+  readonly adapter?: { readonly id: number };
   /** Where a later request is likely to branch off. */
   readonly boundaries: readonly number[];
   /** Its reader has fallen behind, so it is preempted. */
@@ -41,6 +44,13 @@ interface Active<S> extends Running<S>, Holder<S> {
   readonly followers: Map<Member<S>, number>;
 }
 
+/** Whose turn it is among the sequences of one adapter. */
+interface Turns {
+  readonly text: PrefillTurns;
+  readonly tiles: PrefillTurns;
+  fedRows: boolean;
+}
+
 /** A sequence waits for another's prefill only if that saves it at least this many tokens. */
 const worthWaitingFor = 16;
 /** Cells left for each running sequence to grow into, so that an admission is not undone at once. */
@@ -58,10 +68,9 @@ export class Scheduler<S extends Schedulable> {
   /** Out of the queue while they are paused or blocked. */
   private readonly parked = new Set<Member<S>>();
   private readonly shares: Shares<S>;
-  private readonly turns: PrefillTurns;
-  private readonly tileTurns: PrefillTurns;
+  private readonly adapterTurns = new AdapterTurns();
+  private readonly turns = new Map<number, Turns>();
   private changed = false;
-  private fedRows = false;
 
   private readonly counters: Counters = { ...idleStats };
 
@@ -70,8 +79,6 @@ export class Scheduler<S extends Schedulable> {
     private readonly limits: BatchLimits,
     private readonly byPriority = false,
   ) {
-    this.turns = new PrefillTurns(limits.tokens);
-    this.tileTurns = new PrefillTurns(limits.tokens);
     this.shares = new Shares({ slots: limits.sequences, cells: cache.policy.cells });
   }
 
@@ -103,6 +110,9 @@ export class Scheduler<S extends Schedulable> {
     if (active !== undefined) this.release(active);
     else for (const { followers } of this.running.values()) followers.delete(member);
     this.shares.leave(member);
+    const adapter = adapterOf({ member });
+    if (adapter !== 0 && !this.running.values().some((other) => adapterOf(other) === adapter))
+      this.turns.delete(adapter);
     this.changed = true;
   }
 
@@ -142,14 +152,34 @@ export class Scheduler<S extends Schedulable> {
   }
 
   private fill(costs: Costs): BatchItem<S>[] {
-    const ready = [...this.running.values()].filter(({ sequence }) => !sequence.blocked);
-    const paced = this.members.size > 1 ? withShorterSteps(costs) : costs;
+    const ready = [...this.running.values()].filter((active) => !active.sequence.blocked && !awaitsRows(active));
+    const adapter = this.adapterTurns.choose(ready, costs.turn ?? 1);
+    const own = ready.filter((active) => adapterOf(active) === adapter);
+    const othersDecode = ready.some((active) => active.decoding && adapterOf(active) !== adapter);
+    const paced = this.members.size > 1 ? withShorterSteps(costs, othersDecode) : costs;
+    const batch = own.length === 0 ? [] : this.fillFrom(own, this.turnsOf(adapter), paced);
+    if (batch.some(({ decoding }) => !decoding)) this.adapterTurns.end();
+    return batch;
+  }
+
+  private turnsOf(adapter: number): Turns {
+    const { tokens } = this.limits;
+    const turns = this.turns.get(adapter) ?? {
+      text: new PrefillTurns(tokens),
+      tiles: new PrefillTurns(tokens),
+      fedRows: false,
+    };
+    this.turns.set(adapter, turns);
+    return turns;
+  }
+
+  private fillFrom(ready: Active<S>[], turns: Turns, paced: Costs): BatchItem<S>[] {
     const inText = ready.filter((active) => tileReached(active) === undefined);
     // A pass is all rows or all tokens, so the two kinds alternate.
-    const fed = inText.length === ready.length ? [] : ready.filter((active) => tileReached(active)?.rows !== undefined);
-    const [next] = fed.length === 0 || (this.fedRows && inText.length > 0) ? [] : this.tileTurns.arrange(fed);
-    this.fedRows = next !== undefined;
-    if (next === undefined) return fillBatch(this.turns.arrange(inText), this.limits, paced, this.cache.available);
+    const fed = inText.length === ready.length ? [] : ready.filter((active) => tileReached(active) !== undefined);
+    const [next] = fed.length === 0 || (turns.fedRows && inText.length > 0) ? [] : turns.tiles.arrange(fed);
+    turns.fedRows = next !== undefined;
+    if (next === undefined) return fillBatch(turns.text.arrange(inText), this.limits, paced, this.cache.available);
     return tileBatch(next, this.limits, paced.prefill(inText.filter(({ decoding }) => decoding).length));
   }
 
@@ -298,13 +328,19 @@ function shieldEnd({ sequence, reached, setbacks }: Member<Schedulable>, cached:
 }
 
 /** A new request waits for the step in hand. With nobody decoding that may be long, so under load it is cut short. */
-function withShorterSteps(costs: Costs): Costs {
+function withShorterSteps(costs: Costs, othersDecode: boolean): Costs {
   const shorter = (tokens: number): number => Math.min(tokens, Math.max(1, Math.floor(tokens / 8 / 128)) * 128);
   return {
-    prefill: (decoders) => (decoders > 0 ? costs.prefill(decoders) : shorter(costs.prefill(0))),
+    prefill: (decoders) => (decoders > 0 || othersDecode ? costs.prefill(decoders || 1) : shorter(costs.prefill(0))),
     extra: (decoders) => costs.extra(decoders),
     usual: costs.usual,
   };
+}
+
+/** It has reached a tile of an image that has not been encoded. */
+function awaitsRows(active: Active<Schedulable>): boolean {
+  const tile = tileReached(active);
+  return tile !== undefined && tile.rows === undefined;
 }
 
 function cellsOf({ sequence, borrowed }: Active<Schedulable>): number {

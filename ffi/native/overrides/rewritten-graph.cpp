@@ -1,5 +1,6 @@
 // Offers each node of a graph to our kernels, and leaves the rest to ggml.
 #include "rewritten-graph.h"
+#include "kernels/cpu/low-rank.h"
 #include "kernels/cpu/packing.h"
 #include "kernels/cpu/row-operations.h"
 #include "paging.h"
@@ -39,6 +40,7 @@ void pl::RewrittenGraph::add(ggml_tensor *node) {
     }
     if (is_product) products.add(node);
     else if (!attention.add(node, Paging::active ? Paging::active->tables_for(node) : nullptr) &&
+             !add_low_rank(node, schedule) &&
              !add_row_operation(node, schedule, [this](auto *rope) { return angles_for(rope); }))
         add_stock(node);
     products.note_write(node);

@@ -23,7 +23,9 @@ const jobs = [
   { sampling: greedy, grammar: "start: /([a-m]{4}, ){7}/", endTokens: [258] },
   { sampling: greedy, cacheSalt: "salt", logprobs: 1 },
   { sampling: greedy },
-].map((fields, index) => jobOf([...letters(1, 50), ...letters(2 + index, 8 + 9 * index)], { maxTokens: 50, ...fields }));
+].map((fields, index) =>
+  jobOf([...letters(1, 50), ...letters(2 + index, 8 + 9 * index)], { maxTokens: 50, ...fields }),
+);
 
 for (const architecture of ["qwen3", "qwen3.6", "gemma3"]) {
   test(`${architecture} as its own draft model is always right, and as another's changes nothing`, SLOW, async () => {
