@@ -68,7 +68,9 @@ async function convertWithHead(
         `To fetch them again, run \`plumbline rm ${source.name}\` and then this command.`,
     );
   }
-  if (!(await hasHead(plan, source, (bytes) => [{ path: conversionsFolder(), bytes, purpose: "the converted model" }]))) {
+  if (
+    !(await hasHead(plan, source, (bytes) => [{ path: conversionsFolder(), bytes, purpose: "the converted model" }]))
+  ) {
     return undefined;
   }
   const isWhole = isOnDisk(source, () => weightFiles(source.folder, source.has, headedName));

@@ -18,7 +18,10 @@ export function headedName(name: string): string | undefined {
 
 export function planWithHead(plan: ConversionPlan): ConversionPlan {
   const model = headedMapping(plan.model) ?? plan.model;
-  const prefixed = Object.entries(model.metadata).map(([key, value]) => [`${plan.architecture.ggufName}.${key}`, value]);
+  const prefixed = Object.entries(model.metadata).map(([key, value]) => [
+    `${plan.architecture.ggufName}.${key}`,
+    value,
+  ]);
   return { ...plan, model, nameOf: headedName, metadata: { ...plan.metadata, ...Object.fromEntries(prefixed) } };
 }
 

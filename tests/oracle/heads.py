@@ -21,7 +21,9 @@ class Head(torch.nn.Module):
         self.config = model.config
 
     def forward(self, trunk, tokens, rows):
-        joined = self.join(torch.cat([self.enorm(trunk.embed_tokens(torch.tensor(tokens))), self.hnorm(rows)], -1))[None]
+        joined = self.join(torch.cat([self.enorm(trunk.embed_tokens(torch.tensor(tokens))), self.hnorm(rows)], -1))[
+            None
+        ]
         positions = torch.arange(len(tokens))[None]
         has_planes = "mrope_section" in self.config.rope_parameters
         rope = trunk.rotary_emb(joined, positions.expand(3, 1, -1) if has_planes else positions)

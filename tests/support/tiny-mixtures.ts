@@ -16,7 +16,9 @@ const COMMON = {
 const under = (prefix, shapes) => Object.entries(shapes).map(([name, shape]) => [`${prefix}.${name}`, shape]);
 const experts = (shapes) =>
   Object.fromEntries([
-    ...["shared_experts", ...Array.from({ length: EXPERTS }, (_, at) => `experts.${at}`)].flatMap((name) => under(name, shapes)),
+    ...["shared_experts", ...Array.from({ length: EXPERTS }, (_, at) => `experts.${at}`)].flatMap((name) =>
+      under(name, shapes),
+    ),
     ["gate.weight", [EXPERTS, HIDDEN]],
     ["gate.e_score_correction_bias", [EXPERTS]],
   ]);
@@ -94,7 +96,8 @@ export function writeTinyMixture(folder, architecture) {
   const { embedding, shapes } = MIXTURES[architecture];
   const usual = writeTinyCheckpoint(folder, "qwen3", { config: { num_hidden_layers: 0 } });
   const { matrix, around } = tensorMaker(2);
-  const tensor = (name, shape) => (shape.length > 1 ? matrix(shape) : around(name.endsWith("A_log") ? -4 : 1, ...shape));
+  const tensor = (name, shape) =>
+    shape.length > 1 ? matrix(shape) : around(name.endsWith("A_log") ? -4 : 1, ...shape);
   writeSafetensors(join(folder, "model.safetensors"), {
     ...Object.fromEntries(shapes.map(([name, shape]) => [name, tensor(name, shape)])),
     [embedding]: usual["model.embed_tokens.weight"],

@@ -23,7 +23,8 @@ export function withEvenDrafts<I extends Item>(
   cost: { readonly step: number; readonly token: number },
 ): Evened<I>[] | undefined {
   // Padding has positions too, and they must stay within the context.
-  const room = ({ sequence: { tokens, tokensLeft = most }, start }: I): number => tokens.length - start + tokensLeft - 1;
+  const room = ({ sequence: { tokens, tokensLeft = most }, start }: I): number =>
+    tokens.length - start + tokensLeft - 1;
   const longest = Math.min(most, ...items.map(room));
   let best: { readonly gain: number; readonly items?: Evened<I>[] } = { gain: 0 };
   for (let length = 2; length <= longest; length++) {

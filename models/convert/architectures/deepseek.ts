@@ -40,7 +40,13 @@ export const glm4MoeLite: Architecture = {
   ...GRAPH,
   title: "GLM-4.7-Flash",
   classes: ["Glm4MoeLiteForCausalLM"],
-  defaults: { ...V3_DEFAULTS, q_lora_rank: 768, first_k_dense_replace: 1, routed_scaling_factor: 1.8, rms_norm_eps: 1e-5 },
+  defaults: {
+    ...V3_DEFAULTS,
+    q_lora_rank: 768,
+    first_k_dense_replace: 1,
+    routed_scaling_factor: 1.8,
+    rms_norm_eps: 1e-5,
+  },
   describe: (config) => describe(config, "sigmoid"),
 };
 
@@ -92,7 +98,9 @@ function describe(config: JsonFields, scoring: Scoring): ModelMapping {
     }),
   };
   // libllama's graph for a head has no queries made in one step.
-  return latent.queryRank > 0 ? describeWithHead(config, decoder, lastLayerHead(config)) : describeDecoder(config, decoder);
+  return latent.queryRank > 0
+    ? describeWithHead(config, decoder, lastLayerHead(config))
+    : describeDecoder(config, decoder);
 }
 
 function latentAttention(weights: Weights, { heads, plain, value, rank, queryRank }: Latent): Tensors {

@@ -2,8 +2,7 @@
 
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
-import { asF32 } from "../tensors/floats.ts";
-import { reshape, squeeze, stack } from "../tensors/rearrange.ts";
+import { stack } from "../tensors/rearrange.ts";
 import type { Tensor } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";
 import type { Architecture, ModelMapping, Tensors } from "./architecture.ts";
@@ -11,6 +10,7 @@ import { amended } from "./parts/amended.ts";
 import { linear, norms } from "./parts/blocks.ts";
 import { describeDecoder, keyHeadCount, requireSetting } from "./parts/decoder.ts";
 import type { Mlp } from "./parts/experts.ts";
+import { describeMamba } from "./parts/mamba.ts";
 import { describeRouter } from "./parts/routing.ts";
 
 export const nemotronH: Architecture = {
@@ -50,7 +50,13 @@ function describe(config: JsonFields): ModelMapping {
   if (hasExperts && kinds.includes("mlp")) {
     throw new Unsupported("it has both dense layers and layers of experts, and the engine has one or the other");
   }
-  const mamba = describeMamba(config);
+  const mamba = describeMamba(config, {
+    heads: config.size("mamba_num_heads"),
+    groups: config.size("mamba_n_groups", config.number("n_groups")),
+    inner: config.size("mamba_num_heads") * config.size("mamba_head_dim"),
+    kernel: config.size("mamba_d_conv", config.number("conv_kernel")),
+    state: config.size("ssm_state_size"),
+  });
   const mlp = hasExperts ? describeExperts(config) : { metadata: {}, tensors: ungated };
   const mixers = { mamba: mamba.tensors, attention, mlp: mlp.tensors, moe: mlp.tensors };
   const width = config.size(hasExperts ? "moe_intermediate_size" : "intermediate_size");
@@ -87,34 +93,6 @@ function layerKinds(config: JsonFields): Kind[] {
     if (!kind) throw new Unsupported(`its ${key} has a layer of kind ${JSON.stringify(name)}, which the engine lacks`);
     return kind;
   });
-}
-
-function describeMamba(config: JsonFields): Mlp {
-  const [least = 0, most] = config.list("time_step_limit") ?? [];
-  if (least !== 0 || typeof most === "number") {
-    throw new Unsupported("its config sets a time_step_limit, and the engine has none");
-  }
-  const [heads, groups] = [config.size("mamba_num_heads"), config.size("mamba_n_groups", config.number("n_groups"))];
-  const inner = heads * config.size("mamba_head_dim");
-  return {
-    metadata: {
-      "ssm.conv_kernel": { u32: config.size("mamba_d_conv", config.number("conv_kernel")) },
-      "ssm.state_size": { u32: config.size("ssm_state_size") },
-      "ssm.group_count": { u32: groups },
-      "ssm.time_step_rank": { u32: heads },
-      "ssm.inner_size": { u32: inner },
-    },
-    tensors: (mixer) => ({
-      ...linear("ssm_in", mixer.under("in_proj")),
-      "ssm_conv1d.weight": asF32(squeeze(mixer.get("conv1d.weight"))),
-      "ssm_conv1d.bias": mixer.get("conv1d.bias"),
-      "ssm_dt.bias": mixer.get("dt_bias"),
-      ssm_a: asF32(reshape(mixer.get("A_log"), [heads, 1]), (logarithm) => -Math.exp(logarithm)),
-      ssm_d: asF32(reshape(mixer.get("D"), [heads, 1])),
-      "ssm_norm.weight": asF32(reshape(mixer.get("norm.weight"), [groups, inner / groups])),
-      ...linear("ssm_out", mixer.under("out_proj")),
-    }),
-  };
 }
 
 function attention(mixer: Weights): Tensors {

@@ -18,7 +18,9 @@ export function readTiktoken(folder: string): JsonFields {
   const config = readJsonFields(join(folder, "tokenizer_config.json"));
   const named = config.section("auto_map").list("AutoTokenizer")?.[0];
   if (!/\btokenization_(kimi|moonshot)\.TikTokenTokenizer$/.test(String(named))) {
-    throw new Unsupported(`its tiktoken.model is for ${named ?? "no named tokenizer"}, and only Kimi's pattern is known`);
+    throw new Unsupported(
+      `its tiktoken.model is for ${named ?? "no named tokenizer"}, and only Kimi's pattern is known`,
+    );
   }
   const path = join(folder, "tiktoken.model");
   const ids = new Map<string, number>();

@@ -24,9 +24,22 @@ for (const architecture of ["deepseek-v3", "nemotron-h"]) {
 
   test(`${architecture}: a crowded f16 cache with drafts gives the logprobs of a cold f32 run`, SLOW, () => {
     // A draw between two letters at this temperature repeats itself enough for drafts, and rounding seldom flips it.
-    const sampling = (seed) => ({ ...greedy, temperature: 1e4, seed, topK: 2, logitBias: [[97, 100], [98, 100]] });
+    const sampling = (seed) => ({
+      ...greedy,
+      temperature: 1e4,
+      seed,
+      topK: 2,
+      logitBias: [
+        [97, 100],
+        [98, 100],
+      ],
+    });
     const jobs = [0, 1, 2, 3, 4].map((at) =>
-      jobOf([...letters(1, 40), ...letters(2 + at, 10 + 7 * at)], { sampling: sampling(at), logprobs: 0, maxTokens: 40 }),
+      jobOf([...letters(1, 40), ...letters(2 + at, 10 + 7 * at)], {
+        sampling: sampling(at),
+        logprobs: 0,
+        maxTokens: 40,
+      }),
     );
     const cold = logprobsOf(engineFor(path, plain)(jobs));
     const limits = { cacheType: "f16", cacheTokens: 256, sequences: 5, batchTokens: 32, hostCacheBytes: 1e9 };

@@ -43,7 +43,12 @@ const USUAL_NAMES: ExpertNames = ["gate_proj", "up_proj", "down_proj"];
 export const MIXTRAL_NAMES: ExpertNames = ["w1", "w3", "w2"];
 
 /** Experts come one by one, under `names`, or stacked, with each one's gate rows above its up rows. */
-export function stackedExperts(experts: Weights, count: number, size: number, names: ExpertNames = USUAL_NAMES): Tensors {
+export function stackedExperts(
+  experts: Weights,
+  count: number,
+  size: number,
+  names: ExpertNames = USUAL_NAMES,
+): Tensors {
   const fused = experts.find("gate_up_proj");
   if (!fused) {
     const each = (name: string): Tensor => stack(count, (at) => experts.get(`${at}.${name}.weight`));

@@ -49,7 +49,8 @@ function groupMetadata(config: JsonFields, experts: number, isBiased: boolean): 
         `their best two. --hf-overrides '{"topk_method": "greedy"}' serves it with no groups, which changes its answers`,
     );
   }
-  if (experts % groups !== 0 || experts < 2 * groups) throw config.fault("n_group", "a count of equal groups of two or more");
+  if (experts % groups !== 0 || experts < 2 * groups)
+    throw config.fault("n_group", "a count of equal groups of two or more");
   return { expert_group_count: { u32: groups }, expert_group_used_count: { u32: chosen } };
 }
 

@@ -55,7 +55,11 @@ test("a head that needs the right rows has every draft accepted, alone and after
 });
 
 test("so it has with several sequences, in any size of step, under preemption and swapping", SLOW, () => {
-  const job = fc.record({ shared: fc.nat(60), own: fc.integer({ min: 1, max: 40 }), maxTokens: fc.integer({ min: 1, max: 90 }) });
+  const job = fc.record({
+    shared: fc.nat(60),
+    own: fc.integer({ min: 1, max: 40 }),
+    maxTokens: fc.integer({ min: 1, max: 90 }),
+  });
   const seen = { preemptions: 0, acceptedTokens: 0, cachedTokens: 0 };
   const property = fc.property(
     fc.array(job, { minLength: 4, maxLength: 7 }),
@@ -72,7 +76,10 @@ test("so it has with several sequences, in any size of step, under preemption an
     },
   );
   const crowd = Array(5).fill({ shared: 30, own: 30, maxTokens: 80 });
-  const examples = [[crowd, 1e9, 11], [crowd, 0, 512]];
+  const examples = [
+    [crowd, 1e9, 11],
+    [crowd, 0, 512],
+  ];
   fc.assert(property, { seed: SEED, numRuns: Math.ceil(3 * EFFORT), examples, endOnFailure: true });
   assert.ok(seen.preemptions > 0 && seen.cachedTokens > 0 && seen.acceptedTokens > 600, JSON.stringify(seen));
 });
@@ -86,7 +93,10 @@ test("a random head changes no answer, with sampling, a grammar or an image", SL
     [{ cacheSalt: "salt", logprobs: 1 }, letters(4, 26)],
     [{}, image(1), letters(5, 9), image(2), letters(6, 3)],
     [{}, image(1)],
-  ].map(([fields, ...parts]) => ({ ...jobOf([], { maxTokens: 36, ...fields }), ...promptOf(letters(1, 30), ...parts) }));
+  ].map(([fields, ...parts]) => ({
+    ...jobOf([], { maxTokens: 36, ...fields }),
+    ...promptOf(letters(1, 30), ...parts),
+  }));
   const cold = textsOf(engineFor(random, { ...plain, vision })(jobs));
   for (const limits of [{ cacheTokens: 256, batchTokens: 11, sequences: 5 }, {}]) {
     const run = engineFor(random, { ...limits, vision, speculation });
@@ -123,7 +133,8 @@ function headRows(settings, jobs) {
   MtpHead.prototype.first = function (decoders) {
     const guessing = first.call(this, decoders);
     const made = this.context.hiddenRows(64);
-    for (const { sequence, row } of guessing) rows.set(`${sequence.tokens}`, [...made.subarray(64 * row, 64 * row + 8)]);
+    for (const { sequence, row } of guessing)
+      rows.set(`${sequence.tokens}`, [...made.subarray(64 * row, 64 * row + 8)]);
     return guessing;
   };
   try {
@@ -154,7 +165,12 @@ const PATHS = [
 
 for (const [name, flags, said] of PATHS) {
   test(`a server converts a head and has its drafts accepted, ${name}`, SLOW, async (context) => {
-    const config = JSON.stringify({ method: "mtp", num_speculative_tokens: 3, prompt_lookup_min: 128, prompt_lookup_max: 128 });
+    const config = JSON.stringify({
+      method: "mtp",
+      num_speculative_tokens: 3,
+      prompt_lookup_min: 128,
+      prompt_lookup_max: 128,
+    });
     const env = { PLUMBLINE_CACHE: file("cache"), ...(flags.includes("cuda") && anyGpu()) };
     const limits = ["--kv-cache-tokens", "1024", "--max-num-seqs", "4"];
     const server = await startServer(deep, ["--speculative-config", config, ...limits, ...flags], env);
@@ -169,7 +185,8 @@ for (const [name, flags, said] of PATHS) {
     await ask(2);
     await Promise.all([2, 3, 4, 5].map(ask));
     const metrics = await (await server.fetch("/metrics")).text();
-    const count = (kind) => Number(new RegExp(`^vllm:spec_decode_num_${kind}_tokens_total\\S* (\\S+)`, "m").exec(metrics)[1]);
+    const count = (kind) =>
+      Number(new RegExp(`^vllm:spec_decode_num_${kind}_tokens_total\\S* (\\S+)`, "m").exec(metrics)[1]);
     assert.ok(count("accepted") >= 30, `${count("accepted")} accepted:\n${server.log()}`);
     assert.equal(count("accepted"), count("draft"));
   });
