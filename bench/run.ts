@@ -75,13 +75,14 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   turn: () => nextTurnLine(ours, prose),
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
   speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
-  lora: () => loraTable(executable, model, prose, runs),
+  lora: () => loraTable([executable], model, runs),
+  "lora-one-thread": () => loraTable([executable], model, runs, true),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
   "cuda-host": cudaHostTable,
 };
 /** These run only when `--only` names them. */
-const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "speech", "cuda-host"];
+const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "speech", "cuda-host", "lora-one-thread"];
 
 const known = [...workloads.map(({ name }) => name), ...Object.keys(extras)];
 const wanted = values.only?.split(",") ?? known.filter((name) => !optional.includes(name));

@@ -25,6 +25,8 @@ export interface Server {
   log(): string;
   /** Of the process and its children: all that is resident, or only what no file backs. */
   memoryBytes(field: "VmRSS" | "RssAnon"): number;
+  /** The time that the process and its children have run for. */
+  processorSeconds(): number;
   stop(): Promise<void>;
 }
 
@@ -60,6 +62,11 @@ function readProc(path: string): string {
 function memoryBytes(pids: readonly string[], field: string): number {
   const line = new RegExp(`${field}:\\s*(\\d+)`);
   return pids.reduce((sum, pid) => sum + 1024 * Number(line.exec(readProc(`${pid}/status`))?.[1]), 0);
+}
+
+function processorSeconds(pid: string): number {
+  const [user, system] = readProc(`${pid}/stat`).replace(/^.*\) /s, "").split(" ").slice(11);
+  return (Number(user) + Number(system)) / 100;
 }
 
 /** A process gives its memory back when the last of its threads ends, and the first may be a zombie before that. */
@@ -120,6 +127,7 @@ async function startServer([program = "", ...words]: readonly string[]): Promise
     post: async (path, body) => (await send(url + path, body)).json(),
     log: () => log,
     memoryBytes: (field) => memoryBytes(family(`${child.pid}`), field),
+    processorSeconds: () => family(`${child.pid}`).reduce((sum, pid) => sum + processorSeconds(pid), 0),
     async stop() {
       const pids = family(`${child.pid}`);
       child.kill("SIGKILL");

@@ -19,6 +19,11 @@ describe("flags", () => {
   for (const [line, values] of [
     ["--max_model_len=32k -tp 2 --port 1 --port 2", { "max-model-len": 32_000, "tensor-parallel-size": 2, port: 2 }],
     ["--no-enable-prefix-caching --max-model-len -1", { "enable-prefix-caching": false, "max-model-len": undefined }],
+    ["--max-loras 2 --no-max-loras --no-lora-modules --no-lora-dtype", {}],
+    [
+      '--lora-modules a=b=c {"name":"d","path":"e","base_model_name":"f"}',
+      { "lora-modules": [{ name: "a", path: "b=c", base: undefined }, { name: "d", path: "e", base: "f" }] },
+    ],
     ["--served-model-name a b  --no-enable-lora", { "served-model-name": ["a", "b"], "enable-lora": false }],
     [
       "-O3 -cc.pass_config.fuse=True",
@@ -37,8 +42,8 @@ describe("flags", () => {
   for (const [line, message] of [
     ["--max-model-length 8", /Did you mean --max-model-len\?/],
     ["--apikey=secret", /^Unknown flag --apikey\. Did you mean --api-key\? See --help\.$/],
-    ["--enable-lora", /--enable-lora is not supported\. Merge/],
-    ["--lora_modules a=b", /--lora-modules is not supported/],
+    ["--default_mm_loras x", /--default-mm-loras is not supported\. Merge/],
+    ["--lora_modules a", /--lora-modules must be NAME=PATH/],
     ["--port", /--port needs a value/],
     ["--port 70000", /from 0 to 65535, not "70000"/],
     ["--port.a 1", /--port does not take JSON/],

@@ -4,6 +4,7 @@
 void check_products();
 void check_attention();
 void check_row_operations();
+void check_low_rank();
 void check_chains();
 
 void check_cell_tables(const char *path);

@@ -13,7 +13,7 @@ import { hostGpu } from "../../support/host-gpu/build.ts";
 
 const folder = join(root, "tests/ffi/native");
 const SOURCES = {
-  kernels: ["kernels-main", "harness", "graph", "products", "attention", "row-operations", "chains"],
+  kernels: ["kernels-main", "harness", "graph", "products", "attention", "row-operations", "low-rank", "chains"],
   text: ["text-main", "harness", "sampler", "tokenizer-and-matcher"],
   paging: ["paging-main", "harness", "cell-tables", "device-kernels"],
 };

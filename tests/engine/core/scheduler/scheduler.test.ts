@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { run, sequenceOf, sequenceWithImages, simulation } from "./simulation.ts";
+import { run, sequenceOf, sequenceWithImages, simulation, TURN, withAdapter } from "./simulation.ts";
 
 test("under any traffic, no sequence starves, sees a wrong cell or leaks one", { timeout: 60_000 }, () => {
   const settings = fc.record({
@@ -32,6 +32,7 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
         output: fc.integer({ min: 1, max: 30 }),
         foresight: fc.nat(3),
         request: fc.nat(8),
+        adapter: fc.constantFrom(0, 0, 0, 1, 2),
       }),
     },
     { weight: 4, arbitrary: fc.record({ steps: fc.integer({ min: 1, max: 25 }) }) },
@@ -40,9 +41,9 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
   );
   const property = fc.property(settings, fc.array(event, { minLength: 10, maxLength: 40 }), (chosen, events) => {
     const { policy, memory, cache, live, add, remove, step, finish } = simulation(chosen);
-    for (const { prompt, output, foresight, request, steps = 0, cancel, pause } of events) {
+    for (const { prompt, output, foresight, request, adapter, steps = 0, cancel, pause } of events) {
       if (prompt)
-        add(sequenceWithImages(prompt, chosen.sharesPositions, output, foresight), {
+        add(withAdapter(adapter, sequenceWithImages(prompt, chosen.sharesPositions, output, foresight)), {
           client: `${request % 3}`,
           request,
           priority: request % 2,
@@ -60,6 +61,40 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     assert.equal(memory.cells.size, 0);
   });
   fc.assert(property, { seed: 1, numRuns: 250 });
+});
+
+test("however clients spread over adapters, each waits for at most a turn of each of the others", () => {
+  const stream = fc.record({ client: fc.nat(4), adapter: fc.nat(5) });
+  const property = fc.property(fc.array(stream, { minLength: 2, maxLength: 16 }), (streams) => {
+    const { add, step } = simulation({ sequences: 16, cells: 8192 });
+    const owners = new Map(
+      streams.map(({ client, adapter }, request) => [
+        add(withAdapter(adapter, sequenceOf(run(request, 2), 400)), { client: `${client}`, request, priority: 0 }),
+        client,
+      ]),
+    );
+    const longest = TURN * new Set(owners.values()).size;
+    const [ofClient, ofSequence] = [new Map(), new Map()];
+    for (let now = 1; now <= 200; now++) {
+      for (const { sequence } of step()) [ofClient.set(owners.get(sequence), now), ofSequence.set(sequence, now)];
+      for (const [sequence, client] of owners) {
+        const adapters = new Set(streams.filter((each) => each.client === client).map(({ adapter }) => adapter));
+        assert.ok(now - (ofClient.get(client) ?? 0) <= longest);
+        assert.ok(now - (ofSequence.get(sequence) ?? 0) <= longest * adapters.size);
+      }
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 40 });
+});
+
+test("an adapter with one client has as many steps as one with many, and beside them prefills in chunks", () => {
+  const { add, step } = simulation({ sequences: 12 });
+  const from = (request) => ({ client: `${request}`, request, priority: 0 });
+  const crowd = run(0, 10).map((n) => add(sequenceOf(run(n, 2), 99), from(n)));
+  step();
+  const lone = add(withAdapter(1, sequenceOf(run(11, 60), 99)), from(11));
+  for (let n = 0; n < 76; n++) for (const { start, end } of step()) assert.ok(end - start <= 16);
+  assert.ok(lone.tokens.length - 60 >= 30 && crowd[0].tokens.length >= 30);
 });
 
 test("a stream of short prompts does not keep a long one out", () => {

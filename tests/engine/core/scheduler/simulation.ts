@@ -36,6 +36,16 @@ export function sequenceOf(prompt, output, foresight = 0) {
 
 const standIns = new StandIns();
 
+/** The steps of an adapter's turn. */
+export const TURN = 3;
+
+/** 0 is the base model. */
+export function withAdapter(id, sequence) {
+  if (id === 0) return sequence;
+  sequence.tokens[0] = standIns.salted(`${id}`, sequence.tokens[0]);
+  return Object.assign(sequence, { adapter: { id } });
+}
+
 /** `parts` are lists of tokens, and `[columns, rows]` under `tile`. */
 export function sequenceWithImages(parts, hasAxes, ...rest) {
   const [prompt, images] = [[], []];
@@ -82,7 +92,9 @@ export function simulation({
     const feeds = scheduler.plan({
       prefill: (decoders) => (decoders > 0 ? prefill : tokens),
       extra: () => ({ step: 0, token: 0 }),
+      turn: TURN,
     });
+    assert.ok(new Set(feeds.map(({ sequence }) => sequence.adapter?.id)).size <= 1, "a pass has two adapters");
     const sum = (count) => feeds.reduce((total, feed) => total + count(feed) + feed.draft.length, 0);
     assert.ok(sum(({ start, end }) => end - start) <= limits.tokens || (wholeTiles && feeds.length === 1));
     assert.ok(sum(({ sequence, end }) => (end === sequence.tokens.length ? 1 : 0)) <= limits.rows);
