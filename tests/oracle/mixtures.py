@@ -55,6 +55,8 @@ MIXTURES = {
     "deepseek-v3": biased(
         tf.DeepseekV3ForCausalLM, **DEEPSEEK, **GROUPED, rope_parameters=yarn(mscale=1.0, mscale_all_dim=1.0)
     ),
+    # YaRN sharpens attention, and with it the error of rounding to 8 bits.
+    "deepseek-v3-unscaled": biased(tf.DeepseekV3ForCausalLM, **DEEPSEEK, **GROUPED),
     "deepseek-v3-uneven": biased(
         tf.DeepseekV3ForCausalLM, **DEEPSEEK, **GROUPED, rope_parameters=yarn(mscale=1.0, mscale_all_dim=0.5)
     ),

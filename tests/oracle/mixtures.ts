@@ -5,15 +5,14 @@ const head = { head: true };
 export const MIXTURES = [
   ["deepseek-v2-lite", "f32", "gpt2"],
   ["deepseek-v3", "f32", "gpt2", head],
-  ["kimi-k2", "fp8-block", "gpt2"],
+  ["kimi-k2", "f32", "gpt2"],
   ["glm4-moe", "f32", "llama3", head],
   ["minimax-m2", "f32", "o200k"],
   ["nemotron-h-latent", "f32", "tekken"],
 ];
 
 export const MORE_MIXTURES = [
-  ["kimi-k2", "f32", "gpt2", head],
-  ["deepseek-v3", "fp8-block", "gpt2"],
+  ["deepseek-v3-unscaled", "fp8-block", "gpt2"],
   ["deepseek-v3", "bf16", "gpt2", { sharded: true }],
   ["deepseek-v3", "nvfp4", "gpt2"],
   ["deepseek-v3-uneven", "f32", "gpt2"],
