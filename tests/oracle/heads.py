@@ -1,4 +1,7 @@
-"""Adds a random MTP head to a checkpoint, and guesses with it as vLLM does, with no cache."""
+"""Adds a random MTP head to a checkpoint, and guesses with it as vLLM does, with no cache.
+
+For DeepSeek and GLM, vLLM also zeroes the first embedding. The engine does not, and nor does this.
+"""
 
 import copy
 

@@ -52,13 +52,14 @@ for (const architecture of ["deepseek-v3", "nemotron-h"]) {
   });
 
   const mtp = ["--speculative-config", '{"method": "mtp"}'];
-  for (const [flags, limit] of [
+  const servers = [
     [["--device", "cuda", ...mtp], 0.05],
     [["--device", "cuda", "--paged-attention"], 0.05],
     [["--quantization", "q8_0", ...mtp], 0.3],
     [["--kv-cache-dtype", "q8_0"], 0.3],
-  ]) {
-    test(`${architecture} is served with ${flags.join(" ")}`, { ...SLOW, skip: EFFORT <= 1 }, async (context) => {
+  ];
+  for (const [flags, limit] of EFFORT > 1 ? servers : []) {
+    test(`${architecture} is served with ${flags.join(" ")}`, SLOW, async (context) => {
       const env = { PLUMBLINE_CACHE: file("cache"), ...(flags.includes("cuda") && anyGpu()) };
       const server = await startServer(folder, ["--kv-cache-tokens", "512", ...flags], env);
       context.after(() => server.stop());

@@ -160,7 +160,7 @@ test("a head's own cache follows its sequence through preemption and swapping", 
 const PATHS = [
   ["on the paged path", ["--device", "cuda", "--paged-attention"], /Paged attention is on/],
   ["on a GPU's stock path", ["--device", "cuda", "--no-paged-attention"], /Running on /],
-  ["quantised, on our CPU kernels", ["--quantization", "q8_0"], /Quantising/],
+  ...(EFFORT > 1 ? [["quantised, on our CPU kernels", ["--quantization", "q8_0"], /Quantising/]] : []),
 ];
 
 for (const [name, flags, said] of PATHS) {
