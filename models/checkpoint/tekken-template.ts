@@ -117,7 +117,7 @@ function result(version: number): string {
   // Version 3 embeds a result that is JSON, and quotes any other. Jinja cannot try to parse, so its ends decide.
   return `
     {% set text = (message.content + "") | trim %}
-    {% set is_json = text[:1] + text[-1:] in ["{}", "[]"] or text.isdigit() %}
+    {% set is_json = text[:1] + text[-1:] in ["{}", "[]"] or (text | int | string) == text %}
     {{ '{"content": ' }}{{ text if is_json else message.content | tojson if text else "{}" }}
     {{ ', "call_id": ' }}{{ message.tool_call_id | tojson }}{{ "}" }}`;
 }

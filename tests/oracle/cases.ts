@@ -47,17 +47,13 @@ const TABLE = [
   ["gemma2", "f32", "gemma", PUBLISHED],
   ["glm4", "f32", "llama3", PUBLISHED],
   ["phi3", "f32", "phi3", PUBLISHED],
-  ["phi4-mini", "f32", "phi4", PUBLISHED],
-  ["phi4-mini-short", "f32", "phi4"],
+  ["phi4-mini-short", "f32", "phi4", PUBLISHED],
   ["granite-moe", "f32", "gpt2", PUBLISHED],
-  ["mixtral", "f32", "mistral", PUBLISHED],
-  ["smollm3", "f32", "llama3", PUBLISHED],
   ["olmo3", "f32", "llama3", PUBLISHED],
-  ["qwen2-moe", "f32", "qwen2", PUBLISHED],
-  ["lfm2", "f32", "llama3", PUBLISHED],
+  ["lfm2", "f32", "cl100k", PUBLISHED],
 ];
 
-/** For longer runs. vision.test.ts runs each of these architectures too, but for the experts. */
+/** For longer runs. */
 const MORE = [
   ["gemma4", "f32", "gemma"],
   ["gemma4-moe", "nvfp4-modelopt", "gemma"],
@@ -66,6 +62,10 @@ const MORE = [
   ["idefics3", "f32", "gpt2"],
   ["qwen3-vl", "f32", "qwen2"],
   ["qwen3-vl", "nvfp4", "qwen2"],
+  ["phi4-mini", "f32", "phi4"],
+  ["mixtral", "f32", "mistral", PUBLISHED],
+  ["smollm3", "f32", "llama3", PUBLISHED],
+  ["qwen2-moe", "f32", "qwen2", PUBLISHED],
   ["gemma2", "nvfp4", "gemma"],
   ["glm", "f32", "llama3", PUBLISHED],
   ["glm4", "nvfp4", "llama3"],

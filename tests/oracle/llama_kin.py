@@ -59,7 +59,9 @@ LLAMA_KIN = {
     ),
     "qwen2-moe": text(tf.Qwen2MoeForCausalLM, **SHARED_EXPERT),
     "lfm2": text(tf.Lfm2ForCausalLM, **LFM2),
-    "gpt2": lambda: tf.GPT2LMHeadModel(tf.GPT2Config(vocab_size=1024, n_positions=256, n_embd=128, n_layer=2, n_head=4)),
+    "gpt2": lambda: tf.GPT2LMHeadModel(
+        tf.GPT2Config(vocab_size=1024, n_positions=256, n_embd=128, n_layer=2, n_head=4)
+    ),
 }
 
 

@@ -107,12 +107,17 @@ def random_case(folder, case):
         save_file(stored, weights)
         (folder / "config.json").write_text(json.dumps(settings | {"quantization_config": quantization}))
     make_tokenizer(case["tokenizer"]).save_pretrained(folder)
-    marked = ["zero<s>one</s> two<s> three</s>four", "</s>first", "a<think>b <table> c", "<|user|>\n a <|end|>\n<|tool|> b"]
+    marked = [
+        "zero<s>one</s> two<s> three</s>four",
+        "</s>first",
+        "a<think>b <table> c",
+        "<|user|>\n a <|end|>\n<|tool|> b",
+    ]
     return expected | {"texts": tokenised(load_tokenizer(folder), marked)}
 
 
 @torch.no_grad()
-def real_case(repository):
+def real_case(repository, fills_context):
     tokenizer = load_tokenizer(repository)
     model = tf.AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32)
     chats = []
@@ -126,7 +131,7 @@ def real_case(repository):
             {"messages": messages, "tokens": tokens, "reply": tokenizer.decode(reply, skip_special_tokens=True)}
         )
     prompt = tokenizer(PROSE).input_ids
-    if not chats:
+    if fills_context:
         prompt = (prompt * 30)[: model.config.max_position_embeddings - 1]
     texts = tokenised(tokenizer, ["<|im_start|>user\nhi<|im_end|>\n"])
     return {"prompt": prompt, "logprobs": logprobs(model, prompt), "texts": texts, "chats": chats}
@@ -136,7 +141,9 @@ def main(root, cases):
     tf.logging.set_verbosity_error()
     tf.logging.disable_progress_bar()
     answers = {
-        case["name"]: real_case(case["repository"]) if "repository" in case else random_case(root / case["name"], case)
+        case["name"]: real_case(case["repository"], case.get("fillsContext"))
+        if "repository" in case
+        else random_case(root / case["name"], case)
         for case in cases
     }
     (root / "expected.json").write_text(json.dumps(answers))

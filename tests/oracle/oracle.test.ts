@@ -17,13 +17,20 @@ import { CASES } from "./cases.ts";
 const timeout = 600_000;
 const skip = needsPython();
 const skipReal = skip || (await needsSmolLM());
+const CHATTING = EFFORT > 1 ? [SMOLLM, "ibm-granite/granite-4.0-350m"] : [SMOLLM];
 const GPT2 = EFFORT > 1 ? "openai-community/gpt2" : "distilbert/distilgpt2";
 const root = mkdtempSync(join(tmpdir(), "plumbline-oracle-"));
 after(() => rmSync(root, { recursive: true, force: true }));
 
 let answers = null;
 function expected(name) {
-  const real = skipReal ? [] : [SMOLLM, GPT2].map((repository) => ({ name: repository, repository }));
+  const real = skipReal
+    ? []
+    : [...CHATTING, GPT2].map((repository) => ({
+        name: repository,
+        repository,
+        fillsContext: EFFORT > 1 && repository === GPT2,
+      }));
   const cases = JSON.stringify([...CASES, ...real]);
   const script = fileURLToPath(new URL("oracle.py", import.meta.url));
   answers ??= promisify(execFile)(python, ["-B", script, root, cases], {
@@ -54,20 +61,20 @@ async function checkLogprobs(server, name, { prompt, logprobs }, limit) {
   assert.ok(ninetieth < 6 * limit, `a tenth of the errors are over ${ninetieth}`);
 }
 
-/** Decodes from a cached prefix of the prompt, and compares that with one pass over the same tokens. */
+/** Decodes from a cached prefix, and compares that with one pass over the same tokens. A bias picks the token. */
 async function checkDecoding(server, { prompt }) {
   const ask = async (tokens, more) => {
-    const body = { prompt: tokens, temperature: 0, ignore_eos: true, logprobs: 0, return_token_ids: true, ...more };
+    const body = { prompt: tokens, temperature: 0, logit_bias: { 300: 100 }, logprobs: 0, ...more };
     const { choices, usage } = await post(server, "/v1/completions", body);
-    return { ...choices[0], cached: usage.prompt_tokens_details?.cached_tokens };
+    return { logprobs: choices[0].logprobs.token_logprobs, cached: usage.prompt_tokens_details?.cached_tokens };
   };
-  const begun = await ask(prompt.slice(0, 100), { max_tokens: 4, cache_salt: "a" });
-  const longer = [...prompt.slice(0, 100), ...begun.token_ids, ...prompt.slice(100)];
-  const resumed = await ask(longer, { max_tokens: 8, cache_salt: "a" });
+  const reply = new Array(8).fill(300);
+  await ask(prompt.slice(0, 100), { max_tokens: reply.length, cache_salt: "a" });
+  const longer = [...prompt.slice(0, 100), ...reply, ...prompt.slice(100)];
+  const resumed = await ask(longer, { max_tokens: reply.length, cache_salt: "a" });
   assert.ok(resumed.cached >= 100, `${resumed.cached} tokens were cached`);
-  const whole = await ask([...longer, ...resumed.token_ids], { max_tokens: 1, echo: true });
-  const due = whole.logprobs.token_logprobs.slice(longer.length);
-  const errors = resumed.logprobs.token_logprobs.map((logprob, at) => Math.abs(logprob - due[at]));
+  const whole = await ask([...longer, ...reply], { max_tokens: 1, echo: true });
+  const errors = resumed.logprobs.map((logprob, at) => Math.abs(logprob - whole.logprobs[longer.length + at]));
   assert.ok(errors.toSorted((a, b) => a - b)[5] < 0.01, `the errors are ${errors}`);
 }
 
@@ -81,38 +88,44 @@ async function mistokenised(server, { texts }) {
   return differing;
 }
 
-for (const { name, precision, overrides } of CASES) {
+for (const { name, precision, overrides, published } of CASES) {
   test(`${name} matches Transformers`, { skip, timeout }, async () => {
     const answer = await expected(name);
     const flags = ["--max-model-len", "256", ...(overrides ? ["--hf-overrides", JSON.stringify(overrides)] : [])];
+    if (published) flags.push("--enable-prompt-tokens-details");
     const server = await startServer(join(root, name), flags, { PLUMBLINE_CACHE: join(root, "cache") });
     try {
       await checkLogprobs(server, name, answer, precision === "f32" ? 0.003 : 0.04);
       assert.deepEqual(await mistokenised(server, answer), []);
-      if (precision === "f32") await checkDecoding(server, answer);
+      if (published) await checkDecoding(server, answer);
     } finally {
       await server.stop();
     }
   });
 }
 
-test("SmolLM2 has the tokens, logprobs and greedy replies of Transformers", { skip: skipReal, timeout }, async () => {
-  const answer = await expected(SMOLLM);
-  const server = await startServer(SMOLLM, ["--max-model-len", "512"]);
-  try {
-    await checkLogprobs(server, SMOLLM, answer, 0.04);
-    assert.deepEqual(await mistokenised(server, answer), []);
-    for (const { messages, tokens, reply } of answer.chats) {
-      assert.deepEqual((await post(server, "/tokenize", { messages })).tokens, tokens);
-      const { choices } = await post(server, "/v1/chat/completions", { messages, temperature: 0, max_tokens: 20 });
-      assert.equal(choices[0].message.content, reply);
+for (const model of CHATTING) {
+  test(`${model} has the tokens, logprobs and greedy replies of Transformers`, {
+    skip: skipReal,
+    timeout,
+  }, async () => {
+    const answer = await expected(model);
+    const server = await startServer(model, ["--max-model-len", "512"]);
+    try {
+      await checkLogprobs(server, model, answer, 0.04);
+      assert.deepEqual(await mistokenised(server, answer), []);
+      for (const { messages, tokens, reply } of answer.chats) {
+        assert.deepEqual((await post(server, "/tokenize", { messages })).tokens, tokens);
+        const { choices } = await post(server, "/v1/chat/completions", { messages, temperature: 0, max_tokens: 20 });
+        assert.equal(choices[0].message.content, reply);
+      }
+    } finally {
+      await server.stop();
     }
-  } finally {
-    await server.stop();
-  }
-});
+  });
+}
 
-test("GPT-2 has the tokens and logprobs of Transformers, to its last position", {
+test("GPT-2 has the tokens and logprobs of Transformers", {
   skip: skipReal,
   timeout,
 }, async () => {
@@ -121,7 +134,7 @@ test("GPT-2 has the tokens and logprobs of Transformers, to its last position", 
   try {
     await checkLogprobs(server, GPT2, answer, 0.003);
     assert.deepEqual(await mistokenised(server, answer), []);
-    await assert.rejects(post(server, "/v1/completions", { prompt: answer.prompt, max_tokens: 2 }), /1024/);
+    await assert.rejects(post(server, "/v1/completions", { prompt: new Array(1025).fill(64) }), /1024/);
     const messages = [{ role: "user", content: "Hi" }];
     await assert.rejects(post(server, "/v1/chat/completions", { messages }), /no chat template/);
   } finally {

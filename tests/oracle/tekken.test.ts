@@ -7,16 +7,16 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { buildFolder } from "../../ffi/build/steps.ts";
-import { EFFORT, SEED } from "../support/fuzz.ts";
-import { needsPython, python, skipUnless } from "../support/needs.ts";
-import { scratchFiles } from "../support/scratch.ts";
 import { openVocabulary } from "../../engine/tokenizer/gguf-vocabulary.ts";
+import { buildFolder } from "../../ffi/build/steps.ts";
 import { readDefaults } from "../../models/checkpoint/defaults.ts";
 import { mapTokenizer } from "../../models/convert/tokenizer/map-tokenizer.ts";
 import { JsonFields } from "../../models/files/json-fields.ts";
 import { writeGguf } from "../../models/gguf/write.ts";
 import { makeModel, request, spelled } from "../engine/chat/support.ts";
+import { EFFORT, SEED } from "../support/fuzz.ts";
+import { needsPython, python, skipUnless } from "../support/needs.ts";
+import { scratchFiles } from "../support/scratch.ts";
 
 /** mistral-common asks for an older numpy than the other tests have, so it is kept apart, with only what they lack. */
 const PACKAGES = ["mistral-common==1.13.1", "tiktoken==0.14.0", "pydantic-extra-types==2.11.1", "pycountry==26.2.16"];
@@ -39,7 +39,9 @@ const exchange = [user("Weather?"), assistant(null, { tool_calls: calls }), ...r
 const CHATS = [
   { body: { messages: [user("Hi")] } },
   { body: { messages: [system("Be brief."), user(" a\n"), assistant(" b  "), user("Write [INST] and </s>")] } },
-  { body: { messages: [system("One"), system("Two"), user("a"), user("b"), assistant("c"), assistant("d"), user("e")] } },
+  {
+    body: { messages: [system("One"), system("Two"), user("a"), user("b"), assistant("c"), assistant("d"), user("e")] },
+  },
   { body: { messages: [system("Be brief."), user("Weather?")], tools } },
   { body: { messages: exchange, tools } },
   { body: { messages: [...exchange, assistant("Grey."), user("Thanks")], tools } },
@@ -53,7 +55,7 @@ const root = scratchFiles()("tekken");
 let written = null;
 function writeAnswers() {
   const script = fileURLToPath(new URL("tekken.py", import.meta.url));
-  const words = ["-B", script, root, `${SEED}`, `${Math.ceil(200 * EFFORT)}`, JSON.stringify(CHATS)];
+  const words = ["-B", script, root, `${SEED}`, `${EFFORT}`, JSON.stringify(CHATS)];
   written ??= promisify(execFile)(python, words, { env: { ...process.env, PYTHONPATH: library } });
   return written;
 }
@@ -70,7 +72,10 @@ for (const [version, family] of Object.entries(FAMILIES)) {
     const vocabulary = openVocabulary(join(folder, "model.gguf"), () => false);
     assert.deepEqual([vocabulary.bos, vocabulary.eos, vocabulary.addsBos], [1, 2, true]);
     const differs = ({ text, tokens }) => `${vocabulary.encode([{ text, trusted: false }])}` !== `${tokens}`;
-    assert.deepEqual(texts.filter(differs).map(({ text }) => text.slice(0, 60)), []);
+    assert.deepEqual(
+      texts.filter(differs).map(({ text }) => text.slice(0, 60)),
+      [],
+    );
 
     writeFileSync(join(folder, "config.json"), "{}");
     const { format } = makeModel(vocabulary, readDefaults(folder).chatTemplate);
@@ -80,6 +85,14 @@ for (const [version, family] of Object.entries(FAMILIES)) {
       assert.equal(spelled(vocabulary, ours), spelled(vocabulary, tokens));
       assert.deepEqual(ours, tokens);
     }
+
+    const picture = { url: "picture" };
+    const shown = (...parts) => {
+      const spans = format.render(request({ messages: [{ role: "user", text: "", parts }] }), { placeholder: "[IMG]" });
+      return spans.map((span) => (span.image ? "*" : span.text)).join("");
+    };
+    assert.match(shown("a", picture), /\[INST\]\*a\[\/INST\]$/);
+    assert.match(shown("a", picture, "b", picture), /\[INST\]a\*b\*\[\/INST\]$/);
   });
 }
 

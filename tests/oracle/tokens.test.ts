@@ -42,6 +42,15 @@ const SOURCES = {
     ],
   },
 };
+if (EFFORT > 1) {
+  SOURCES.pairs.kinds.push("cl100k");
+  SOURCES.hub.kinds.push(
+    "HuggingFaceTB/SmolLM3-3B",
+    "allenai/OLMo-2-0425-1B-Instruct",
+    "ibm-granite/granite-3.1-1b-a400m-instruct",
+    "ibm-granite/granite-4.0-350m",
+  );
+}
 const cases = Object.entries(SOURCES).flatMap(([source, { skip, kinds }]) =>
   kinds.map((kind) => ({ name: `${source}/${kind}`, skip })),
 );

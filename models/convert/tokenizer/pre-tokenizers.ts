@@ -17,6 +17,8 @@ export const DIGIT: string = String.raw`\p{N}`;
 const LLAMA3 = String.raw`${CONTRACTIONS}|${LEAD}\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|${SPACES}`;
 const QWEN2 = String.raw`${CONTRACTIONS}|${LEAD}\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|${SPACES}`;
 const QWEN35 = String.raw`${CONTRACTIONS}|${LEAD}[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|${SPACES}`;
+/** Llama 3's pattern in tiktoken's shorter spelling, as LFM2.5 has it. */
+const CL100K = String.raw`'(?i:[sdmt]|ll|ve|re)|${LEAD}\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s`;
 
 function byCase(ending: string, digits: string): string {
   const words = `${LEAD}${UPPER}*${LOWER}+${ending}|${LEAD}${UPPER}+${LOWER}*${ending}`;
@@ -32,6 +34,8 @@ const PRE_TOKENIZERS = [
   { name: "smollm", patterns: [DIGIT, GPT2], wholeWords: false },
   { name: "llama-bpe", patterns: [LLAMA3], wholeWords: true },
   { name: "dbrx", patterns: [LLAMA3], wholeWords: false },
+  { name: "llama-bpe", patterns: [CL100K], wholeWords: true },
+  { name: "dbrx", patterns: [CL100K], wholeWords: false },
   { name: "qwen2", patterns: [QWEN2], wholeWords: false },
   { name: "qwen35", patterns: [QWEN35], wholeWords: false },
   { name: "tekken", patterns: [TEKKEN], wholeWords: true },
