@@ -17,7 +17,9 @@ async function writeAdapter(path: string, model: string): Promise<void> {
     chunks: () => [Float32Array.from({ length: rows * columns }, () => (Math.random() - 0.5) / 50)],
   });
   const pairs = tensors.flatMap(({ name, shape: [rows = 0, columns] }) =>
-    name.startsWith("blk.") && columns ? [noise(`${name}.lora_a`, rank, columns), noise(`${name}.lora_b`, rows, rank)] : [],
+    name.startsWith("blk.") && columns
+      ? [noise(`${name}.lora_a`, rank, columns), noise(`${name}.lora_b`, rows, rank)]
+      : [],
   );
   const architecture = String(metadata.get("general.architecture"));
   await writeGguf(path, { "general.architecture": architecture, "adapter.type": "lora" }, pairs);
@@ -52,7 +54,12 @@ async function ratios(server: Server, runs: number, clock: () => number): Promis
 }
 
 /** With `oneThread` it goes by processor time, which suits a machine that has other work. */
-export async function loraTable(program: readonly string[], model: string, runs: number, oneThread = false): Promise<string> {
+export async function loraTable(
+  program: readonly string[],
+  model: string,
+  runs: number,
+  oneThread = false,
+): Promise<string> {
   const folder = mkdtempSync(join(tmpdir(), "plumbline-bench-"));
   const names = Object.keys(workloads);
   const rows = [`| Weights | ${names.join(" | ")} |`, `|---|${"---:|".repeat(names.length)}`];
@@ -71,5 +78,8 @@ export async function loraTable(program: readonly string[], model: string, runs:
   } finally {
     rmSync(folder, { recursive: true });
   }
-  return [`${model} with an adapter of rank ${rank} on every projection, as a share of its speed alone.\n`, ...rows].join("\n");
+  return [
+    `${model} with an adapter of rank ${rank} on every projection, as a share of its speed alone.\n`,
+    ...rows,
+  ].join("\n");
 }

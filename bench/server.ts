@@ -65,7 +65,10 @@ function memoryBytes(pids: readonly string[], field: string): number {
 }
 
 function processorSeconds(pid: string): number {
-  const [user, system] = readProc(`${pid}/stat`).replace(/^.*\) /s, "").split(" ").slice(11);
+  const [user, system] = readProc(`${pid}/stat`)
+    .replace(/^.*\) /s, "")
+    .split(" ")
+    .slice(11);
   return (Number(user) + Number(system)) / 100;
 }
 

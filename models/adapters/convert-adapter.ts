@@ -9,7 +9,7 @@ import { describeGguf, type GgufModel } from "../gguf/describe.ts";
 import { tensorBytes } from "../gguf/format.ts";
 import { type GgufTensor, writeGguf } from "../gguf/write.ts";
 import { withHubSettings } from "../hub/environment.ts";
-import { describeBase, isOtherModel } from "./describe-base.ts";
+import { describeBase, isOtherModel, layoutOf } from "./describe-base.ts";
 import { AdapterFault, HIGHEST_RANK } from "./faults.ts";
 import { findAdapter } from "./find-adapter.ts";
 import { readGgufPairs } from "./gguf-adapter.ts";
@@ -25,9 +25,10 @@ async function readPeftPairs(shard: Shard, order: AdapterOrder, served: GgufMode
   const { base, path } = order;
   const folder = dirname(shard.path);
   const config = readPeftConfig(folder);
-  const table = served.tensors.find(({ name }) => name === EMBEDDINGS)?.shape ?? [];
-  refuseAddedTokens(folder, table[0] ?? 0);
-  const modules = readModules(shard, config, log);
+  const { metadata, tensors } = served;
+  refuseAddedTokens(folder, tensors.find(({ name }) => name === EMBEDDINGS)?.shape[0] ?? 0);
+  const experts = Number(metadata.get(`${metadata.get("general.architecture")}.expert_count`) ?? 0);
+  const modules = readModules(shard, config, experts, log);
   if (config.trainedOn && isOtherModel(base, config.trainedOn)) {
     log(
       `Warning: the adapter ${path} was trained on ${JSON.stringify(config.trainedOn)}, and is served on ${base.source}`,
@@ -35,9 +36,8 @@ async function readPeftPairs(shard: Shard, order: AdapterOrder, served: GgufMode
   }
   const trainedOn = [order.trainedOn, config.trainedOn].filter((name) => name !== undefined);
   const model = await describeBase(base, served.metadata, trainedOn, log);
-  const isTransposed = config.isTransposed || served.metadata.get("general.architecture") === "gpt2";
   try {
-    return placeModules(model, modules, table, isTransposed);
+    return placeModules(model, modules, layoutOf(served));
   } catch (error) {
     throw error instanceof SetupError ? new AdapterFault("its matrices do not fit the model's", OTHER_MODEL) : error;
   }
@@ -55,7 +55,7 @@ function fitToModel(pairs: readonly Pair[], { tensors, metadata }: GgufModel, hi
       throw new AdapterFault(`it changes ${name}, which takes no adapter in NVFP4`, "Serve the model's BF16 release.");
     }
     for (const { rows, columns, rank } of changes.filter((change) => change !== undefined)) {
-      if (`${[changes.length, rows, columns]}` !== `${shape.length === 2 ? [1, ...shape] : shape}`) {
+      if (`${[changes.length, rows, columns]}` !== `${[1, 1, ...shape].slice(-3)}`) {
         throw new AdapterFault(`it makes ${name} [${rows},${columns}], and the model's is [${shape}]`, OTHER_MODEL);
       }
       if (rank <= highestRank) continue;

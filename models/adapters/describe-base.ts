@@ -11,9 +11,31 @@ import type { GgufHeader } from "../gguf/read.ts";
 import { AdapterFault } from "./faults.ts";
 import { configOnDisk, fetchConfig } from "./find-adapter.ts";
 import type { Base } from "./order.ts";
+import { EMBEDDINGS } from "./pair.ts";
+import type { Layout } from "./trace.ts";
 
 /** The sizes by which rows and columns are moved, and that a tensor's shape does not show. */
 const LAYOUT = /^(attention\.(head_count(_kv)?|key_length)|ssm\.(state_size|group_count|time_step_rank))$/;
+
+/** The tables of tokens and of positions, by their names in checkpoints and in GGUF. */
+const TABLES = [
+  [/(^|\.)(embed_tokens|embeddings|wte|lm_head)\.weight$/, EMBEDDINGS],
+  [/(^|\.)wpe\.weight$/, "position_embd.weight"],
+] as const;
+
+/** An architecture that is missing here has its adapters refused, since the trace then finds them turned. */
+const TRANSPOSED: Readonly<Record<string, RegExp>> = { gpt2: /\.c_\w+\.weight$/, "gpt-oss": /\.experts\.\w+_proj$/ };
+
+export function layoutOf({ metadata, tensors }: GgufHeader): Layout {
+  const transposed = TRANSPOSED[String(metadata.get("general.architecture"))];
+  return {
+    shapeOf(name) {
+      const [, table] = TABLES.find(([pattern]) => pattern.test(name)) ?? [];
+      return table && tensors.find((tensor) => tensor.name === table)?.shape;
+    },
+    isTransposed: (name) => transposed?.test(name) ?? false,
+  };
+}
 
 function describe(folder: string, { overrides }: Base, metadata: GgufHeader["metadata"]): ModelMapping {
   const written = readConfig(folder, overrides);

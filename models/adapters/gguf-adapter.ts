@@ -1,21 +1,14 @@
 // Reads the pairs of an adapter that llama.cpp has converted.
 
-import { valuesOf } from "../convert/tensors/floats.ts";
 import { range, rowsPerMatrix } from "../convert/tensors/tensor.ts";
 import type { Shard } from "../convert/weights/safetensors.ts";
-import { storedTensor } from "../convert/weights/stored-tensor.ts";
 import { tensorBytes } from "../gguf/format.ts";
 import { readGgufHeader, type StoredTensor } from "../gguf/read.ts";
 import { AdapterFault } from "./faults.ts";
-import { EMBEDDINGS, type LowRank, type Pair, transposed } from "./pair.ts";
+import { EMBEDDINGS, type LowRank, type Pair, readFloats, transposed } from "./pair.ts";
 
 function readMatrix(shard: Shard, stored: StoredTensor, matrix: number): Float32Array {
-  const entry = { ...stored, dtype: stored.type, shard, bytes: tensorBytes(stored) };
-  const tensor = /^B?F(16|32)$/.test(stored.type) && storedTensor((suffix) => (suffix ? undefined : entry), []);
-  if (!tensor) throw new AdapterFault(`its ${stored.name} is ${stored.type}`, "Convert it with --outtype f16.");
-  const height = rowsPerMatrix(stored.shape);
-  const rows = range(height, (row) => matrix * height + row);
-  return valuesOf(tensor, rows);
+  return readFloats({ ...stored, dtype: stored.type, shard, bytes: tensorBytes(stored) }, matrix, stored.shape.at(-3));
 }
 
 export function readGgufPairs(shard: Shard, architecture: unknown): Pair[] {

@@ -1,5 +1,7 @@
 // An adapter's pair of matrices for one tensor of the model, and its form in a converted file.
 
+import { decodeFloats } from "../convert/tensors/floats.ts";
+import { readBytes, type TensorEntry } from "../convert/weights/safetensors.ts";
 import type { GgufTensor } from "../gguf/write.ts";
 import { AdapterFault } from "./faults.ts";
 
@@ -26,6 +28,14 @@ export interface Pair {
 /** The CPU kernel's tile. The rows and columns that pad a rank are zeros. */
 const RANK_STEP = 4;
 
+/** A stored tensor's numbers, or one of their equal `parts`. */
+export function readFloats({ name, dtype, shard, offset, bytes }: TensorEntry, part = 0, parts = 1): Float32Array {
+  if (dtype === "F32" || dtype === "F16" || dtype === "BF16") {
+    return decodeFloats(dtype, readBytes(shard, offset + (part * bytes) / parts, bytes / parts));
+  }
+  throw new AdapterFault(`its ${name} is stored as ${dtype}`, "Save it in F32, F16 or BF16.");
+}
+
 export function transposed(values: Float32Array, rows: number): Float32Array {
   const [result, columns] = [new Float32Array(values.length), values.length / rows];
   for (let row = 0; row < rows; row++) {
@@ -47,7 +57,7 @@ function padded(name: string, values: Float32Array, width: number, scale: number
 
 /** A and then B, as libllama lays them out, with the scale in B. `shape` is that of the model's tensor. */
 export function tensorsOf({ name, changes }: Pair, shape: readonly number[]): GgufTensor[] {
-  const [rows = 0, columns = 0] = shape.slice(-2);
+  const [rows, columns] = [shape.at(-2) ?? 1, shape.at(-1) ?? 0];
   const rank = RANK_STEP * Math.ceil(Math.max(...changes.map((change) => change?.rank ?? 0)) / RANK_STEP);
   const tensor = (suffix: string, size: number[], read: (change: LowRank) => [Float32Array, number, number]) => ({
     name: `${name}.lora_${suffix}`,

@@ -11,8 +11,8 @@ export const [PICKLE, ADDED_TOKENS] = ["adapter_model.bin", "added_tokens.json"]
 
 export interface PeftConfig {
   readonly trainedOn: string | undefined;
-  /** Whether the model stores its matrices as [inputs, outputs], as GPT-2 does. */
-  readonly isTransposed: boolean;
+  /** The ends of the names of the weights that are adapted and are no layers, such as stacks of experts. */
+  readonly parameters: readonly string[];
   /** `module` is its whole name in the model, such as `model.layers.0.self_attn.q_proj`. */
   scaleOf(module: string, rank: number): number;
 }
@@ -28,7 +28,7 @@ const REFUSED: Readonly<Record<string, string>> = {
   arrow_config: "Arrow's routing",
   layer_replication: "repeated layers",
   trainable_token_indices: "trained tokens",
-  target_parameters: "fused experts",
+  kasa_config: "KaSA",
 };
 
 /** These change the model's weights as they start an adapter. */
@@ -36,6 +36,7 @@ const CHANGES_THE_BASE: Readonly<Record<string, string>> = {
   pissa: "PiSSA",
   olora: "OLoRA",
   corda: "CorDA",
+  astra: "Astra",
   loftq: "LoftQ",
   lora_ga: "LoRA-GA",
 };
@@ -73,7 +74,7 @@ export function readPeftConfig(folder: string): PeftConfig {
   const usual = config.number("lora_alpha") ?? 8;
   return {
     trainedOn: config.string("base_model_name_or_path") || undefined,
-    isTransposed: config.flag("fan_in_fan_out") ?? false,
+    parameters: (config.list("target_parameters") ?? []).map(String),
     scaleOf: (module, rank) =>
       (patterns.find(({ pattern }) => pattern.test(module))?.alpha ?? usual) / (isStabilised ? Math.sqrt(rank) : rank),
   };

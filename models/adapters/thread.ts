@@ -13,6 +13,7 @@ export function convertOnThread(order: AdapterOrder, log: Log): Promise<number> 
   const worker = new Worker(new URL(entry, import.meta.url), { workerData: order });
   return new Promise<number>((resolve, reject) => {
     worker.on("error", reject);
+    worker.on("exit", (status) => reject(new Error(`Converting ${order.path} stopped with status ${status}`)));
     worker.on("message", (answer: Answer) => {
       if ("log" in answer) log(answer.log);
       else if ("bytes" in answer) resolve(answer.bytes);

@@ -9,57 +9,78 @@ import { columnCount, range, rowCount, rowsPerMatrix, type Tensor } from "../con
 import type { Weights } from "../convert/weights/weights.ts";
 import { AdapterFault } from "./faults.ts";
 import type { LowRank, Pair } from "./pair.ts";
+import type { Module } from "./peft-modules.ts";
 
-const TABLE = /(^|\.)(embed_tokens|tok_embeddings|embeddings|wte|lm_head)\.weight$/;
-/** The shape of a weight that no adapter changes. The checkpoint's own may be long gone. */
+/** What a description must be told of the checkpoint, whose own files may be long gone. */
+export interface Layout {
+  /** Of the weights whose shapes a description checks. */
+  shapeOf(name: string): readonly number[] | undefined;
+  /** Whether a weight is stored as [inputs, outputs]. */
+  isTransposed(name: string): boolean;
+}
+
+/** The shape of any other weight that the adapter leaves alone. */
 const UNKNOWN = [Number.NaN, Number.NaN];
 const ROWS_AT_ONCE = 128;
 const UNIT: Tensor = { type: "F32", shape: [1, 1], rows: () => new Uint8Array(4) };
 
 interface StandIn {
   readonly name: string;
-  readonly change: LowRank | undefined;
+  /** One for each of its matrices, or none. */
+  readonly changes: readonly LowRank[];
   readonly isTransposed: boolean;
-  /** The value of its first element. They differ, or a head would be taken for a copy of the embeddings. */
+  /** The value of each matrix's first element. They differ, or a head would be taken for a copy of the embeddings. */
   readonly first: number;
 }
 
 const anyExpert = (name: string): string => name.replace(/(?<=experts\.)\d+/, "");
 
 class Tracer {
-  /** The stand-ins that have been read. */
-  private readonly read = new Set<StandIn>();
+  /** The stand-ins that have been read, and which matrix of each. */
+  private readonly read = new Map<StandIn, number>();
   /** If set, only this column of a stand-in is written, which saves going through every element of the model. */
   private column: number | undefined;
   private buffer = new Uint32Array();
   private readonly known = new Map<string, Tensor>();
-  private readonly siblings: ReadonlyMap<string, LowRank>;
+  private readonly siblings: ReadonlyMap<string, Module>;
+  /** The blocks in which something is adapted, such as `layers.0.mlp`. */
+  private readonly blocks: ReadonlySet<string>;
   readonly unplaced: Set<string>;
 
   constructor(
-    private readonly modules: ReadonlyMap<string, LowRank>,
-    private readonly tableShape: readonly number[],
-    private readonly isTransposed: boolean,
+    private readonly modules: ReadonlyMap<string, Module>,
+    private readonly layout: Layout,
   ) {
-    this.siblings = new Map(modules.entries().map(([name, change]) => [anyExpert(name), change]));
+    this.siblings = new Map(modules.entries().map(([name, module]) => [anyExpert(name), module]));
     this.unplaced = new Set(modules.keys());
+    this.blocks = new Set(modules.keys().map((name) => name.split(".").slice(0, -2).join(".")));
   }
 
   weights(prefix = ""): Weights {
+    // A description may tell a block's spelling by looking for one of its weights.
+    const exists = (name: string): boolean =>
+      this.modules.has(name) || this.blocks.has(/^(.+)\.\w+\.weight$/.exec(name)?.[1] ?? name);
     return {
       get: (name) => this.tensor(prefix + name),
-      find: (name) => (this.modules.has(prefix + name) ? this.tensor(prefix + name) : undefined),
+      find: (name) => (exists(prefix + name) ? this.tensor(prefix + name) : undefined),
       under: (inner) => this.weights(`${prefix}${inner}.`),
     };
   }
 
-  /** The change to one matrix of a converted tensor, if it is made from an adapted weight. */
-  follow(tensor: Tensor, matrix: number): LowRank | undefined {
+  /** The change to each matrix of a converted tensor. A stack that was stored as one is traced by its last. */
+  changesTo(tensor: Tensor): (LowRank | undefined)[] {
+    const count = rowCount(tensor.shape) / rowsPerMatrix(tensor.shape);
+    const last = this.follow(tensor, count - 1);
+    if (last.length > 1) return last;
+    return [...range(count - 1).map((matrix) => this.follow(tensor, matrix)[0]), last[0]];
+  }
+
+  /** The changes of the weight that one matrix of a converted tensor is made from, rearranged as that matrix is. */
+  private follow(tensor: Tensor, matrix: number): LowRank[] {
     const [rows, columns] = [rowsPerMatrix(tensor.shape), columnCount(tensor.shape)];
     const wordsOf = (start: number, count: number): Uint32Array => {
-      const { buffer, byteOffset, length } = withScratch(() =>
-        tensor.rows(range(count, (at) => matrix * rows + start + at)),
-      );
+      const indices = range(count, (at) => matrix * rows + start + at);
+      const { buffer, byteOffset, length } = withScratch(() => tensor.rows(indices));
       return new Uint32Array(buffer, byteOffset, Math.floor(length / 4));
     };
     // A transposed matrix is kept for the next read, which would then not be seen.
@@ -67,27 +88,30 @@ class Tracer {
     this.read.clear();
     this.column = undefined;
     const top = wordsOf(0, 1).slice();
-    const [source] = this.read;
-    if (source?.change === undefined) return undefined;
-    const { change, first } = source;
-    const columnOrder = Array.from(top, (word) => (word - first) % change.columns);
+    const [source] = this.read.keys();
+    const [like] = source?.changes ?? [];
+    if (source === undefined || like === undefined) return [];
+    const { changes, first } = source;
+    const columnOrder = Int32Array.from(top, (word) => (word - first) % like.columns);
     const bottom = wordsOf(rows - 1, 1).slice();
     this.column = source.isTransposed ? undefined : columnOrder[0];
-    const rowOrder: number[] = [];
+    const rowOrder = new Int32Array(rows);
     for (let start = 0; start < rows; start += ROWS_AT_ONCE) {
       const words = wordsOf(start, Math.min(ROWS_AT_ONCE, rows - start));
-      for (let at = 0; at < words.length; at += columns)
-        rowOrder.push(Math.floor(((words[at] ?? 0) - first) / change.columns));
+      for (let at = 0; at * columns < words.length; at++) {
+        rowOrder[start + at] = Math.floor(((words[at * columns] ?? 0) - first) / like.columns);
+      }
     }
     const agrees = (words: Uint32Array, row = -1): boolean =>
       words.length === columns &&
-      words.every((word, at) => word === first + row * change.columns + (columnOrder[at] ?? 0));
-    const isInside = rowOrder.every((row) => row >= 0 && row < change.rows);
-    if (this.read.size > 1 || !isInside || !agrees(top, rowOrder[0]) || !agrees(bottom, rowOrder.at(-1))) {
+      words.every((word, at) => word === first + row * like.columns + (columnOrder[at] ?? 0));
+    const isMoved = agrees(top, rowOrder[0]) && agrees(bottom, rowOrder.at(-1));
+    const isInside = rowOrder.every((row) => row >= 0 && row < like.rows);
+    if (this.read.size > 1 || !isMoved || !isInside || (changes.length > 1 && this.read.get(source) !== matrix)) {
       throw new AdapterFault(`the engine holds ${source.name} in a form that takes no adapter`);
     }
     this.unplaced.delete(source.name);
-    return picked(change, rowOrder, columnOrder);
+    return changes.map((change) => picked(change, rowOrder, columnOrder));
   }
 
   private tensor(name: string): Tensor {
@@ -97,31 +121,30 @@ class Tracer {
   }
 
   private standIn(name: string): Tensor {
-    const isTable = TABLE.test(name);
-    const isTransposed = this.isTransposed && !isTable;
-    const own: StandIn = { name, change: this.modules.get(name), isTransposed, first: this.known.size + 1 };
-    const like = own.change ?? this.siblings.get(anyExpert(name));
-    const plain = like ? [like.rows, like.columns] : isTable ? this.tableShape : UNKNOWN;
-    const shape = isTransposed ? plain.toReversed() : plain;
-    const [width, [rowStep, columnStep]] = [shape[1] || 0, isTransposed ? [1, shape[0] ?? 0] : [shape[1] ?? 0, 1]];
+    const [module, isTransposed] = [this.modules.get(name), this.layout.isTransposed(name)];
+    const own: StandIn = { name, changes: [module ?? []].flat(), isTransposed, first: this.known.size + 1 };
+    const [like] = [module ?? this.siblings.get(anyExpert(name)) ?? []].flat();
+    const plain = like ? [like.rows, like.columns] : (this.layout.shapeOf(name) ?? UNKNOWN);
+    const [height = 0, width = 0] = isTransposed ? plain.toReversed() : plain;
+    const [rowStep, columnStep] = isTransposed ? [1, height] : [width, 1];
     const rows = (indices: readonly number[]): Uint8Array => {
-      this.read.add(own);
-      const [count, only] = [indices.length * width, this.column];
+      this.read.set(own, Math.floor((indices[0] ?? 0) / height));
+      const [count, only] = [indices.length * (width || 0), this.column];
       if (only !== undefined && this.buffer.length < count) this.buffer = new Uint32Array(count);
       const words = only === undefined ? new Uint32Array(count) : this.buffer;
       const [from, end] = only === undefined ? [0, width] : [only, only + 1];
       for (const [at, row] of indices.entries()) {
-        for (let i = from; i < end; i++) words[at * width + i] = own.first + row * rowStep + i * columnStep;
+        const start = own.first + (row % height) * rowStep;
+        for (let i = from; i < end; i++) words[at * width + i] = start + i * columnStep;
       }
       return new Uint8Array(words.buffer, 0, 4 * count);
     };
-    return { type: "F32", shape, rows };
+    return { type: "F32", shape: [...(Array.isArray(module) ? [module.length] : []), height, width], rows };
   }
 }
 
-function picked(change: LowRank, rows: readonly number[], columns: readonly number[]): LowRank {
+function picked(change: LowRank, rows: Int32Array, columns: Int32Array): LowRank {
   const { rank } = change;
-  const [rowOrder, columnOrder] = [Int32Array.from(rows), Int32Array.from(columns)];
   const pick = (from: Float32Array, height: number, width: number, at: (row: number, column: number) => number) => {
     const result = new Float32Array(height * width);
     for (let row = 0; row < height; row++) {
@@ -131,30 +154,23 @@ function picked(change: LowRank, rows: readonly number[], columns: readonly numb
   };
   return {
     ...change,
-    rows: rowOrder.length,
-    columns: columnOrder.length,
-    a: () => pick(change.a(), rank, columnOrder.length, (r, at) => r * change.columns + (columnOrder[at] ?? 0)),
-    b: () => pick(change.b(), rowOrder.length, rank, (at, r) => (rowOrder[at] ?? 0) * rank + r),
+    rows: rows.length,
+    columns: columns.length,
+    a: () => pick(change.a(), rank, columns.length, (r, at) => r * change.columns + (columns[at] ?? 0)),
+    b: () => pick(change.b(), rows.length, rank, (at, r) => (rows[at] ?? 0) * rank + r),
   };
 }
 
-/** `modules` are by the checkpoint's names, and `tableShape` is the shape of the embeddings. */
-export function placeModules(
-  model: ModelMapping,
-  modules: ReadonlyMap<string, LowRank>,
-  tableShape: readonly number[],
-  isTransposed: boolean,
-): Pair[] {
-  for (const [name, { rows, columns }] of modules) {
-    if (!TABLE.test(name) || `${[rows, columns]}` === `${tableShape}`) continue;
-    throw new AdapterFault(
-      `its ${name} is [${rows},${columns}] and the model's is [${tableShape}], as after added tokens`,
-    );
+/** `modules` are by the checkpoint's names. */
+export function placeModules(model: ModelMapping, modules: ReadonlyMap<string, Module>, layout: Layout): Pair[] {
+  for (const [name, module] of modules) {
+    const [own, due] = [[module].flat().map(({ rows, columns }) => [rows, columns])[0], layout.shapeOf(name)];
+    if (due === undefined || `${own}` === `${due}`) continue;
+    throw new AdapterFault(`its ${name} is [${own}] and the model's is [${due}], as after added tokens`);
   }
-  const tracer = new Tracer(modules, tableShape, isTransposed);
+  const tracer = new Tracer(modules, layout);
   const pairs = Object.entries(model.tensors(tracer.weights())).flatMap(([name, tensor]) => {
-    if (tensor === undefined || tensor.shape.length < 2 || tensor.shape.some(Number.isNaN)) return [];
-    const changes = range(rowCount(tensor.shape) / rowsPerMatrix(tensor.shape)).map((at) => tracer.follow(tensor, at));
+    const changes = tensor === undefined || tensor.shape.some(Number.isNaN) ? [] : tracer.changesTo(tensor);
     return changes.some(Boolean) ? [{ name, changes }] : [];
   });
   const [stray] = tracer.unplaced;

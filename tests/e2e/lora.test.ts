@@ -37,15 +37,22 @@ describe("a server that may load adapters", () => {
     const { data } = await (await server.fetch("/v1/models")).json();
     assert.deepEqual(
       data.map(({ id, root, parent }) => [id, root, parent]),
-      [["test", undefined, undefined], ["first", file("first"), "test"]],
+      [
+        ["test", undefined, undefined],
+        ["first", file("first"), "test"],
+      ],
     );
     const chat = { model: "first", messages: [{ role: "user", content: "Hi" }], max_tokens: 3 };
-    for (const path of ["/v1/chat/completions", "/v1/messages", "/v2/chat"]) assert.equal((await call(path, chat))[0], 200);
+    for (const path of ["/v1/chat/completions", "/v1/messages", "/v2/chat"])
+      assert.equal((await call(path, chat))[0], 200);
     const [, response] = await call("/v1/responses", { model: "first", input: "Hi", max_output_tokens: 16 });
     assert.equal(JSON.parse(response).model, "first");
     assert.equal((await call("/tokenize", { model: "first", prompt: "Hi" }))[0], 200);
     const sum = await scrape(server);
-    assert.deepEqual(["first", "test"].map((name) => sum("vllm:request_success_total", `model_name="${name}"`)), [4, 0]);
+    assert.deepEqual(
+      ["first", "test"].map((name) => sum("vllm:request_success_total", `model_name="${name}"`)),
+      [4, 0],
+    );
     assert.ok(sum("vllm:lora_requests_info", 'running_lora_adapters=""') > 0);
   });
 
@@ -62,7 +69,8 @@ describe("a server that may load adapters", () => {
   });
 
   test("the routes need the key, and refuse what cannot be done", SLOW, async () => {
-    for (const path of ["load", "unload"]) assert.equal((await send(started, `/v1/${path}_lora_adapter`, {})).status, 401);
+    for (const path of ["load", "unload"])
+      assert.equal((await send(started, `/v1/${path}_lora_adapter`, {})).status, 401);
     for (const [answer, status, message] of [
       [load("first", file("first")), 400, /already been loaded/],
       [load("test", file("first")), 400, /name of a model/],
@@ -102,14 +110,21 @@ describe("a server that may load adapters", () => {
   });
 });
 
-test("on a quantised copy an adapter is near its answers, and the routes need their variable", SLOW, async (context) => {
-  const scores = [];
-  for (const flags of [[], ["--quantization", "q8_0"]]) {
-    const modules = ["--enable-lora", "--lora-modules", `tuned=${adapterAt("tuned")}`];
-    const server = await startServer(file("model"), [...flags, ...modules], cache);
-    context.after(() => server.stop());
-    scores.push(await promptLogprobs(server, "tuned", prompt), await promptLogprobs(server, "test", prompt));
-    assert.equal((await send(server, "/v1/load_lora_adapter", { lora_name: "a", lora_path: file("tuned") })).status, 404);
-  }
-  assert.ok(5 * medianGap(scores[0], scores[2]) < medianGap(scores[0], scores[3]));
-});
+test(
+  "on a quantised copy an adapter is near its answers, and the routes need their variable",
+  SLOW,
+  async (context) => {
+    const scores = [];
+    for (const flags of [[], ["--quantization", "q8_0"]]) {
+      const modules = ["--enable-lora", "--lora-modules", `tuned=${adapterAt("tuned")}`];
+      const server = await startServer(file("model"), [...flags, ...modules], cache);
+      context.after(() => server.stop());
+      scores.push(await promptLogprobs(server, "tuned", prompt), await promptLogprobs(server, "test", prompt));
+      assert.equal(
+        (await send(server, "/v1/load_lora_adapter", { lora_name: "a", lora_path: file("tuned") })).status,
+        404,
+      );
+    }
+    assert.ok(5 * medianGap(scores[0], scores[2]) < medianGap(scores[0], scores[3]));
+  },
+);

@@ -49,7 +49,7 @@ def run(root, case):
         model = random_model(case["name"]).eval()
         model.save_pretrained(folder)
         make_tokenizer(case["tokenizer"]).save_pretrained(folder)
-        model = type(model).from_pretrained(folder, dtype=torch.float32)
+        model = type(model).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
         prompt = torch.randint(5, 900, (48,)).tolist()
     gain = 0.02 if repository else 0.05
     answers = {name: adapted(model, folder / name, own, prompt, gain) for name, own in case["adapters"].items()}

@@ -21,28 +21,50 @@ after(() => rmSync(root, { recursive: true, force: true }));
 const all = { all: {} };
 const varied = {
   ...all,
-  patterns: { use_rslora: true, rank_pattern: { k_proj: 3, "layers.1.mlp.up_proj": 17 }, alpha_pattern: { q_proj: 40 } },
+  patterns: {
+    use_rslora: true,
+    rank_pattern: { k_proj: 3, "layers.1.mlp.up_proj": 17 },
+    alpha_pattern: { q_proj: 40 },
+  },
   "q-and-k": { target_modules: ["q_proj", "k_proj"], r: 1, lora_alpha: 8 },
   tables: { target_modules: ["embed_tokens", "lm_head"], lora_alpha: 4 },
 };
+const stacks = (...names) => ({ r: 3, target_parameters: names.map((name) => `mlp.experts.${name}`) });
+const experts = { all: stacks("gate_up_proj", "down_proj"), down: { ...stacks("down_proj"), target_modules: [] } };
 const caseOf = ([name, tokenizer, adapters = all]) => ({ name, tokenizer, adapters });
 const USUAL = [
   ["llama", "llama2", varied],
-  ["qwen3.6", "qwen3.5"],
+  ["qwen3.6-moe", "qwen3.5", experts],
 ];
 const MORE = [
   ["llama3", "llama3", varied],
   ["mistral-wrapped", "tekken"],
   ["qwen2", "qwen2"],
   ["qwen3", "qwen2", varied],
-  ["qwen3-moe", "qwen2"],
-  ["qwen3-next", "qwen2", { all: { but: ["gate_proj", "up_proj", "down_proj"] } }],
+  ["qwen3-moe", "qwen2", { ...experts, usual: { target_modules: "all-linear" } }],
+  ["qwen3.6", "qwen3.5"],
+  ["qwen3-next", "qwen2", experts],
   ["qwen3.6-wrapped", "qwen3.5"],
   ["qwen2.5-vl", "qwen2"],
-  ["gpt-oss", "o200k"],
+  ["gpt-oss", "o200k", experts],
   ["gemma3", "gemma", varied],
   ["gemma4", "gemma"],
   ["idefics3", "gpt2"],
+  ["gpt2", "gpt2"],
+  ["gemma2", "gemma"],
+  ["glm4", "llama3"],
+  ["phi3", "phi3"],
+  ["phi4-mini", "phi4"],
+  ["granite", "gpt2"],
+  ["granite4-hybrid", "llama3", { all: { but: ["router.layer", "out_proj"] } }],
+  ["mixtral", "mistral", experts],
+  ["smollm3", "llama3"],
+  ["olmo3", "llama3"],
+  ["lfm2", "llama3"],
+  ["deepseek-v3", "gpt2", { all: { ...experts.all, but: ["kv_b_proj"] } }],
+  ["glm4-moe", "llama3", experts],
+  ["minimax-m2", "o200k", experts],
+  ["nemotron-h", "tekken", { all: { but: ["out_proj"] } }],
 ];
 const real = EFFORT > 1 && !skip && !(await needsSmolLM());
 const CASES = [

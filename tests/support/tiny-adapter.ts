@@ -9,7 +9,11 @@ import { writeSafetensors } from "./write-safetensors.ts";
 export const floatsOf = ({ data: [bytes] }) => new Float32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
 
 /** `weights` are a checkpoint's tensors. Gives the adapter's. `extra` are saved with them. */
-export function writeAdapter(folder, weights, { targets = /_proj\w*\.weight$/, rank = 4, seed = 7, config, extra } = {}) {
+export function writeAdapter(
+  folder,
+  weights,
+  { targets = /_proj\w*\.weight$/, rank = 4, seed = 7, config, extra } = {},
+) {
   const make = tensorMaker(seed);
   const tensors = { ...extra };
   for (const [name, { shape }] of Object.entries(weights).filter(([each]) => targets.test(each))) {
@@ -28,7 +32,9 @@ export function writeAdapter(folder, weights, { targets = /_proj\w*\.weight$/, r
 export function writeMerged(folder, architecture, adapter) {
   const weights = writeTinyCheckpoint(folder, architecture);
   for (const [name, weight] of Object.entries(weights)) {
-    const [a, b] = ["A", "B"].map((half) => adapter[`base_model.model.${name.replace(/weight$/, `lora_${half}.weight`)}`]);
+    const [a, b] = ["A", "B"].map(
+      (half) => adapter[`base_model.model.${name.replace(/weight$/, `lora_${half}.weight`)}`],
+    );
     if (!a || a === b) continue;
     const [[rank, width], [w, down, up]] = [a.shape, [weight, a, b].map(floatsOf)];
     for (let at = 0; at < w.length; at++) {

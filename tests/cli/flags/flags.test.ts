@@ -22,7 +22,12 @@ describe("flags", () => {
     ["--max-loras 2 --no-max-loras --no-lora-modules --no-lora-dtype", {}],
     [
       '--lora-modules a=b=c {"name":"d","path":"e","base_model_name":"f"}',
-      { "lora-modules": [{ name: "a", path: "b=c", base: undefined }, { name: "d", path: "e", base: "f" }] },
+      {
+        "lora-modules": [
+          { name: "a", path: "b=c", base: undefined },
+          { name: "d", path: "e", base: "f" },
+        ],
+      },
     ],
     ["--served-model-name a b  --no-enable-lora", { "served-model-name": ["a", "b"], "enable-lora": false }],
     [

@@ -6,8 +6,8 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { convertAdapter } from "../../../models/adapters/convert-adapter.ts";
 import { placeModules } from "../../../models/adapters/trace.ts";
-import { pickColumns, pickRows, stack, transpose } from "../../../models/convert/tensors/rearrange.ts";
 import { asF32, valuesOf } from "../../../models/convert/tensors/floats.ts";
+import { pickColumns, pickRows, stack, transpose } from "../../../models/convert/tensors/rearrange.ts";
 import { range } from "../../../models/convert/tensors/tensor.ts";
 import { readGgufHeader } from "../../../models/gguf/read.ts";
 import { writeGguf } from "../../../models/gguf/write.ts";
@@ -31,9 +31,13 @@ async function converted(adapter, order = {}, log = () => {}) {
 
 /** Small whole numbers, so that products are exact. */
 function changeOf(rows, columns, seed) {
-  const [a, b] = [columns, rows].map((size) => Float32Array.from(range(2 * size), (at) => ((at * 7 + seed + size) % 11) - 5));
+  const [a, b] = [columns, rows].map((size) =>
+    Float32Array.from(range(2 * size), (at) => ((at * 7 + seed + size) % 11) - 5),
+  );
   return { rows, columns, rank: 2, scale: 1, a: () => a, b: () => b };
 }
+
+const layoutOf = (isTransposed) => ({ shapeOf() {}, isTransposed: () => isTransposed });
 
 function productOf({ rows, columns, a, b }) {
   const [down, up] = [a(), b()];
@@ -52,7 +56,7 @@ test("whatever a description does to rows and columns, it does the same to the a
       });
     const modules = new Map(adapted.map((expert) => [`experts.${expert}.weight`, changeOf(9, 6, expert)]));
     const model = { tensors: (all) => ({ stacked: describe(all.get), other: transpose(all.get("other.weight")) }) };
-    const [{ changes }, ...rest] = placeModules(model, modules, [], isTransposed);
+    const [{ changes }, ...rest] = placeModules(model, modules, layoutOf(isTransposed));
     const due = describe((name) => {
       const values = modules.has(name) ? productOf(modules.get(name)) : Array(54).fill(0);
       const read = (indices) => Float32Array.from(indices.flatMap((row) => values.slice(6 * row, 6 * row + 6)));
@@ -68,7 +72,10 @@ test("whatever a description does to rows and columns, it does the same to the a
 test("a weight that a description turns or rescales takes no adapter", () => {
   for (const change of [transpose, (tensor) => asF32(tensor, (value) => 2 * value)]) {
     const model = { tensors: (all) => ({ changed: change(all.get("a.weight")) }) };
-    assert.throws(() => placeModules(model, new Map([["a.weight", changeOf(4, 4, 0)]]), [], false), /holds a\.weight in a form/);
+    assert.throws(
+      () => placeModules(model, new Map([["a.weight", changeOf(4, 4, 0)]]), layoutOf(false)),
+      /holds a\.weight in a form/,
+    );
   }
 });
 
@@ -142,7 +149,12 @@ test("an adapter is the same from a folder, from the hub, on a bare GGUF and as 
   // With an alpha of half the rank, and B doubled.
   const tensors = readGgufHeader(file("due.gguf", due)).tensors.map(({ name, shape, offset }) => {
     const halves = new Float16Array(new Uint8Array(due.subarray(offset, offset + 2 * shape[0] * shape[1])).buffer);
-    return { name, shape, type: "F32", chunks: () => [Float32Array.from(halves, (v) => (name.endsWith("b") ? 2 * v : v))] };
+    return {
+      name,
+      shape,
+      type: "F32",
+      chunks: () => [Float32Array.from(halves, (v) => (name.endsWith("b") ? 2 * v : v))],
+    };
   });
   const keys = { "general.architecture": "qwen3", "adapter.type": "lora", "adapter.lora.alpha": { f32: 2 } };
   await writeGguf(file("theirs.gguf"), keys, tensors);

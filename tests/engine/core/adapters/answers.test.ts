@@ -2,6 +2,9 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { convert, planConversion } from "../../../../models/convert/convert.ts";
+import { readGgufHeader } from "../../../../models/gguf/read.ts";
+import { writeGguf } from "../../../../models/gguf/write.ts";
 import { EFFORT } from "../../../support/fuzz.ts";
 import { anyGpu } from "../../../support/host-gpu/build.ts";
 import { scratchFiles } from "../../../support/scratch.ts";
@@ -51,7 +54,7 @@ const SETTINGS = {
 
 for (const architecture of EFFORT > 1 ? ["qwen3", "qwen3.6", "gemma3"] : ["qwen3"]) {
   const modules = writeAll(architecture);
-  let merged;
+  let merged = null;
   for (const [name, settings] of Object.entries(SETTINGS).slice(0, EFFORT > 1 ? undefined : 2)) {
     test(`${architecture} on ${name}: adapters together answer as each does alone`, SLOW, async (context) => {
       const [flags, env] = settings(architecture);
@@ -82,11 +85,15 @@ test("an adapter is applied to an image's rows, and its tower's part is warned o
   await writeTinyTower(file("seeing/mmproj.gguf"), "gemma3");
   const module = JSON.stringify({ name: "tuned", path: file("seeing/adapter"), base_model_name: file("seeing") });
   const server = await start(context, path, [...exact, "--lora-modules", module]);
-  assert.match(server.log(), /Warning: 1 modules of an adapter, such as model\.vision_tower/);
+  assert.match(server.log(), /outside the language model, such as "model\.vision_tower/);
 
-  const { convert, planConversion } = await import("../../../../models/convert/convert.ts");
   writeMerged(file("seeing-merged"), "gemma3", adapter);
-  await convert(planConversion(file("seeing-merged"), {}), ["model.safetensors"], file("seeing-merged/m.gguf"), () => {});
+  await convert(
+    planConversion(file("seeing-merged"), {}),
+    ["model.safetensors"],
+    file("seeing-merged/m.gguf"),
+    () => {},
+  );
   await writeTinyTower(file("seeing-merged/mmproj.gguf"), "gemma3");
   const merged = await start(context, file("seeing-merged/m.gguf"), exact);
   const content = [{ type: "image_url", image_url: { url: dataUrl(noisePng(1, 70, 50)) } }];
@@ -95,6 +102,20 @@ test("an adapter is applied to an image's rows, and its tower's part is warned o
     const { choices } = await (await send(to, "/v1/chat/completions", body)).json();
     return choices[0].logprobs.content.map(({ logprob }) => logprob);
   };
-  const [base, tuned, due] = await Promise.all([scores(server, "test"), scores(server, "tuned"), scores(merged, "test")]);
+  const [base, tuned, due] = await Promise.all([
+    scores(server, "test"),
+    scores(server, "tuned"),
+    scores(merged, "test"),
+  ]);
   assert.ok(medianGap(tuned, due) < 0.01 && medianGap(base, due) > 10 * medianGap(tuned, due), `${[base, tuned, due]}`);
+});
+
+test("an adapter on a matrix that the graph would skip is refused", SLOW, async () => {
+  const path = await writeTinyGguf(file("skipping"), "qwen3.6");
+  const { name, shape } = readGgufHeader(path).tensors.find((tensor) => tensor.name.includes("ssm_conv1d"));
+  const zeros = (half, ...size) => ({ name: `${name}.lora_${half}`, type: "F32", shape: size, chunks: () => [new Float32Array(size[0] * size[1])] });
+  const keys = { "general.architecture": "qwen35", "adapter.type": "lora" };
+  await writeGguf(file("skipped.gguf"), keys, [zeros("a", 2, shape[1]), zeros("b", shape[0], 2)]);
+  const starting = startServer(path, ["--lora-modules", `a=${file("skipped.gguf")}`]);
+  await assert.rejects(starting, /graph takes no adapter on blk\.0\.ssm_conv1d/);
 });
