@@ -51,9 +51,7 @@ def transcript(case):
         "language": tokenizer.decode(opening[1]).strip("<|>"),
         "segments": [
             {
-                "text": tokenizer.decode(
-                    [token for token in each["tokens"].tolist() if token < tokenizer.eos_token_id]
-                ),
+                "text": tokenizer.decode([token for token in each["tokens"].tolist() if token < tokenizer.eos_token_id]),
                 "start": float(each["start"]),
                 "end": float(each["end"]),
                 "words": words_of(tokenizer, each),
