@@ -49,7 +49,7 @@ export async function outlineSource(
     return outlineFiles(listing, fresh, folder);
   };
   const download = (): Need => ({
-    path: listing.folder,
+    path: hubCache(),
     bytes: bytesToFetch(listing, [...asked]),
     purpose: "download",
   });

@@ -25,7 +25,7 @@ function describeModel({ architecture, model, tensors }: Rehearsal): string {
     .sort((a, b) => b.bytes - a.bytes);
   const types = byType.filter(({ bytes }) => 50 * bytes >= (byType[0]?.bytes ?? 0)).map(({ type }) => type);
   const job = model.pooling ? "embeds or reranks" : model.speech ? "transcribes" : "generates text";
-  return `${architecture} in ${types.join(", ")}; ${job}${model.vision ? " and reads images" : ""}`;
+  return `${model.speech ? "whisper" : architecture} in ${types.join(", ")}; ${job}${model.vision ? " and reads images" : ""}`;
 }
 
 function diskRows({ download, kept, passing, isRough }: Rehearsal): Row[] {

@@ -15,6 +15,9 @@ import { cpuTuning, gpuTuning } from "./model-loader/tuning.ts";
 import { planVision } from "./model-loader/vision.ts";
 import { weightBytes as fileBytes, loadWeights } from "./model-loader/weights.ts";
 
+/** Even a dry cache has records for its cells, so a larger one is judged by how it grows up to this size. */
+const mostMeasured = 2 ** 20;
+
 function estimate({ settings: asked, weightBytes }: Question): Answer {
   const whole = inspectMachine(asked);
   const { settings, machine } = planVision(asked, whole);
@@ -46,11 +49,17 @@ function estimate({ settings: asked, weightBytes }: Question): Answer {
 
   const tuning = onGpu ? gpuTuning : cpuTuning;
   cellRange(model, settings, tuning);
-  const otherBytesWith = (cells: number): number => {
+  const measure = (cells: number): number => {
     const context = new Context(model, shapeFor(model, settings, tuning, cells));
     const bytes = onGpu ? gpus.reduce((sum, gpu) => sum + context.bytesOn(gpu), reserve) : hostBytesOf(model, context);
     context.free();
     return bytes - fileBytes(settings);
+  };
+  const sizes = new Map<number, number>();
+  const otherBytesWith = (cells: number): number => {
+    if (cells <= mostMeasured) return sizes.get(cells) ?? (sizes.set(cells, measure(cells)).get(cells) as number);
+    const [half, all] = [otherBytesWith(mostMeasured / 2), otherBytesWith(mostMeasured)];
+    return all + (2 * (all - half) * (cells - mostMeasured)) / mostMeasured;
   };
   const contextLength = settings.contextLength ?? model.trainedContext;
   const most = roundCells(contextLength);

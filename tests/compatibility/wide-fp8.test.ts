@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { convert, planConversion } from "../../models/convert/convert.ts";
+import { readGgufHeader } from "../../models/gguf/read.ts";
 import { plumbline, sandboxTest, tree } from "../support/sandbox.ts";
 import { startServer } from "../support/server.ts";
 import { FP8, writeTinyQuantized } from "../support/tiny-quantized.ts";
@@ -45,4 +46,18 @@ sandboxTest("an FP8 model that 0.1.0 converted serves with no safetensors and no
   assert.deepEqual(box.hub.requests, []);
   assert.equal((await plumbline(["pull", "acme/fp8"]).done).stdout, `${path}\n`);
   assert.deepEqual([box.hub.fetched(), tree(box.converted), statSync(path).ino], [[], before.files, before.inode]);
+});
+
+sandboxTest("the log says how to halve it, and both ways work", async (box) => {
+  const path = await restore(box);
+  const types = (model) => new Set(readGgufHeader(model.path).tensors.map(({ type }) => type));
+  assert.equal((await box.resolve("acme/fp8", { quantization: "bf16" })).path, path);
+  assert.deepEqual(box.lines, []);
+  assert.equal((await box.resolve("acme/fp8")).path, path);
+  assert.match(box.lines[0], /`plumbline rm acme\/fp8 --only converted` and start again, or pass --quantization q8_0/);
+
+  assert.ok(!types(await box.resolve("acme/fp8", { quantization: "q8_0" })).has("BF16"));
+  assert.deepEqual([box.hub.fetched(), sha256(readFileSync(path))], [[], RECORDED.sha256]);
+  await plumbline(["rm", "acme/fp8", "--only", "converted"]).done;
+  assert.ok(!types(await box.resolve("acme/fp8")).has("BF16"));
 });

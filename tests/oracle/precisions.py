@@ -5,6 +5,8 @@ import re
 import torch
 from transformers.integrations.mxfp4 import FP4_VALUES, convert_moe_packed_tensors
 
+from integers import awq, by_library, gptq
+
 E2M1 = torch.tensor(FP4_VALUES)
 E4M3 = torch.float8_e4m3fn
 
@@ -76,6 +78,24 @@ def compressed(bits, **scheme):
 PROJECTION = r"proj\w*\.weight$"
 FP8_TENSOR = fp8((None, None), shape=())
 
+
+def uniform(config, store):
+    """Linear attention's two smallest projections have too few rows to pack, and quantisers skip them."""
+    return config, None, [(r"proj(_qkvz?|_z)?\.weight$", store)]
+
+
+def library(*rules):
+    """Each rule is a pattern and what `by_library` gives."""
+    groups = {f"group_{at}": group | {"targets": [f"re:.*{pattern}"]} for at, (pattern, (group, _)) in enumerate(rules)}
+    config = {"quant_method": "compressed-tensors", "config_groups": groups, "ignore": ["lm_head"]}
+    return config, None, [(pattern, store) for pattern, (_, store) in rules]
+
+
+W4 = by_library("pack-quantized", num_bits=4, group_size=64)
+W4_ZEROS = by_library("pack-quantized", num_bits=4, group_size=32, symmetric=False)
+W8 = by_library("pack-quantized", num_bits=8, strategy="channel")
+W8A8 = by_library("int-quantized", num_bits=8, strategy="channel")
+
 # Each precision: its quantization_config, the name of its activation scales, and how the matching weights are stored.
 PRECISIONS = {
     # As RedHatAI/Qwen3.6-35B-A3B-NVFP4: linear attention stays in BF16.
@@ -109,6 +129,30 @@ PRECISIONS = {
         None,
         [(PROJECTION, fp8((48, 48), "_scale_inv", torch.bfloat16))],
     ),
+    "awq": uniform(*awq(64)),
+    "gptq": uniform(*gptq(4, 64)),
+    "gptq-zeros": uniform(*gptq(4, 128, symmetric=False)),  # Some rows end with half a group.
+    "gptq-v2": uniform(*gptq(4, 32, symmetric=False, version=2)),
+    "gptq-desc-act": uniform(*gptq(4, 32, symmetric=False, shuffled=True)),
+    "gptq-8": uniform(*gptq(8, None)),
+    "gptq-8-zeros": uniform(*gptq(8, 64, symmetric=False, version=2)),
+    "w4a16": library((PROJECTION, W4)),
+    "w4a16-zeros": library((PROJECTION, W4_ZEROS)),
+    "w8a16": library((PROJECTION, W8)),
+    "w8a8": library((PROJECTION, W8A8)),
+    "compressed-fp8-block": library(
+        (PROJECTION, by_library("float-quantized", type="float", strategy="block", block_structure=[32, 64]))
+    ),
+    # Every layout at once. The shared expert, and one matrix of one routed expert, are left as they were.
+    "compressed-mixed": library(
+        (r"experts\.\d\.gate_" + PROJECTION, W4),
+        (r"experts\.\d\.up_" + PROJECTION, W4_ZEROS),
+        (r"experts\.[^1]\.down_" + PROJECTION, W8),
+        (r"in_proj_qkv\.weight$", W8A8),
+        (r"in_proj_z\.weight$", by_library("int-quantized", strategy="tensor", symmetric=False)),
+        (r"linear_attn\.\w*" + PROJECTION, W4_ZEROS),
+        (r"self_attn\.\w*" + PROJECTION, by_library("float-quantized", type="float", strategy="channel")),
+    ),
 }
 
 
@@ -122,7 +166,8 @@ def quantise(tensors, precision):
             None,
         )
         entries, reference[name] = store(tensor.float()) if store else ({"": tensor}, tensor.float())
-        stored.update({name + suffix: entry.contiguous() for suffix, entry in entries.items()})
+        for suffix, entry in entries.items():
+            stored[(name.removesuffix(".weight") if suffix.startswith(".") else name) + suffix] = entry.contiguous()
         if store and activation_scale:
             stored[name.removesuffix("weight") + activation_scale] = torch.ones(1)
     assert len(stored) > len(tensors), f"{precision} matched no tensor"

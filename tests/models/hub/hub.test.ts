@@ -183,13 +183,9 @@ sandboxTest("what cannot convert is refused before the weights download", async 
   const { files } = box.checkpoint();
   const edited = (file, changes) => ({ ...files, [file]: JSON.stringify({ ...JSON.parse(files[file]), ...changes }) });
   const config = (changes) => edited("config.json", changes);
-  const int4 = { group_0: { weights: { type: "int", num_bits: 4 } } };
   const cases = [
     [config({ architectures: ["DeepseekV3ForCausalLM"] }), /DeepseekV3ForCausalLM/],
     [{ ...files, "config.json": '{"architectures": ["NemotronH"], "limit": [0, Infinity]}' }, /NemotronH/],
-    [config({ quantization_config: { quant_method: "awq" } }), /AWQ/],
-    [config({ quantization_config: { quant_method: "gptq" } }), /GPTQ/],
-    [config({ quantization_config: { quant_method: "compressed-tensors", config_groups: int4 } }), /4-bit integers/],
     [{ ...files, "hf_quant_config.json": '{"quantization": {"quant_algo": "W4A8_AWQ"}}' }, /W4A8_AWQ/],
     [config({ quantization: { bits: 4, group_size: 64 } }), /MLX/],
     [config({ rope_scaling: { type: "dynamic", factor: 2 } }), /dynamic/],
@@ -206,7 +202,7 @@ sandboxTest("what cannot convert is refused before the weights download", async 
   }
   box.hub.publish("org/fp4", config({ quantization_config: { quant_method: "mxfp4" } }));
   await refuses(box.resolve("org/fp4", { quantization: "q8_0" }), /already quantised/);
-  await refuses(box.resolve("org/fp4", { quantization: "awq" }), /--quantization awq is not supported/);
+  await refuses(box.resolve("org/fp4", { quantization: "hqq" }), /--quantization hqq is not supported/);
   assert.deepEqual([box.hub.fetched(), tree(box.converted)], [[], []]);
 });
 
