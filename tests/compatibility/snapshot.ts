@@ -10,9 +10,11 @@ export function place(path, make) {
   return make(path);
 }
 
-/** Publishes the checkpoint in `source` as `name`, and caches the files in `fetched`. */
+/** Publishes the checkpoint in `source` as `name`, caches the files in `fetched`, and gives the commit. */
 export function restoreSnapshot({ root, hub, hubCache }, name, source, fetched) {
-  const commit = hub.publish(name, filesIn(source));
+  // The commit depends on the files' order, and a folder's listing has none.
+  const files = Object.entries(filesIn(source)).sort(([a], [b]) => (a < b ? -1 : 1));
+  const commit = hub.publish(name, Object.fromEntries(files));
   const folder = `models--${name.replace("/", "--")}`;
   const repository = join(hubCache, folder);
   place(join(repository, "refs/main"), (path) => writeFileSync(path, commit));
@@ -23,4 +25,5 @@ export function restoreSnapshot({ root, hub, hubCache }, name, source, fetched) 
     place(join(repository, "snapshots", commit, file), (path) => symlinkSync(`../../blobs/${blob}`, path));
     place(join(root, "cache/downloads", folder, blob), (path) => writeFileSync(path, hubCache));
   }
+  return commit;
 }

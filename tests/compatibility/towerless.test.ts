@@ -26,7 +26,7 @@ const RECORDED = {
 async function restore(box) {
   const source = join(box.root, "sees");
   writeTinyVisionCheckpoint(source);
-  restoreSnapshot(box, "acme/sees", source, RECORDED.fetched);
+  assert.equal(restoreSnapshot(box, "acme/sees", source, RECORDED.fetched), RECORDED.about.revision);
   const model = join(box.converted, RECORDED.folder, "model.gguf");
   await place(model, () => convert(planConversion(source, {}), ["text.safetensors"], model, () => {}));
   assert.equal(sha256(readFileSync(model)), RECORDED.sha256);
