@@ -1,7 +1,7 @@
 // Converts a generated 8 GB checkpoint with Plumbline and with llama.cpp's converter, and compares time and memory.
 // Then it converts the same model from each quantised layout, and compares those with its own BF16 conversion.
 // Usage: PLUMBLINE_PYTHON=PYTHON bun bench/convert.ts [EXECUTABLE]. It needs 17 GB in the temporary folder.
-// LAYERS=12 makes the model smaller. With no Python, llama.cpp's converter is left out.
+// LAYERS=6, or another multiple of 3, makes it smaller. With no Python, llama.cpp's converter is left out.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -17,7 +17,7 @@ import { floats, LAYOUTS, type Layout } from "./quantized-layouts.ts";
 
 const LAYERS = Number(process.env.LAYERS ?? 36);
 const [HIDDEN, INNER, HEADS, KEY_HEADS, HEAD, VOCABULARY] = [2560, 9728, 32, 8, 128, 151_936];
-const LAYERS_PER_SHARD = 12;
+const LAYERS_PER_SHARD = LAYERS / 3;
 const MOST_MEGABYTES = 500;
 
 function layer(index: number, { store }: Layout): [string, SafetensorsEntry][] {

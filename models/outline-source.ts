@@ -30,6 +30,7 @@ export async function outlineSource(
   wanted: PrepareOptions,
   folder: string,
 ): Promise<Outline> {
+  if (model.kind !== "hub" && revision !== "main") wanted.log("--revision has no effect on a local model.");
   if (model.kind !== "hub") return { source: localSource(model.path, model.quant) };
   const { repository, quant } = model;
   if (isOffline()) {

@@ -1,9 +1,9 @@
-// Chooses which stored copy of a model the flags ask for.
+// Chooses which stored copy of a model the flags ask for, and says where they cannot be followed.
 
 import { readConfig } from "./checkpoint/config.ts";
 import { type Precision, readPrecision } from "./checkpoint/precision.ts";
-import { WIDE_FP8 } from "./quantization.ts";
-import type { PrepareOptions, Source } from "./source.ts";
+import { methodWarning, WIDE_FP8 } from "./quantization.ts";
+import type { GgufSource, PrepareOptions, Source } from "./source.ts";
 import { type Conversion, findConversion, type Recipe } from "./store/conversions.ts";
 
 function precisionOf(source: Source, { overrides }: PrepareOptions): Precision | undefined {
@@ -16,6 +16,16 @@ export function recipeFor(source: Source, wanted: PrepareOptions): Recipe {
   if (!quantization.widensFp8 || !precisionOf(source, wanted)?.hasFp8) return recipe;
   const plain = findConversion(recipe);
   return plain && !plain.roundsFp8 ? recipe : { ...recipe, quantization: WIDE_FP8 };
+}
+
+/** Warns of the flags that mean something only to a checkpoint. */
+export function ggufWarnings(source: GgufSource, wanted: PrepareOptions): string[] {
+  const overrides = "--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.";
+  return [
+    ...(Object.keys(wanted.overrides).length > 0 ? [overrides] : []),
+    ...wideFp8Notes(source, wanted),
+    ...methodWarning(wanted.quantization, "gguf"),
+  ];
 }
 
 /** Says when FP8 takes 16 bits though that was not asked for, and when it was asked for in vain. */

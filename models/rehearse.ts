@@ -23,7 +23,7 @@ import { parseModelName } from "./model-name.ts";
 import { outlineSource } from "./outline-source.ts";
 import { ggufVision, obstacle, TEXT_ONLY, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning } from "./quantization.ts";
-import { recipeFor, wideFp8Notes } from "./recipe.ts";
+import { ggufWarnings, recipeFor, wideFp8Notes } from "./recipe.ts";
 import { type ResolveOptions, revisionOf, wantedBy } from "./resolve.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions } from "./source.ts";
 import { type Conversion, conversionsFolder, findConversion } from "./store/conversions.ts";
@@ -89,7 +89,7 @@ function sizesOf({ path, isNew, quantization, tower }: Draft): Omit<Rehearsal, "
 function draftOfGguf(source: GgufSource, wanted: PrepareOptions): Draft {
   const { model, metadata, packedType } = describeGguf(source.path);
   const vision = model.pooling ? undefined : ggufVision(source, metadata, wanted);
-  for (const line of [...wideFp8Notes(source, wanted), ...methodWarning(wanted.quantization, "gguf")]) wanted.log(line);
+  for (const warning of ggufWarnings(source, wanted)) wanted.log(warning);
   const draft = { path: source.path, isNew: false, tower: vision && { vision, isNew: false } };
   const { type } = wanted.quantization;
   if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return draft;

@@ -18,7 +18,7 @@ import type { ModelFile } from "./metadata/model-file.ts";
 import { type ModelName, parseModelName } from "./model-name.ts";
 import { checkpointVision, ggufVision, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning, parseQuantization } from "./quantization.ts";
-import { recipeFor, wideFp8Notes } from "./recipe.ts";
+import { ggufWarnings, recipeFor, wideFp8Notes } from "./recipe.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
 import { type Conversion, findConversion } from "./store/conversions.ts";
 
@@ -174,10 +174,7 @@ async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<
   const { model: text, metadata, packedType } = describeGguf(source.path);
   const vision = text.pooling ? undefined : ggufVision(source, metadata, wanted);
   const model = { ...text, ...(vision && { vision }) };
-  if (Object.keys(wanted.overrides).length > 0) {
-    wanted.log("--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.");
-  }
-  for (const line of [...wideFp8Notes(source, wanted), ...methodWarning(wanted.quantization, "gguf")]) wanted.log(line);
+  for (const warning of ggufWarnings(source, wanted)) wanted.log(warning);
   const { type } = wanted.quantization;
   if (!type || (packedType && quantOf(source.path).toLowerCase() === type)) return model;
   const recipe = recipeFor(source, { ...wanted, overrides: {} });

@@ -1,6 +1,7 @@
 // Reads how a checkpoint is quantised, and refuses the methods that cannot be converted.
 
 import { join } from "node:path";
+import { isObject } from "../../common/json.ts";
 import { type JsonFields, readJsonFields } from "../files/json-fields.ts";
 import { Unsupported } from "./unsupported.ts";
 
@@ -39,7 +40,9 @@ function refuse(name: string): Unsupported {
 
 export function readPrecision(folder: string, config: JsonFields): Precision {
   // compressed-tensors once had a key of its own.
-  const declared = config.section(config.get("quantization_config") ? "quantization_config" : "compression_config");
+  const older = config.get("compression_config");
+  const isOlder = !config.get("quantization_config") && isObject(older) && older.quant_method === "compressed-tensors";
+  const declared = config.section(isOlder ? "compression_config" : "quantization_config");
   const sidecar = readJsonFields(join(folder, "hf_quant_config.json")).section("quantization");
   const method = declared.string("quant_method")?.toLowerCase();
   const algorithms = [declared, sidecar].flatMap(modelOptAlgorithms);
@@ -47,7 +50,7 @@ export function readPrecision(folder: string, config: JsonFields): Precision {
     const other = algorithms.find((algorithm) => !MODELOPT_ALGORITHMS.test(algorithm));
     if (other) throw refuse(`ModelOpt's ${other}`);
     const bits = algorithms.some((name) => name.endsWith("FP4")) ? 4 : 8;
-    return { method: "modelopt", bits, blockShape: [], hasFp8: algorithms.some((name) => name.startsWith("FP8")) };
+    return { method: "modelopt", bits, blockShape: [], hasFp8: algorithms.some((name) => !name.endsWith("FP4")) };
   }
   switch (method) {
     case undefined:
@@ -110,12 +113,9 @@ function gptq(declared: JsonFields): IntegerScheme {
   requireLayout("GPTQ", declared, ["checkpoint_format", "format", "pack_dtype"], /^(gptq(_v2)?|(torch\.)?int32)$/i);
   if (declared.flag("is_marlin_format")) throw refuse("GPTQ in its marlin layout");
   // `dynamic` gives some layers settings of their own.
-  const schemes = [
-    declared,
-    ...Object.keys(declared.section("dynamic").json)
-      .filter((key) => !key.startsWith("-:"))
-      .map((key) => declared.section("dynamic").section(key)),
-  ];
+  const dynamic = declared.section("dynamic");
+  const patterns = Object.keys(dynamic.json).filter((pattern) => !pattern.startsWith("-:"));
+  const schemes = [declared, ...patterns.map((pattern) => dynamic.section(pattern))];
   const isStatic = declared.flag("static_groups") || declared.section("meta").flag("static_groups");
   return {
     bits: narrowest("GPTQ", [declared.size("bits"), ...schemes.flatMap((scheme) => scheme.number("bits") ?? [])]),
@@ -133,7 +133,7 @@ function compressedTensors(declared: JsonFields): Omit<Precision, "method"> {
     requireLayout("compressed-tensors", part, ["format"], /^(?!.*(sparse|marlin|lut))/);
   }
   const schemes = groups.map((group) => group.section("weights"));
-  const widths = (some: readonly JsonFields[]): number[] => some.map((scheme) => scheme.number("num_bits") ?? 8);
+  const widths = (some: readonly JsonFields[]): number[] => some.map((scheme) => scheme.number("num_bits") ?? 8).filter((bits) => bits < 16);
   const { float = [], int = [], ...others } = Object.groupBy(schemes, (scheme) => scheme.string("type") ?? "int");
   const [other] = Object.keys(others);
   if (other) throw refuse(`compressed-tensors' ${other} numbers`);

@@ -13,10 +13,10 @@ import { sha256 } from "./stage.ts";
 
 /** Recorded from that release's `pull` of the checkpoint below. */
 const RECORDED = {
-  folder: "fp8-8eb117bf5a97a096",
+  folder: "fp8-6292eeebd7e9d4a6",
   sha256: "fa1fbf4f564acfc419d0b16affa06a2037304f3681c0c15b37ab8df89a3f5772",
   about: {
-    ...{ format: 1, converter: 1, source: "acme/fp8", revision: "cd255cdca690c47f527cee6b6b1bf628df8bbb94" },
+    ...{ format: 1, converter: 1, source: "acme/fp8", revision: "78ef9526bb49ee0b2e24c99ee4a10e404384b30c" },
     ...{ overrides: {}, quantization: null, notes: [], method: "fp8", pools: false, bytes: 749_696 },
   },
 };

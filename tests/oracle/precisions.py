@@ -80,8 +80,8 @@ FP8_TENSOR = fp8((None, None), shape=())
 
 
 def uniform(config, store):
-    """Linear attention's two smallest projections have too few rows to pack, and quantisers skip them."""
-    return config, None, [(r"proj(_qkvz?|_z)?\.weight$", store)]
+    """Routers and linear attention's two smallest projections have too few rows to pack, and quantisers skip them."""
+    return config, None, [(r"_proj(_qkvz?|_z)?\.weight$", store)]
 
 
 def library(*rules):

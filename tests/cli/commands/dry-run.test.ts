@@ -6,8 +6,10 @@ import { join } from "node:path";
 import { formatBytes } from "../../../models/files/progress.ts";
 import { readGgufHeader } from "../../../models/gguf/read.ts";
 import { rehearseModel } from "../../../models/rehearse.ts";
+import { hostGpu } from "../../support/host-gpu/build.ts";
 import { filesIn } from "../../support/mock-hub.ts";
 import { plumbline, refuses, sandboxTest, tree } from "../../support/sandbox.ts";
+import { startServer } from "../../support/server.ts";
 import { writeTinyGguf } from "../../support/tiny-checkpoint.ts";
 import { FP8, GPTQ, writeTinyQuantized } from "../../support/tiny-quantized.ts";
 import { writeTinyVisionCheckpoint } from "../../support/tiny-vision-checkpoint.ts";
@@ -137,4 +139,20 @@ sandboxTest("the exit status tells a model that is not supported from one that w
   assert.match(stdout, /Supported +no: it is quantised with bitsandbytes\n +What to do +Serve /);
   const absent = await dryRun("org/absent");
   assert.deepEqual([absent.status, absent.stdout], [1, ""]);
+});
+
+sandboxTest("with a GPU, it fits just when a real start keeps the whole model there", async (box) => {
+  const path = await writeTinyGguf(join(box.root, "gguf"), "qwen3");
+  const flags = ["--device", "cuda", "--max-model-len", "8192", "--gpu-memory-utilization", "1"];
+  const onGpu = async (bytes) => {
+    const variables = Object.entries(hostGpu(bytes)).map((pair) => pair.join("="));
+    return (await plumbline(["pull", "--dry-run", path, ...flags], ["env", ...variables]).done).stdout;
+  };
+  const needed = 1e6 * Number(/Fits on the GPU +yes: (\d+) MB/.exec(await onGpu(2 ** 31))[1]);
+  assert.match(await onGpu(needed - 2e6), /Fits on the GPU +no: /);
+  for (const spare of [2e6, -2e6]) {
+    const server = await startServer(path, flags, hostGpu(needed + spare));
+    await server.stop();
+    assert.equal(/stay on the CPU/.test(server.log()), spare < 0, server.log());
+  }
 });
