@@ -1,7 +1,7 @@
 // Whisper's encoder and decoder as ggml graphs, and the state that they pass on.
 #pragma once
 
-#include "weights.h"
+#include "graphs/weights.h"
 
 #include <vector>
 
@@ -42,7 +42,7 @@ class SpeechGraph {
     ggml_tensor *embedded = nullptr, *cells = nullptr, *mask = nullptr;
     std::vector<ggml_tensor *> outputs;
 
-    static constexpr size_t most_nodes = 4096;
+    static constexpr size_t most_nodes = 8192;
     SpeechGraph(const SpeechShape &shape, const GgufWeights &weights, const SpeechState &state);
 
     // The encoder is cut into these stages, so that work can stop between them.
