@@ -86,6 +86,10 @@ const MORE = [
   ["qwen2-moe", "nvfp4-modelopt", "qwen2"],
   ["lfm2", "nvfp4", "llama3"],
   ["gpt2", "f32", "gpt2"],
+  ["phi3", "gptq", "phi3"],
+  ["phi4-mini", "awq", "phi4"],
+  ["mixtral", "awq", "mistral"],
+  ["lfm2", "gptq", "llama3"],
 ];
 
 export const CASES = [...TABLE, ...(EFFORT > 1 ? MORE : [])].map(([architecture, precision, tokenizer, options]) => ({
