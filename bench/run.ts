@@ -11,6 +11,7 @@ import { cudaHostTable } from "./cuda/host-steps.ts";
 import { embeddingsLine } from "./embeddings.ts";
 import { imagesTable } from "./images.ts";
 import { largeModels, largeModelTable } from "./large-models.ts";
+import { loraTable } from "./lora.ts";
 import { cores, describeMachine, instructionSet } from "./machine.ts";
 import { openVinoTable } from "./openvino.ts";
 import { kernelLimitLine, memoryLine, nextTurnLine } from "./overheads.ts";
@@ -78,12 +79,14 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   images: () => imagesTable(contestants, runs),
   speculation: () => speculationTable(serving, runs),
   speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
+  lora: () => loraTable([executable], model, runs),
+  "lora-one-thread": () => loraTable([executable], model, runs, true),
   sampling: () => samplingTable(cores),
   "per-token": () => perTokenTable(path, chatTemplate),
   "cuda-host": cudaHostTable,
 };
 /** These run only when `--only` names them. */
-const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "images", "speculation", "speech", "cuda-host"];
+const optional = ["4b-q4_0", "4b-nvfp4", "openvino", "images", "speculation", "speech", "cuda-host", "lora-one-thread"];
 
 const known = [...workloads.map(({ name }) => name), ...Object.keys(extras)];
 const wanted = values.only?.split(",") ?? known.filter((name) => !optional.includes(name));
