@@ -5,7 +5,7 @@ import type { JsonFields } from "../files/json-fields.ts";
 
 const VERSIONS = [3, 7, 11, 13, 15];
 
-/** Gives nothing for a version whose format is unknown. A template spells only its version's markers: its family's signs. */
+/** Gives nothing for an unknown version. A template spells only its own markers, since those decide its family. */
 export function tekkenTemplate(tekken: JsonFields): string | undefined {
   const version = VERSIONS.find((known) => tekken.section("config").string("version") === `v${known}`);
   if (version === undefined) return undefined;
@@ -67,7 +67,8 @@ const TOOLS = `
     [AVAILABLE_TOOLS][
     {% for tool in tools %}
       {% set given = tool.function %}
-      {% set shown = {"name": given.name, "description": given.description or "", "parameters": given.parameters or {} } %}
+      {% set about = given.description or "" %}
+      {% set shown = {"name": given.name, "description": about, "parameters": given.parameters or {} } %}
       {{ {"type": "function", "function": shown} | tojson }}{% if not loop.last %}{{ ", " }}{% endif %}
     {% endfor %}
     ][/AVAILABLE_TOOLS]
@@ -90,7 +91,9 @@ function assistantText(version: number, thinks: boolean): string {
   const text = `{{ (message.content or "").rstrip(" ") }}`;
   if (version < 7) return `{% if not message.tool_calls %}${text}{% endif %}`;
   if (!thinks) return text;
-  return `{% if message.reasoning %}[THINK]{{ message.reasoning }}[/THINK]{{ message.content or "" }}{% else %}${text}{% endif %}`;
+  return `
+    {% if message.reasoning %}[THINK]{{ message.reasoning }}[/THINK]{{ message.content or "" }}
+    {% else %}${text}{% endif %}`;
 }
 
 const LISTED_CALLS = `

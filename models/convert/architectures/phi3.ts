@@ -26,7 +26,7 @@ export const phi3: Architecture = {
         ...fusedFeedForward(layer.under("mlp")),
       }),
     });
-    const note = `This model's rope has long and short factors. The short ones need --max-model-len ${original} or less.`;
+    const note = `LongRoPE uses its long factors unless --max-model-len is ${original} or less.`;
     return withinWindow({ ...model, notes: original === undefined ? [] : [note] }, config);
   },
 };

@@ -65,7 +65,7 @@ export function mapTokenizer(folder: string, modelConfig: JsonFields): { metadat
   };
 }
 
-/** Phi's chat templates rely on stripping. Other models' stored copies were made without these keys, and must not change. */
+/** Phi's templates rely on stripping. Other models' stored copies lack these keys, and must not change. */
 function mapStripping(
   added: ReadonlyMap<number, JsonFields>,
   model: JsonFields,

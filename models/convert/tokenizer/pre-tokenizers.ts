@@ -18,7 +18,9 @@ const LLAMA3 = String.raw`${CONTRACTIONS}|${LEAD}\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p
 const QWEN2 = String.raw`${CONTRACTIONS}|${LEAD}\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|${SPACES}`;
 const QWEN35 = String.raw`${CONTRACTIONS}|${LEAD}[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|${SPACES}`;
 /** Llama 3's pattern in tiktoken's shorter spelling, as LFM2.5 has it. */
-const CL100K = String.raw`'(?i:[sdmt]|ll|ve|re)|${LEAD}\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s`;
+const CL100K =
+  String.raw`'(?i:[sdmt]|ll|ve|re)|${LEAD}\p{L}+|\p{N}{1,3}|` +
+  String.raw` ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s`;
 
 function byCase(ending: string, digits: string): string {
   const words = `${LEAD}${UPPER}*${LOWER}+${ending}|${LEAD}${UPPER}+${LOWER}*${ending}`;
