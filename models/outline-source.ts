@@ -1,15 +1,15 @@
 // Finds a model as `pull` would, but with stand-ins for the weights that would have to be downloaded.
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { SetupError } from "../common/setup-error.ts";
-import { PROCESSOR_FILES } from "./checkpoint/files.ts";
 import type { Need } from "./files/disk.ts";
-import { SMALL_FILES } from "./hub/absent-files.ts";
 import { cachedSource, snapshotCheckpoint, snapshotGguf } from "./hub/cached-source.ts";
 import { bytesToFetch } from "./hub/download.ts";
-import { hubCache, isOffline } from "./hub/environment.ts";
+import { hubCache, isOffline, withHubSettings } from "./hub/environment.ts";
 import { listRepository } from "./hub/listing.ts";
-import { outlineFiles } from "./hub/outline.ts";
-import { chooseFiles } from "./hub/remote-source.ts";
+import { outlineFiles, scratchSnapshot } from "./hub/outline.ts";
+import { chooseFiles, downloadSmallFiles } from "./hub/remote-source.ts";
 import { cachedSnapshot } from "./hub/snapshot.ts";
 import { localSource } from "./local-source.ts";
 import type { ModelName } from "./model-name.ts";
@@ -43,24 +43,17 @@ export async function outlineSource(
     );
   }
   const listing = await listRepository(repository, revision);
-  const asked = new Set<string>();
-  const fetch = (paths: readonly string[]): Promise<void> => {
-    const fresh = paths.filter((path) => !asked.has(path));
-    for (const path of fresh) asked.add(path);
-    return outlineFiles(listing, fresh, folder);
+  const scratch = scratchSnapshot(listing, folder);
+  const fetch = (paths: readonly string[]): Promise<void> => outlineFiles(scratch, paths);
+  const download = (): Need => {
+    const asked = [...listing.files.keys()].filter((path) => existsSync(join(scratch.folder, path)));
+    return { path: hubCache(), bytes: bytesToFetch(listing, asked), purpose: "download" };
   };
-  const download = (): Need => ({
-    path: hubCache(),
-    bytes: bytesToFetch(listing, [...asked]),
-    purpose: "download",
-  });
   const gguf = chooseFiles(listing, quant, wanted.textOnly);
-  await fetch(
-    gguf ? [...gguf.parts, ...(gguf.projector ? [gguf.projector] : [])] : [...SMALL_FILES, ...PROCESSOR_FILES],
-  );
-  const standIn = { ...listing, folder };
-  const source = gguf
-    ? snapshotGguf(standIn, gguf.parts[0], gguf.projector)
-    : snapshotCheckpoint(standIn, { has: (file) => listing.files.has(file), fetch });
-  return { source, download };
+  if (gguf) {
+    await fetch([...gguf.parts, ...(gguf.projector ? [gguf.projector] : [])]);
+    return { source: snapshotGguf(scratch, gguf.parts[0], gguf.projector), download };
+  }
+  await withHubSettings({ cache: folder, isScratch: true }, () => downloadSmallFiles(scratch, () => {}));
+  return { source: snapshotCheckpoint(scratch, { has: (file) => listing.files.has(file), fetch }), download };
 }

@@ -20,7 +20,8 @@ export function recipeFor(source: Source, wanted: PrepareOptions): Recipe {
 
 /** Warns of the flags that mean something only to a checkpoint. */
 export function ggufWarnings(source: GgufSource, wanted: PrepareOptions): string[] {
-  const overrides = "--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.";
+  const overrides =
+    "--hf-overrides has no effect on a GGUF model. To change its config, serve the model's safetensors.";
   return [
     ...(Object.keys(wanted.overrides).length > 0 ? [overrides] : []),
     ...wideFp8Notes(source, wanted),

@@ -98,10 +98,13 @@ export async function dryRun(name: string, options: ResolveOptions, values: Mode
     print(await assess(name, options, values, folder));
     return true;
   } catch (error) {
-    if (error instanceof SetupError) error.message = error.message.replaceAll(join(folder, "source"), () => name);
+    // A message should name the model, and not the snapshot that stood in for it.
+    const named = (text: string): string =>
+      text.replace(/[^\s(]*plumbline-dry-run-\S*?\/snapshots\/[0-9a-f]{40}/g, () => name);
+    if (error instanceof SetupError) error.message = named(error.message);
     if (!(error instanceof Unsupported)) throw error;
     print([
-      ["Supported", `no: ${error.what.replaceAll(join(folder, "source"), () => name)}`],
+      ["Supported", `no: ${named(error.what)}`],
       ["What to do", error.advice],
     ]);
     return false;

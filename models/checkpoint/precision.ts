@@ -133,7 +133,8 @@ function compressedTensors(declared: JsonFields): Omit<Precision, "method"> {
     requireLayout("compressed-tensors", part, ["format"], /^(?!.*(sparse|marlin|lut))/);
   }
   const schemes = groups.map((group) => group.section("weights"));
-  const widths = (some: readonly JsonFields[]): number[] => some.map((scheme) => scheme.number("num_bits") ?? 8).filter((bits) => bits < 16);
+  const widths = (some: readonly JsonFields[]): number[] =>
+    some.map((scheme) => scheme.number("num_bits") ?? 8).filter((bits) => bits < 16);
   const { float = [], int = [], ...others } = Object.groupBy(schemes, (scheme) => scheme.string("type") ?? "int");
   const [other] = Object.keys(others);
   if (other) throw refuse(`compressed-tensors' ${other} numbers`);

@@ -20,7 +20,7 @@ import { checkRoom, isDiskFull, type Need, sizeOf } from "../files/disk.ts";
 import { lock } from "../files/lock.ts";
 import { type Log, type ProgressBar, startProgress } from "../files/progress.ts";
 import { recordDownload } from "./download-record.ts";
-import { hubEndpoint } from "./environment.ts";
+import { hubEndpoint, hubSettings } from "./environment.ts";
 import type { Listing, RemoteFile } from "./listing.ts";
 import { BadRange, get, type HubResponse, Interruption, withRetries } from "./request.ts";
 import { blobPath, downloadLockPath, linkBlob, partialPath } from "./snapshot.ts";
@@ -97,7 +97,7 @@ async function fetchBlob(
 ): Promise<void> {
   const partial = partialPath(listing.repository, file.blob);
   mkdirSync(dirname(partial), { recursive: true });
-  recordDownload(listing.repository, file.blob);
+  if (!hubSettings().isScratch) recordDownload(listing.repository, file.blob);
   const isResumed = existsSync(partial);
   let digest: string;
   try {

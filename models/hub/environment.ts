@@ -15,6 +15,8 @@ export interface HubSettings {
   readonly cache?: string;
   /** Whether a request that fails is given up at once. */
   readonly triesOnce?: boolean;
+  /** Whether `cache` is about to be thrown away, so that no download into it is recorded. */
+  readonly isScratch?: boolean;
   log?(line: string): void;
 }
 

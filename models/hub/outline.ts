@@ -1,7 +1,7 @@
 // Makes stand-ins for a repository's files, without fetching any weights.
 // A file of weights becomes a sparse file of its full size, with its header and then zeros.
 
-import { appendFileSync, mkdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isObject } from "../../common/json.ts";
 import { sizeOf } from "../files/disk.ts";
@@ -9,31 +9,45 @@ import { parseJsonFields } from "../files/json-fields.ts";
 import { isGguf } from "../gguf/choose.ts";
 import { hasWholeHeader } from "../gguf/read.ts";
 import { drain, fileAddress } from "./download.ts";
+import { withHubSettings } from "./environment.ts";
 import type { Listing, RemoteFile } from "./listing.ts";
 import { get, Interruption, withRetries } from "./request.ts";
+import { snapshotAt } from "./snapshot.ts";
 
 const FIRST_GGUF_BYTES = 1 << 16;
 /** The format's own limit. */
 const LONGEST_HEADER = 100_000_000;
 
-/** Puts those of `paths` that the repository has into `folder`. What the cache has already is linked. */
-export function outlineFiles(listing: Listing, paths: readonly string[], folder: string): Promise<void> {
-  const queue = [...new Set(paths)].flatMap((path) => listing.files.get(path) ?? []);
-  return drain(queue, async (file) => {
-    const [target, cached] = [join(folder, file.path), join(listing.folder, file.path)];
-    mkdirSync(dirname(target), { recursive: true });
-    if (sizeOf(cached) === file.size) return symlinkSync(cached, target);
-    writeFileSync(target, "");
-    const extendTo = async (end: number): Promise<void> =>
-      appendFileSync(target, await fetchRange(listing, file, sizeOf(target) ?? 0, Math.min(end, file.size)));
-    if (isGguf(file.path)) {
-      for (let end = FIRST_GGUF_BYTES; sizeOf(target) !== file.size && !hasWholeHeader(target); end *= 2) {
-        await extendTo(end);
-      }
-    } else if (file.path.endsWith(".safetensors")) await fetchHeader(target, extendTo);
-    else await extendTo(file.size);
-    truncateSync(target, file.size);
-  });
+/** A snapshot in a cache of its own under `folder`, with links to all that the real one has. */
+export function scratchSnapshot(listing: Listing, folder: string): Listing {
+  const scratch = withHubSettings({ cache: folder }, () => snapshotAt(listing.repository, listing.commit));
+  for (const { path, size } of listing.files.values()) {
+    if (sizeOf(join(listing.folder, path)) !== size) continue;
+    mkdirSync(dirname(join(scratch.folder, path)), { recursive: true });
+    symlinkSync(join(listing.folder, path), join(scratch.folder, path));
+  }
+  return { ...listing, ...scratch };
+}
+
+/** Gives a scratch snapshot a stand-in for each of these files of weights that it lacks. */
+export function outlineFiles(listing: Listing, paths: readonly string[]): Promise<void> {
+  const absent = [...new Set(paths)].filter((path) => !existsSync(join(listing.folder, path)));
+  return drain(
+    absent.flatMap((path) => listing.files.get(path) ?? []),
+    async (file) => {
+      const target = join(listing.folder, file.path);
+      mkdirSync(dirname(target), { recursive: true });
+      writeFileSync(target, "");
+      const extendTo = async (end: number): Promise<void> =>
+        appendFileSync(target, await fetchRange(listing, file, sizeOf(target) ?? 0, Math.min(end, file.size)));
+      if (isGguf(file.path)) {
+        for (let end = FIRST_GGUF_BYTES; sizeOf(target) !== file.size && !hasWholeHeader(target); end *= 2) {
+          await extendTo(end);
+        }
+      } else await fetchHeader(target, extendTo);
+      truncateSync(target, file.size);
+    },
+  );
 }
 
 /** Also the entries that hold packed weights' shapes, which the format puts straight after the header. */

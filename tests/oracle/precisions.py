@@ -125,9 +125,9 @@ PRECISIONS = {
     "fp8-channel": (compressed(8, strategy="channel"), None, [(PROJECTION, fp8((1, None), scale_type=torch.bfloat16))]),
     # Blocks that do not divide the weights, so that the edge blocks are cut.
     "fp8-block": (
-        {"quant_method": "fp8", "weight_block_size": [48, 48]},
+        {"quant_method": "fp8", "weight_block_size": [48, 96]},
         None,
-        [(PROJECTION, fp8((48, 48), "_scale_inv", torch.bfloat16))],
+        [(PROJECTION, fp8((48, 96), "_scale_inv", torch.bfloat16))],
     ),
     "awq": uniform(*awq(64)),
     "gptq": uniform(*gptq(4, 64)),

@@ -19,7 +19,8 @@ export const MORE_QUANTIZED = [
   ["qwen3-moe", "w8a16", "qwen2"],
   ["qwen3-next", "w4a16-zeros", "qwen2"],
   ["qwen3.6", "awq", "qwen3.5"],
-  ["qwen3.6-moe", "gptq-desc-act", "qwen3.5"],
+  ["qwen3.6", "gptq-desc-act", "qwen3.5"],
+  ["qwen3-moe", "gptq-desc-act", "qwen2"],
   ["gemma3", "w4a16", "gemma"],
   ["gemma4-moe", "awq", "gemma"],
 ];

@@ -43,21 +43,31 @@ function multiplyOut(weights: Fp8Weights, indices: readonly number[]): Float32Ar
   return values;
 }
 
-const roundings = new Map<Float32Array, Uint8Array>();
+/** For each size that a block's largest code may have: Q8_0's step, and a row with the new code of all 256. */
+interface Regrid {
+  readonly steps: Float32Array;
+  readonly newCodes: Uint8Array;
+}
 
-/** The Q8_0 code of each FP8 code, in a row of 256 for each size that a block's largest may have. */
-function roundingsOf(table: Float32Array): Uint8Array {
-  const codeAt = (_: unknown, at: number): number =>
-    Math.round((127 * (table[at & 255] as number)) / (table[at >> 8] as number));
-  if (!roundings.has(table)) roundings.set(table, Uint8Array.from({ length: 128 * 256 }, codeAt));
-  return roundings.get(table) as Uint8Array;
+const regrids = new Map<Float32Array, Regrid>();
+
+/** With a step that is a power of two, all weights within an eighth of a block's largest stay as they were. */
+function regridOf(table: Float32Array): Regrid {
+  const known = regrids.get(table);
+  if (known) return known;
+  const steps = table.slice(0, 128).map((largest) => 2 ** (Math.floor(Math.log2(largest)) - 6));
+  const newCodes = new Uint8Array(128 * 256).map((_, at) =>
+    Math.round((table[at & 255] as number) / (steps[at >> 8] as number)),
+  );
+  regrids.set(table, { steps, newCodes });
+  return { steps, newCodes };
 }
 
 /** Where a block has one scale, its new codes do not depend on that, so no weight need be multiplied. */
 function lookUp(weights: Fp8Weights, indices: readonly number[]): Uint8Array {
   const { table, groupSize } = weights;
   const width = columnCount(weights.shape);
-  const [codes, scales, newCodes] = [weights.codes(indices), weights.scales(indices), roundingsOf(table)];
+  const [codes, scales, { steps, newCodes }] = [weights.codes(indices), weights.scales(indices), regridOf(table)];
   const blocks = scratchBlocks("Q8_0", codes.length);
   const output = viewOf(blocks);
   for (let group = 0, column = 0, from = 0, to = 0; group < scales.length; group++, column %= width) {
@@ -68,7 +78,7 @@ function lookUp(weights: Fp8Weights, indices: readonly number[]): Uint8Array {
         const gap = largest - ((codes[at] as number) & 127);
         largest -= gap & (gap >> 31);
       }
-      output.setFloat16(to, ((scales[group] as number) * (table[largest] as number)) / 127, true);
+      output.setFloat16(to, (scales[group] as number) * (steps[largest] as number), true);
       to += 2;
       const row = largest << 8;
       for (let at = from; at < from + BLOCK; at++) blocks[to++] = newCodes[row + (codes[at] as number)] as number;

@@ -43,10 +43,11 @@ sandboxTest("the sizes and notes of a checkpoint are a real pull's, from its hea
   })) {
     const files = filesIn(writeTinyQuantized(join(box.root, name), quantization));
     box.hub.publish(`org/${name}`, files);
-    const before = [tree(box.hubCache), tree(box.converted)];
+    const stored = () => [tree(box.hubCache), tree(join(box.root, "cache"))];
+    const before = stored();
     const { download, kept, passing } = await rehearse(box, `org/${name}`);
     assert.ok(furthest(box.hub) < 8 + Number(files["model.safetensors"].readBigUInt64LE()));
-    assert.deepEqual([tree(box.hubCache), tree(box.converted)], before);
+    assert.deepEqual(stored(), before);
     const notes = box.lines.splice(0);
 
     const { path } = await box.resolve(`org/${name}`);

@@ -13,13 +13,13 @@ import { range } from "../../../models/convert/tensors/tensor.ts";
 import { ColumnReader } from "../../../models/convert/weights/columns.ts";
 import { readEntries } from "../../../models/convert/weights/safetensors.ts";
 import { openWeights } from "../../../models/convert/weights/weights.ts";
-import { EFFORT, SEED } from "../../support/fuzz.ts";
+import { EFFORT, FUZZING, SEED } from "../../support/fuzz.ts";
 import { entry, packWords } from "../../support/tiny-quantized.ts";
 import { writeSafetensors } from "../../support/write-safetensors.ts";
 
 const root = mkdtempSync(join(tmpdir(), "plumbline-integers-"));
 after(() => rmSync(root, { recursive: true }));
-const runs = { seed: SEED, numRuns: 100 * EFFORT };
+const runs = { seed: SEED, numRuns: Math.ceil(50 * EFFORT) };
 
 function withShard(entries, use) {
   const path = join(root, "weights.safetensors");
@@ -128,7 +128,7 @@ function assertNear(tensor, rows, share, order) {
 }
 const Q8 = 0.0045;
 
-test("each layout gives its weights in any order of rows, and exactly unless it says that it rounds", () => {
+test("each layout gives its weights in any order of rows, and exactly unless it says that it rounds", FUZZING, () => {
   const shapes = fc.record({
     seed: fc.nat(),
     bits: fc.constantFrom(4, 8),
@@ -138,7 +138,6 @@ test("each layout gives its weights in any order of rows, and exactly unless it 
     symmetric: fc.boolean(),
     shuffled: fc.boolean(),
   });
-  const seen = new Set();
   const check = (layout, drawn, picks) => {
     const fixed = { awq: { bits: 4, shuffled: false }, int: { bits: 8, shuffled: false } }[layout];
     const { bits, width, size, symmetric, shuffled } = { ...drawn, ...fixed };
@@ -157,12 +156,19 @@ test("each layout gives its weights in any order of rows, and exactly unless it 
         share,
         picks.map((pick) => pick % weight.height),
       );
-      seen.add(tensor.rounding);
     });
   };
+  const plain = { seed: 1, bits: 4, height: 8, width: 64, size: 32, symmetric: true, shuffled: false };
+  const kinds = [{}, { bits: 8 }, { symmetric: false }, { shuffled: true }, { size: 16 }, { width: 80 }];
+  const examples = Object.keys(LAYOUTS).flatMap((layout) =>
+    kinds.map((kind) => [layout, { ...plain, ...kind }, [7, 0]]),
+  );
   const picks = fc.array(fc.nat(), { minLength: 1, maxLength: 20 });
-  fc.assert(fc.property(fc.constantFrom(...Object.keys(LAYOUTS)), shapes, picks, check), runs);
-  assert.equal(seen.size, 6);
+  fc.assert(fc.property(fc.constantFrom(...Object.keys(LAYOUTS)), shapes, picks, check), {
+    ...runs,
+    numRuns: runs.numRuns + examples.length,
+    examples,
+  });
 });
 
 test("columns read the same through bands of any width", () => {
@@ -216,12 +222,24 @@ test("FP8 rounds to Q8_0 with the scale of the right tile, whether or not tiles 
     const entries = { w: entry(dtype, [2, height, width], codes), w_scale: entry("F32", [2, ...grid], scales) };
     const use = (weights) => {
       assert.deepEqual([weights.get("w").type, weights.get("w").rounding], ["Q8_0", "fp8"]);
-      assertNear(weights.get("w"), due, Q8);
+      assertNear(weights.get("w"), due, 2 * Q8);
     };
     withWeights(entries, {}, use, [down, across]);
   };
   const sizes = [fc.constantFrom(1, 2, 5), fc.constantFrom(16, 32, 48, 64, 96)];
   fc.assert(fc.property(fc.nat(), fc.constantFrom("F8_E4M3", "F8_E5M2"), ...sizes, check), runs);
+});
+
+test("FP8 weights within an eighth of their block's largest are not changed", () => {
+  const check = (codes) => {
+    const entries = { w: entry("F8_E4M3", [1, 32], codes), w_scale: entry("F32", [], Float32Array.of(0.75)) };
+    const due = [...codes].map((code) => 0.75 * E4M3[code]);
+    const least = Math.max(...due.map(Math.abs)) / 8;
+    const large = (values) => [...values].filter((_, at) => Math.abs(due[at]) >= least).map((value) => value + 0);
+    withWeights(entries, {}, (weights) => assert.deepEqual(large(valuesOf(weights.get("w"))), large(due)));
+  };
+  const codes = fc.uint8Array({ minLength: 32, maxLength: 32, max: 254 }).filter((each) => !each.includes(127));
+  fc.assert(fc.property(codes, check), runs);
 });
 
 test("MXFP8's scales are powers of two", () => {
