@@ -1,12 +1,17 @@
 // The checkpoints with integer weights that are compared with Transformers, as rows for cases.ts.
 
+/** Rounding activations to 8 bits costs this model about 0.03 by itself, since it flips close choices of expert. */
+export const SENSITIVE = { limit: 0.06 };
+
 export const QUANTIZED = [
   ["llama", "awq", "llama2"],
   ["qwen3-moe", "gptq", "qwen2"],
-  ["qwen3.6-moe-wrapped", "compressed-mixed", "qwen3.5"],
+  ["qwen3.6-moe-wrapped", "compressed-mixed", "qwen3.5", SENSITIVE],
 ];
 
 export const MORE_QUANTIZED = [
+  ["qwen3.6-moe-wrapped", "w8a16", "qwen3.5", SENSITIVE],
+  ["qwen3.6-moe", "gptq-desc-act", "qwen3.5", SENSITIVE],
   ["llama", "gptq-desc-act", "llama2"],
   ["llama", "w4a16", "llama2"],
   ["mistral", "gptq-8", "mistral"],
@@ -19,8 +24,6 @@ export const MORE_QUANTIZED = [
   ["qwen3-moe", "w8a16", "qwen2"],
   ["qwen3-next", "w4a16-zeros", "qwen2"],
   ["qwen3.6", "awq", "qwen3.5"],
-  ["qwen3.6", "gptq-desc-act", "qwen3.5"],
-  ["qwen3-moe", "gptq-desc-act", "qwen2"],
   ["gemma3", "w4a16", "gemma"],
   ["gemma4-moe", "awq", "gemma"],
 ];

@@ -21,12 +21,18 @@ export function scratchBlocks(type: IntegerType, weights: number): Uint8Array {
 export function encodeQ8(values: Float32Array): Uint8Array {
   const blocks = scratchBlocks("Q8_0", values.length);
   const output = viewOf(blocks);
+  const bits = new Int32Array(values.buffer, values.byteOffset, values.length);
+  const word = new Int32Array(1);
+  const float = new Float32Array(word.buffer);
   for (let from = 0, to = 0; from < values.length; from += BLOCK, to += 2 + BLOCK) {
-    let largest = 0;
+    // Positive floats are in the order of their bits, whose largest is found with no branch to mispredict.
+    let most = 0;
     for (let at = from; at < from + BLOCK; at++) {
-      const size = Math.abs(values[at] as number);
-      if (size > largest) largest = size;
+      const gap = (most - ((bits[at] as number) & 0x7fffffff)) | 0;
+      most = (most - (gap & (gap >> 31))) | 0;
     }
+    word[0] = most;
+    const largest = float[0] as number;
     output.setFloat16(to, largest / 127, true);
     const gain = largest === 0 ? 0 : 127 / largest;
     // Truncating a positive number is quicker than Math.round, and a byte drops the 256.

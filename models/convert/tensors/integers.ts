@@ -75,13 +75,15 @@ function multiplyOut(weights: IntegerWeights, indices: readonly number[]): Float
   const zeros = weights.zeros?.(indices) ?? new Uint8Array(scales.length).fill(1 << (bits - 1));
   const [groups, stride] = [scales.length / indices.length, codes.length / indices.length];
   const values = scratchFloats(indices.length * width);
-  const [halves, mask] = bits === 4 ? [1, 15] : [0, 255];
-  for (let row = 0; row < indices.length; row++) {
+  const halves = bits === 4 ? 1 : 0;
+  const mask = (1 << bits) - 1;
+  const fillRow = (from: number, firstGroup: number, to: number): void => {
     for (let column = 0; column < width; column++) {
-      const code = ((codes[row * stride + (column >> halves)] as number) >> (4 * (column & halves))) & mask;
-      const group = row * groups + (groupOf[column] as number);
-      values[row * width + column] = (code - (zeros[group] as number)) * (scales[group] as number);
+      const code = ((codes[from + (column >> halves)] as number) >> ((column & halves) << 2)) & mask;
+      const group = firstGroup + (groupOf[column] as number);
+      values[to + column] = (code - (zeros[group] as number)) * (scales[group] as number);
     }
-  }
+  };
+  for (let row = 0; row < indices.length; row++) fillRow((row * stride) | 0, (row * groups) | 0, row * width);
   return values;
 }
