@@ -59,7 +59,9 @@ class Tracer {
   weights(prefix = ""): Weights {
     // A description may tell a block's spelling by looking for one of its weights.
     const exists = (name: string): boolean =>
-      this.modules.has(name) || this.blocks.has(/^(.+)\.\w+\.weight$/.exec(name)?.[1] ?? name);
+      this.modules.has(name) ||
+      this.modules.has(name.replace(/(?<=\.experts\.)\w+_proj$/, "down_proj")) ||
+      this.blocks.has(/^(.+)\.\w+\.weight$/.exec(name)?.[1] ?? name);
     return {
       get: (name) => this.tensor(prefix + name),
       find: (name) => (exists(prefix + name) ? this.tensor(prefix + name) : undefined),

@@ -54,7 +54,7 @@ const MORE = [
   ["gemma2", "gemma"],
   ["glm4", "llama3"],
   ["phi3", "phi3"],
-  ["phi4-mini", "phi4"],
+  ["phi4-mini-short", "phi4"],
   ["granite", "gpt2"],
   ["granite4-hybrid", "llama3", { all: { but: ["router.layer", "out_proj"] } }],
   ["mixtral", "mistral", experts],
@@ -85,7 +85,7 @@ for (const { name, repository } of CASES) {
   test(`adapters on ${name} match PEFT`, { skip, timeout: 600_000 }, async (context) => {
     const { prompt, base, adapters } = await expected(name);
     const modules = Object.keys(adapters).map((adapter) => `${adapter}=${join(root, name, adapter)}`);
-    const flags = ["--max-model-len", "512", "--language-model-only", "--lora-modules", ...modules];
+    const flags = ["--max-model-len", repository ? "512" : "256", "--language-model-only", "--lora-modules", ...modules];
     const env = repository ? {} : { PLUMBLINE_CACHE: join(root, "cache") };
     const server = await startServer(repository ?? join(root, name), flags, env);
     context.after(() => server.stop());

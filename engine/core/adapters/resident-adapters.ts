@@ -19,6 +19,8 @@ interface Resident {
 export class ResidentAdapters {
   /** In order of last use. */
   private readonly resident = new Map<number, Resident>();
+  /** Those that were evicted half read. Each is read in one go next time, or busy ones could keep it out for ever. */
+  private readonly interrupted = new Set<number>();
   private current: number | undefined;
 
   constructor(
@@ -42,7 +44,7 @@ export class ResidentAdapters {
 
   /** Reads more of an adapter, for about so long. True once it is whole. */
   read(file: AdapterFile, milliseconds: number): boolean {
-    const deadline = performance.now() + milliseconds;
+    const deadline = this.interrupted.delete(file.id) ? Number.POSITIVE_INFINITY : performance.now() + milliseconds;
     const resident = this.resident.get(file.id) ?? this.allocate(file);
     this.resident.delete(file.id);
     this.resident.set(file.id, resident);
@@ -78,6 +80,7 @@ export class ResidentAdapters {
     let free = this.resident.values().reduce((left, other) => left - other.bytes, this.roomBytes);
     for (const [id, other] of this.resident) {
       if (free >= bytes) break;
+      if (other.unread.length > 0) this.interrupted.add(id);
       this.forget(id);
       free += other.bytes;
     }

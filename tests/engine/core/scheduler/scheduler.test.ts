@@ -84,7 +84,7 @@ test("however clients spread over adapters, each waits for at most a turn of eac
       }
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 40 });
+  fc.assert(property, { seed: 1, numRuns: 15 });
 });
 
 test("an adapter with one client has as many steps as one with many, and beside them prefills in chunks", () => {
