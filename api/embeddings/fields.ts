@@ -1,10 +1,10 @@
-// The request fields and the usage that the embedding, rerank and score routes share.
+// The request fields and the usage that the pooling routes share.
 
 import * as z from "zod";
-import type { InputOptions } from "../../engine/inputs/pooling/request.ts";
+import type { EmbedOptions, InputOptions } from "../../engine/inputs/pooling/request.ts";
 import type { Reply } from "../../engine/outputs/event.ts";
 import type { Refusal } from "../../engine/refusal.ts";
-import { optional } from "../common/fields.ts";
+import { oneOrBatch, optional, refused } from "../common/fields.ts";
 import { priorityField } from "../common/priority.ts";
 import type { Path } from "../http/api-error.ts";
 
@@ -28,6 +28,33 @@ export function inputOptionsOf(body: z.output<typeof PoolingFields>): InputOptio
     truncationSide: body.truncation_side,
     activates: body.use_activation,
   };
+}
+
+/** The fields of the routes that take single texts. */
+export const TextFields = z.object({
+  ...PoolingFields.shape,
+  messages: refused("Send the text as input."),
+  input: oneOrBatch(MOST_INPUTS),
+  add_special_tokens: optional(z.boolean()),
+});
+
+/** Those of the routes that answer with vectors. */
+export const VectorFields = z.object({
+  ...TextFields.shape,
+  encoding_format: optional(z.enum(["float", "base64"])),
+  dimensions: optional(z.int().min(1)),
+  normalize: optional(z.boolean()).meta({ description: "vLLM's older name for use_activation." }),
+  embed_dtype: refused("Vectors are float32.", "float32"),
+  late_chunking_params: refused("Ask /pooling for token_embed, and pool the rows yourself."),
+  endianness: refused("Vectors are little-endian.", "native", "little"),
+});
+
+export function vectorOptionsOf(body: z.output<typeof VectorFields>): EmbedOptions {
+  return { ...inputOptionsOf(body), activates: body.use_activation ?? body.normalize, dimensions: body.dimensions };
+}
+
+export function base64({ buffer, byteOffset, byteLength }: Float32Array): string {
+  return new Uint8Array(buffer, byteOffset, byteLength).toBase64();
 }
 
 export const Usage = z.object({ prompt_tokens: z.int(), total_tokens: z.int() }).meta({ id: "PoolingUsage" });

@@ -6,10 +6,11 @@ import type { Pooled } from "../../engine/frontend/text-pooler.ts";
 import type { TextPair } from "../../engine/inputs/pooling/request.ts";
 import { jsonObject, optional } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
-import { invalid, quoted, respelling } from "../http/api-error.ts";
+import { invalid, respelling } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
 import type { RouteContext } from "../http/route.ts";
 import { inputOptionsOf, PoolingFields, speller, trackedUsage } from "./fields.ts";
+import { cannot } from "./tasks.ts";
 
 /** The fields that the rerank and score routes share. */
 export const ScoringFields = z.object({
@@ -33,8 +34,8 @@ export async function score(
   { caller, track }: RouteContext,
 ): Promise<Pooled<number> & { name: string }> {
   const { model, name } = findModel(models, body.model);
-  const { pooler } = model;
-  if (!pooler) throw invalid(["model"], `${quoted(name)} cannot score texts. Serve a reranker or an embedding model.`);
+  const scorePairs = model.pooler?.score;
+  if (!scorePairs) throw cannot({ model, name }, "score texts", "a reranker or an embedding model");
   const { instruction, chat_template_kwargs: variables } = body;
   // A query and an instruction count once for each document, so a small body can stand for far more text.
   const each = JSON.stringify([instruction, variables]).length;
@@ -48,7 +49,7 @@ export async function score(
     documentTokens: body.max_tokens_per_doc || undefined,
     templateArguments: { ...(instruction === undefined ? {} : { instruction }), ...variables },
   };
-  const scored = await respelling(speller(...field), () => pooler.score(pairs, options, caller));
+  const scored = await respelling(speller(...field), () => scorePairs(pairs, options, caller));
   track(name, trackedUsage(scored.tokens));
   return { name, ...scored };
 }

@@ -13,6 +13,8 @@ export interface PoolingModelOptions extends Pick<ServedModelOptions, "names" | 
   readonly client: EngineClient & PoolingClient;
   /** The operator's template for a pair. */
   readonly template: string | undefined;
+  /** Whether an input that is too long is cut, if its request does not say. */
+  readonly truncates?: boolean;
   log(line: string): void;
 }
 
@@ -34,9 +36,10 @@ function scoreTemplate({ pooling, template, file }: PoolingModelOptions): string
 
 /** A model that embeds or reranks, and does not generate. It owns the engine client. */
 export function createPoolingModel(options: PoolingModelOptions): ServedModel {
-  const { pooling, client, vocabulary } = options;
-  const format = { pooling, contextLength: client.contextLength, template: scoreTemplate(options) };
-  if (pooling.mode === "rank" && !(format.template ?? pooling.prompt ?? pooling.separator)) {
+  const { pooling, client, vocabulary, truncates } = options;
+  const format = { pooling, contextLength: client.contextLength, template: scoreTemplate(options), truncates };
+  const reranks = pooling.classes?.labels.length === 1;
+  if (reranks && !(format.template ?? pooling.prompt ?? pooling.separator)) {
     options.log(
       "A query and its document are joined as they are. If the model expects a prompt, give --chat-template.",
     );
@@ -46,7 +49,7 @@ export function createPoolingModel(options: PoolingModelOptions): ServedModel {
   const base = createServedModel({ ...options, chatTemplate: undefined, chat, processor });
   return {
     ...base,
-    family: pooling.mode === "rank" ? "reranker" : `embedder, ${pooling.mode} pooling`,
+    family: pooling.classes ? (reranks ? "reranker" : "classifier") : `embedder, ${pooling.mode} pooling`,
     get healthy(): boolean {
       return client.healthy;
     },

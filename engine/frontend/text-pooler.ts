@@ -1,6 +1,7 @@
-// Embedding and scoring: prepares the inputs, runs them, and normalises the results.
+// Embedding, classifying and scoring: prepares the inputs, runs them, and normalises the results.
 
 import type { JsonObject } from "../../common/json.ts";
+import type { Classes, Pooling, Squash } from "../../models/metadata/pooling.ts";
 import type { PoolingClient } from "../client/engine-client.ts";
 import { type Caller, originOf } from "../inputs/caller.ts";
 import type { InputProcessor } from "../inputs/input-workers.ts";
@@ -17,16 +18,21 @@ export interface Pooled<Value> {
   readonly tokens: number;
 }
 
-/** Refusals name `["inputs", index]`, or one of the options. */
+/** One result for each text or list of token ids. With `perToken`, that is its tokens' rows, one after another. */
+export type PoolTexts = (
+  inputs: readonly (string | readonly number[])[],
+  options: EmbedOptions,
+  caller: Caller,
+) => Promise<Pooled<Float32Array>>;
+
+/** What a model cannot do is absent. Refusals name `["inputs", index]`, or one of the options. */
 export interface TextPooler {
-  /** A reranker has none. Token ids are read as they are. */
-  embed?(
-    inputs: readonly (string | readonly number[])[],
-    options: EmbedOptions,
-    caller: Caller,
-  ): Promise<Pooled<Float32Array>>;
+  readonly pooling: Pooling;
+  readonly embed?: PoolTexts;
+  /** A probability for each label. */
+  readonly classify?: PoolTexts;
   /** A reranker's score, or the cosine of an embedder's two vectors. */
-  score(pairs: readonly TextPair[], options: ScoreOptions, caller: Caller): Promise<Pooled<number>>;
+  score?(pairs: readonly TextPair[], options: ScoreOptions, caller: Caller): Promise<Pooled<number>>;
 }
 
 export interface PoolerParts {
@@ -47,6 +53,31 @@ function normalised(vector: Float32Array): Float32Array {
   return vector.map((value) => value / length);
 }
 
+function squashed(logits: Float32Array, squash: Squash): Float32Array {
+  if (squash === "none") return logits;
+  if (squash === "sigmoid") return logits.map(sigmoid);
+  const most = logits.reduce((a, b) => Math.max(a, b));
+  const weights = logits.map((logit) => Math.exp(logit - most));
+  const total = weights.reduce((a, b) => a + b);
+  return weights.map((weight) => weight / total);
+}
+
+const sigmoid = (logit: number): number => 1 / (1 + Math.exp(-logit));
+
+/** Changes each row of `width` values, in place. The new rows may be shorter. */
+function mapRows(values: Float32Array, width: number, change: (row: Float32Array) => Float32Array): Float32Array {
+  let end = 0;
+  for (let start = 0; start < values.length; start += width) {
+    const row = change(values.subarray(start, start + width));
+    values.set(row, end);
+    end += row.length;
+  }
+  return values.subarray(0, end);
+}
+
+/** The most numbers in the results of a request for every token: 128 MiB of them. */
+const MOST_TOKEN_VALUES = 2 ** 25;
+
 /** A larger request is tokenised and run a portion at a time, since tokens take several times their text's memory. */
 const PORTION_CHARACTERS = 1024 * 1024;
 const TOKEN_BYTES = 16;
@@ -63,19 +94,25 @@ function* portionsOf<Item>(items: readonly Item[]): Generator<[portion: Item[], 
 
 /** The metrics count a portion as one sequence, whose first token is its whole answer. */
 async function run<Item>(
-  { client, metrics }: PoolerParts,
+  { client, metrics, format }: PoolerParts,
   items: readonly Item[],
   caller: Caller,
   write: (portion: Item[], first: number) => Promise<PoolingInput[]>,
+  perToken?: boolean,
 ): Promise<Pooled<Float32Array>> {
   const origin = originOf(caller);
   const values: Float32Array[] = [];
   let tokens = 0;
   for (const [portion, first] of portionsOf(items)) {
-    const inputs = (await write(portion, first)).map((input) => ({ ...input, origin }));
+    const inputs = (await write(portion, first)).map((input) => ({ ...input, perToken, origin }));
     const count = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
+    const most = Math.floor(MOST_TOKEN_VALUES / format.pooling.width);
+    if (perToken && tokens + count > most) {
+      throw new Refusal(`One request can have results for ${most} tokens of this model. Send fewer inputs.`, ["inputs"]);
+    }
+    const held = count * (TOKEN_BYTES + (perToken ? 8 * format.pooling.width : 0));
     caller.prepared();
-    caller.hold(count * TOKEN_BYTES);
+    caller.hold(held);
     const watch = metrics.watch({ outputTokens: 0 }, count, performance.now());
     const results = await client.pool(inputs, caller.signal).catch((error: unknown) => {
       watch.finish(caller.signal.aborted ? "abort" : "error");
@@ -83,7 +120,7 @@ async function run<Item>(
     });
     watch.firstToken({});
     watch.finish("stop");
-    caller.hold(results.reduce((sum, { byteLength }) => sum + 2 * byteLength, -count * TOKEN_BYTES));
+    caller.hold(results.reduce((sum, { byteLength }) => sum + 2 * byteLength, -held));
     values.push(...results);
     tokens += count;
   }
@@ -103,32 +140,49 @@ function checkArguments({ pooling, template }: InputFormat, templateArguments: J
   throw new Refusal(`This model has no prompt with a place for it. ${advice}`, ["templateArguments", idle]);
 }
 
-function reranker(parts: PoolerParts): TextPooler {
+function runTexts(parts: PoolerParts, ...[texts, options, caller]: Parameters<PoolTexts>): ReturnType<PoolTexts> {
+  const write = (portion: (typeof texts)[number][], first: number): Promise<PoolingInput[]> =>
+    parts.processor.run("writeInputs", [parts.format, portion, options, first], caller);
+  return run(parts, texts, caller, write, options.perToken);
+}
+
+/** One with a single label is also a reranker. */
+function classifier(parts: PoolerParts, { labels, squash, perToken, contrasts }: Classes): TextPooler {
   const { format, processor } = parts;
+  const { pooling } = format;
+  const logitsOf = (row: Float32Array): Float32Array => (contrasts ? Float32Array.of((row[0] ?? 0) - (row[1] ?? 0)) : row);
+  const classify: PoolTexts = async (texts, options, caller) => {
+    const { values, tokens } = await runTexts(parts, texts, options, caller);
+    const change = (row: Float32Array) => squashed(logitsOf(row), options.activates === false ? "none" : squash);
+    return { values: values.map((rows) => mapRows(rows, pooling.width, change)), tokens };
+  };
+  if (labels.length > 1 || perToken) return { pooling, classify };
   return {
+    pooling,
+    classify,
     async score(pairs, options, caller) {
       checkArguments(format, options.templateArguments);
       const { values, tokens } = await run(parts, pairs, caller, (portion, first) =>
         processor.run("writePairs", [format, portion, options, first], caller),
       );
-      const squashes = format.pooling.activates && options.activates !== false;
-      return { values: values.map(([logit = 0]) => (squashes ? 1 / (1 + Math.exp(-logit)) : logit)), tokens };
+      const squashes = pooling.activates && options.activates !== false;
+      return { values: values.map(logitsOf).map(([logit = 0]) => (squashes ? sigmoid(logit) : logit)), tokens };
     },
   };
 }
 
 function embedder(parts: PoolerParts): TextPooler {
   const { format, processor } = parts;
-  const { width } = format.pooling;
+  const { pooling } = format;
+  const { width } = pooling;
   return {
+    pooling,
     async embed(texts, options, caller) {
-      const { dimensions = width, activates = format.pooling.activates } = options;
+      const { dimensions = width, activates = pooling.activates } = options;
       if (dimensions > width) throw new Refusal(`This model's vectors have only ${width} dimensions.`, ["dimensions"]);
-      const { values, tokens } = await run(parts, texts, caller, (portion, first) =>
-        processor.run("writeInputs", [format, portion, options, first], caller),
-      );
-      const shortened = values.map((vector) => vector.subarray(0, dimensions));
-      return { values: activates ? shortened.map(normalised) : shortened, tokens };
+      const { values, tokens } = await runTexts(parts, texts, options, caller);
+      const change = (row: Float32Array) => (activates ? normalised(row.subarray(0, dimensions)) : row.subarray(0, dimensions));
+      return { values: values.map((rows) => mapRows(rows, width, change)), tokens };
     },
     async score(pairs, options, caller) {
       checkArguments(format, options.templateArguments);
@@ -147,5 +201,6 @@ function embedder(parts: PoolerParts): TextPooler {
 }
 
 export function createTextPooler(parts: PoolerParts): TextPooler {
-  return parts.format.pooling.mode === "rank" ? reranker(parts) : embedder(parts);
+  const { classes } = parts.format.pooling;
+  return classes ? classifier(parts, classes) : embedder(parts);
 }

@@ -11,6 +11,8 @@ import { Refusal } from "../refusal.ts";
 import { normalize } from "./normalize.ts";
 import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import { type ModelDefaults, undoGuesses } from "./undo-guesses.ts";
+import { Unigram } from "./unigram.ts";
+import { readUnigramTables, type UnigramTables } from "./unigram-tables.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 import { WordPiece } from "./word-piece.ts";
 
@@ -22,6 +24,7 @@ export interface SharedVocabulary {
   readonly markers: ReadonlyMap<string, number>;
   /** Added tokens that are plain text, but that the encoder does not look for in text. */
   readonly words: ReadonlyMap<string, number>;
+  readonly unigram?: UnigramTables;
 }
 
 const control = Attribute.control | Attribute.unknown;
@@ -47,6 +50,7 @@ export class GgufVocabulary implements Vocabulary {
   private pattern: RegExp | undefined;
   private readonly isWordPiece: boolean;
   private wordPiece: WordPiece | undefined;
+  private readonly unigram: Unigram | undefined;
 
   constructor(readonly shared: SharedVocabulary) {
     const { table } = shared;
@@ -63,6 +67,7 @@ export class GgufVocabulary implements Vocabulary {
     this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer");
     this.wordPattern = markerPattern([...shared.words.keys()]);
     this.isWordPiece = isWordPiece(this.model);
+    this.unigram = shared.unigram && new Unigram(shared.unigram);
   }
 
   bytes(token: number): Uint8Array {
@@ -148,6 +153,7 @@ export class GgufVocabulary implements Vocabulary {
   }
 
   private encodePlain(text: string): Int32Array {
+    if (this.unigram) return this.unigram.encode(text);
     if (!this.isWordPiece) return this.tokenizer.encode(text);
     this.wordPiece ??= readWordPiece(this.model, this.shared.table);
     return this.wordPiece.encode(text);
@@ -224,16 +230,17 @@ export function openVocabulary(
   }
   const table = tokenTable(model);
   const unmatched = undoGuesses(path, table, (token) => spellingOf(model, token), defaults);
+  const unigram = model.metadata("tokenizer.ggml.model") === "t5" ? readUnigramTables(path, table) : undefined;
   const controls = new Set(tokensWith(table, control));
   const markers = new Map<string, number>();
   const words = new Map<string, number>();
   for (const token of tokensWith(table, control | Attribute.userDefined)) {
     const spelling = spellingOf(model, token);
     if (spelling !== "" && (controls.has(token) || isMarker(spelling))) markers.set(spelling, token);
-    else if (spelling !== "" && (unmatched.has(token) || isWordPiece(model))) words.set(spelling, token);
+    else if (spelling !== "" && (unmatched.has(token) || isWordPiece(model) || unigram)) words.set(spelling, token);
   }
   const tokenizer = Tokenizer.create(model, [...markers.values()]);
-  return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers, words });
+  return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers, words, unigram });
 }
 
 export function attachVocabulary(shared: SharedVocabulary): GgufVocabulary {

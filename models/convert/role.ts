@@ -1,14 +1,17 @@
-// Decides whether a checkpoint generates, embeds or reranks, and how it pools.
+// Decides whether a checkpoint generates, embeds or classifies, and how it pools.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
-import { type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
+import { activations, type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
+import { readLabels, readModules, squashOf } from "../checkpoint/modules.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
-import { type JsonFields, parseJsonFields, readJsonFields, readText } from "../files/json-fields.ts";
+import { type JsonFields, readJsonFields } from "../files/json-fields.ts";
 import type { Metadata } from "../gguf/write.ts";
 import { POOLING_KEYS, QWEN3_RERANKER } from "../metadata/pooling.ts";
 import type { Architecture, Role } from "./architectures/architecture.ts";
+import { mapDense } from "./dense-modules.ts";
+import { mapEncoderFrame } from "./tokenizer/encoder-frame.ts";
 
 export interface DeclaredRole {
   readonly role: Role;
@@ -34,35 +37,59 @@ export function readRole(folder: string, config: JsonFields, { usualPooling, ggu
   const keys = (mode: PoolingMode, activates: boolean): Metadata => {
     const usualLength = readJsonFields(join(folder, "sentence_bert_config.json")).number("max_seq_length");
     return {
+      ...(ggufName === "bert" && mapEncoderFrame(folder, config)),
       [`${ggufName}.pooling_type`]: { u32: poolingTypes[mode] },
       [POOLING_KEYS.activates]: activates,
       [POOLING_KEYS.usualLength]: usualLength ? { u32: usualLength } : undefined,
     };
   };
-  if (isClass("ForSequenceClassification")) {
+  const perToken = isClass("ForTokenClassification");
+  if (perToken || isClass("ForSequenceClassification")) {
     const answers = answerTokens(folder, config);
-    const prompt = config.flag("is_original_qwen3_reranker") ? QWEN3_RERANKER.prompt : undefined;
-    const metadata = { ...keys("rank", usesSigmoid(folder, config)), [POOLING_KEYS.prompt]: prompt };
-    return { role: { kind: "score", answers }, metadata, notes: [] };
+    const [labels, activates] = [answers ? [] : readLabels(config), usesSigmoid(folder, config)];
+    const metadata = {
+      ...keys("rank", activates),
+      [POOLING_KEYS.prompt]: config.flag("is_original_qwen3_reranker") ? QWEN3_RERANKER.prompt : undefined,
+      [POOLING_KEYS.perToken]: perToken || undefined,
+      ...(labels.length > 1 && {
+        [`${ggufName}.classifier.output_labels`]: labels,
+        [POOLING_KEYS.squash]: squashOf(config, labels.length, activates),
+      }),
+      ...(ggufName === "modern-bert" && modernHead(config)),
+    };
+    return { role: { kind: "score", answers, perToken }, metadata, notes: [] };
   }
   const modules = readModules(folder);
-  const pooling = modules.get("Pooling");
+  const kinds = modules.map(({ kind }) => kind);
+  const pooling = modules.find(({ kind }) => kind === "Pooling");
   if (pooling === undefined) {
     if (isClass("ForCausalLM")) return generates;
-    const note = `This checkpoint declares no pooling in modules.json, so its vector is its ${usualPooling} token's, normalised.`;
-    return { role: { kind: "embed" }, metadata: keys(usualPooling, true), notes: [note] };
+    const vector = usualPooling === "mean" ? "its tokens' mean" : `its ${usualPooling} token's`;
+    const notes = [`This checkpoint declares no pooling in modules.json, so its vector is ${vector}, normalised.`];
+    const unused = kinds.filter((kind) => kind !== "Transformer" && kind !== "Normalize");
+    if (unused.length > 0) notes.push(`Its ${unused.join(" and ")} module is not applied.`);
+    return { role: { kind: "embed" }, metadata: keys(usualPooling, true), notes };
   }
-  const other = [...modules.keys()].find((kind) => !["Transformer", "Pooling", "Normalize"].includes(kind));
+  const other = kinds.find((kind) => !["Transformer", "Pooling", "Dense", "Normalize"].includes(kind));
   if (other) throw new Unsupported(`its modules.json has a ${other} module`);
-  const mode = readMode(join(folder, pooling, "config.json"));
-  return { role: { kind: "embed" }, metadata: keys(mode, modules.has("Normalize")), notes: [] };
+  if (/Dense.*Pooling|Normalize.*Dense/.test(kinds.join())) {
+    throw new Unsupported("its modules.json has a Dense module that does not follow the pooling");
+  }
+  const mode = readMode(join(folder, pooling.path, "config.json"));
+  const folders = modules.filter(({ kind }) => kind === "Dense").map(({ path }) => join(folder, path));
+  const dense = mapDense(folders, ggufName);
+  const metadata = { ...keys(mode, kinds.includes("Normalize")), ...dense?.metadata };
+  return { role: { kind: "embed", projection: dense?.tensors }, metadata, notes: [] };
 }
 
-/** Each module's folder, by its class: `[{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}]`. */
-function readModules(folder: string): Map<string, string> {
-  const path = join(folder, "modules.json");
-  const modules = existsSync(path) ? parseJsonFields(`{"modules": ${readText(path)}}`, path).sections("modules") : [];
-  return new Map(modules.map((each) => [each.string("type")?.split(".").at(-1) ?? "", each.string("path") ?? ""]));
+function modernHead(config: JsonFields): Metadata {
+  const reads = config.string("classifier_pooling") ?? "cls";
+  if (reads !== "cls" && reads !== "mean") throw config.fault("classifier_pooling", "cls or mean");
+  const activation = config.string("classifier_activation") ?? "gelu";
+  if (!activations.some((name) => name === activation)) {
+    throw config.fault("classifier_activation", `one of ${activations.join(", ")}`);
+  }
+  return { [POOLING_KEYS.reads]: reads, [POOLING_KEYS.activation]: activation };
 }
 
 function readMode(path: string): PoolingMode {
@@ -80,12 +107,8 @@ function readMode(path: string): PoolingMode {
 function answerTokens(folder: string, config: JsonFields): readonly [no: number, yes: number] | undefined {
   const words = config.list("classifier_from_token");
   if (!words) {
-    const labels = config.number("num_labels") ?? (Object.keys(config.section("id2label").json).length || 2);
-    if (labels === 1) return undefined;
-    throw new SetupError(
-      `This checkpoint is a classifier with ${labels} labels, and only one with a single score can rerank. For ` +
-        'Qwen3-Reranker, add "classifier_from_token": ["no", "yes"] and "is_original_qwen3_reranker": true to --hf-overrides.',
-    );
+    if (!config.flag("is_original_qwen3_reranker") || readLabels(config).length === 1) return undefined;
+    throw new SetupError('Qwen3-Reranker also needs "classifier_from_token": ["no", "yes"] in --hf-overrides.');
   }
   const vocabulary = readJsonFields(join(folder, "tokenizer.json")).section("model").section("vocab");
   const [no, yes, ...more] = words.map((word) => vocabulary.number(String(word)));
@@ -100,6 +123,6 @@ function usesSigmoid(folder: string, config: JsonFields): boolean {
     config.section("sentence_transformers").string("activation_fn") ??
     config.string("sbert_ce_default_activation_function") ??
     "Sigmoid";
-  if (!/(Sigmoid|Identity)$/.test(name)) throw new Unsupported(`its scores go through ${name}`);
-  return name.endsWith("Sigmoid");
+  if (!/(Sigmoid|Softmax|Identity)$/.test(name)) throw new Unsupported(`its scores go through ${name}`);
+  return !name.endsWith("Identity");
 }

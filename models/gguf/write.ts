@@ -12,6 +12,7 @@ export type MetadataValue =
   | { readonly i32: number }
   | { readonly f32: number }
   | readonly string[]
+  | Uint8Array
   | Int32Array
   | Float32Array;
 
@@ -82,6 +83,7 @@ function encodeValue(out: Encoder, value: MetadataValue): Encoder {
   if ("i32" in value) return out.u32(VALUE_TYPES.i32).raw(Int32Array.of(value.i32));
   if ("f32" in value) return out.u32(VALUE_TYPES.f32).raw(Float32Array.of(value.f32));
   out.u32(VALUE_TYPES.array);
+  if (value instanceof Uint8Array) return out.u32(VALUE_TYPES.u8).u64(value.length).raw(value);
   if (value instanceof Int32Array) return out.u32(VALUE_TYPES.i32).u64(value.length).raw(value);
   if (value instanceof Float32Array) return out.u32(VALUE_TYPES.f32).u64(value.length).raw(value);
   out.u32(VALUE_TYPES.string).u64(value.length);

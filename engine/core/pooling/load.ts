@@ -85,12 +85,12 @@ export function loadPooler(
   machine = inspectMachine(settings),
 ): LoadedPooler {
   const onGpu = machine.gpus.length > 0;
-  const { mode, streams } = pooling;
+  const { reads, head, streams } = pooling;
   const place = streams ? placeDecoder : placeEncoder;
   const { model, contextLength, shape, tokens, shortfall, offload = 0, hostBytes } = place(settings, machine, pooling);
   const threads = new Threads(settings.threads ?? (onGpu && !shortfall ? 1 : machine.cores));
   const slots = Math.min((onGpu ? gpuPass : cpuPass).inputs, shape.batch);
-  const pooler = new Pooler(model, { ...shape, mode, streams, slots }, threads);
+  const pooler = new Pooler(model, { ...shape, reads, head, streams, slots }, threads);
   // Pages the weights in, loads a GPU's kernels, and shows before the first request that the model runs.
   for (const size of onGpu ? [512, 16, 2] : [2]) {
     const end = Math.min(size, contextLength, shape.batch);

@@ -16,6 +16,8 @@ export interface InputFormat {
   readonly contextLength: number;
   /** A Jinja template for a pair, in place of the model's own way. */
   readonly template?: string;
+  /** Whether an input that is too long is cut, if its request does not say. */
+  readonly truncates?: boolean;
 }
 
 /** Turns one request's texts into inputs that fit. Truncation only ever cuts the client's text, never its frame. */
@@ -50,12 +52,26 @@ export class InputWriter {
       checkTokens(input, this.vocabulary.size, ["inputs", index]);
       return this.fit([{ text: "", tokens: input, whole: true }], index, ([ids]) => ({ tokens: ids?.tokens ?? [] }));
     }
+    const { prefix } = this.options;
+    if (prefix) return this.prefixed(prefix, input, index);
     return this.fit([this.read(input, most)], index, ([text]) => ({ tokens: this.frame(text?.tokens ?? []) }));
+  }
+
+  /** The two are tokenised as one text, as sentence-transformers does, and then the prefix's tokens are set apart. */
+  private prefixed(prefix: string, text: string, index: number): PoolingInput {
+    const [own, joint] = [this.encode(prefix), this.read(prefix + text, undefined)];
+    const lacksStart = !joint.whole && this.options.truncationSide === "left";
+    const begins = lacksStart ? this.encode(prefix + text.slice(0, 64)) : joint.tokens;
+    const differs = own.findIndex((token, at) => token !== begins[at]);
+    const kept = differs < 0 ? own : own.slice(0, differs);
+    const rest = lacksStart ? joint : { ...joint, tokens: joint.tokens.slice(kept.length) };
+    const unpooled = this.format.pooling.prefixes?.pooled === false ? this.opening.length + own.length : undefined;
+    return this.fit([rest], index, ([cut]) => ({ tokens: this.frame([...kept, ...(cut?.tokens ?? [])]), unpooled }));
   }
 
   pair(sent: TextPair, index: number): PoolingInput {
     const { queryTokens, documentTokens, templateArguments = {} } = this.options;
-    const { separator } = this.format.pooling;
+    const { separator, segments } = this.format.pooling;
     const unwrapped = this.vocabulary.marker("<|im_start|>") === undefined ? undefined : unwrapQwen3(sent);
     const { query, document } = unwrapped?.pair ?? sent;
     const prompt = unwrapped ? placeholderPrompt(QWEN3_RERANKER.prompt) : this.prompt;
@@ -64,7 +80,7 @@ export class InputWriter {
     return this.fit(texts, index, (readings) => {
       const [first, second] = readings as [TokenizedText, TokenizedText];
       if (!prompt && separator) {
-        const secondSegment = this.opening.length + first.tokens.length + separator.length;
+        const secondSegment = segments ? this.opening.length + first.tokens.length + separator.length : undefined;
         return { tokens: this.frame([...first.tokens, ...separator, ...second.tokens]), secondSegment };
       }
       const spans = (prompt ?? placeholderPrompt(JOINED))({ query: first.text, document: second.text }, variables);
@@ -78,8 +94,10 @@ export class InputWriter {
     return [...this.opening, ...tokens, ...this.closing];
   }
 
+  private readonly encode = (text: string): number[] => this.vocabulary.encode([{ text, trusted: false }]);
+
   private read(text: string, most: number | undefined): TokenizedText {
-    const encode = (part: string): number[] => this.vocabulary.encode([{ text: part, trusted: false }]);
+    const { encode } = this;
     if (most === undefined) return read(encode, text, this.limit, this.options.truncationSide === "left");
     const reading = read(encode, text, Math.min(most, this.limit), false);
     return reading.tokens.length > most ? { ...this.cut(reading, most, "right"), whole: true } : reading;
@@ -98,14 +116,15 @@ export class InputWriter {
     index: number,
     write: (texts: readonly TokenizedText[]) => PoolingInput,
   ): PoolingInput {
-    const { truncateTo, truncationSide } = this.options;
+    const { truncateTo, truncationSide, refusesLong } = this.options;
+    const truncates = !refusesLong && (truncateTo !== undefined || this.format.truncates);
     // More than two rounds are rare: a text can come out longer inside a prompt than alone.
     for (let texts = whole; ; ) {
       const input = write(texts);
       const { length } = input.tokens;
       if (length === 0) throw new Refusal("This input is empty. Send at least one token.", ["inputs", index]);
       if (length <= this.limit) return input;
-      if (truncateTo === undefined) throw this.tooLong(length, texts, index);
+      if (!truncates) throw this.tooLong(length, texts, index);
       const lengths = texts.map(({ tokens }) => tokens.length);
       const total = lengths.reduce((sum, each) => sum + each);
       if (total === 0) {
@@ -118,9 +137,10 @@ export class InputWriter {
 
   private tooLong(length: number, texts: readonly TokenizedText[], index: number): Refusal {
     const count = texts.every(({ whole }) => whole) ? length : `more than ${this.limit}`;
+    const advice = this.options.refusesLong ? "let it be truncated" : "set truncate_prompt_tokens to -1";
     return new Refusal(
       `This model's maximum context length is ${this.limit} tokens. However, your request has ${count} input ` +
-        `tokens in input ${index}. Shorten it, or set truncate_prompt_tokens to -1.`,
+        `tokens in input ${index}. Shorten it, or ${advice}.`,
       ["inputs", index],
       "context_length_exceeded",
     );

@@ -1,10 +1,43 @@
 // Maps BERT's WordPiece tokenizer.
 
+import { join } from "node:path";
+import { WORD_LIST } from "../../checkpoint/modules.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";
-import type { JsonFields } from "../../files/json-fields.ts";
+import { JsonFields, readJsonFields, readText } from "../../files/json-fields.ts";
 import type { Metadata } from "../../gguf/write.ts";
 import { POOLING_KEYS } from "../../metadata/pooling.ts";
 import { SPACE_MARK, steps } from "./pipeline.ts";
+
+/** What tokenizer.json would hold, for a checkpoint that is older than that file and has only vocab.txt. */
+export function readWordList(folder: string): JsonFields {
+  const [path, config] = [join(folder, WORD_LIST), readJsonFields(join(folder, "tokenizer_config.json"))];
+  const kind = config.string("tokenizer_class") ?? "BertTokenizer";
+  if (!/^(Distil)?BertTokenizer(Fast)?$/.test(kind) || config.flag("do_basic_tokenize") === false) {
+    throw new Unsupported(`it has no tokenizer.json, and its ${kind} does not split text as BERT's does`);
+  }
+  const pieces = readText(path).replace(/\r?\n$/, "").split(/\r?\n/);
+  const added = Object.entries(readJsonFields(join(folder, "added_tokens.json")).json);
+  const specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"].filter((content) => pieces.includes(content));
+  const json = {
+    added_tokens: [
+      ...added.map(([content, id]) => ({ id, content })),
+      ...specials.map((content) => ({ id: pieces.indexOf(content), content, special: true })),
+    ],
+    normalizer: {
+      type: "BertNormalizer",
+      lowercase: config.flag("do_lower_case") ?? true,
+      strip_accents: config.flag("strip_accents") ?? null,
+      handle_chinese_chars: config.flag("tokenize_chinese_chars") ?? true,
+    },
+    pre_tokenizer: { type: "BertPreTokenizer" },
+    model: {
+      continuing_subword_prefix: "##",
+      max_input_chars_per_word: 100,
+      vocab: Object.fromEntries(pieces.map((piece, id) => [piece, id])),
+    },
+  };
+  return new JsonFields(json, path);
+}
 
 /** BERT marks the pieces that continue a word, and libllama those that start one. */
 export function respell(piece: string): string {
