@@ -23,7 +23,9 @@ const EmbedBody = z
     texts: optional(list(z.string(), MOST_INPUTS)),
     inputs: optional(list(z.object({ content: list(TextPart, MOST_INPUTS, 1) }), MOST_INPUTS)),
     images: refused("Only text can be embedded.", []),
-    input_type: optional(z.string()).meta({ description: "One of Cohere's, or the name of one of the model's prompts." }),
+    input_type: optional(z.string()).meta({
+      description: "One of Cohere's, or the name of one of the model's prompts.",
+    }),
     embedding_types: optional(list(z.enum(EMBEDDING_TYPES), 16)),
     output_dimension: optional(z.int().min(1)),
     truncate: optional(z.enum(["NONE", "START", "END"])),
@@ -65,7 +67,8 @@ function prefixOf(prefixes: Prefixes | undefined, type: string | undefined): str
 }
 
 function textsOf({ texts = [], inputs = [] }: z.output<typeof EmbedBody>): [field: string, texts: string[]] {
-  if (texts.length > 0 === inputs.length > 0) throw invalid(["texts"], "Send either texts or inputs, with at least one item.");
+  if (texts.length > 0 === inputs.length > 0)
+    throw invalid(["texts"], "Send either texts or inputs, with at least one item.");
   if (texts.length > 0) return ["texts", texts];
   return ["inputs", inputs.map(({ content }) => content.map(({ text }) => text).join("\n"))];
 }

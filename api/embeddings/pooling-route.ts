@@ -52,7 +52,8 @@ export const poolingRoute = ({ models }: AppOptions): Route =>
       const { classes, width: fullWidth } = pooler.pooling;
       const tasks = tasksOf(pooler.pooling);
       const task = body.task ?? tasks[0];
-      if (!tasks.includes(task)) throw invalid(["task"], `${quoted(name)} cannot do ${task}. Send ${tasks.join(" or ")}.`);
+      if (!tasks.includes(task))
+        throw invalid(["task"], `${quoted(name)} cannot do ${task}. Send ${tasks.join(" or ")}.`);
       if (classes && body.dimensions) throw invalid(["dimensions"], "Only embeddings can be shortened. Leave it out.");
       const perToken = task.startsWith("token_");
       const { values, tokens } = await poolTexts(pool, name, body, { ...vectorOptionsOf(body), perToken }, call);
@@ -60,7 +61,11 @@ export const poolingRoute = ({ models }: AppOptions): Route =>
         if (body.encoding_format === "base64") return base64(result);
         return perToken ? new LongList(() => rowsOf(result, body.dimensions ?? fullWidth)) : Array.from(result);
       };
-      const entry = (result: Float32Array, index: number) => ({ object: "pooling" as const, index, data: encode(result) });
+      const entry = (result: Float32Array, index: number) => ({
+        object: "pooling" as const,
+        index,
+        data: encode(result),
+      });
       const head = { id: randomId("pool-"), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data: new LongList(() => values.values().map(entry)), usage: usageOf(tokens) };
     },

@@ -108,7 +108,9 @@ async function run<Item>(
     const count = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
     const most = Math.floor(MOST_TOKEN_VALUES / format.pooling.width);
     if (perToken && tokens + count > most) {
-      throw new Refusal(`One request can have results for ${most} tokens of this model. Send fewer inputs.`, ["inputs"]);
+      throw new Refusal(`One request can have results for ${most} tokens of this model. Send fewer inputs.`, [
+        "inputs",
+      ]);
     }
     const held = count * (TOKEN_BYTES + (perToken ? 8 * format.pooling.width : 0));
     caller.prepared();
@@ -150,7 +152,8 @@ function runTexts(parts: PoolerParts, ...[texts, options, caller]: Parameters<Po
 function classifier(parts: PoolerParts, { labels, squash, perToken, contrasts }: Classes): TextPooler {
   const { format, processor } = parts;
   const { pooling } = format;
-  const logitsOf = (row: Float32Array): Float32Array => (contrasts ? Float32Array.of((row[0] ?? 0) - (row[1] ?? 0)) : row);
+  const logitsOf = (row: Float32Array): Float32Array =>
+    contrasts ? Float32Array.of((row[0] ?? 0) - (row[1] ?? 0)) : row;
   const classify: PoolTexts = async (texts, options, caller) => {
     const { values, tokens } = await runTexts(parts, texts, options, caller);
     const change = (row: Float32Array) => squashed(logitsOf(row), options.activates === false ? "none" : squash);
@@ -181,7 +184,8 @@ function embedder(parts: PoolerParts): TextPooler {
       const { dimensions = width, activates = pooling.activates } = options;
       if (dimensions > width) throw new Refusal(`This model's vectors have only ${width} dimensions.`, ["dimensions"]);
       const { values, tokens } = await runTexts(parts, texts, options, caller);
-      const change = (row: Float32Array) => (activates ? normalised(row.subarray(0, dimensions)) : row.subarray(0, dimensions));
+      const change = (row: Float32Array) =>
+        activates ? normalised(row.subarray(0, dimensions)) : row.subarray(0, dimensions);
       return { values: values.map((rows) => mapRows(rows, width, change)), tokens };
     },
     async score(pairs, options, caller) {

@@ -15,7 +15,7 @@ export interface PieceTrie {
 
 export interface UnigramTables {
   readonly trie: PieceTrie;
-  readonly scores: Float32Array;
+  readonly scores: Float64Array;
   readonly unknown: number;
   readonly characterMap: Uint8Array;
   /** `split`: white space only parts words. `collapse`: a run of spaces is one. `keep`: each space counts. */
@@ -54,6 +54,15 @@ function buildTrie(pieces: readonly string[]): PieceTrie {
   return trie;
 }
 
+/**
+ * The library reads a score from JSON by rounding its digits and then dividing, which can be off in the last bit.
+ * That bit decides between cuts that would tie, as in a run of one character.
+ */
+function asParsed(score: number): number {
+  const [whole = "", fraction = ""] = String(score).split(".");
+  return fraction.includes("e") ? score : Number(whole + fraction) / Number(`1e${fraction.length}`);
+}
+
 /** Only normal tokens are pieces, so no text can come out as a marker. The defaults are libllama's. */
 export function readUnigramTables(path: string, { attributes }: TokenTable): UnigramTables {
   const { metadata } = readGgufHeader(path, (key) => /\.ggml\.(tokens|scores|precompiled_charsmap)$/.test(key));
@@ -61,7 +70,7 @@ export function readUnigramTables(path: string, { attributes }: TokenTable): Uni
   const spellings = get("tokens") as readonly string[];
   return {
     trie: buildTrie(spellings.map((piece, token) => ((attributes[token] ?? 0) & Attribute.normal ? piece : ""))),
-    scores: Float32Array.from((get("scores") ?? []) as readonly number[]),
+    scores: Float64Array.from((get("scores") ?? []) as readonly number[], asParsed),
     unknown: Number(get("unknown_token_id") ?? 2),
     characterMap: Uint8Array.from((get("precompiled_charsmap") ?? []) as readonly number[]),
     spaces: String(metadata.get(POOLING_KEYS.spaces) ?? (get("remove_extra_whitespaces") ? "split" : "keep")),

@@ -16,7 +16,10 @@ export interface Module {
 export function readModules(folder: string): Module[] {
   const path = join(folder, "modules.json");
   const modules = existsSync(path) ? parseJsonFields(`{"modules": ${readText(path)}}`, path).sections("modules") : [];
-  return modules.map((each) => ({ kind: each.string("type")?.split(".").at(-1) ?? "", path: each.string("path") ?? "" }));
+  return modules.map((each) => ({
+    kind: each.string("type")?.split(".").at(-1) ?? "",
+    path: each.string("path") ?? "",
+  }));
 }
 
 export const WORD_LIST = "vocab.txt";
@@ -71,5 +74,8 @@ export function withDeclared(pooling: Pooling, folder: string, overrides: JsonOb
   const prompts = Object.entries(settings.section("prompts").json).map(([name, text]) => [name, String(text ?? "")]);
   const path = readModules(folder).find(({ kind }) => kind === "Pooling")?.path;
   const pooled = !path || readJsonFields(join(folder, path, "config.json")).flag("include_prompt") !== false;
-  return { ...pooling, prefixes: { named: Object.fromEntries(prompts), usual: settings.string("default_prompt_name"), pooled } };
+  return {
+    ...pooling,
+    prefixes: { named: Object.fromEntries(prompts), usual: settings.string("default_prompt_name"), pooled },
+  };
 }

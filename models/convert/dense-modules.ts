@@ -31,7 +31,8 @@ export interface Projection {
 
 function readDense(folder: string): Dense {
   const [path, weights] = [join(folder, "config.json"), join(folder, "model.safetensors")];
-  if (!existsSync(path)) throw new SetupError(`${path} is missing, though modules.json lists its Dense module. Download it.`);
+  if (!existsSync(path))
+    throw new SetupError(`${path} is missing, though modules.json lists its Dense module. Download it.`);
   if (!existsSync(weights)) {
     throw new SetupError(
       `${weights} is missing. Download it, or if there is only a pytorch_model.bin, write the model again with ` +
@@ -79,7 +80,9 @@ export function mapDense(folders: readonly string[], ggufName: string): Projecti
   }
   const arePlain = layers.every(({ hasBias, activation }) => !hasBias && activation === "identity");
   if (ggufName !== "gemma-embedding" || !second || layers.length > 2 || !arePlain || second.outputs !== first.inputs) {
-    throw new Unsupported("the engine has one Dense module after a BERT, RoBERTa or ModernBERT, and EmbeddingGemma's two");
+    throw new Unsupported(
+      "the engine has one Dense module after a BERT, RoBERTa or ModernBERT, and EmbeddingGemma's two",
+    );
   }
   const sizes = [first, second].flatMap(({ inputs, outputs }, at) => [
     [`${ggufName}.dense_${at + 2}_feat_in`, { u32: inputs }],

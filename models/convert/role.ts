@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { activations, type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
+import { readConfig } from "../checkpoint/config.ts";
 import { readLabels, readModules, squashOf } from "../checkpoint/modules.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import { type JsonFields, readJsonFields } from "../files/json-fields.ts";
@@ -107,8 +108,12 @@ function readMode(path: string): PoolingMode {
 function answerTokens(folder: string, config: JsonFields): readonly [no: number, yes: number] | undefined {
   const words = config.list("classifier_from_token");
   if (!words) {
-    if (!config.flag("is_original_qwen3_reranker") || readLabels(config).length === 1) return undefined;
-    throw new SetupError('Qwen3-Reranker also needs "classifier_from_token": ["no", "yes"] in --hf-overrides.');
+    const isLanguageModel = /ForCausalLM/.test(`${readConfig(folder, {}).list("architectures")}`);
+    if (!isLanguageModel || readLabels(config).length === 1) return undefined;
+    throw new SetupError(
+      "This checkpoint is a language model, with no classifier of its own. For Qwen3-Reranker, add " +
+        '"classifier_from_token": ["no", "yes"] and "is_original_qwen3_reranker": true to --hf-overrides.',
+    );
   }
   const vocabulary = readJsonFields(join(folder, "tokenizer.json")).section("model").section("vocab");
   const [no, yes, ...more] = words.map((word) => vocabulary.number(String(word)));

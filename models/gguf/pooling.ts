@@ -20,12 +20,11 @@ function readHead(header: GgufHeader, mode: PoolingMode): HeadStep[] {
   const linear = (tensor: string): HeadStep[] => (has(tensor) ? [{ operation: "linear", tensor }] : []);
   const named = metadata.get(POOLING_KEYS.activation);
   const declared = activations.filter((name) => name === named).map((operation) => ({ operation }));
-  if (mode !== "rank") {
-    return named ? [...linear("cls.output"), ...declared] : [...linear("dense_2"), ...linear("dense_3")];
-  }
+  // EmbeddingGemma's dense layers are in libllama's graph.
+  if (mode !== "rank") return named ? [...linear("cls.output"), ...declared] : [];
   if (!has("cls")) return linear("cls.output");
   // DistilBERT is the one BERT with no segment embeddings.
-  const isDistilled = architecture === "bert" && metadata.get("tokenizer.ggml.model") === "bert" && !has("token_types");
+  const isDistilled = architecture === "bert" && !has("token_types");
   const usual = architecture === "modern-bert" ? "gelu" : isDistilled ? "relu" : "tanh";
   const epsilon = Number(metadata.get(`${architecture}.attention.layer_norm_epsilon`));
   const norm: HeadStep[] = has("cls.norm") ? [{ operation: "norm", tensor: "cls.norm", epsilon }] : [];
@@ -88,7 +87,9 @@ export function readPooling(path: string, header: GgufHeader): Pooling | undefin
   const separator = number("tokenizer.ggml.seperator_token_id") ?? (isWordPiece ? 102 : undefined);
   const eos = number("tokenizer.ggml.add_eos_token") ? number("tokenizer.ggml.eos_token_id") : undefined;
   // BERT and ModernBERT have one token between a pair's texts, and RoBERTa two.
-  const between = (isWordPiece || isModern ? [separator ?? eos] : [eos, separator]).filter((token) => token !== undefined);
+  const between = (isWordPiece || isModern ? [separator ?? eos] : [eos, separator]).filter(
+    (token) => token !== undefined,
+  );
   const prompt = (metadata.get(POOLING_KEYS.prompt) ?? metadata.get("tokenizer.chat_template.rerank"))?.toString();
   return {
     mode,

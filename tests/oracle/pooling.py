@@ -1,6 +1,7 @@
 """Writes small Qwen3 embedders and rerankers, and what Transformers makes of them and of real models.
 
-Usage: pooling.py FOLDER [EMBEDDER RERANKER]. The answers go to FOLDER/expected.json.
+Usage: pooling.py FOLDER ENCODERS [EMBEDDER RERANKER]. ENCODERS are names for encoders.py, with commas.
+The answers go to FOLDER/expected.json.
 """
 
 import json
@@ -11,6 +12,7 @@ import torch
 import transformers as tf
 from tokenizers import processors
 
+from encoders import encoder_answers
 from texts import PROSE, TEXTS
 from vocabularies import make_tokenizer
 
@@ -66,11 +68,12 @@ def real_reranker(name):
 
 
 @torch.no_grad()
-def main(folder, *real):
+def main(folder, encoders, *real):
     torch.manual_seed(0)
     root = Path(folder)
     answers = {make.__name__: make(root / make.__name__) for make in (qwen3_embedder, qwen3_classifier)}
     answers |= {name: answer(name) for name, answer in zip(real, (real_embedder, real_reranker))}
+    answers |= {name: encoder_answers(name, root) for name in encoders.split(",")}
     (root / "expected.json").write_text(json.dumps(answers))
 
 

@@ -29,6 +29,7 @@ SWEEPS = {
     "pairs/qwen2": "a\u0345{}\u0334",
     "pairs/nfkc": "{}\u0301",
     "hub/sentence-transformers/all-MiniLM-L6-v2": "a{}b ",
+    "unigram/split": "e\u0301{} {}\u0301 {}e\u0301",
     "hub/google-bert/bert-base-multilingual-cased": "a{}b ",
 }
 
@@ -85,10 +86,26 @@ def published(kind):
     return ranked(kind, [line.split()[0] for line in lines])
 
 
+def unigram(kind):
+    """XLM-R's vocabulary, with each of the ways in which its descendants treat white space."""
+    tokenizer = Tokenizer.from_file(hf_hub_download("FacebookAI/xlm-roberta-base", "tokenizer.json"))
+    steps = {
+        "keep": [],
+        "collapse": [normalizers.Replace(Regex(" {2,}"), " ")],
+        "trim": [normalizers.Strip(left=False), normalizers.Replace(Regex(" {2,}"), "▁")],
+    }
+    if kind != "split":
+        tokenizer.normalizer = normalizers.Sequence([tokenizer.normalizer, *steps[kind]])
+        tokenizer.pre_tokenizer = pre.Metaspace()
+    return tokenizer
+
+
 def load(name):
     source, kind = name.split("/", 1)
     if source == "hub":
         return Tokenizer.from_file(hf_hub_download(kind, "tokenizer.json"))
+    if source == "unigram":
+        return unigram(kind)
     if source == "trained":
         return make_tokenizer(kind).backend_tokenizer
     return pairs(kind) if source == "pairs" else published(kind)

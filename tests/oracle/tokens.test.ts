@@ -27,13 +27,15 @@ function needsPackages() {
 }
 
 const skip = needsPython();
+// Where one model can be had from the hub, so can the others.
+const skipHub = skip || (await needsSmolLM());
 const SOURCES = {
   pairs: { skip, kinds: ["gpt2", "smollm", "llama3", "dbrx", "qwen2", "qwen3.5", "tekken", "o200k", "nfkc"] },
   trained: { skip, kinds: ["llama2", "mistral", "metaspace", "gemma"] },
   published: { skip: skip || needsPackages(), kinds: ["tekken", "o200k", "llama3", "mistral"] },
+  unigram: { skip: skipHub, kinds: EFFORT > 1 ? ["collapse", "split", "trim", "keep"] : ["collapse"] },
   hub: {
-    // Where one model can be had from the hub, so can the others.
-    skip: skip || (await needsSmolLM()),
+    skip: skipHub,
     kinds: [
       SMOLLM,
       "openai-community/gpt2",

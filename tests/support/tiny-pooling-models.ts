@@ -48,7 +48,7 @@ export function writeTinyBert(folder, { scores = false, config = {} } = {}) {
     "embeddings.word_embeddings.weight": matrix([PIECES.length, WIDTH], 2),
     "embeddings.position_embeddings.weight": matrix([POSITIONS, WIDTH]),
     "embeddings.token_type_embeddings.weight": matrix([2, WIDTH]),
-    ...(scores && dense("classifier", 1, WIDTH, 3)),
+    ...(scores && dense("classifier", Object.keys(config.id2label ?? [0]).length, WIDTH, 3)),
   });
   writeJson(folder, "config.json", {
     architectures: [scores ? "BertForSequenceClassification" : "BertModel"],

@@ -40,7 +40,7 @@ struct Step {
     Operation operation;
     // A linear step's are transposed, so that its inner loop needs no reordering to be vectorised.
     std::vector<float> weights, bias;
-    float epsilon;
+    double epsilon;
 
     void apply(std::vector<float> &values) const {
         if (operation == Operation::linear) return project(values);
@@ -165,7 +165,7 @@ PL_EXPORT Pooler *pl_pooler_new(llama_model *model, bool streams, int32_t cells,
 }
 
 // Adds a step to the head. A linear one and a norm have their weights in the tensors `name`.weight and `name`.bias.
-PL_EXPORT bool pl_pooler_add_step(Pooler *pooler, Operation operation, const char *name, float epsilon) {
+PL_EXPORT bool pl_pooler_add_step(Pooler *pooler, Operation operation, const char *name, double epsilon) {
     return pl::guarded(false, [&] {
         Step step{operation, {}, {}, epsilon};
         if (operation == Operation::linear || operation == Operation::norm) {

@@ -100,7 +100,12 @@ export const distilbert: Architecture = {
   },
 };
 
-const NAMES = { width: "hidden_size", inner: "intermediate_size", layers: "num_hidden_layers", heads: "num_attention_heads" };
+const NAMES = {
+  width: "hidden_size",
+  inner: "intermediate_size",
+  layers: "num_hidden_layers",
+  heads: "num_attention_heads",
+};
 
 function describeBert(config: JsonFields, role: Role, variant: Variant, names = NAMES): ModelMapping {
   requireSetting(config, "hidden_act", "gelu");
@@ -128,7 +133,10 @@ function describeBert(config: JsonFields, role: Role, variant: Variant, names = 
       const head = (): Tensors => {
         if (role.kind !== "score") return projectionOf(role);
         if (role.perToken) return linear("cls.output", weights.under("classifier"));
-        return { ...linear("cls", weights.under(classifier[0])), ...linear("cls.output", weights.under(classifier[1])) };
+        return {
+          ...linear("cls", weights.under(classifier[0])),
+          ...linear("cls.output", weights.under(classifier[1])),
+        };
       };
       return Object.assign(
         {

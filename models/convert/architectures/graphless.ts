@@ -4,7 +4,8 @@ import { SetupError } from "../../../common/setup-error.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 
 const TO_EMBED = "To embed, serve sentence-transformers/all-distilroberta-v1 or all-MiniLM-L12-v2";
-const TO_CLASSIFY = "To rerank or classify, serve a BERT, RoBERTa or ModernBERT, such as cross-encoder/ms-marco-MiniLM-L6-v2";
+const TO_CLASSIFY =
+  "To rerank or classify, serve a BERT, RoBERTa or ModernBERT, such as cross-encoder/ms-marco-MiniLM-L6-v2";
 const TO_WRITE = "To summarise or translate, serve a chat model";
 const PAIRED = "has an encoder and a decoder, and the engine serves no such text model";
 

@@ -1,7 +1,7 @@
 // Converts Nomic's text embedders. Their own configs name sizes as GPT-2 does, and Transformers' as BERT does.
 
-import { range } from "../tensors/tensor.ts";
 import { asF32 } from "../tensors/floats.ts";
+import { range } from "../tensors/tensor.ts";
 import type { Weights } from "../weights/weights.ts";
 import type { Architecture, Tensors } from "./architecture.ts";
 import { linear } from "./parts/blocks.ts";

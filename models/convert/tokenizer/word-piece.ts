@@ -15,7 +15,9 @@ export function readWordList(folder: string): JsonFields {
   if (!/^(Distil)?BertTokenizer(Fast)?$/.test(kind) || config.flag("do_basic_tokenize") === false) {
     throw new Unsupported(`it has no tokenizer.json, and its ${kind} does not split text as BERT's does`);
   }
-  const pieces = readText(path).replace(/\r?\n$/, "").split(/\r?\n/);
+  const pieces = readText(path)
+    .replace(/\r?\n$/, "")
+    .split(/\r?\n/);
   const added = Object.entries(readJsonFields(join(folder, "added_tokens.json")).json);
   const specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"].filter((content) => pieces.includes(content));
   const json = {

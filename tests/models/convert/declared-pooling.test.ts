@@ -1,9 +1,10 @@
 // How a checkpoint's pooling is converted, and read back from a GGUF.
 
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { withDeclared } from "../../../models/checkpoint/modules.ts";
 import { convert, planConversion } from "../../../models/convert/convert.ts";
 import { describeGguf } from "../../../models/gguf/describe.ts";
 import { readPooling } from "../../../models/gguf/pooling.ts";
@@ -43,7 +44,37 @@ test("what the engine would compute differently is refused", () => {
   declarePooling(folder, { pooling_mode: "mean" }, ["Dense"]);
   refuses(folder, /Dense module/);
   refuses(bert({ config: { hidden_act: "relu" } }), /hidden_act/);
-  refuses(bert({ scores: true, config: { id2label: { 0: "a", 1: "b", 2: "c" } } }), /3 labels/);
+  for (const name of ["MPNetForMaskedLM", "BartForSequenceClassification", "DebertaV2Model", "T5EncoderModel"]) {
+    refuses(bert({ config: { architectures: [name] } }), /even as a GGUF.* serve /);
+  }
+});
+
+test("a checkpoint with only vocab.txt has the tokenizer that tokenizer.json would give", () => {
+  const folder = bert();
+  const whole = planConversion(folder, {}).metadata;
+  const pieces = Object.keys(JSON.parse(readFileSync(join(folder, "tokenizer.json"), "utf8")).model.vocab);
+  rmSync(join(folder, "tokenizer.json"));
+  for (const [mark, newline] of [
+    ["", "\n"],
+    ["\ufeff", "\r\n"],
+  ]) {
+    writeFileSync(join(folder, "vocab.txt"), mark + pieces.join(newline) + newline);
+    assert.deepEqual(planConversion(folder, {}).metadata, whole);
+  }
+});
+
+test("a classifier's labels and activation are chosen as in vLLM", async () => {
+  const classesOf = async (config) => {
+    const folder = bert({ scores: true, config });
+    await poolingOf(folder);
+    const { labels, squash } = withDeclared(describeGguf(join(folder, "model.gguf")).model.pooling, folder, {}).classes;
+    return [`${labels}`, squash];
+  };
+  const [one, two] = [{ id2label: { 0: "fit" } }, { id2label: { 0: "no", 1: "yes" } }];
+  assert.deepEqual(await classesOf(one), ["fit", "sigmoid"]);
+  assert.deepEqual(await classesOf({ ...one, problem_type: "regression" }), ["fit", "none"]);
+  assert.deepEqual(await classesOf(two), ["no,yes", "softmax"]);
+  assert.deepEqual(await classesOf({ ...two, problem_type: "multi_label_classification" }), ["no,yes", "sigmoid"]);
 });
 
 test("a snapshot that Transformers fetched without its pooling files is not taken as complete", () => {
@@ -70,4 +101,21 @@ test("llama.cpp's files are read by their own keys", () => {
   const head = { "cls.output.weight": [64] };
   assert.deepEqual(read("bert", encoder, { ...head, "cls.weight": [64, 64] }).separator, [102]);
   assert.throws(() => read("bert", encoder, head), /without BERT's pooler/);
+
+  const steps = ({ head }) => head.map(({ operation, tensor }) => tensor ?? operation).join();
+  const both = { ...head, "cls.weight": [64, 64] };
+  assert.equal(steps(read("bert", encoder, both)), "cls,relu,cls.output");
+  const pair = { ...closed, "tokenizer.ggml.seperator_token_id": 9 };
+  const xlmr = read(
+    "bert",
+    { ...encoder, ...pair, "tokenizer.ggml.model": "t5" },
+    { ...both, "token_types.weight": [64] },
+  );
+  assert.deepEqual([steps(xlmr), xlmr.separator, xlmr.segments], ["cls,tanh,cls.output", [9, 9], false]);
+  const modern = read(
+    "modern-bert",
+    { "modern-bert.attention.causal": false, ...pair },
+    { ...both, "cls.norm.weight": [64] },
+  );
+  assert.deepEqual([steps(modern), modern.reads, modern.separator], ["cls,gelu,cls.norm,cls.output", "mean", [9]]);
 });
