@@ -64,7 +64,9 @@ export class GgufVocabulary implements Vocabulary {
     this.metaspace = this.model.metadata("plumbline.tokenizer.space_prefix");
     this.markers = new Set(shared.markers.values());
     this.ends = tokensWith(table, Attribute.ends);
-    this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer");
+    // llama.cpp's files name no normaliser, but this name stands for ModernBERT's whole tokenizer.
+    const implied = this.model.metadata("tokenizer.ggml.pre") === "modern-bert" ? "NFC" : undefined;
+    this.normalForm = this.model.metadata("plumbline.tokenizer.normalizer") ?? implied;
     this.wordPattern = markerPattern([...shared.words.keys()]);
     this.isWordPiece = isWordPiece(this.model);
     this.unigram = shared.unigram && new Unigram(shared.unigram);

@@ -106,7 +106,10 @@ test("an encoder: each kernel takes its nodes, and the embeddings are ggml's", S
   const path = await converted(writeTinyBert(file("bert")));
   const inputs = [3, 40, 11].map((length) => [CLS, ...Array.from({ length }, (_, at) => 5 + ((at * 7) % 52)), SEP]);
   const { uses, on, off } = onAndOff((threads) => {
-    const { pooler } = loadPooler({ path, device: "cpu", gpus: 1, threads }, { mode: "mean", streams: false });
+    const { pooler } = loadPooler(
+      { path, device: "cpu", gpus: 1, threads },
+      { reads: "mean", head: [], streams: false },
+    );
     const stretches = inputs.map((tokens, slot) => ({ tokens, slot, start: 0, end: tokens.length }));
     return () => pooler.run(stretches).map((vector) => [...vector]);
   });

@@ -124,6 +124,7 @@ for (const [name, check] of Object.entries(CHECKS)) {
       await check(server, name, cases);
     } finally {
       await server.stop();
+      rmSync(join(root, "cache"), { recursive: true, force: true });
     }
   });
 }
