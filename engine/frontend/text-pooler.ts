@@ -92,6 +92,10 @@ function* portionsOf<Item>(items: readonly Item[]): Generator<[portion: Item[], 
   }
 }
 
+function tokenCount(inputs: readonly PoolingInput[]): number {
+  return inputs.reduce((sum, input) => sum + input.tokens.length, 0);
+}
+
 /** The metrics count a portion as one sequence, whose first token is its whole answer. */
 async function run<Item>(
   { client, metrics, format }: PoolerParts,
@@ -105,13 +109,7 @@ async function run<Item>(
   let tokens = 0;
   for (const [portion, first] of portionsOf(items)) {
     const inputs = (await write(portion, first)).map((input) => ({ ...input, perToken, origin }));
-    const count = inputs.reduce((sum, input) => sum + input.tokens.length, 0);
-    const most = Math.floor(MOST_TOKEN_VALUES / format.pooling.width);
-    if (perToken && tokens + count > most) {
-      throw new Refusal(`One request can have results for ${most} tokens of this model. Send fewer inputs.`, [
-        "inputs",
-      ]);
-    }
+    const count = tokenCount(inputs);
     const held = count * (TOKEN_BYTES + (perToken ? 8 * format.pooling.width : 0));
     caller.prepared();
     caller.hold(held);
@@ -142,10 +140,19 @@ function checkArguments({ pooling, template }: InputFormat, templateArguments: J
   throw new Refusal(`This model has no prompt with a place for it. ${advice}`, ["templateArguments", idle]);
 }
 
-function runTexts(parts: PoolerParts, ...[texts, options, caller]: Parameters<PoolTexts>): ReturnType<PoolTexts> {
+async function runTexts(parts: PoolerParts, ...[texts, options, caller]: Parameters<PoolTexts>): ReturnType<PoolTexts> {
   const write = (portion: (typeof texts)[number][], first: number): Promise<PoolingInput[]> =>
     parts.processor.run("writeInputs", [parts.format, portion, options, first], caller);
-  return run(parts, texts, caller, write, options.perToken);
+  if (!options.perToken) return run(parts, texts, caller, write);
+  // All are tokenised first, so that a request for too many rows is refused before the model runs.
+  const most = Math.floor(MOST_TOKEN_VALUES / parts.format.pooling.width);
+  const inputs: PoolingInput[] = [];
+  for (const [portion, first] of portionsOf(texts)) {
+    inputs.push(...(await write(portion, first)));
+    if (tokenCount(inputs) <= most) continue;
+    throw new Refusal(`One request can have results for ${most} tokens of this model. Send fewer inputs.`, ["inputs"]);
+  }
+  return run(parts, inputs, caller, async (portion) => portion, true);
 }
 
 /** One with a single label is also a reranker. */

@@ -8,10 +8,14 @@ const PIECE_CHARACTERS = 65_536;
 const [PLAIN, EXTENDS, PREPENDS, CONTROL] = [1, 2, 3, 4];
 const EXTENDERS = /[\p{Grapheme_Extend}\p{Mc}\p{Emoji_Modifier}\u0e33\u0eb3]|\u200d/u;
 /** The spacing marks that Unicode does not join to the character before them. */
-const LOOSE_MARKS =
-  /[\u102b-\u102c\u1038\u1062-\u1064\u1067-\u106d\u1083\u1087-\u108c\u108f\u109a-\u109c\u1a61\u1a63-\u1a64\uaa7b\uaa7d\u{11720}-\u{11721}]/u;
-const PREPENDERS =
-  /[\u0600-\u0605\u06dd\u070f\u0890-\u0891\u08e2\u0d4e\u{110bd}\u{110cd}\u{111c2}-\u{111c3}\u{113d1}\u{1193f}\u{11941}\u{11a84}-\u{11a89}\u{11d46}\u{11f02}]/u;
+const LOOSE_MARKS = [
+  /[\u102b-\u102c\u1038\u1062-\u1064\u1067-\u106d\u1083\u1087-\u108c\u108f\u109a-\u109c]/u,
+  /[\u1a61\u1a63-\u1a64\uaa7b\uaa7d\u{11720}-\u{11721}]/u,
+];
+const PREPENDERS = [
+  /[\u0600-\u0605\u06dd\u070f\u0890-\u0891\u08e2\u0d4e\u{110bd}\u{110cd}]/u,
+  /[\u{111c2}-\u{111c3}\u{113d1}\u{1193f}\u{11941}\u{11a84}-\u{11a89}\u{11d46}\u{11f02}]/u,
+];
 const CONTROLS = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u2065\ufff0-\ufff8\u{e0000}-\u{e0fff}]/u;
 
 const roles = new Uint8Array(0x110000);
@@ -20,9 +24,10 @@ function roleOf(point: number): number {
   const known = roles[point];
   if (known) return known;
   const character = String.fromCodePoint(point);
+  const isIn = (sets: readonly RegExp[]): boolean => sets.some((set) => set.test(character));
   let role = CONTROLS.test(character) ? CONTROL : PLAIN;
-  if (EXTENDERS.test(character) && !LOOSE_MARKS.test(character)) role = EXTENDS;
-  else if (PREPENDERS.test(character)) role = PREPENDS;
+  if (EXTENDERS.test(character) && !isIn(LOOSE_MARKS)) role = EXTENDS;
+  else if (isIn(PREPENDERS)) role = PREPENDS;
   roles[point] = role;
   return role;
 }
