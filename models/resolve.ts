@@ -16,11 +16,12 @@ import { cachedSnapshot, recordRevision, type Snapshot } from "./hub/snapshot.ts
 import { localSource } from "./local-source.ts";
 import type { ModelFile } from "./metadata/model-file.ts";
 import { type ModelName, parseModelName } from "./model-name.ts";
+import { conversionFor, storedConversion } from "./prepare-head.ts";
 import { checkpointVision, ggufVision, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning, parseQuantization } from "./quantization.ts";
 import { ggufWarnings, recipeFor, wideFp8Notes } from "./recipe.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
-import { type Conversion, findConversion } from "./store/conversions.ts";
+import { type Conversion, findConversion, type Recipe } from "./store/conversions.ts";
 
 export interface ResolveOptions {
   /** A branch, tag or commit on the hub. */
@@ -35,6 +36,8 @@ export interface ResolveOptions {
   readonly refresh?: boolean;
   /** Fetches and converts no vision tower, and leaves out one that is there. */
   readonly textOnly?: boolean;
+  /** Keeps the checkpoint's MTP head, if it has one. That is another conversion. */
+  readonly withHead?: boolean;
   log(line: string): void;
 }
 
@@ -46,6 +49,7 @@ export function wantedBy(options: ResolveOptions): PrepareOptions {
     overrides: options.hfOverrides ?? {},
     quantization: parseQuantization(options.quantization),
     textOnly: options.textOnly ?? false,
+    withHead: options.withHead,
     needsTower: options.refresh ?? false,
     log: (line) => options.log(line),
   };
@@ -78,7 +82,7 @@ async function resolveFromHub(
 ): Promise<ModelFile> {
   const revision = revisionOf(options);
   const snapshot = options.refresh && !isOffline() ? undefined : cachedSnapshot(repository, revision);
-  const isConverted = (source: Source): boolean => findConversion(recipeFor(source, wanted)) !== undefined;
+  const isConverted = (source: Source): boolean => storedConversion(recipeFor(source, wanted)) !== undefined;
   const cached = snapshot && cachedSource(snapshot, quant, isConverted);
   if (cached) {
     const isWhole = cached.kind === "gguf" || hasSmallFiles(snapshot, cached, isConverted(cached), wanted);
@@ -150,7 +154,7 @@ function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
 }
 
 async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<ModelFile> {
-  const conversion = findConversion(recipeFor(source, wanted)) ?? (await convertCheckpoint(source, wanted));
+  const conversion = await conversionFor(source, recipeFor(source, wanted), wanted, convertCheckpoint);
   const { path, method, pools, hears } = conversion;
   const notes = conversion.notes.filter((note) => note !== OUTDATED_NOTE);
   notes.push(...wideFp8Notes(source, wanted, conversion), ...methodWarning(wanted.quantization, method));
@@ -163,11 +167,15 @@ async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOption
   return { ...model, chatTemplate: readProcessorTemplate(source.folder), ...(vision && { vision }) };
 }
 
-async function convertCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<Conversion> {
+async function convertCheckpoint(
+  source: CheckpointSource,
+  recipe: Recipe,
+  wanted: PrepareOptions,
+): Promise<Conversion> {
   const converter = await import("./convert/make-model.ts");
   const tower = wantsTower(source, wanted) ? await towerWork(source, wanted) : undefined;
   const towerFiles = typeof tower === "object" ? tower.files : [];
-  return converter.convertCheckpoint(source, recipeFor(source, wanted), towerFiles, wanted.log);
+  return converter.convertCheckpoint(source, recipe, towerFiles, wanted.log);
 }
 
 async function prepareGguf(source: GgufSource, wanted: PrepareOptions): Promise<ModelFile> {

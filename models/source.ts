@@ -38,6 +38,7 @@ export interface PrepareOptions {
   readonly overrides: JsonObject;
   readonly quantization: Quantization;
   readonly textOnly: boolean;
+  readonly withHead?: boolean;
   /** Whether a tower that the disk refuses is an error. A server would rather start without it. */
   readonly needsTower: boolean;
   readonly log: Log;

@@ -22,9 +22,11 @@ Lists the models that Plumbline has downloaded or converted, and the disk space 
 
 ${describeFlags(flags)}`;
 
-function describeCopy({ bytes, source, revision, quantization, overrides }: Converted): string {
+function describeCopy({ bytes, source, revision, quantization, overrides, head }: Converted): string {
   const commit = !source.startsWith("/") && isCommit(revision.slice(0, 40)) && revision.slice(0, 7);
-  const traits = [commit, quantization, Object.keys(overrides).length > 0 && "--hf-overrides"].filter(Boolean);
+  const traits = [commit, quantization, head && "mtp", Object.keys(overrides).length > 0 && "--hf-overrides"].filter(
+    Boolean,
+  );
   return formatBytes(bytes) + (traits.length > 0 ? ` (${traits.join(" ")})` : "");
 }
 

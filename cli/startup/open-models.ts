@@ -67,6 +67,7 @@ async function fetchModel({ source, values }: ModelPlan): Promise<FetchedModel> 
     token,
     cache,
     textOnly: !!textOnly,
+    withHead: values["speculative-config"]?.speculation?.head,
     log,
   });
   const vision =

@@ -50,7 +50,7 @@ export const DEFAULTS_FILES: readonly string[] = [
 /** The small files that say how images are prepared. */
 export const PROCESSOR_FILES: readonly string[] = ["preprocessor_config.json", "processor_config.json"];
 
-const WRAPPERS = /^(model\.|language_model\.|text_model\.|bert\.)+/;
+const WRAPPERS = /^(model\.|language_model\.|text_model\.|backbone\.|bert\.)+/;
 const TOWER = /^((visual|vision_tower|vision_model)\.)+/;
 const PROJECTOR = /^(multi_modal_projector|connector|embed_vision|vision_embedder)\./;
 /** Audio towers, and heads for multi-token or masked prediction. */

@@ -31,6 +31,8 @@ export interface ConversionPlan {
   readonly pools: boolean;
   readonly hears: true | undefined;
   readonly precision: Precision;
+  /** Which of the checkpoint's tensors it takes, if not those of `textName`. */
+  readonly nameOf?: (tensor: string) => string | undefined;
   readonly metadata: Metadata;
   /** What the operator should know about the result, at every start. */
   readonly notes: readonly string[];
@@ -111,7 +113,7 @@ export function mapWeights(
   reading: Reading,
 ): { tensors: GgufTensor[]; notes: string[] } {
   const { blockShape, integers } = plan.precision;
-  const { weights, unread } = openWeights(shards, blockShape, undefined, { ...reading, integers });
+  const { weights, unread } = openWeights(shards, blockShape, plan.nameOf, { ...reading, integers });
   const named = plan.model.tensors(weights);
   const { tensors, widened } = fitToEngine(named, plan.architecture);
   // A checkpoint may hold more layers than its config uses, such as a prediction head stored as a last layer.

@@ -21,6 +21,7 @@ import {
   storeConversion,
 } from "../store/conversions.ts";
 import { type ConversionPlan, convert, planConversion } from "./convert.ts";
+import { planWithHead } from "./head.ts";
 
 /**
  * Converts a checkpoint into the cache. What its small files can reveal is refused before the weights are fetched.
@@ -32,7 +33,8 @@ export async function convertCheckpoint(
   towerFiles: readonly string[],
   log: Log,
 ): Promise<Conversion> {
-  const plan = planConversion(source.folder, recipe.overrides);
+  const usual = planConversion(source.folder, recipe.overrides);
+  const plan = recipe.head ? planWithHead(usual) : usual;
   const { pools, hears, precision } = plan;
   const { quantization, unquantized, widensFp8 } = stepsOf(plan, recipe);
   const findings = {
@@ -48,7 +50,7 @@ export async function convertCheckpoint(
     const copy = quantization ? [{ path, bytes, purpose: "its quantised copy" }] : [];
     return [{ path, bytes: stored * growth(precision, widensFp8), purpose: "the converted model" }, ...copy];
   };
-  const files = unquantized ? [] : weightFiles(source.folder, source.has);
+  const files = unquantized ? [] : weightFiles(source.folder, source.has, plan.nameOf);
   if (!unquantized) await source.fetch([...new Set([...files, ...towerFiles])], room);
   return storeConversion(recipe, log, async (target, abandon) => {
     // Not around quantising, which blocks: a handler would hold Ctrl-C up until it was done.

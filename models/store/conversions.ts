@@ -26,6 +26,8 @@ export interface Recipe {
   readonly revision: string;
   readonly overrides: JsonObject;
   readonly quantization: string | null;
+  /** Set if the checkpoint's MTP head is kept. */
+  readonly head?: true;
 }
 
 /** What the conversion found out, stored so that later starts can log it. */
@@ -52,8 +54,15 @@ export function conversionsFolder(): string {
   return join(cacheFolder(), "models");
 }
 
-function folderFor({ source, revision, overrides, quantization }: Recipe): string {
-  const recipe = JSON.stringify([CONVERTER_VERSION, source, revision, overrides, quantization]);
+function folderFor({ source, revision, overrides, quantization, head }: Recipe): string {
+  const recipe = JSON.stringify([
+    CONVERTER_VERSION,
+    source,
+    revision,
+    overrides,
+    quantization,
+    ...(head ? ["head"] : []),
+  ]);
   const key = createHash("sha256").update(recipe).digest("hex").slice(0, 16);
   const name = basename(source).replace(/[^\w.-]/g, "_");
   return join(conversionsFolder(), `${name.slice(0, 80)}-${key}`);

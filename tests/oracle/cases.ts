@@ -1,6 +1,7 @@
 // The combinations of architecture, precision and tokenizer that are compared with Transformers.
 
 import { EFFORT } from "../support/fuzz.ts";
+import { MIXTURES, MORE_MIXTURES } from "./mixtures.ts";
 
 const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
 /** With config.json spelled as in the publisher's repositories. */
@@ -26,16 +27,17 @@ const TABLE = [
   ["qwen3", "mxfp4-compressed", "qwen2"],
   ["qwen3-moe", "f32", "qwen2", { sharded: true }],
   ["qwen3-moe", "nvfp4-modelopt", "qwen2"],
-  ["qwen3-next", "f32", "qwen2"],
+  ["qwen3-next", "f32", "qwen2", { head: true }],
   ["qwen3-next", "nvfp4", "qwen2"],
-  ["qwen3.6", "f32", "qwen3.5"],
+  ["qwen3.6", "f32", "qwen3.5", { head: true }],
   ["qwen3.6-wrapped", "f32", "qwen3.5", { overrides: { text_config: { rope_parameters: YARN } } }],
   ["qwen3.6-wrapped", "nvfp4", "qwen3.5"],
-  ["qwen3.6-moe", "f32", "qwen3.5"],
+  ["qwen3.6-moe", "f32", "qwen3.5", { head: true }],
   ["qwen3.6-moe-wrapped", "bf16", "qwen3.5", { sharded: true }],
   ["qwen3.6-moe-wrapped", "nvfp4-redhat", "qwen3.5"],
   ["qwen3.6-moe-wrapped", "mixed-nvidia", "qwen3.5"],
   ["qwen3.6-moe-wrapped", "fp8-block", "qwen3.5"],
+  ...MIXTURES,
   ["gpt-oss", "f32", "o200k"],
   ["gpt-oss", "mxfp4", "o200k"],
   ["gemma3", "f32", "gemma"],
@@ -59,6 +61,7 @@ const MORE = [
   ["gemma4-moe", "nvfp4-modelopt", "gemma"],
   ["gemma4-edge", "f32", "gemma"],
   ["gemma4-edge", "nvfp4", "gemma"],
+  ...MORE_MIXTURES,
   ["idefics3", "f32", "gpt2"],
   ["qwen3-vl", "f32", "qwen2"],
   ["qwen3-vl", "nvfp4", "qwen2"],

@@ -14,13 +14,16 @@ import torch
 import transformers as tf
 from safetensors.torch import load_file, save_file
 
-from architectures import ARCHITECTURES, random_model
+from architectures import ARCHITECTURES, random_model, randomised
+from heads import add_head
 from llama_kin import LLAMA_KIN, as_published
+from mixtures import MIXTURES
 from precisions import quantise
 from texts import PROSE, TEXTS
 from vocabularies import make_tokenizer
 
 ARCHITECTURES.update(LLAMA_KIN)
+ARCHITECTURES.update(MIXTURES)
 FLOATS = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -102,6 +105,8 @@ def random_case(folder, case):
     assert not report["missing_keys"], report
     prompt = torch.randint(5, 900, (160,)).tolist()
     expected = {"prompt": prompt, "logprobs": logprobs(reference, prompt)}
+    if case.get("head"):
+        expected |= add_head(folder, reference, prompt, randomised, one_by_one)
 
     if precision not in FLOATS:
         save_file(stored, weights)

@@ -13,6 +13,7 @@ import { needsPython, python } from "../support/needs.ts";
 import { startServer } from "../support/server.ts";
 import { needsSmolLM, SMOLLM } from "../support/smollm.ts";
 import { CASES } from "./cases.ts";
+import { checkHead } from "./heads.ts";
 
 const timeout = 600_000;
 const skip = needsPython();
@@ -91,6 +92,7 @@ async function mistokenised(server, { texts }) {
 for (const { name, precision, overrides, published } of CASES) {
   test(`${name} matches Transformers`, { skip, timeout }, async () => {
     const answer = await expected(name);
+    if (answer.head) await checkHead(join(root, name), name, answer.head);
     const flags = ["--max-model-len", "256", ...(overrides ? ["--hf-overrides", JSON.stringify(overrides)] : [])];
     if (published) flags.push("--enable-prompt-tokens-details");
     const server = await startServer(join(root, name), flags, { PLUMBLINE_CACHE: join(root, "cache") });

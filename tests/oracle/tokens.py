@@ -19,6 +19,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from transformers.tokenization_utils_base import generate_merges
 
 from corpus import awkward_texts, every_character
+from more_patterns import SPLITS, save_as_kimi, with_splits
 from vocabularies import PATTERNS, make_tokenizer
 
 BYTES = bytes_to_unicode()
@@ -32,6 +33,8 @@ SWEEPS = {
     "unigram/split": "e\u0301{} {}\u0301 {}e\u0301",
     "hub/google-bert/bert-base-multilingual-cased": "a{}b ",
 }
+# Only for runs of more than the usual 2,000 texts.
+LONG_SWEEPS = {"pairs/kimi": "a{}A{}1{}.", "pairs/deepseek-v3": "a{}.{}1{}a"}
 
 
 def byte_level(kind, vocab, merges):
@@ -102,6 +105,8 @@ def unigram(kind):
 
 def load(name):
     source, kind = name.split("/", 1)
+    if kind in SPLITS:
+        return with_splits(load(f"{source}/o200k"), kind)
     if source == "hub":
         return Tokenizer.from_file(hf_hub_download(kind, "tokenizer.json"))
     if source == "unigram":
@@ -113,6 +118,7 @@ def load(name):
 
 def main(root, seed, count, names):
     corpus = awkward_texts(seed, count)
+    sweeps = SWEEPS | (LONG_SWEEPS if count > 2000 else {})
     for name in names:
         folder = root / name
         folder.mkdir(parents=True)
@@ -120,7 +126,9 @@ def main(root, seed, count, names):
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        texts = corpus + (every_character(SWEEPS[name]) if name in SWEEPS else [])
+        if name == "published/kimi":
+            save_as_kimi(folder, tokenizer, BYTES)
+        texts = corpus + (every_character(sweeps[name]) if name in sweeps else [])
         tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
         answers = {"size": tokenizer.get_vocab_size(), "texts": texts, "tokens": tokens}
         (folder / "expected.json").write_text(json.dumps(answers))

@@ -30,10 +30,16 @@ const skip = needsPython();
 // Where one model can be had from the hub, so can the others.
 const skipHub = skip || (await needsSmolLM());
 const SOURCES = {
-  pairs: { skip, kinds: ["gpt2", "smollm", "llama3", "dbrx", "qwen2", "qwen3.5", "tekken", "o200k", "nfkc"] },
+  pairs: {
+    skip,
+    kinds: ["gpt2", "smollm", "llama3", "dbrx", "qwen2", "qwen3.5", "tekken", "o200k", "nfkc", "kimi", "deepseek-v3"],
+  },
   trained: { skip, kinds: ["llama2", "mistral", "metaspace", "gemma"] },
-  published: { skip: skip || needsPackages(), kinds: ["tekken", "o200k", "llama3", "mistral"] },
   unigram: { skip: skipHub, kinds: EFFORT > 1 ? ["collapse", "split", "trim", "keep"] : ["collapse"] },
+  published: {
+    skip: skip || needsPackages(),
+    kinds: ["tekken", "o200k", "llama3", "mistral", ...(EFFORT > 1 ? ["kimi"] : [])],
+  },
   hub: {
     skip: skipHub,
     kinds: [

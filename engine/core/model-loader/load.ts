@@ -109,6 +109,7 @@ export function loadModel(
       tokens: Math.min(batch, settings.batchTokens ?? batch),
       rows,
       draft,
+      evenDrafts: model.recurrent,
       wholeTiles: settings.vision?.bidirectional,
     },
     ngrams: draft > 0 ? { shortest, longest: speculation?.longestMatch ?? Math.max(shortest, 32) } : undefined,

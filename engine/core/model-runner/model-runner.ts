@@ -33,12 +33,12 @@ export class ModelRunner {
   prepare(batch: readonly BatchItem<Sequence>[]): Input[] {
     const { context } = this.loaded;
     return batch.map((item) => {
-      const { sequence, slot, start, end, draft } = item;
+      const { sequence, slot, start, end, draft, padding = 0 } = item;
       const { firstLogits } = sequence;
       const input = { item, offset: context.fed, decodes: start >= firstLogits };
       const lag = start - sequence.tiles.positionOf(start);
       let index = start;
-      for (const token of [...sequence.slice(start, end), ...draft]) {
+      for (const token of [...sequence.slice(start, end), ...draft, ...new Array<number>(padding).fill(0)]) {
         context.feed(token, slot, index - lag, index++ >= firstLogits);
       }
       return input;

@@ -2,6 +2,7 @@
 
 import type { CacheEntry } from "../kv-cache/kv-memory.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
+import { withEvenDrafts } from "./even-drafts.ts";
 
 /** The tokens that a tile of an image takes. They are fed as its rows, once it has those, in passes of their own. */
 export interface TileSpan {
@@ -39,6 +40,8 @@ export interface BatchItem<S> {
   readonly start: number;
   readonly end: number;
   readonly draft: readonly number[];
+  /** How many tokens follow the draft only to even the step out. They are always taken back. */
+  readonly padding?: number;
   readonly decoding: boolean;
 }
 
@@ -48,6 +51,8 @@ export interface BatchLimits {
   readonly tokens: number;
   readonly rows: number;
   readonly draft: number;
+  /** Whether a step with drafts must have as many tokens for each sequence. */
+  readonly evenDrafts?: boolean;
   /** Whether a tile must be fed in one pass, however many tokens it has. */
   readonly wholeTiles?: boolean;
 }
@@ -200,7 +205,13 @@ export function fillBatch<S extends Batchable>(
     decoders.map(({ sequence }) => sequence),
     costs,
   );
-  const [extra, expected] = addDrafts(batch, limits.draft, freeCells - (limits.tokens - batch.tokens), cost.token);
+  if (limits.evenDrafts) {
+    const each = Math.floor(Math.min(limits.tokens, limits.rows, freeCells) / batch.items.length);
+    const even = withEvenDrafts(batch.items, Math.min(each, limits.draft + 1), cost);
+    if (even !== undefined) return even;
+  }
+  const longest = limits.evenDrafts ? 0 : limits.draft;
+  const [extra, expected] = addDrafts(batch, longest, freeCells - (limits.tokens - batch.tokens), cost.token);
   if (extra === 0 || expected >= cost.step + extra * cost.token) return batch.items;
   return batch.items.map((item) => ({ ...item, end: item.start + 1, draft: noDraft.tokens }));
 }

@@ -83,9 +83,9 @@ export class CostModel implements Costs {
 
   observe(batch: readonly BatchItem<unknown>[], milliseconds: number): void {
     let [decoders, prefillTokens, extra] = [0, 0, 0];
-    for (const { decoding, start, end, draft } of batch) {
+    for (const { decoding, start, end, draft, padding = 0 } of batch) {
       if (decoding) decoders++;
-      if (decoding) extra += end - start - 1 + draft.length;
+      if (decoding) extra += end - start - 1 + draft.length + padding;
       else prefillTokens += end - start;
     }
     const { plainMs, tokenMs } = this;

@@ -135,11 +135,11 @@ export class Scheduler<S extends Schedulable> {
 
   /** Records a forward pass, once its sequences have sampled their tokens. */
   record(batch: readonly BatchItem<S>[]): void {
-    for (const { sequence, start, end, draft } of batch) {
+    for (const { sequence, start, end, draft, padding = 0 } of batch) {
       const active = this.running.get(sequence);
       if (active === undefined) continue;
       const kept = end + commonPrefix(draft, sequence.tokens, end);
-      this.cache.commit(active.entry, sequence.tokens.slice(start, kept), end - start + draft.length);
+      this.cache.commit(active.entry, sequence.tokens.slice(start, kept), end - start + draft.length + padding);
       this.counters.drafts += Math.sign(draft.length);
       this.counters.draftTokens += draft.length;
       this.counters.acceptedTokens += kept - end;

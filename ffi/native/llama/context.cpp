@@ -19,6 +19,14 @@ static int32_t decode(llama_context *context, llama_batch batch, llama_seq_id *s
     });
 }
 
+// libllama reads these keys for few architectures, and Kimi K2 sets them. -1 leaves its default.
+static float yarn_key(const llama_model *model, const char *name) {
+    char text[64] = "";
+    llama_model_meta_val_str(model, "general.architecture", text, sizeof text);
+    const std::string key = text + std::string(".rope.scaling.yarn_") + name;
+    return llama_model_meta_val_str(model, key.c_str(), text, sizeof text) > 0 ? std::stof(text) : -1;
+}
+
 // With `longest` above 0, attention reads cell tables, for sequences of up to that length. If it cannot, that fails.
 PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32_t slots, int32_t batch, int32_t rows,
                                         int32_t rollback, int32_t cache_type, int32_t flash_attention,
@@ -36,6 +44,8 @@ PL_EXPORT llama_context *pl_context_new(llama_model *model, int32_t cells, int32
     parameters.kv_unified = true;
     parameters.swa_full = false;
     parameters.no_perf = true;
+    parameters.yarn_beta_fast = yarn_key(model, "beta_fast");
+    parameters.yarn_beta_slow = yarn_key(model, "beta_slow");
     return pl::guarded<llama_context *>(nullptr, [&] {
         return longest > 0 ? Paging::create(model, parameters, longest) : llama_init_from_model(model, parameters);
     });

@@ -37,6 +37,8 @@ std::optional<pl::Pattern> byte_level_pattern(llama_vocab_pre_type type) {
         case LLAMA_VOCAB_PRE_TYPE_GPT4O:
         case LLAMA_VOCAB_PRE_TYPE_MINIMAX_M2:
         case LLAMA_VOCAB_PRE_TYPE_GRANITE_EMB_MULTI: return Pattern::o200k;
+        case LLAMA_VOCAB_PRE_TYPE_DEEPSEEK3_LLM: return Pattern::deepseek3;
+        case LLAMA_VOCAB_PRE_TYPE_KIMI_K2: return Pattern::kimi;
         default: return std::nullopt;
     }
 }
@@ -50,7 +52,8 @@ std::optional<pl::BpeScheme> pl::bpe_scheme(const llama_vocab *vocabulary) {
     if (vocabulary->get_pre_type() == LLAMA_VOCAB_PRE_TYPE_GEMMA4) return BpeScheme{Pattern::lines, false, false};
     const auto pattern = byte_level_pattern(vocabulary->get_pre_type());
     if (!pattern) return std::nullopt;
-    return BpeScheme{*pattern, true, vocabulary->get_ignore_merges()};
+    // tiktoken takes a word that is in its vocabulary whole, which libllama does not do for Kimi.
+    return BpeScheme{*pattern, true, vocabulary->get_ignore_merges() || pattern == Pattern::kimi};
 }
 
 const std::string &pl::spelling_of(const llama_vocab *vocabulary, llama_token token) {

@@ -14,6 +14,9 @@ enum class Pattern {
     qwen35,
     tekken,
     o200k,
+    kimi,
+    deepseek3,
+    deepseek3_words,  // Its last step, within what the first two leave.
     lines,  // Gemma 4: runs of line feeds, and the text between them.
     whole,  // SentencePiece: all the text is one word.
 };

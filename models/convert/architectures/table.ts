@@ -4,19 +4,23 @@ import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 import type { Architecture } from "./architecture.ts";
 import { bert } from "./bert.ts";
+import { deepseekV2, deepseekV3, glm4MoeLite } from "./deepseek.ts";
 import { gemma2 } from "./gemma2.ts";
 import { gemma3 } from "./gemma3.ts";
 import { gemma4, gemma4Unified } from "./gemma4.ts";
 import { glm, glm4 } from "./glm4.ts";
+import { glm4Moe } from "./glm4-moe.ts";
 import { gptOss } from "./gpt-oss.ts";
 import { gpt2 } from "./gpt2.ts";
 import { granite, granite4, granite4Hybrid, graniteMoe } from "./granite.ts";
 import { idefics3 } from "./idefics3.ts";
 import { lfm2 } from "./lfm2.ts";
 import { llama } from "./llama.ts";
+import { minimaxM2 } from "./minimax-m2.ts";
 import { ministral3 } from "./ministral3.ts";
 import { mistral } from "./mistral.ts";
 import { mixtral } from "./mixtral.ts";
+import { nemotronH } from "./nemotron-h.ts";
 import { olmo2, olmo3 } from "./olmo2.ts";
 import { phi3, phi3Windowed } from "./phi3.ts";
 import { qwen3Vl, qwen3VlMoe, qwen25Vl } from "./qwen-vl.ts";
@@ -45,6 +49,12 @@ const ARCHITECTURES: readonly Architecture[] = [
   qwen3Next,
   qwen35,
   qwen35Moe,
+  glm4Moe,
+  glm4MoeLite,
+  deepseekV2,
+  deepseekV3,
+  nemotronH,
+  minimaxM2,
   gptOss,
   gemma2,
   gemma3,

@@ -3,6 +3,8 @@
 // These are the patterns as tokenizer.json files spell them, and the names that stand for them.
 // ffi/native/tokenizer/patterns.cpp splits by each of them.
 
+import { MORE_PRE_TOKENIZERS } from "./more-patterns.ts";
+
 const CONTRACTIONS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
 const LEAD = String.raw`[^\r\n\p{L}\p{N}]?`;
 const UPPER = String.raw`[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]`;
@@ -43,6 +45,7 @@ const PRE_TOKENIZERS = [
   { name: "tekken", patterns: [TEKKEN], wholeWords: true },
   // Not "gpt-4o", which has no whole words, and with which llama.cpp cuts words at combining marks.
   { name: "granite-embed-multi-97m", patterns: [O200K], wholeWords: true },
+  ...MORE_PRE_TOKENIZERS,
 ] as const;
 
 /** libllama's name for splitting by these patterns in turn. */

@@ -66,8 +66,8 @@ async function withPattern(pre) {
 
 /** std::regex would need over 2 GiB of stack for the first length, and more than a slice is given for the second. */
 const WORD_LENGTHS = [
-  ...["tekken", "granite-embed-multi-97m", "gpt-4o", "qwen2"].map((pre) => [pre, 6_000_000]),
-  ...["deepseek-v3", "tiny_aya", "kimi-k2"].map((pre) => [pre, 400_000]),
+  ...["tekken", "granite-embed-multi-97m", "gpt-4o", "qwen2", "deepseek-v3", "kimi-k2"].map((pre) => [pre, 6_000_000]),
+  ...["hunyuan-dense", "tiny_aya"].map((pre) => [pre, 400_000]),
 ];
 
 for (const [pre, letters] of WORD_LENGTHS) {
