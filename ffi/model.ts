@@ -98,6 +98,11 @@ export class Model {
     return readText((buffer, capacity) => native().pl_model_metadata(this.handle, cString(key), buffer, capacity));
   }
 
+  /** Has a LongRoPE model use the factors for its original context. Call it before the first pass. */
+  useShortRope(): void {
+    native().pl_model_use_short_rope(this.handle);
+  }
+
   canEmbedOn(gpu: Gpu): boolean {
     return native().pl_model_can_embed_on(this.handle, gpu.handle);
   }

@@ -53,6 +53,7 @@ export const symbols = {
   pl_model_allow_packing: fn(["u64"], "void"),
   pl_model_load_vocabulary: fn(["buffer"], "u64"),
   pl_model_free: fn(["u64"], "void"),
+  pl_model_use_short_rope: fn(["u64"], "void"),
   pl_model_facts: fn(["u64", "buffer"], "void"),
   pl_model_metadata: fn(["u64", "buffer", "buffer", "i32"], "i32"),
 

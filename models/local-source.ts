@@ -3,7 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { SetupError } from "../common/setup-error.ts";
-import { CONVERTED_FILES } from "./checkpoint/files.ts";
+import { CONVERTED_FILES, refuseMistralFormat, TEKKEN_FILE, usesTekken } from "./checkpoint/files.ts";
 import { otherForm } from "./checkpoint/unsupported.ts";
 import { filesUnder } from "./files/disk.ts";
 import { chooseGguf, ggufModels, partsOf } from "./gguf/choose.ts";
@@ -24,15 +24,18 @@ export function localSource(path: string, quant: string | undefined): Source {
   }
   const refusal = otherForm(path, files);
   if (refusal) throw refusal;
-  if (!existsSync(join(path, "config.json"))) {
+  const has = (file: string): boolean => existsSync(join(path, file));
+  if (!has("config.json")) {
+    refuseMistralFormat(has);
     throw new SetupError(`${path} has no config.json and no .gguf file. Name the folder that holds the model's files.`);
   }
+  const tekken = usesTekken(has) ? [TEKKEN_FILE] : [];
   return {
     kind: "checkpoint",
     name: path,
-    revision: fingerprint([...CONVERTED_FILES, ...weights].map((file) => join(path, file))),
+    revision: fingerprint([...CONVERTED_FILES, ...tekken, ...weights].map((file) => join(path, file))),
     folder: path,
-    has: (file) => existsSync(join(path, file)),
+    has,
     fetch: async () => {},
   };
 }

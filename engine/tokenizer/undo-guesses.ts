@@ -3,6 +3,7 @@
 import { Attribute, type TokenTable } from "../../ffi/tokenizer.ts";
 import { readGgufHeader } from "../../models/gguf/read.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
+import { STRIPPING_KEYS } from "../../models/metadata/stripping-keys.ts";
 
 /** What is known of a model from outside its GGUF file. */
 export type ModelDefaults = Pick<ModelFile, "endTokens" | "chatTemplate">;
@@ -10,6 +11,7 @@ export type ModelDefaults = Pick<ModelFile, "endTokens" | "chatTemplate">;
 /** Values of `llama_token_type`. */
 const [NORMAL, CONTROL, USER_DEFINED] = [1, 3, 4];
 const END_KEYS = ["eos", "eot", "eom"].map((name) => `tokenizer.ggml.${name}_token_id`);
+const LISTS = ["tokenizer.ggml.token_type", STRIPPING_KEYS.left, STRIPPING_KEYS.right];
 
 /** Checkpoints list one of these beside the end of a turn. A GGUF file has one `eos_token_id`, and so loses it. */
 const END_OF_TEXT = new Set(["<|endoftext|>", "<|end_of_text|>", "<eos>", "[EOS]"]);
@@ -25,7 +27,7 @@ export function undoGuesses(
   spell: (token: number) => string,
   { endTokens, chatTemplate }: ModelDefaults,
 ): Set<number> {
-  const { metadata } = readGgufHeader(path, (key) => key === "tokenizer.ggml.token_type");
+  const { metadata } = readGgufHeader(path, (key) => LISTS.includes(key));
   const types = (metadata.get("tokenizer.ggml.token_type") ?? []) as readonly number[];
   const template = chatTemplate ?? String(metadata.get("tokenizer.chat_template") ?? "");
   const named = [...metadata].flatMap(([key, value]) => (key.endsWith("_token_id") ? [value] : []));
@@ -50,5 +52,13 @@ export function undoGuesses(
     }
     attributes[token] = bits;
   });
+  for (const [side, bit] of [
+    ["left", Attribute.stripsLeft],
+    ["right", Attribute.stripsRight],
+  ] as const) {
+    for (const token of (metadata.get(STRIPPING_KEYS[side]) ?? []) as readonly number[]) {
+      attributes[token] = (attributes[token] ?? 0) | bit;
+    }
+  }
   return unmatched;
 }

@@ -1,13 +1,12 @@
 // Converts a checkpoint's vision tower into a GGUF file in llama.cpp's `mmproj` form, a chunk at a time.
 
-import { join } from "node:path";
 import { isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { readConfig, withDefaults } from "../checkpoint/config.ts";
 import { textName, towerName } from "../checkpoint/files.ts";
 import { type Precision, readPrecision } from "../checkpoint/precision.ts";
 import { readProcessorSettings } from "../checkpoint/processor.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
-import { JsonFields, readJsonFields } from "../files/json-fields.ts";
+import { JsonFields } from "../files/json-fields.ts";
 import type { Log } from "../files/progress.ts";
 import { fixedSettings } from "../gguf/projector.ts";
 import type { GgufTensor, Metadata } from "../gguf/write.ts";
@@ -15,6 +14,7 @@ import { VISION_KEYS } from "../metadata/vision.ts";
 import { findArchitecture } from "./architectures/table.ts";
 import { asBf16, asF32 } from "./tensors/floats.ts";
 import { isInteger, type Tensor } from "./tensors/tensor.ts";
+import { readTokenizer } from "./tokenizer/tekken.ts";
 import { TOWERS } from "./towers/table.ts";
 import type { TowerMapping } from "./towers/tower.ts";
 import { openShards, type Shard } from "./weights/safetensors.ts";
@@ -63,7 +63,7 @@ export function planTower(folder: string, overrides: JsonObject): TowerPlan {
 }
 
 function tokenId(folder: string, spelling: string): number {
-  const tokenizer = readJsonFields(join(folder, "tokenizer.json"));
+  const { tokenizer } = readTokenizer(folder);
   const added = tokenizer.sections("added_tokens").find((token) => token.string("content") === spelling);
   const id = added?.number("id") ?? tokenizer.section("model").section("vocab").number(spelling);
   if (id === undefined) throw new Unsupported(`its tokenizer has no token ${spelling}`);

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { readConfig } from "../checkpoint/config.ts";
-import { POOLING_FILE, weightFiles } from "../checkpoint/files.ts";
+import { POOLING_FILE, usesTekken, weightFiles } from "../checkpoint/files.ts";
 import { filesUnder } from "../files/disk.ts";
 import { matchingModels, partsOf, quantOf } from "../gguf/choose.ts";
 import { chooseProjector } from "../gguf/choose-projector.ts";
@@ -43,12 +43,14 @@ export function cachedSource(
   isConverted: (source: CheckpointSource) => boolean,
 ): Source | undefined {
   const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
-  if (quant === undefined && has("config.json") && has("tokenizer.json")) {
+  // Another program may have fetched tekken.json alone from a repository that has both.
+  const isTekken = usesTekken(has) && (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
+  if (quant === undefined && has("config.json") && (has("tokenizer.json") || isTekken)) {
     const isUnfetched = (file: string): boolean => unfetchedFiles(snapshot, [file]).length > 0;
     const source = snapshotCheckpoint(snapshot, { has, isUnfetched, fetch: async () => {} });
     if (
       isConverted(source) ||
-      (has("tokenizer_config.json") && hasWeights(snapshot.folder, has) && !mayLackPooling(snapshot, has))
+      ((has("tokenizer_config.json") || isTekken) && hasWeights(snapshot.folder, has) && !mayLackPooling(snapshot, has))
     )
       return source;
   }

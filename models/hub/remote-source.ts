@@ -1,7 +1,7 @@
 // Decides which of a repository's files a model needs, and downloads them.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { PROCESSOR_FILES } from "../checkpoint/files.ts";
+import { PROCESSOR_FILES, refuseMistralFormat, TEKKEN_FILE, usesTekken } from "../checkpoint/files.ts";
 import { otherForm, Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
 import { chooseGguf, ggufModels, partsOf } from "../gguf/choose.ts";
@@ -13,7 +13,8 @@ import { download } from "./download.ts";
 import type { Listing } from "./listing.ts";
 
 export async function downloadSmallFiles(listing: Listing, log: Log): Promise<void> {
-  const wanted = [...SMALL_FILES, ...PROCESSOR_FILES];
+  const tekken = usesTekken((file) => listing.files.has(file)) ? [TEKKEN_FILE] : [];
+  const wanted = [...SMALL_FILES, ...PROCESSOR_FILES, ...tekken];
   await download(listing, wanted, { what: "the config and tokenizer", log });
   recordAbsent(
     listing,
@@ -31,6 +32,7 @@ export function chooseFiles(
   const isCheckpoint = files.has("config.json") && paths.some((path) => /^[^/]+\.safetensors$/.test(path));
   if (quant === undefined && isCheckpoint) return undefined;
   if (quant === undefined && ggufModels(paths).length === 0) {
+    refuseMistralFormat((file) => files.has(file));
     const what = `${repository} has no config.json with safetensors weights, and no GGUF`;
     throw otherForm(repository, paths) ?? new Unsupported(what);
   }

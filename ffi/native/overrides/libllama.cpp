@@ -14,6 +14,13 @@ void pl::read_missing_keys(llama_model *model) {
     if (epsilon != model->gguf_kv.end()) model->hparams.f_norm_rms_eps = std::stof(epsilon->second);
 }
 
+// libllama picks LongRoPE's factors by the size of the whole cache. Plain factors, where a layer has them, come first.
+PL_EXPORT void pl_model_use_short_rope(llama_model *model) {
+    for (llama_layer &layer : model->layers) {
+        if (layer.rope_short) layer.rope_freqs = layer.rope_short;
+    }
+}
+
 const std::vector<std::pair<std::string, ggml_tensor *>> &pl::tensors_of(const llama_model *model) {
     return llama_internal_get_tensor_map(model);
 }
