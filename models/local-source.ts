@@ -3,7 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { SetupError } from "../common/setup-error.ts";
-import { CONVERTED_FILES, refuseMistralFormat, TEKKEN_FILE, usesTekken } from "./checkpoint/files.ts";
+import { CONVERTED_FILES, otherTokenizerFiles, refuseMistralFormat } from "./checkpoint/files.ts";
 import { otherForm } from "./checkpoint/unsupported.ts";
 import { filesUnder } from "./files/disk.ts";
 import { chooseGguf, ggufModels, partsOf } from "./gguf/choose.ts";
@@ -29,11 +29,12 @@ export function localSource(path: string, quant: string | undefined): Source {
     refuseMistralFormat(has);
     throw new SetupError(`${path} has no config.json and no .gguf file. Name the folder that holds the model's files.`);
   }
-  const tekken = usesTekken(has) ? [TEKKEN_FILE] : [];
   return {
     kind: "checkpoint",
     name: path,
-    revision: fingerprint([...CONVERTED_FILES, ...tekken, ...weights].map((file) => join(path, file))),
+    revision: fingerprint(
+      [...CONVERTED_FILES, ...otherTokenizerFiles(has), ...weights].map((file) => join(path, file)),
+    ),
     folder: path,
     has,
     fetch: async () => {},

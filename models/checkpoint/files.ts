@@ -30,6 +30,11 @@ export function usesTekken(has: (file: string) => boolean): boolean {
   return !has("tokenizer.json") && has(TEKKEN_FILE);
 }
 
+/** The file that stands in for tokenizer.json, in a list that is empty if there is no need or no such file. */
+export function otherTokenizerFiles(has: (file: string) => boolean): string[] {
+  return has("tokenizer.json") ? [] : [TEKKEN_FILE, "tiktoken.model"].filter(has).slice(0, 1);
+}
+
 /** Mistral's own format has params.json in place of config.json, and other names for the tensors. */
 export function refuseMistralFormat(has: (file: string) => boolean): void {
   if (!has("params.json") || (has("config.json") && (has(INDEX) || has(SINGLE)))) return;

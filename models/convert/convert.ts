@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { JsonObject } from "../../common/json.ts";
 import { readConfig, textConfig, withDefaults } from "../checkpoint/config.ts";
 import { readDefaults } from "../checkpoint/defaults.ts";
-import { TEKKEN_FILE } from "../checkpoint/files.ts";
+import { otherTokenizerFiles } from "../checkpoint/files.ts";
 import { type Precision, readPrecision } from "../checkpoint/precision.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
@@ -44,8 +44,9 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
   const architecture = findArchitecture(written);
   const config = withDefaults(written, architecture.defaults);
   const precision = readPrecision(folder, config);
-  if (!["tokenizer.json", TEKKEN_FILE].some((file) => existsSync(join(folder, file)))) {
-    throw new Unsupported(`it has no tokenizer.json or ${TEKKEN_FILE}`);
+  const has = (file: string): boolean => existsSync(join(folder, file));
+  if (!has("tokenizer.json") && otherTokenizerFiles(has).length === 0) {
+    throw new Unsupported("it has no tokenizer.json, tekken.json or tiktoken.model");
   }
   const declared = readRole(folder, config, architecture);
   const model = architecture.describe(config, declared.role);

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { readConfig } from "../checkpoint/config.ts";
-import { POOLING_FILE, usesTekken, weightFiles } from "../checkpoint/files.ts";
+import { otherTokenizerFiles, POOLING_FILE, usesTekken, weightFiles } from "../checkpoint/files.ts";
 import { filesUnder } from "../files/disk.ts";
 import { matchingModels, partsOf, quantOf } from "../gguf/choose.ts";
 import { chooseProjector } from "../gguf/choose-projector.ts";
@@ -44,13 +44,16 @@ export function cachedSource(
 ): Source | undefined {
   const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
   // Another program may have fetched tekken.json alone from a repository that has both.
-  const isTekken = usesTekken(has) && (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
-  if (quant === undefined && has("config.json") && (has("tokenizer.json") || isTekken)) {
+  const hasOther =
+    otherTokenizerFiles(has).length > 0 && (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
+  if (quant === undefined && has("config.json") && (has("tokenizer.json") || hasOther)) {
     const isUnfetched = (file: string): boolean => unfetchedFiles(snapshot, [file]).length > 0;
     const source = snapshotCheckpoint(snapshot, { has, isUnfetched, fetch: async () => {} });
     if (
       isConverted(source) ||
-      ((has("tokenizer_config.json") || isTekken) && hasWeights(snapshot.folder, has) && !mayLackPooling(snapshot, has))
+      ((has("tokenizer_config.json") || usesTekken(has)) &&
+        hasWeights(snapshot.folder, has) &&
+        !mayLackPooling(snapshot, has))
     )
       return source;
   }

@@ -1,7 +1,7 @@
 // Decides which of a repository's files a model needs, and downloads them.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { PROCESSOR_FILES, refuseMistralFormat, TEKKEN_FILE, usesTekken } from "../checkpoint/files.ts";
+import { otherTokenizerFiles, PROCESSOR_FILES, refuseMistralFormat } from "../checkpoint/files.ts";
 import { otherForm, Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
 import { chooseGguf, ggufModels, partsOf } from "../gguf/choose.ts";
@@ -13,8 +13,8 @@ import { download } from "./download.ts";
 import type { Listing } from "./listing.ts";
 
 export async function downloadSmallFiles(listing: Listing, log: Log): Promise<void> {
-  const tekken = usesTekken((file) => listing.files.has(file)) ? [TEKKEN_FILE] : [];
-  const wanted = [...SMALL_FILES, ...PROCESSOR_FILES, ...tekken];
+  const tokenizer = otherTokenizerFiles((file) => listing.files.has(file));
+  const wanted = [...SMALL_FILES, ...PROCESSOR_FILES, ...tokenizer];
   await download(listing, wanted, { what: "the config and tokenizer", log });
   recordAbsent(
     listing,

@@ -3,10 +3,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../../../common/json.ts";
-import { TEKKEN_FILE, usesTekken } from "../../checkpoint/files.ts";
+import { otherTokenizerFiles, TEKKEN_FILE } from "../../checkpoint/files.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import { JsonFields, readJsonFields } from "../../files/json-fields.ts";
 import { range } from "../tensors/tensor.ts";
+import { rankedTokenizer } from "./ranked.ts";
+import { readTiktoken } from "./tiktoken.ts";
 
 /** The first control tokens of a file that lists none, as those up to version 7 may. */
 const USUAL_CONTROLS =
@@ -14,17 +16,12 @@ const USUAL_CONTROLS =
   [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] [/SYSTEM_PROMPT]
   [TOOL_CONTENT]`.split(/\s+/);
 
-/** Byte-level BPE spells a byte that prints as itself, and moves the others up past 255. */
-const MOVED_BYTES = range(256).filter((byte) => !/[!-~¡-¬®-ÿ]/.test(String.fromCharCode(byte)));
-const BYTE_SPELLINGS = range(256).map((byte) =>
-  String.fromCharCode(MOVED_BYTES.includes(byte) ? 256 + MOVED_BYTES.indexOf(byte) : byte),
-);
-
 /** tokenizer.json and tokenizer_config.json, or what stands for them. */
 export function readTokenizer(folder: string): { tokenizer: JsonFields; config: JsonFields } {
   const read = (file: string): JsonFields => readJsonFields(join(folder, file));
-  if (!usesTekken((file) => existsSync(join(folder, file)))) {
-    return { tokenizer: read("tokenizer.json"), config: read("tokenizer_config.json") };
+  const [other] = otherTokenizerFiles((file) => existsSync(join(folder, file)));
+  if (other !== TEKKEN_FILE) {
+    return { tokenizer: other ? readTiktoken(folder) : read("tokenizer.json"), config: read("tokenizer_config.json") };
   }
   const tekken = read(TEKKEN_FILE);
   return {
@@ -41,29 +38,18 @@ function fromTekken(tekken: JsonFields): JsonObject {
   const ranked = tekken.sections("vocab").slice(0, count);
   if (count < 256 || ranked.length < count)
     throw tekken.fault("vocab", `a list of ${Math.max(count, 256)} or more tokens`);
-  const spellings = ranked.map((token) => {
+  const tokens = ranked.map((token) => {
     const bytes = Buffer.from(token.string("token_bytes") ?? "", "base64");
     if (bytes.length === 0) throw token.fault("token_bytes", "a token's bytes in base64");
-    return Array.from(bytes, (byte) => BYTE_SPELLINGS[byte]).join("");
+    return bytes;
   });
   const controls = controlSpellings(tekken);
   return {
     added_tokens: range(controlCount).map((id) => ({ id, content: controls[id] ?? `<SPECIAL_${id}>`, special: true })),
-    pre_tokenizer: {
-      type: "Sequence",
-      pretokenizers: [
-        { type: "Split", pattern: { Regex: config.string("pattern") ?? "" }, behavior: "Isolated" },
-        { type: "ByteLevel", use_regex: false },
-      ],
-    },
+    ...rankedTokenizer(tokens, config.string("pattern") ?? "", controlCount),
     post_processor: {
       type: "TemplateProcessing",
       single: [{ SpecialToken: { id: "<s>" } }, { Sequence: { id: "A" } }],
-    },
-    model: {
-      ignore_merges: true,
-      vocab: Object.fromEntries(spellings.map((spelling, rank) => [spelling, controlCount + rank])),
-      merges: mergesOf(spellings),
     },
   };
 }
@@ -73,17 +59,4 @@ function controlSpellings(tekken: JsonFields): readonly (string | undefined)[] {
   const version = tekken.section("config").string("version");
   if (version === "v3" || version === "v7") return USUAL_CONTROLS;
   throw new Unsupported(`its ${TEKKEN_FILE} lists no special_tokens, which version ${version} must`);
-}
-
-/** The file has no merges: any two tokens that spell a third join, in the order of the third. */
-function mergesOf(spellings: readonly string[]): string[] {
-  const known = new Set(spellings);
-  const merges: string[] = [];
-  for (const spelling of spellings) {
-    for (let at = 1; at < spelling.length; at++) {
-      const [left, right] = [spelling.slice(0, at), spelling.slice(at)];
-      if (known.has(left) && known.has(right)) merges.push(`${left} ${right}`);
-    }
-  }
-  return merges;
 }
