@@ -9,7 +9,7 @@ PATH=$PWD/node_modules/.bin:$PATH
 
 # These download, need other programs, compile C++, wait on timers, start many servers, or run thousands of steps.
 slow='clients e2e oracle packaging wire/shared-cases wire/families ffi/native ffi/cpu-graph
-  api/page/page api/http/streams cli/check cli/commands/serve models/hub
+  api/page/page api/http/streams cli/check cli/commands/serve cli/commands/dry-run models/hub
   engine/chat/public-templates engine/core/same-answers engine/core/model-loader/device
   engine/core/model-loader/placement engine/core/model-loader/cpu-kernels engine/core/paged engine/tokenizer/encode
   engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers

@@ -1,19 +1,12 @@
 // Spawns one engine process, exchanges messages with it, and kills it if it hangs.
 
 import { type ChildProcess, spawn } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { SetupError } from "../../common/setup-error.ts";
-import { embedded } from "../../ffi/embedded.ts";
 import { engineCommand, type FromEngine, type ToEngine, type Update } from "../protocol/messages.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { type EngineStats, idleStats } from "../protocol/stats.ts";
+import { ownCommand } from "./own-command.ts";
 import { type Patience, Watchdog, workDone } from "./watchdog.ts";
-
-function commandLine(): string[] {
-  if (embedded !== undefined) return [engineCommand];
-  const entry = fileURLToPath(new URL("../../server.ts", import.meta.url));
-  return [...("deno" in process.versions ? ["run", "--allow-all"] : []), entry, engineCommand];
-}
 
 /** The first descriptor after the standard three and the channel. */
 const firstInherited = 4;
@@ -36,7 +29,7 @@ export class EngineProcess {
     this.watchdog = patience && new Watchdog(patience);
     // The link is to this very program, even after an upgrade has put another at its path.
     // Whatever native code prints goes to stderr. Messages have a channel of their own.
-    this.child = spawn("/proc/self/exe", commandLine(), {
+    this.child = spawn("/proc/self/exe", ownCommand(engineCommand), {
       argv0: process.execPath,
       stdio: ["ignore", 2, 2, "ipc", ...Object.values(descriptors ?? {})],
     });

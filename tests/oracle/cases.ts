@@ -1,7 +1,11 @@
 // The combinations of architecture, precision and tokenizer that are compared with Transformers.
 
 import { EFFORT } from "../support/fuzz.ts";
+<<<<<<< ours
 import { MIXTURES, MORE_MIXTURES } from "./mixtures.ts";
+=======
+import { MORE_QUANTIZED, QUANTIZED, SENSITIVE } from "./quantized-cases.ts";
+>>>>>>> theirs
 
 const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
 /** With config.json spelled as in the publisher's repositories. */
@@ -35,9 +39,14 @@ const TABLE = [
   ["qwen3.6-moe", "f32", "qwen3.5", { head: true }],
   ["qwen3.6-moe-wrapped", "bf16", "qwen3.5", { sharded: true }],
   ["qwen3.6-moe-wrapped", "nvfp4-redhat", "qwen3.5"],
+<<<<<<< ours
   ["qwen3.6-moe-wrapped", "mixed-nvidia", "qwen3.5"],
   ["qwen3.6-moe-wrapped", "fp8-block", "qwen3.5"],
   ...MIXTURES,
+=======
+  ["qwen3.6-moe-wrapped", "mixed-nvidia", "qwen3.5", SENSITIVE],
+  ["qwen3.6-moe-wrapped", "fp8-block", "qwen3.5", SENSITIVE],
+>>>>>>> theirs
   ["gpt-oss", "f32", "o200k"],
   ["gpt-oss", "mxfp4", "o200k"],
   ["gemma3", "f32", "gemma"],
@@ -46,6 +55,7 @@ const TABLE = [
   ["gemma4-moe", "f32", "gemma"],
   ["qwen2.5-vl", "f32", "qwen2"],
   ["qwen3-vl-moe", "f32", "qwen2"],
+  ...QUANTIZED,
   ["gemma2", "f32", "gemma", PUBLISHED],
   ["glm4", "f32", "llama3", PUBLISHED],
   ["phi3", "f32", "phi3", PUBLISHED],
@@ -65,6 +75,7 @@ const MORE = [
   ["idefics3", "f32", "gpt2"],
   ["qwen3-vl", "f32", "qwen2"],
   ["qwen3-vl", "nvfp4", "qwen2"],
+  ...MORE_QUANTIZED,
   ["phi4-mini", "f32", "phi4"],
   ["mixtral", "f32", "mistral", PUBLISHED],
   ["smollm3", "f32", "llama3", PUBLISHED],

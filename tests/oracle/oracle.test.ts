@@ -89,7 +89,7 @@ async function mistokenised(server, { texts }) {
   return differing;
 }
 
-for (const { name, precision, overrides, published } of CASES) {
+for (const { name, precision, overrides, published, limit = 0.04 } of CASES) {
   test(`${name} matches Transformers`, { skip, timeout }, async () => {
     const answer = await expected(name);
     if (answer.head) await checkHead(join(root, name), name, answer.head);
@@ -97,7 +97,7 @@ for (const { name, precision, overrides, published } of CASES) {
     if (published) flags.push("--enable-prompt-tokens-details");
     const server = await startServer(join(root, name), flags, { PLUMBLINE_CACHE: join(root, "cache") });
     try {
-      await checkLogprobs(server, name, answer, precision === "f32" ? 0.003 : 0.04);
+      await checkLogprobs(server, name, answer, precision === "f32" ? 0.003 : limit);
       assert.deepEqual(await mistokenised(server, answer), []);
       if (published) await checkDecoding(server, answer);
     } finally {

@@ -74,6 +74,8 @@ export function squeeze(tensor: Tensor): Tensor {
 
 /** The same numbers in another shape, whose rows are the source's or equal parts of them. */
 export function reshape(tensor: Tensor, shape: readonly number[]): Tensor {
+  // models/adapters/trace.ts runs descriptions on stand-ins, some of whose shapes are not known.
+  if (tensor.shape.some(Number.isNaN)) return tensor;
   const parts = columnCount(tensor.shape) / columnCount(shape);
   if (elementCount(shape) !== elementCount(tensor.shape) || !Number.isInteger(parts)) {
     throw new SetupError(`config.json does not fit the weights: a tensor of [${tensor.shape}] should make [${shape}].`);
