@@ -85,7 +85,8 @@ export const symbols = {
   pl_snapshot_load: fn(["u64", "i32", "u64"], "bool"),
   pl_snapshot_free: fn(["u64"], "void"),
 
-  pl_pooler_new: fn(["u64", "i32", "bool", "i32", "i32", "i32"], "u64"),
+  pl_pooler_new: fn(["u64", "bool", "i32", "i32", "i32"], "u64"),
+  pl_pooler_add_step: fn(["u64", "i32", "buffer", "f64"], "bool"),
   pl_pooler_context: fn(["u64"], "u64"),
   pl_pooler_width: fn(["u64"], "i32"),
   pl_pool: fn(["u64", "i32", "buffer", "buffer", "buffer", "buffer", "buffer", "buffer"], "bool"),

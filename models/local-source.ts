@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { SetupError } from "../common/setup-error.ts";
 import { CONVERTED_FILES, otherTokenizerFiles, refuseMistralFormat } from "./checkpoint/files.ts";
+import { encoderFiles } from "./checkpoint/modules.ts";
 import { otherForm } from "./checkpoint/unsupported.ts";
 import { filesUnder } from "./files/disk.ts";
 import { chooseGguf, ggufModels, partsOf } from "./gguf/choose.ts";
@@ -33,7 +34,9 @@ export function localSource(path: string, quant: string | undefined): Source {
     kind: "checkpoint",
     name: path,
     revision: fingerprint(
-      [...CONVERTED_FILES, ...otherTokenizerFiles(has), ...weights].map((file) => join(path, file)),
+      [...CONVERTED_FILES, ...otherTokenizerFiles(has), ...encoderFiles(path, (file) => files.includes(file)), ...weights].map((file) =>
+        join(path, file),
+      ),
     ),
     folder: path,
     has,

@@ -5,6 +5,7 @@ import type { JsonObject } from "../common/json.ts";
 import { SetupError } from "../common/setup-error.ts";
 import { readDefaults, readProcessorTemplate } from "./checkpoint/defaults.ts";
 import { PROCESSOR_FILES } from "./checkpoint/files.ts";
+import { withDeclared } from "./checkpoint/modules.ts";
 import { explainDiskError } from "./files/disk.ts";
 import { quantOf } from "./gguf/choose.ts";
 import { describeGguf } from "./gguf/describe.ts";
@@ -160,7 +161,8 @@ async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOption
   notes.push(...wideFp8Notes(source, wanted, conversion), ...methodWarning(wanted.quantization, method));
   for (const note of notes) wanted.log(note);
   const model = { path, ...readDefaults(source.folder) };
-  if (pools) return { ...model, pooling: describeGguf(path).model.pooling };
+  const pooling = pools ? describeGguf(path).model.pooling : undefined;
+  if (pooling) return { ...model, pooling: withDeclared(pooling, source.folder, wanted.overrides) };
   if (hears) return { ...model, speech: readSpeech(path, describeGguf(path), source.folder) };
   const vision = await checkpointVision(source, conversion, wanted);
   if (!vision && model.chatTemplate !== undefined) return model;

@@ -46,6 +46,10 @@ export const sourceFlags = {
     read: oneOf("auto", "generate", "pooling"),
     help: "Insists on a model that generates, or one that embeds or reranks. Default: auto",
   },
+  "auto-truncate": {
+    kind: "switch",
+    help: "Cut a text that is too long to embed, classify or rerank, where the request would be refused",
+  },
   "hf-overrides": {
     kind: "value",
     value: "JSON",

@@ -39,8 +39,9 @@ function warnings(values: ModelValues): string[] {
 
 /** The flags that mean nothing to a model that embeds, reranks or transcribes. */
 function idleFlags({ pooling, speech }: ModelFile): string[] {
-  if (!pooling && !speech) return [];
+  if (!pooling && !speech) return ["auto-truncate"];
   return [
+    ...(speech ? ["auto-truncate"] : []),
     ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling?.mode !== "rank"),
     ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
     ...["generation-config", "override-generation-config"],
@@ -130,7 +131,8 @@ async function openModel(
   }
   if (pooling) {
     const { createPoolingModel } = await import("../../engine/frontend/pooling-model.ts");
-    return createPoolingModel({ names, file, pooling, vocabulary, client, template: values["chat-template"], log });
+    const { "chat-template": template, "auto-truncate": truncates } = values;
+    return createPoolingModel({ names, file, pooling, vocabulary, client, template, truncates, log });
   }
   const parsers = { reasoningParser: values["reasoning-parser"], toolCallParser: values["tool-call-parser"] };
   for (const warning of parserWarnings(parsers)) log(`Warning: ${warning}`);

@@ -8,6 +8,10 @@ export interface PoolingInput {
   readonly tokens: readonly number[];
   /** Where the second text of a pair begins, for a model that embeds segments. */
   readonly secondSegment?: number;
+  /** Whether each token has a result of its own. */
+  readonly perToken?: boolean;
+  /** How many tokens at the start are left out of the pooling. */
+  readonly unpooled?: number;
   /** The same for all the inputs of a job. */
   readonly origin?: Origin;
 }

@@ -6,6 +6,7 @@ import type { JsonObject } from "../../common/json.ts";
 import { readConfig, textConfig, withDefaults } from "../checkpoint/config.ts";
 import { readDefaults } from "../checkpoint/defaults.ts";
 import { otherTokenizerFiles } from "../checkpoint/files.ts";
+import { usesWordList } from "../checkpoint/modules.ts";
 import { type Precision, readPrecision } from "../checkpoint/precision.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
@@ -45,7 +46,7 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
   const config = withDefaults(written, architecture.defaults);
   const precision = readPrecision(folder, config);
   const has = (file: string): boolean => existsSync(join(folder, file));
-  if (!has("tokenizer.json") && otherTokenizerFiles(has).length === 0) {
+  if (!has("tokenizer.json") && otherTokenizerFiles(has).length === 0 && !usesWordList(has)) {
     throw new Unsupported("it has no tokenizer.json, tekken.json or tiktoken.model");
   }
   const declared = readRole(folder, config, architecture);

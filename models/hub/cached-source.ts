@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { readConfig } from "../checkpoint/config.ts";
 import { otherTokenizerFiles, POOLING_FILE, usesTekken, weightFiles } from "../checkpoint/files.ts";
+import { encoderFiles, usesWordList } from "../checkpoint/modules.ts";
 import { filesUnder } from "../files/disk.ts";
 import { matchingModels, partsOf, quantOf } from "../gguf/choose.ts";
 import { chooseProjector } from "../gguf/choose-projector.ts";
@@ -45,7 +46,7 @@ export function cachedSource(
   const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
   // Another program may have fetched tekken.json alone from a repository that has both.
   const hasOther =
-    otherTokenizerFiles(has).length > 0 && (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
+    (otherTokenizerFiles(has).length > 0 || usesWordList(has)) && (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
   if (quant === undefined && has("config.json") && (has("tokenizer.json") || hasOther)) {
     const isUnfetched = (file: string): boolean => unfetchedFiles(snapshot, [file]).length > 0;
     const source = snapshotCheckpoint(snapshot, { has, isUnfetched, fetch: async () => {} });
@@ -70,7 +71,7 @@ export function cachedSource(
 
 /** Transformers fetches an embedder without the files that say how it pools, and only the hub knows if it has any. */
 function mayLackPooling({ repository, folder }: Snapshot, has: (file: string) => boolean): boolean {
-  if (isOffline() || (has("modules.json") && has(POOLING_FILE))) return false;
+  if (isOffline() || (has("modules.json") && has(POOLING_FILE) && encoderFiles(folder, has).every(has))) return false;
   const classes = readConfig(folder, {}).list("architectures") ?? [];
   return has("modules.json") || /embed/i.test(repository) || classes.some((name) => String(name).endsWith("Model"));
 }

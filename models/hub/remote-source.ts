@@ -1,7 +1,8 @@
 // Decides which of a repository's files a model needs, and downloads them.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { otherTokenizerFiles, PROCESSOR_FILES, refuseMistralFormat } from "../checkpoint/files.ts";
+import { otherTokenizerFiles, PROCESSOR_FILES } from "../checkpoint/files.ts";
+import { encoderFiles } from "../checkpoint/modules.ts";
 import { otherForm, Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
 import { chooseGguf, ggufModels, partsOf } from "../gguf/choose.ts";
@@ -16,6 +17,8 @@ export async function downloadSmallFiles(listing: Listing, log: Log): Promise<vo
   const tokenizer = otherTokenizerFiles((file) => listing.files.has(file));
   const wanted = [...SMALL_FILES, ...PROCESSOR_FILES, ...tokenizer];
   await download(listing, wanted, { what: "the config and tokenizer", log });
+  const more = encoderFiles(listing.folder, (file) => listing.files.has(file));
+  if (more.length > 0) await download(listing, more, { what: "the vocabulary or dense layers", log });
   recordAbsent(
     listing,
     wanted.filter((file) => !listing.files.has(file)),

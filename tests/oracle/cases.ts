@@ -1,11 +1,8 @@
 // The combinations of architecture, precision and tokenizer that are compared with Transformers.
 
 import { EFFORT } from "../support/fuzz.ts";
-<<<<<<< ours
 import { MIXTURES, MORE_MIXTURES } from "./mixtures.ts";
-=======
 import { MORE_QUANTIZED, QUANTIZED, SENSITIVE } from "./quantized-cases.ts";
->>>>>>> theirs
 
 const YARN = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 128 };
 /** With config.json spelled as in the publisher's repositories. */
@@ -39,14 +36,9 @@ const TABLE = [
   ["qwen3.6-moe", "f32", "qwen3.5", { head: true }],
   ["qwen3.6-moe-wrapped", "bf16", "qwen3.5", { sharded: true }],
   ["qwen3.6-moe-wrapped", "nvfp4-redhat", "qwen3.5"],
-<<<<<<< ours
-  ["qwen3.6-moe-wrapped", "mixed-nvidia", "qwen3.5"],
-  ["qwen3.6-moe-wrapped", "fp8-block", "qwen3.5"],
-  ...MIXTURES,
-=======
   ["qwen3.6-moe-wrapped", "mixed-nvidia", "qwen3.5", SENSITIVE],
   ["qwen3.6-moe-wrapped", "fp8-block", "qwen3.5", SENSITIVE],
->>>>>>> theirs
+  ...MIXTURES,
   ["gpt-oss", "f32", "o200k"],
   ["gpt-oss", "mxfp4", "o200k"],
   ["gemma3", "f32", "gemma"],

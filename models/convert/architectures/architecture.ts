@@ -20,8 +20,9 @@ export interface ModelMapping {
 
 /** What a checkpoint is served for. With `answers`, a language model scores by the logits of two of its tokens. */
 export type Role =
-  | { readonly kind: "generate" | "embed" }
-  | { readonly kind: "score"; readonly answers?: readonly [no: number, yes: number] };
+  | { readonly kind: "generate" }
+  | { readonly kind: "embed"; readonly projection?: () => Tensors }
+  | { readonly kind: "score"; readonly answers?: readonly [no: number, yes: number]; readonly perToken?: boolean };
 
 /** How one kind of Transformers checkpoint maps onto one of libllama's graphs. */
 export interface Architecture {
@@ -38,7 +39,7 @@ export interface Architecture {
   /** The tensors on which libllama's graph does not apply NVFP4's outer scale. They are widened to BF16. */
   readonly dropsScale?: RegExp;
   /** Set if it can embed and score: how it pools when its checkpoint does not say. */
-  readonly usualPooling?: "cls" | "last";
+  readonly usualPooling?: "mean" | "cls" | "last";
   /** Throws Unsupported for any setting that the graph would silently compute differently. */
   describe(config: JsonFields, role: Role): ModelMapping;
   /** Set if it turns speech into text: the keys that say how. */

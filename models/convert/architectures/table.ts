@@ -3,7 +3,8 @@
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 import type { Architecture } from "./architecture.ts";
-import { bert } from "./bert.ts";
+import { bert, distilbert, roberta } from "./bert.ts";
+import { embeddingGemma } from "./embedding-gemma.ts";
 import { deepseekV2, deepseekV3, glm4MoeLite } from "./deepseek.ts";
 import { gemma2 } from "./gemma2.ts";
 import { gemma3 } from "./gemma3.ts";
@@ -13,6 +14,7 @@ import { glm4Moe } from "./glm4-moe.ts";
 import { gptOss } from "./gpt-oss.ts";
 import { gpt2 } from "./gpt2.ts";
 import { granite, granite4, granite4Hybrid, graniteMoe } from "./granite.ts";
+import { refuseGraphless } from "./graphless.ts";
 import { idefics3 } from "./idefics3.ts";
 import { lfm2 } from "./lfm2.ts";
 import { llama } from "./llama.ts";
@@ -21,6 +23,8 @@ import { ministral3 } from "./ministral3.ts";
 import { mistral } from "./mistral.ts";
 import { mixtral } from "./mixtral.ts";
 import { nemotronH } from "./nemotron-h.ts";
+import { modernBert } from "./modern-bert.ts";
+import { nomicBert } from "./nomic-bert.ts";
 import { olmo2, olmo3 } from "./olmo2.ts";
 import { phi3, phi3Windowed } from "./phi3.ts";
 import { qwen3Vl, qwen3VlMoe, qwen25Vl } from "./qwen-vl.ts";
@@ -74,6 +78,11 @@ const ARCHITECTURES: readonly Architecture[] = [
   lfm2,
   gpt2,
   bert,
+  roberta,
+  distilbert,
+  modernBert,
+  nomicBert,
+  embeddingGemma,
   whisper,
 ];
 
@@ -85,6 +94,7 @@ export function findArchitecture(config: JsonFields): Architecture {
       modelType === type && classes.some((name) => names.includes(name)) && (suits?.(config) ?? true),
   );
   if (found) return found;
+  refuseGraphless(config);
   const known = [...new Set(ARCHITECTURES.map(({ title }) => title))].join(", ");
   const what =
     names.length > 0

@@ -8,6 +8,7 @@ import type { Metadata } from "../../gguf/write.ts";
 import { STRIPPING_KEYS } from "../../metadata/stripping-keys.ts";
 import { mapPipeline, SPACE_MARK, steps } from "./pipeline.ts";
 import { readTokenizer } from "./tekken.ts";
+import { isUnigram, mapUnigram, withIds } from "./unigram.ts";
 import { mapWordPiece, respell } from "./word-piece.ts";
 
 /** libllama's `llama_token_type`. */
@@ -35,9 +36,16 @@ export function mapTokenizer(folder: string, modelConfig: JsonFields): { metadat
     const list = { "tokenizer.ggml.tokens": pieces, "tokenizer.ggml.token_type": types };
     return { metadata: { ...list, ...mapWordPiece(tokenizer, ids, modelConfig) }, notes: [] };
   }
+  if (isUnigram(model)) {
+    const size = modelConfig.size("vocab_size");
+    const tokens = listTokens(withIds(model), addedTokens(tokenizer, config), size, true);
+    const list = { "tokenizer.ggml.tokens": tokens.spellings, "tokenizer.ggml.token_type": tokens.types };
+    const ends = endsMetadata(tokens, tokenizer, [config], modelConfig);
+    return { metadata: { ...mapUnigram(tokenizer, size), ...list, ...ends }, notes: [] };
+  }
   if (!model.list("merges") || model.string("continuing_subword_prefix") || model.string("end_of_word_suffix")) {
     throw new Unsupported(
-      `its tokenizer is ${model.string("type") ?? "of no named type"}, and neither plain BPE nor WordPiece`,
+      `its tokenizer is ${model.string("type") ?? "of no named type"}, and not plain BPE, Unigram or WordPiece`,
     );
   }
   const pipeline = mapPipeline(tokenizer, config);

@@ -9,6 +9,8 @@ import { JsonFields, readJsonFields } from "../../files/json-fields.ts";
 import { range } from "../tensors/tensor.ts";
 import { rankedTokenizer } from "./ranked.ts";
 import { readTiktoken } from "./tiktoken.ts";
+import { usesWordList } from "../../checkpoint/modules.ts";
+import { readWordList } from "./word-piece.ts";
 
 /** The first control tokens of a file that lists none, as those up to version 7 may. */
 const USUAL_CONTROLS =
@@ -19,9 +21,11 @@ const USUAL_CONTROLS =
 /** tokenizer.json and tokenizer_config.json, or what stands for them. */
 export function readTokenizer(folder: string): { tokenizer: JsonFields; config: JsonFields } {
   const read = (file: string): JsonFields => readJsonFields(join(folder, file));
-  const [other] = otherTokenizerFiles((file) => existsSync(join(folder, file)));
+  const has = (file: string): boolean => existsSync(join(folder, file));
+  const [other] = otherTokenizerFiles(has);
   if (other !== TEKKEN_FILE) {
-    return { tokenizer: other ? readTiktoken(folder) : read("tokenizer.json"), config: read("tokenizer_config.json") };
+    const tokenizer = other ? readTiktoken(folder) : usesWordList(has) ? readWordList(folder) : read("tokenizer.json");
+    return { tokenizer, config: read("tokenizer_config.json") };
   }
   const tekken = read(TEKKEN_FILE);
   return {

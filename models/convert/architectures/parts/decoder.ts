@@ -135,12 +135,10 @@ export function describeDecoder(config: JsonFields, decoder: Decoder): ModelMapp
   };
 }
 
-export function checkEmbedding({ shape }: Tensor, config: JsonFields): void {
-  const due = [config.size("vocab_size"), config.size("hidden_size")];
+export function checkEmbedding({ shape }: Tensor, config: JsonFields, width: string = "hidden_size"): void {
+  const due = [config.size("vocab_size"), config.size(width)];
   if (`${shape}` === `${due}`) return;
-  throw new SetupError(
-    `vocab_size and hidden_size in ${config.origin} are [${due}], but the embeddings are [${shape}].`,
-  );
+  throw new SetupError(`vocab_size and ${width} in ${config.origin} are [${due}], but the embeddings are [${shape}].`);
 }
 
 /** Some tied checkpoints store the head as well, and some that claim to be tied are not. A few rows tell which. */
