@@ -16,7 +16,7 @@ const RECORDED = {
   sha256: "5bd649e4e9b69468850423c6e4d56ae1cbaf8ccba5ecf9c3125dca51379c8b5e",
   fetched: ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors.index.json"],
   about: {
-    ...{ format: 1, converter: 1, source: "acme/sees", revision: "8cc21657bc7dc3ec43f9c0b3b6cd155a512924da" },
+    ...{ format: 1, converter: 1, source: "acme/sees", revision: "1cb4e424a0268998fd61a8e0d93b34c4de2098a3" },
     ...{ overrides: {}, quantization: null, method: null, pools: false, bytes: 1_342_304 },
     notes: ["This is a multimodal checkpoint. Only its text model is served."],
   },

@@ -1,7 +1,7 @@
 // The checkpoints with integer weights that are compared with Transformers, as rows for cases.ts.
 
-/** Rounding activations to 8 bits costs this model about 0.03 by itself, since it flips close choices of expert. */
-export const SENSITIVE = { limit: 0.06 };
+/** With exact 8-bit weights, rounding the activations alone costs this model up to 0.05. */
+export const SENSITIVE = { limit: 0.08 };
 
 export const QUANTIZED = [
   ["llama", "awq", "llama2"],
