@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { JsonObject } from "../../common/json.ts";
 import { readConfig, textConfig, withDefaults } from "../checkpoint/config.ts";
 import { readDefaults } from "../checkpoint/defaults.ts";
+import { otherTokenizerFiles } from "../checkpoint/files.ts";
 import { type Precision, readPrecision } from "../checkpoint/precision.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
@@ -31,6 +32,8 @@ export interface ConversionPlan {
   readonly pools: boolean;
   readonly hears: true | undefined;
   readonly precision: Precision;
+  /** Which of the checkpoint's tensors it takes, if not those of `textName`. */
+  readonly nameOf?: (tensor: string) => string | undefined;
   readonly metadata: Metadata;
   /** What the operator should know about the result, at every start. */
   readonly notes: readonly string[];
@@ -41,7 +44,10 @@ export function planConversion(folder: string, overrides: JsonObject): Conversio
   const architecture = findArchitecture(written);
   const config = withDefaults(written, architecture.defaults);
   const precision = readPrecision(folder, config);
-  if (!existsSync(join(folder, "tokenizer.json"))) throw new Unsupported("it has no tokenizer.json");
+  const has = (file: string): boolean => existsSync(join(folder, file));
+  if (!has("tokenizer.json") && otherTokenizerFiles(has).length === 0) {
+    throw new Unsupported("it has no tokenizer.json, tekken.json or tiktoken.model");
+  }
   const declared = readRole(folder, config, architecture);
   const model = architecture.describe(config, declared.role);
   const tokenizer = mapTokenizer(folder, config);
@@ -111,7 +117,7 @@ export function mapWeights(
   reading: Reading,
 ): { tensors: GgufTensor[]; notes: string[] } {
   const { blockShape, integers } = plan.precision;
-  const { weights, unread } = openWeights(shards, blockShape, undefined, { ...reading, integers });
+  const { weights, unread } = openWeights(shards, blockShape, plan.nameOf, { ...reading, integers });
   const named = plan.model.tensors(weights);
   const { tensors, widened } = fitToEngine(named, plan.architecture);
   // A checkpoint may hold more layers than its config uses, such as a prediction head stored as a last layer.

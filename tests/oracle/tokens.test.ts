@@ -27,13 +27,21 @@ function needsPackages() {
 }
 
 const skip = needsPython();
+// Where one model can be had from the hub, so can the others.
+const skipHub = skip || (await needsSmolLM());
 const SOURCES = {
-  pairs: { skip, kinds: ["gpt2", "smollm", "llama3", "dbrx", "qwen2", "qwen3.5", "tekken", "o200k", "nfkc"] },
+  pairs: {
+    skip,
+    kinds: ["gpt2", "smollm", "llama3", "dbrx", "qwen2", "qwen3.5", "tekken", "o200k", "nfkc", "kimi", "deepseek-v3"],
+  },
   trained: { skip, kinds: ["llama2", "mistral", "metaspace", "gemma"] },
-  published: { skip: skip || needsPackages(), kinds: ["tekken", "o200k", "llama3", "mistral"] },
+  unigram: { skip: skipHub, kinds: EFFORT > 1 ? ["collapse", "split", "trim", "keep"] : ["collapse"] },
+  published: {
+    skip: skip || needsPackages(),
+    kinds: ["tekken", "o200k", "llama3", "mistral", ...(EFFORT > 1 ? ["kimi"] : [])],
+  },
   hub: {
-    // Where one model can be had from the hub, so can the others.
-    skip: skip || (await needsSmolLM()),
+    skip: skipHub,
     kinds: [
       SMOLLM,
       "openai-community/gpt2",
@@ -42,6 +50,15 @@ const SOURCES = {
     ],
   },
 };
+if (EFFORT > 1) {
+  SOURCES.pairs.kinds.push("cl100k");
+  SOURCES.hub.kinds.push(
+    "HuggingFaceTB/SmolLM3-3B",
+    "allenai/OLMo-2-0425-1B-Instruct",
+    "ibm-granite/granite-3.1-1b-a400m-instruct",
+    "ibm-granite/granite-4.0-350m",
+  );
+}
 const cases = Object.entries(SOURCES).flatMap(([source, { skip, kinds }]) =>
   kinds.map((kind) => ({ name: `${source}/${kind}`, skip })),
 );

@@ -16,6 +16,8 @@ UPPER_WORD = r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p
 SYMBOLS = r"| ?[^\s\p{L}\p{N}]+[\r\n/]*"
 PATTERNS = {
     "llama3": CONTRACTIONS + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES,
+    "cl100k": r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    + r"|\s*[\r\n]|\s+(?!\S)|\s",
     "qwen2": CONTRACTIONS + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES,
     "qwen3.5": CONTRACTIONS + r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*" + SPACES,
     "tekken": LOWER_WORD + "|" + UPPER_WORD + r"|\p{N}" + SYMBOLS + SPACES,
@@ -70,5 +72,17 @@ def sentence_piece(kind):
     return tokenizer
 
 
+def phi(base, **stripping):
+    """Phi's added tokens take in the whitespace beside them."""
+    backend = make_tokenizer(base).backend_tokenizer
+    backend.add_special_tokens([AddedToken(text, normalized=False, **stripping) for text in ("<|user|>", "<|end|>")])
+    backend.add_tokens([AddedToken("<|tool|>", normalized=False, **stripping)])
+    return PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<s>", eos_token="</s>")
+
+
 def make_tokenizer(kind):
+    if kind == "phi3":
+        return phi("llama2", rstrip=True)
+    if kind == "phi4":
+        return phi("o200k", lstrip=True, rstrip=True)
     return sentence_piece(kind) if kind in ("llama2", "mistral", "metaspace", "gemma") else byte_level(kind)

@@ -19,6 +19,8 @@ const prefillSlowdown = 8;
 /** With nobody decoding, a step only has to end in time for a cancel or a new request to be seen. */
 const longestStepMs = 3000;
 const smallestChunk = 16;
+/** Long enough to repay a change of adapter, which takes a few milliseconds. */
+const [turnMs, longestTurn] = [100, 32];
 /** Caps on the estimates. Near-certain drafts are still sent at these costs, which corrects an overestimate. */
 const mostTokenCost = 0.8;
 const mostStepCost = 2;
@@ -59,6 +61,10 @@ export class CostModel implements Costs {
     return this.kernels.usual;
   }
 
+  get turn(): number {
+    return Math.min(longestTurn, Math.ceil(turnMs / (this.plainMs ?? turnMs)));
+  }
+
   prefill(decoders: number): number {
     const { plainMs = 0, tokenMs } = this;
     const { tile, unnoticedMs } = this.kernels;
@@ -77,9 +83,9 @@ export class CostModel implements Costs {
 
   observe(batch: readonly BatchItem<unknown>[], milliseconds: number): void {
     let [decoders, prefillTokens, extra] = [0, 0, 0];
-    for (const { decoding, start, end, draft } of batch) {
+    for (const { decoding, start, end, draft, padding = 0 } of batch) {
       if (decoding) decoders++;
-      if (decoding) extra += end - start - 1 + draft.length;
+      if (decoding) extra += end - start - 1 + draft.length + padding;
       else prefillTokens += end - start;
     }
     const { plainMs, tokenMs } = this;
