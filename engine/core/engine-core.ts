@@ -5,6 +5,7 @@ import type { AdapterFile, Job } from "../protocol/job.ts";
 import type { Update } from "../protocol/messages.ts";
 import type { EngineStats } from "../protocol/stats.ts";
 import { ResidentAdapters } from "./adapters/resident-adapters.ts";
+import { type Speculator, speculatorFor } from "./guessers/speculator.ts";
 import { PrefixCache } from "./kv-cache/prefix-cache.ts";
 import { StandIns } from "./kv-cache/stand-ins.ts";
 import { turnBoundaries } from "./kv-cache/turn-boundaries.ts";
@@ -16,7 +17,6 @@ import type { Profile } from "./profile.ts";
 import type { BatchItem } from "./scheduler/batch.ts";
 import { CostModel } from "./scheduler/cost-model.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
-import { Speculator } from "./spec-decode/speculator.ts";
 import { CompiledGrammars } from "./structured-output/compiled-grammars.ts";
 import { ImageEncoder } from "./vision/image-encoder.ts";
 import { PromptTiles } from "./vision/prompt-tiles.ts";
@@ -52,8 +52,7 @@ export class EngineCore {
     this.overlap = new Overlap(loaded, this.runner, costs);
     this.attributes = tokenTable(loaded.model).attributes;
     this.images = loaded.vision && new ImageEncoder(loaded.vision);
-    const { guessing, threads } = loaded;
-    this.speculator = guessing && new Speculator(guessing.guesser, threads, this.attributes.length, guessing.longest);
+    this.speculator = speculatorFor(loaded, this.attributes.length);
   }
 
   /** Whether a step has anything to do. */

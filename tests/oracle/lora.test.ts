@@ -85,7 +85,13 @@ for (const { name, repository } of CASES) {
   test(`adapters on ${name} match PEFT`, { skip, timeout: 600_000 }, async (context) => {
     const { prompt, base, adapters } = await expected(name);
     const modules = Object.keys(adapters).map((adapter) => `${adapter}=${join(root, name, adapter)}`);
-    const flags = ["--max-model-len", repository ? "512" : "256", "--language-model-only", "--lora-modules", ...modules];
+    const flags = [
+      "--max-model-len",
+      repository ? "512" : "256",
+      "--language-model-only",
+      "--lora-modules",
+      ...modules,
+    ];
     const env = repository ? {} : { PLUMBLINE_CACHE: join(root, "cache") };
     const server = await startServer(repository ?? join(root, name), flags, env);
     context.after(() => server.stop());

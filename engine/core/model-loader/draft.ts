@@ -5,9 +5,7 @@ import type { Model } from "../../../ffi/model.ts";
 import type { Threads } from "../../../ffi/threads.ts";
 import { Attribute, tokenBytes, tokenTable } from "../../../ffi/tokenizer.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
-import { DraftModel } from "../spec-decode/draft-model.ts";
-import type { Guesser } from "../spec-decode/guesser.ts";
-import { MtpHead } from "../spec-decode/mtp-head.ts";
+import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
 import { hostBytesOf, workBytes } from "./host-memory.ts";
 import type { Machine } from "./machine.ts";
 import { unlessBroken } from "./optional-part.ts";
@@ -68,11 +66,20 @@ function passMs(context: Context, rows?: Float32Array): number {
   return Math.min(...times);
 }
 
-export interface LoadedGuesser {
-  readonly guesser: Guesser;
+export interface LoadedHead {
+  readonly context: Context;
+  readonly vocabularySize: number;
   /** What one of its passes costs, in the target's. */
   readonly relativeCost: number;
 }
+
+export interface LoadedDraft extends LoadedHead {
+  readonly policy: KvCachePolicy;
+  /** A recurrent state cannot take guesses back, so they go to a copy, in the slot that is this much higher. */
+  readonly copyOffset: number;
+}
+
+export type LoadedGuesser = LoadedHead | LoadedDraft;
 
 /** Gives a reason if what was asked for cannot guess. */
 export function loadGuesser(
@@ -82,8 +89,8 @@ export function loadGuesser(
   threads: Threads,
 ): LoadedGuesser | string | undefined {
   if (context.head !== undefined) {
-    const guesser = new MtpHead(context, context.head, tokenTable(model).attributes.length, model.hiddenWidth);
-    return { guesser, relativeCost: passMs(context.head, new Float32Array(model.hiddenWidth)) / passMs(context) };
+    const relativeCost = passMs(context.head, new Float32Array(model.hiddenWidth)) / passMs(context);
+    return { context: context.head, vocabularySize: tokenTable(model).attributes.length, relativeCost };
   }
   if (settings.speculation?.head) return "this model has no MTP head";
   if (typeof draft !== "object") return draft;
@@ -105,8 +112,5 @@ export function loadGuesser(
   };
   const vocabularySize = tokenTable(draft.model).attributes.length;
   const copyOffset = draft.model.recurrent ? own : 0;
-  return {
-    guesser: new DraftModel({ context: draft.context, vocabularySize, policy, copyOffset, relativeCost }),
-    relativeCost,
-  };
+  return { context: draft.context, vocabularySize, policy, copyOffset, relativeCost };
 }

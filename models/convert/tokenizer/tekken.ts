@@ -4,12 +4,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../../../common/json.ts";
 import { otherTokenizerFiles, TEKKEN_FILE } from "../../checkpoint/files.ts";
+import { usesWordList } from "../../checkpoint/modules.ts";
 import { Unsupported } from "../../checkpoint/unsupported.ts";
 import { JsonFields, readJsonFields } from "../../files/json-fields.ts";
 import { range } from "../tensors/tensor.ts";
 import { rankedTokenizer } from "./ranked.ts";
 import { readTiktoken } from "./tiktoken.ts";
-import { usesWordList } from "../../checkpoint/modules.ts";
 import { readWordList } from "./word-piece.ts";
 
 /** The first control tokens of a file that lists none, as those up to version 7 may. */

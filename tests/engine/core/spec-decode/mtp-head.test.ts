@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { MtpHead } from "../../../../engine/core/spec-decode/mtp-head.ts";
+import { MtpHead } from "../../../../engine/core/guessers/mtp-head.ts";
 import { EFFORT, SEED } from "../../../support/fuzz.ts";
 import { letterAfter, writeHeadedCheckpoint, writeHeadedGguf } from "../../../support/headed-checkpoint.ts";
 import { anyGpu } from "../../../support/host-gpu/build.ts";

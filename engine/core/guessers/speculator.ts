@@ -3,10 +3,13 @@
 import { Sampler, sample } from "../../../ffi/sampler.ts";
 import type { Threads } from "../../../ffi/threads.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
+import type { LoadedModel } from "../model-loader/load.ts";
 import type { Sequence } from "../model-runner/sequence.ts";
 import { type BatchItem, type ExtraCost, extraCost, isAloneAndRepeatable } from "../scheduler/batch.ts";
 import type { CostModel } from "../scheduler/cost-model.ts";
+import { DraftModel } from "./draft-model.ts";
 import type { Decoder, Guesser, Guessing } from "./guesser.ts";
+import { MtpHead } from "./mtp-head.ts";
 
 const greedy = {
   ...{ temperature: 0, topK: 0, topP: 1, minP: 0, seed: 0, logitBias: [] },
@@ -129,4 +132,16 @@ export class Speculator {
       return [{ ...each, token }];
     });
   }
+}
+
+export function speculatorFor(
+  { guessing, context, model, threads }: LoadedModel,
+  vocabularySize: number,
+): Speculator | undefined {
+  if (guessing === undefined) return undefined;
+  const guesser =
+    "policy" in guessing
+      ? new DraftModel(guessing)
+      : new MtpHead(context, guessing.context, vocabularySize, model.hiddenWidth);
+  return new Speculator(guesser, threads, vocabularySize, guessing.longest);
 }

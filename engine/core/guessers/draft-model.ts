@@ -1,20 +1,11 @@
 // Guesses with a smaller model. Its cache is its own, and catches up with a sequence only while guessing would pay.
 
 import type { Context } from "../../../ffi/context.ts";
-import type { CacheEntry, KvCachePolicy } from "../kv-cache/kv-memory.ts";
+import type { CacheEntry } from "../kv-cache/kv-memory.ts";
 import { PrefixCache } from "../kv-cache/prefix-cache.ts";
+import type { LoadedDraft } from "../model-loader/draft.ts";
 import type { Sequence } from "../model-runner/sequence.ts";
 import type { Decoder, Guesser, Guessing } from "./guesser.ts";
-
-export interface LoadedDraft {
-  readonly context: Context;
-  readonly vocabularySize: number;
-  readonly policy: KvCachePolicy;
-  /** A recurrent state cannot take guesses back, so they go to a copy, in the slot that is this much higher. */
-  readonly copyOffset: number;
-  /** What one of its tokens costs, in the target's. */
-  readonly relativeCost: number;
-}
 
 /** Catching up may add this share to the prefill of the prompt, and this share of a step's spare time after that. */
 const [promptShare, stepShare] = [0.1, 1 / 28];
