@@ -12,7 +12,7 @@ import { sha256 } from "./stage.ts";
 
 /** Recorded from that release's `pull` of the checkpoint below. */
 const RECORDED = {
-  folder: "sees-933db7af00b18ae1",
+  folder: "sees-576fb7ef5e3bf7a5",
   sha256: "5bd649e4e9b69468850423c6e4d56ae1cbaf8ccba5ecf9c3125dca51379c8b5e",
   fetched: ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors.index.json"],
   about: {
