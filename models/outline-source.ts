@@ -13,9 +13,9 @@ import { chooseFiles, downloadSmallFiles } from "./hub/remote-source.ts";
 import { cachedSnapshot } from "./hub/snapshot.ts";
 import { localSource } from "./local-source.ts";
 import type { ModelName } from "./model-name.ts";
+import { storedConversion } from "./prepare-head.ts";
 import { recipeFor } from "./recipe.ts";
 import type { PrepareOptions, Source } from "./source.ts";
-import { findConversion } from "./store/conversions.ts";
 
 export interface Outline {
   readonly source: Source;
@@ -35,7 +35,7 @@ export async function outlineSource(
   const { repository, quant } = model;
   if (isOffline()) {
     const snapshot = cachedSnapshot(repository, revision);
-    const source = snapshot && cachedSource(snapshot, quant, (each) => !!findConversion(recipeFor(each, wanted)));
+    const source = snapshot && cachedSource(snapshot, quant, (each) => !!storedConversion(recipeFor(each, wanted)));
     if (source) return { source };
     throw new SetupError(
       `${repository}${quant ? `:${quant}` : ""} at revision ${revision} is not complete in ${hubCache()}, ` +

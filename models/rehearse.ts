@@ -21,6 +21,7 @@ import type { ModelFile } from "./metadata/model-file.ts";
 import type { Vision } from "./metadata/vision.ts";
 import { parseModelName } from "./model-name.ts";
 import { outlineSource } from "./outline-source.ts";
+import { storedConversion } from "./prepare-head.ts";
 import { ggufVision, obstacle, TEXT_ONLY, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning } from "./quantization.ts";
 import { ggufWarnings, recipeFor, wideFp8Notes } from "./recipe.ts";
@@ -105,7 +106,7 @@ async function draftOfCheckpoint(
   mayLackWeights: boolean,
 ): Promise<Draft> {
   const recipe = recipeFor(source, wanted);
-  const stored = findConversion(recipe);
+  const stored = storedConversion(recipe);
   const withTower = async (draft: Draft, copy: Conversion | undefined): Promise<Draft> => {
     if (!wantsTower(source, wanted) || describeGguf(draft.path).model.pooling) return draft;
     if (!copy || recordedSettings(copy.folder) === undefined) {
