@@ -24,7 +24,7 @@ function describeModel({ architecture, model, tensors }: Rehearsal): string {
     .map(([type, some]) => ({ type, bytes: some.reduce((sum, each) => sum + tensorBytes(each), 0) }))
     .sort((a, b) => b.bytes - a.bytes);
   const types = byType.filter(({ bytes }) => 50 * bytes >= (byType[0]?.bytes ?? 0)).map(({ type }) => type);
-  const job = model.pooling ? "embeds or reranks" : model.speech ? "transcribes" : "generates text";
+  const job = model.pooling ? "embeds, reranks or classifies" : model.speech ? "transcribes" : "generates text";
   return `${model.speech ? "whisper" : architecture} in ${types.join(", ")}; ${job}${model.vision ? " and reads images" : ""}`;
 }
 

@@ -46,7 +46,8 @@ export function cachedSource(
   const has = (file: string): boolean => existsSync(join(snapshot.folder, file));
   // Another program may have fetched tekken.json alone from a repository that has both.
   const hasOther =
-    (otherTokenizerFiles(has).length > 0 || usesWordList(has)) && (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
+    (otherTokenizerFiles(has).length > 0 || usesWordList(has)) &&
+    (isOffline() || unfetchedFiles(snapshot, ["tokenizer.json"]).length === 0);
   if (quant === undefined && has("config.json") && (has("tokenizer.json") || hasOther)) {
     const isUnfetched = (file: string): boolean => unfetchedFiles(snapshot, [file]).length > 0;
     const source = snapshotCheckpoint(snapshot, { has, isUnfetched, fetch: async () => {} });

@@ -1,7 +1,7 @@
 // Decides which of a repository's files a model needs, and downloads them.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { otherTokenizerFiles, PROCESSOR_FILES } from "../checkpoint/files.ts";
+import { otherTokenizerFiles, PROCESSOR_FILES, refuseMistralFormat } from "../checkpoint/files.ts";
 import { encoderFiles } from "../checkpoint/modules.ts";
 import { otherForm, Unsupported } from "../checkpoint/unsupported.ts";
 import type { Log } from "../files/progress.ts";
