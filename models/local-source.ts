@@ -34,9 +34,12 @@ export function localSource(path: string, quant: string | undefined): Source {
     kind: "checkpoint",
     name: path,
     revision: fingerprint(
-      [...CONVERTED_FILES, ...otherTokenizerFiles(has), ...encoderFiles(path, (file) => files.includes(file)), ...weights].map((file) =>
-        join(path, file),
-      ),
+      [
+        ...CONVERTED_FILES,
+        ...otherTokenizerFiles(has),
+        ...encoderFiles(path, (file) => files.includes(file)),
+        ...weights,
+      ].map((file) => join(path, file)),
     ),
     folder: path,
     has,

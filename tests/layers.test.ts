@@ -81,7 +81,10 @@ test("the server process loads nothing of the engine's core", () => {
   );
   // The entry of both processes must choose a half before it loads one.
   const entry = readFileSync(join(root, "server.ts"), "utf8");
-  assert.deepEqual(entry.match(/(?<=from ").*(?=")/g), ["./engine/protocol/estimate.ts", "./engine/protocol/messages.ts"]);
+  assert.deepEqual(entry.match(/(?<=from ").*(?=")/g), [
+    "./engine/protocol/estimate.ts",
+    "./engine/protocol/messages.ts",
+  ]);
 });
 
 test("the engine process knows only tokens: of engine/, it loads its core and the protocol", () => {

@@ -153,7 +153,10 @@ sandboxTest("a broken checkpoint names its fault and leaves nothing behind", asy
     [() => writeFileSync(weights, "<!DOCTYPE html><html></html>"), /not a safetensors file/],
     [() => writeSafetensors(weights, short), /no tensor layers\.1\.mlp\.up_proj\.weight/],
     [() => writeSafetensors(weights, { ...tensors, "model.layers.0.extra.weight": up }), /layers\.0\.extra\.weight/],
-    [() => writeSafetensors(weights, { ...tensors, "lm_head.weight": { ...up, dtype: "I32" } }), /is I32 .* with no scales/],
+    [
+      () => writeSafetensors(weights, { ...tensors, "lm_head.weight": { ...up, dtype: "I32" } }),
+      /is I32 .* with no scales/,
+    ],
     [() => writeSafetensors(weights, { ...tensors, "model.embed_tokens.weight": up }), /embeddings are \[128,64\]/],
     [() => rmSync(weights), /neither model\.safetensors/],
     [() => writeJson(folder, "model.safetensors.index.json", index), /00001-of-00002\.safetensors is missing/],
