@@ -33,7 +33,7 @@ export const loraFlags = {
     value: "N",
     read: integer(1, HIGHEST_RANK),
     clears: true,
-    help: "Refuse adapters of a higher rank, and size the room for those loaded later by it. Default: any up to 512, and room by 64",
+    help: "The highest rank of an adapter. It also sizes the room for those loaded later. Default: 512, and room for 64",
   },
   "max-loras": {
     kind: "value",

@@ -1,4 +1,4 @@
-// Converts a LoRA adapter, PEFT's or llama.cpp's, into the file that the engine reads, after checking it against its model.
+// Checks a LoRA adapter, PEFT's or llama.cpp's, against its model, and converts it into the file that the engine reads.
 
 import { basename, dirname } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
@@ -30,9 +30,7 @@ async function readPeftPairs(shard: Shard, order: AdapterOrder, served: GgufMode
   const experts = Number(metadata.get(`${metadata.get("general.architecture")}.expert_count`) ?? 0);
   const modules = readModules(shard, config, experts, log);
   if (config.trainedOn && isOtherModel(base, config.trainedOn)) {
-    log(
-      `Warning: the adapter ${path} was trained on ${JSON.stringify(config.trainedOn)}, and is served on ${base.source}`,
-    );
+    log(`Warning: the adapter ${path} was trained on ${JSON.stringify(config.trainedOn)}, not ${base.source}`);
   }
   const trainedOn = [order.trainedOn, config.trainedOn].filter((name) => name !== undefined);
   const model = await describeBase(base, served.metadata, trainedOn, log);

@@ -31,7 +31,7 @@ export function layoutOf({ metadata, tensors }: GgufHeader): Layout {
   return {
     shapeOf(name) {
       const [, table] = TABLES.find(([pattern]) => pattern.test(name)) ?? [];
-      return table && tensors.find((tensor) => tensor.name === table)?.shape;
+      return tensors.find((tensor) => tensor.name === table)?.shape;
     },
     isTransposed: (name) => transposed?.test(name) ?? false,
   };

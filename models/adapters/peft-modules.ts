@@ -44,7 +44,7 @@ function expertChanges(name: string, a: TensorEntry, b: TensorEntry, config: Pef
   }));
 }
 
-/** PEFT wraps a layer's experts once for each stack that it adapts, the down stack last, and does not save which is which. */
+/** PEFT wraps a layer's experts once for each stack that it adapts, the down stack last, and names neither. */
 function stackName(module: string, isPaired: boolean, { parameters }: PeftConfig): string {
   const experts = module.replace(/\.base_layer$/, "");
   const named = ["gate_up_proj", "up_proj", "down_proj"].filter((stack) =>

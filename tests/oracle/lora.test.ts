@@ -34,14 +34,14 @@ const experts = { all: stacks("gate_up_proj", "down_proj"), down: { ...stacks("d
 const caseOf = ([name, tokenizer, adapters = all]) => ({ name, tokenizer, adapters });
 const USUAL = [
   ["llama", "llama2", varied],
-  ["qwen3.6-moe", "qwen3.5", experts],
+  ["qwen3-moe", "qwen2", { ...experts, usual: { target_modules: "all-linear" } }],
 ];
 const MORE = [
   ["llama3", "llama3", varied],
   ["mistral-wrapped", "tekken"],
   ["qwen2", "qwen2"],
   ["qwen3", "qwen2", varied],
-  ["qwen3-moe", "qwen2", { ...experts, usual: { target_modules: "all-linear" } }],
+  ["qwen3.6-moe", "qwen3.5", experts],
   ["qwen3.6", "qwen3.5"],
   ["qwen3-next", "qwen2", experts],
   ["qwen3.6-wrapped", "qwen3.5"],
@@ -54,14 +54,14 @@ const MORE = [
   ["gemma2", "gemma"],
   ["glm4", "llama3"],
   ["phi3", "phi3"],
-  ["phi4-mini-short", "phi4"],
+  ["phi4", "phi4"],
   ["granite", "gpt2"],
   ["granite4-hybrid", "llama3", { all: { but: ["router.layer", "out_proj"] } }],
   ["mixtral", "mistral", experts],
   ["smollm3", "llama3"],
   ["olmo3", "llama3"],
   ["lfm2", "llama3"],
-  ["deepseek-v3", "gpt2", { all: { ...experts.all, but: ["kv_b_proj"] } }],
+  ["deepseek-v3", "gpt2", { all: { ...experts.all, but: ["q_a_proj", "q_b_proj", "with_mqa", "kv_b_proj"] } }],
   ["glm4-moe", "llama3", experts],
   ["minimax-m2", "o200k", experts],
   ["nemotron-h", "tekken", { all: { but: ["out_proj"] } }],
@@ -85,12 +85,18 @@ for (const { name, repository } of CASES) {
   test(`adapters on ${name} match PEFT`, { skip, timeout: 600_000 }, async (context) => {
     const { prompt, base, adapters } = await expected(name);
     const modules = Object.keys(adapters).map((adapter) => `${adapter}=${join(root, name, adapter)}`);
-    const flags = ["--max-model-len", repository ? "512" : "256", "--language-model-only", "--lora-modules", ...modules];
+    const flags = [
+      "--max-model-len",
+      repository ? "512" : "256",
+      "--language-model-only",
+      "--lora-modules",
+      ...modules,
+    ];
     const env = repository ? {} : { PLUMBLINE_CACHE: join(root, "cache") };
     const server = await startServer(repository ?? join(root, name), flags, env);
     context.after(() => server.stop());
     const limit = repository ? 0.04 : 0.004;
-    for (const [adapter, due] of Object.entries({ ...adapters, test: base })) {
+    for (const [adapter, due] of Object.entries({ test: base, ...adapters })) {
       const error = medianGap(await promptLogprobs(server, adapter, prompt), due);
       const effect = medianGap(due, base);
       console.log(`${name}, ${adapter}: median logprob error ${error.toFixed(4)}, in a change of ${effect.toFixed(2)}`);

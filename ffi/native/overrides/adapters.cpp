@@ -54,8 +54,8 @@ PL_OVERRIDE ggml_tensor *llm_graph_context::build_lora_mm(ggml_tensor *weights, 
         if (arch == LLM_ARCH_GLM4 || arch == LLM_ARCH_GLM4_MOE || arch == LLM_ARCH_JAIS2)
             ggml_prec_set_acc(product, GGML_PREC_F32);
         const auto [a, b] = pair->second;
-        result = b->extra == &packed_mark ? pl::build_low_rank(ctx0, result, a, b, inputs)
-                                          : ggml_add(ctx0, result, ggml_mul_mat(ctx0, b, ggml_mul_mat(ctx0, a, inputs)));
+        if (b->extra == &packed_mark) result = pl::build_low_rank(ctx0, result, a, b, inputs);
+        else result = ggml_add(ctx0, result, ggml_mul_mat(ctx0, b, ggml_mul_mat(ctx0, a, inputs)));
     }
     return result;
 }

@@ -21,7 +21,8 @@ void check_low_rank() {
         const auto got = values_of(node);
         for (int token = 0; token < tokens; token++) {
             std::vector<double> thin(rank);
-            for (int i = 0; i < rank * inputs; i++) thin[i / inputs] += double{down[i]} * x[token * inputs + i % inputs];
+            for (int i = 0; i < rank * inputs; i++)
+                thin[i / inputs] += double{down[i]} * x[token * inputs + i % inputs];
             for (int row = 0, at = token * outputs; row < outputs; row++, at++) {
                 double due = before[at];
                 for (int r = 0; r < rank; r++) due += up[row * rank + r] * thin[r];

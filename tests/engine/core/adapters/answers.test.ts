@@ -113,7 +113,12 @@ test("an adapter is applied to an image's rows, and its tower's part is warned o
 test("an adapter on a matrix that the graph would skip is refused", SLOW, async () => {
   const path = await writeTinyGguf(file("skipping"), "qwen3.6");
   const { name, shape } = readGgufHeader(path).tensors.find((tensor) => tensor.name.includes("ssm_conv1d"));
-  const zeros = (half, ...size) => ({ name: `${name}.lora_${half}`, type: "F32", shape: size, chunks: () => [new Float32Array(size[0] * size[1])] });
+  const zeros = (half, ...size) => ({
+    name: `${name}.lora_${half}`,
+    type: "F32",
+    shape: size,
+    chunks: () => [new Float32Array(size[0] * size[1])],
+  });
   const keys = { "general.architecture": "qwen35", "adapter.type": "lora" };
   await writeGguf(file("skipped.gguf"), keys, [zeros("a", 2, shape[1]), zeros("b", shape[0], 2)]);
   const starting = startServer(path, ["--lora-modules", `a=${file("skipped.gguf")}`]);
