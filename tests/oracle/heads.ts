@@ -12,7 +12,8 @@ export async function checkHead(folder, name, { prompt, reply, chains }) {
   const path = await writeHeadedGguf(folder);
   const speculation = { head: true, tokens: 3, shortestMatch: 128, longestMatch: 128 };
   const loaded = loadModel({ ...engineDefaults, path, speculation, contextLength: 256, cacheTokens: 256 });
-  const { guesser } = loaded.guessing;
+  const engine = new EngineCore(loaded, reckless);
+  const { guesser } = engine.speculator;
   const sampler = new Sampler(guesser.vocabularySize, greedy, 0, new Int32Array());
   const errors = [[], [], []];
   for (const method of ["first", "next"]) {
@@ -29,7 +30,6 @@ export async function checkHead(folder, name, { prompt, reply, chains }) {
       return guessing;
     };
   }
-  const engine = new EngineCore(loaded, reckless);
   const tokens = [];
   engine.submit(1, jobOf(prompt, { maxTokens: reply.length + 4 }), []);
   while (engine.busy) engine.step(new Profile(), ([update]) => tokens.push(...(update?.progress?.tokens ?? [])));
