@@ -1,6 +1,6 @@
 // Refuses by name the common encoders that the engine has no graph for, since a GGUF is no way round.
 
-import { SetupError } from "../../../common/setup-error.ts";
+import { Unsupported } from "../../checkpoint/unsupported.ts";
 import type { JsonFields } from "../../files/json-fields.ts";
 
 const TO_EMBED = "To embed, serve sentence-transformers/all-distilroberta-v1 or all-MiniLM-L12-v2";
@@ -20,8 +20,8 @@ export function refuseGraphless(config: JsonFields): void {
   const names = (config.list("architectures") ?? []).map(String);
   const found = GRAPHLESS.find(({ classes }) => names.some((name) => classes.test(name)));
   if (!found) return;
-  throw new SetupError(
-    `This checkpoint cannot be served, even as a GGUF: ${found.why}. ${found.instead.join(". ")}. ` +
-      "To keep this very model, run it with Transformers.",
+  throw new Unsupported(
+    `it cannot be served, even as a GGUF: ${found.why}`,
+    `${found.instead.join(". ")}. To keep this very model, run it with Transformers.`,
   );
 }
