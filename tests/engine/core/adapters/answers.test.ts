@@ -16,6 +16,7 @@ import { noisePng, writeTinyTower } from "../../../support/tiny-tower.ts";
 
 const file = scratchFiles();
 const prompt = [...Buffer.from("All of these requests begin with the same words, and go on for a while.")];
+const LONGER = { ...SLOW, skip: EFFORT <= 1 };
 const exact = ["--kv-cache-dtype", "f32", "--max-model-len", "512"];
 
 async function start(context, model, flags, env = {}) {
@@ -77,7 +78,7 @@ for (const architecture of EFFORT > 1 ? ["qwen3", "qwen3.6", "gemma3"] : ["qwen3
   }
 }
 
-test("an adapter is applied to an image's rows, and its tower's part is warned of", SLOW, async (context) => {
+test("an adapter is applied to an image's rows, and its tower's part is warned of", LONGER, async (context) => {
   const weights = writeTinyCheckpoint(file("seeing"), "gemma3");
   const tower = { "model.vision_tower.encoder.layers.0.self_attn.q_proj.weight": { shape: [8, 8] } };
   const adapter = writeAdapter(file("seeing/adapter"), { ...weights, ...tower });
