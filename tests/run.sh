@@ -14,19 +14,20 @@ slow='clients e2e oracle packaging wire/shared-cases wire/families ffi/native ff
   engine/core/model-loader/placement engine/core/model-loader/cpu-kernels engine/core/paged engine/tokenizer/encode
   engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers
   engine/inputs/sound/formats api/http/forms api/page/images cli/startup/images engine/core/vision
-  engine/core/speech/device'
+  engine/core/speech/device engine/core/adapters engine/core/spec-decode/serving engine/core/spec-decode/mtp-head
+  engine/core/spec-decode/draft-model engine/chat/slips'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models
   engine/core/model-loader/cpu-kernels.test.ts engine/core/model-loader/storage.test.ts
-  compatibility wire/contract.test.ts e2e/serving.test.ts e2e/speech.test.ts'
+  compatibility wire/contract.test.ts e2e/serving.test.ts e2e/speech.test.ts e2e/lora.test.ts'
 
 # shellcheck disable=SC2046,SC2086 # The lists are separate words.
 case ${1:-all} in
   all)
     npm run setup
     npm ci --prefix tests/clients --no-audit --no-fund
-    PLUMBLINE_EXECUTABLE=$PWD/dist/plumbline bun test --timeout 120000 # Bun ignores the limit that a hook asks for.
+    PLUMBLINE_EXECUTABLE=$PWD/dist/plumbline bun test --parallel --timeout 120000 # Bun ignores the limit that a hook asks for.
     sh tests/run.sh deno
     ;;
   quick)

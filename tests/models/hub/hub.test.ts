@@ -184,7 +184,7 @@ sandboxTest("what cannot convert is refused before the weights download", async 
   const edited = (file, changes) => ({ ...files, [file]: JSON.stringify({ ...JSON.parse(files[file]), ...changes }) });
   const config = (changes) => edited("config.json", changes);
   const cases = [
-    [config({ architectures: ["DeepseekV3ForCausalLM"] }), /DeepseekV3ForCausalLM/],
+    [config({ architectures: ["JambaForCausalLM"] }), /JambaForCausalLM/],
     [{ ...files, "config.json": '{"architectures": ["NemotronH"], "limit": [0, Infinity]}' }, /NemotronH/],
     [{ ...files, "hf_quant_config.json": '{"quantization": {"quant_algo": "W4A8_AWQ"}}' }, /W4A8_AWQ/],
     [config({ quantization: { bits: 4, group_size: 64 } }), /MLX/],
