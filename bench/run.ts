@@ -78,7 +78,7 @@ const extras: Readonly<Record<string, () => string | Promise<string>>> = {
   embeddings: () => embeddingsLine(executable, peerPrograms(set.forced).server, prose, runs),
   images: () => imagesTable(contestants, runs),
   speculation: () => speculationTable(serving, runs),
-  speech: () => speechTable(executable, values["speech-models"].split(","), set, runs),
+  speech: () => speechTable(executable, values["speech-models"].split(","), prose, set, runs),
   lora: () => loraTable([executable], model, runs),
   "lora-one-thread": () => loraTable([executable], model, runs, true),
   sampling: () => samplingTable(cores),

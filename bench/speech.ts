@@ -6,6 +6,7 @@ import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { buildFolder, root, step } from "../ffi/build/steps.ts";
 import { median, ratioCells, takeTurns, withSpread } from "./compare.ts";
 import { cores, type InstructionSet } from "./machine.ts";
+import type { Prose } from "./prose.ts";
 import { type Server, withServer } from "./server.ts";
 
 const peer = "faster-whisper==1.2.1";
@@ -43,6 +44,7 @@ const wordsIn = ({ text }: Timed): number => text.split(/\s+/).filter(Boolean).l
 export async function speechTable(
   plumbline: string,
   models: readonly string[],
+  prose: Prose,
   { forced }: InstructionSet,
   runs: number,
 ): Promise<string> {
@@ -56,7 +58,7 @@ export async function speechTable(
   const rows: string[] = [];
   for (const model of models) {
     const folder = step(`faster-${model.replaceAll("/", "-")}`, [...packages, readFileSync(script)], (draft) => {
-      runPeer(process.env, "prepare", model, recordingPath(), draft);
+      runPeer(process.env, "prepare", model, recordingPath(), prose(0, 600), draft);
     });
     // The first is to warm up.
     const paths = ["short", ...Object.keys(sounds)].map((name) => join(folder, `${name}.wav`));

@@ -53,8 +53,9 @@ export async function generate(server: Server, path: string, body: object, token
   return reply;
 }
 
+/** With text, since a peer that has a vision tower refuses token ids. */
 export async function warmUp(server: Server): Promise<void> {
-  await generate(server, completions, { prompt: [300, 301, 302, 303] }, 4);
+  await generate(server, completions, { prompt: "Once upon a time" }, 4);
 }
 
 /** The seconds in which prompts that are sent together each get `tokens` tokens. */

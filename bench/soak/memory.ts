@@ -2,15 +2,18 @@
  * The peak memory and threads of the server and its engines under the heaviest requests, with the bounds of a 2 GB
  * container. Each load gets a new server, and the last row is all of them at once.
  *
- *   bun bench/soak/memory.ts [MODEL...]      ONLY=TEXT picks loads by name; PLUMBLINE_EXECUTABLE names a built server
+ *   bun bench/soak/memory.ts [--images] [MODEL...]
+ *
+ * `--images` adds loads for a model that sees. ONLY=TEXT picks loads by name; PLUMBLINE_EXECUTABLE names a built server.
  */
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
 import { type RawRequest, sendRaw } from "./socket.ts";
-import { startSubject, statusOf } from "./subject.ts";
+import { startSubject, statusOf, support } from "./subject.ts";
 
 const SECONDS = Number(process.env.SECONDS_EACH ?? 15);
 const [CHAT, COMPLETIONS] = ["/v1/chat/completions", "/v1/completions"];
-const models = process.argv.slice(2);
+const { values, positionals: models } = parseArgs({ options: { images: { type: "boolean" } }, allowPositionals: true });
 const names = models.length > 0 ? models.map((_, index) => `m${index}`) : ["m0"];
 
 /** `count` requests, from four clients, to each model in turn. */
@@ -31,11 +34,13 @@ function many(
   }));
 }
 
-const chat = (content: string): object => ({ messages: [{ role: "user", content }] });
+const chat = (content: string | object[]): object => ({ messages: [{ role: "user", content }] });
 const ids = (length: number): number[] => Array.from({ length }, (_, index) => 32 + (index % 90));
 const endless = { max_tokens: 4000, ignore_eos: true };
 
-const loads: Readonly<Record<string, () => RawRequest[]>> = {
+type Loads = Readonly<Record<string, () => RawRequest[]>>;
+
+const textLoads: Loads = {
   "40 chats of 27 MB": () => many(40, CHAT, () => chat(`日 ${"word ".repeat(5_400_000)}`)),
   "8 counts of 30 MB, with strings": () =>
     many(8, "/tokenize", () => ({ prompt: `日${"1 2 3 ".repeat(5_000_000)}`, return_token_strs: true })),
@@ -52,6 +57,23 @@ const loads: Readonly<Record<string, () => RawRequest[]>> = {
     many(1000, CHAT, (n) => ({ ...chat("Hi"), ...endless, structured_outputs: { regex: `${n}[~a-z]{900}` } })),
   "500 stalled uploads of 2 MB": () => many(500, CHAT, () => chat("word ".repeat(400_000)), { stalls: "upload" }),
 };
+
+async function imageLoads(): Promise<Loads> {
+  const [{ noisePng }, { png }] = [await support("tiny-tower"), await support("../engine/inputs/images/support")];
+  /** A number after the file's end makes it a new image. */
+  const part = (file: Uint8Array, n: number): object => {
+    const data = Buffer.concat([file, Buffer.from(`${n}`)]).toString("base64");
+    return { type: "image_url", image_url: { url: `data:image/png;base64,${data}` } };
+  };
+  const chats = (count: number, each: number, file: Uint8Array): RawRequest[] =>
+    many(count, CHAT, (n) => chat(Array.from({ length: each }, (_, index) => part(file, n * each + index))));
+  const deepRows = (): Buffer => Buffer.alloc((1 + 8 * 7000) * 7000);
+  return {
+    "16 images that decode to 374 MiB": () => chats(16, 1, png(7000, 7000, { depth: 16, color: 6, rows: deepRows() })),
+    "20 images of 20 MB": () => chats(20, 1, noisePng(1, 2600, 2600)),
+    "200 chats of 5 small images": () => chats(200, 5, noisePng(1, 64, 64)),
+  };
+}
 
 async function measure(load: string, requests: readonly RawRequest[]): Promise<object> {
   const server = await startSubject(models, ["--max-request-memory", "128", "--served-model-name", ...names]);
@@ -83,6 +105,7 @@ async function measure(load: string, requests: readonly RawRequest[]): Promise<o
   }
 }
 
+const loads = { ...textLoads, ...(values.images && (await imageLoads())) };
 const all = { ...loads, "all at once": () => Object.values(loads).flatMap((make) => make()) };
 const rows = [];
 for (const [load, make] of Object.entries(all)) {

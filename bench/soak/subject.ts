@@ -19,7 +19,7 @@ export interface ScriptedModel {
 }
 
 /** The tests' helpers have no types, so their paths are kept from the compiler. */
-const support = (name: string) => import(`../../tests/support/${name}.ts`);
+export const support = (name: string) => import(`../../tests/support/${name}.ts`);
 
 export async function writeScripted(scripts: object): Promise<ScriptedModel> {
   return (await support("scripted-model")).scriptedModel(scripts);

@@ -1,10 +1,11 @@
 """Runs faster-whisper for ../speech.ts.
 
-`prepare MODEL RECORDING FOLDER` converts the model and writes the sounds. `time FOLDER PRECISION THREADS SOUND...`
+`prepare MODEL RECORDING TEXT FOLDER` converts the model and writes the sounds. `time FOLDER PRECISION THREADS SOUND...`
 prints each sound's text and seconds as JSON.
 """
 
 import json
+import subprocess
 import sys
 import time
 import wave
@@ -13,19 +14,18 @@ import numpy as np
 from ctranslate2.converters import TransformersConverter
 from faster_whisper import WhisperModel, decode_audio
 
-# At other speeds the recording is another voice, so the model has no window to repeat.
-SPEEDS = {"short": [1], "long": [1, 1.08, 0.92, 1.04, 0.96, 1.12, 0.88]}
+RATE = 16000
 
 
-def prepare(model, recording, folder):
+def prepare(model, recording, text, folder):
     TransformersConverter(model, copy_files=["tokenizer.json", "preprocessor_config.json"]).convert(f"{folder}/model")
-    samples = decode_audio(recording)
-    places = np.arange(len(samples))
-    for name, speeds in SPEEDS.items():
-        whole = np.concatenate([np.interp(np.arange(0, len(samples), speed), places, samples) for speed in speeds])
+    # The recording, repeated, would look like a loop, and one side might then decode a window six times.
+    subprocess.run(["espeak-ng", "-v", "en-us", "-w", f"{folder}/read.wav", text], check=True)
+    sounds = {"short": decode_audio(recording), "long": decode_audio(f"{folder}/read.wav")[: 120 * RATE]}
+    for name, samples in sounds.items():
         with wave.open(f"{folder}/{name}.wav", "wb") as file:
-            file.setparams((1, 2, 16000, 0, "NONE", ""))
-            file.writeframes((whole * 32767).astype(np.int16).tobytes())
+            file.setparams((1, 2, RATE, 0, "NONE", ""))
+            file.writeframes((samples * 32767).astype(np.int16).tobytes())
 
 
 def measure(folder, precision, threads, *sounds):
