@@ -9,7 +9,10 @@ import type { Workload } from "./workload.ts";
 
 const model = "HuggingFaceTB/SmolVLM-256M-Instruct";
 
-/** A newspaper's front page of 640 by 488 pixels, which is 17 tiles. */
+/** Transformers' processor makes 17 tiles of the image, of 64 tokens each. These flags make the peer do so too. */
+const [imageTokens, peerNeeds] = [17 * 64, ["--image-min-tokens", "780", "--image-max-tokens", "1024"]];
+
+/** The image is a newspaper's front page of 640 by 488 pixels. */
 async function secondsToAsk(server: Server, text: string): Promise<number> {
   const url = `data:image/jpeg;base64,${readFileSync(join(llamaSource(), "tools/mtmd/test-1.jpeg"), "base64")}`;
   const content = [
@@ -17,13 +20,17 @@ async function secondsToAsk(server: Server, text: string): Promise<number> {
     { type: "text", text },
   ];
   const began = performance.now();
-  await server.post("/v1/chat/completions", { messages: [{ role: "user", content }], temperature: 0, max_tokens: 1 });
+  const body = { messages: [{ role: "user", content }], temperature: 0, max_tokens: 1 };
+  const { usage } = (await server.post("/v1/chat/completions", body)) as { usage: { prompt_tokens: number } };
+  if (usage.prompt_tokens < imageTokens || usage.prompt_tokens >= imageTokens + 64)
+    throw new Error(`A prompt of ${usage.prompt_tokens} tokens does not have 17 tiles`);
   return (performance.now() - began) / 1000;
 }
 
 const alone: Workload = {
   name: "A new image",
   goal: 1,
+  peerNeeds,
   tunings: [["-fa", "off"]],
   run: async (server) => ({
     "A new image": await secondsToAsk(server, "What is in this image?"),
@@ -33,6 +40,7 @@ const alone: Workload = {
 
 const beside: Workload = {
   name: "A stream's longest pause beside a new image",
+  peerNeeds,
   tunings: [],
   async run(server) {
     let asking: Promise<number> | undefined;
