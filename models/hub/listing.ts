@@ -3,7 +3,7 @@
 import { SetupError } from "../../common/setup-error.ts";
 import { type JsonFields, parseJsonFields } from "../files/json-fields.ts";
 import { hubEndpoint } from "./environment.ts";
-import { get, textOf, withRetries } from "./request.ts";
+import { get, HubError, textOf, withRetries } from "./request.ts";
 import { isCommit, type Snapshot, snapshotAt } from "./snapshot.ts";
 
 export interface RemoteFile {
@@ -19,12 +19,31 @@ export interface Listing extends Snapshot {
 
 /** Asks the hub which commit a revision stands for, and which files that has. */
 export async function listRepository(repository: string, revision: string): Promise<Listing> {
-  const api = `${hubEndpoint()}/api/models/${repository}`;
-  const info = (await getPage(`${api}/revision/${encodeURIComponent(revision)}`, repository)).page.section("body");
+  const commit = await commitOf(repository, revision);
+  const files = await filesAt(repository, commit).catch(async (error) => {
+    // Some mirrors list a branch only by its name. That is this commit's listing unless the branch has moved.
+    if (!(error instanceof HubError) || revision === commit) throw error;
+    const named = await filesAt(repository, revision);
+    if ((await commitOf(repository, revision)) === commit) return named;
+    throw new SetupError(`${repository} changed while its files were listed. Run the command again.`);
+  });
+  return { ...snapshotAt(repository, commit), files };
+}
+
+function apiAddress(repository: string, route: "revision" | "tree", revision: string): string {
+  return `${hubEndpoint()}/api/models/${repository}/${route}/${encodeURIComponent(revision)}`;
+}
+
+async function commitOf(repository: string, revision: string): Promise<string> {
+  const info = (await getPage(apiAddress(repository, "revision", revision), repository)).page.section("body");
   const commit = info.string("sha") ?? "";
   if (!isCommit(commit)) throw info.fault("sha", "a commit");
+  return commit;
+}
+
+async function filesAt(repository: string, revision: string): Promise<Map<string, RemoteFile>> {
   const files = new Map<string, RemoteFile>();
-  for (let address: string | undefined = `${api}/tree/${commit}?recursive=true`; address; ) {
+  for (let address: string | undefined = `${apiAddress(repository, "tree", revision)}?recursive=true`; address; ) {
     const { page, next } = await getPage(address, repository);
     for (const item of page.sections("body").filter((each) => each.string("type") === "file")) {
       const path = item.string("path") ?? "";
@@ -34,7 +53,7 @@ export async function listRepository(repository: string, revision: string): Prom
     }
     address = next;
   }
-  return { ...snapshotAt(repository, commit), files };
+  return files;
 }
 
 function getPage(address: string, repository: string): Promise<{ page: JsonFields; next: string | undefined }> {

@@ -26,7 +26,10 @@ async function listen(handler) {
   return { server, url: `http://127.0.0.1:${server.address().port}` };
 }
 
-/** `hub.tamper = (request, response, bytes) => true` takes over the sending of a large file. */
+/**
+ * `hub.tamper = (request, response, bytes) => true` takes over the sending of a large file.
+ * `hub.refusesListing = (revision) => true` answers a listing with a bare 404.
+ */
 export async function startMockHub() {
   const repositories = new Map();
   const blobs = new Map();
@@ -61,6 +64,7 @@ export async function startMockHub() {
     const mayRead = !repository.token || request.headers.authorization === `Bearer ${repository.token}`;
     if (action === "revision") return response.end(JSON.stringify({ id: name, sha: commit }));
     if (action === "tree") {
+      if (hub.refusesListing?.(revision)) return response.writeHead(404).end();
       const next = Number(url.searchParams.get("cursor")) + PAGE_SIZE;
       if (next < files.size) response.setHeader("link", `<${front.url}${url.pathname}?cursor=${next}>; rel="next"`);
       const page = [...files.values()].slice(next - PAGE_SIZE, next).map(({ listed }) => listed);
@@ -82,6 +86,7 @@ export async function startMockHub() {
     url: front.url,
     requests: [],
     tamper: undefined,
+    refusesListing: undefined,
     /** Commits `contents` as the whole repository, moves `ref` there, and returns the commit. */
     publish(name, contents, { ref = "main", token, sizes = {} } = {}) {
       const files = new Map(

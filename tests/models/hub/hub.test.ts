@@ -42,6 +42,27 @@ sandboxTest("a checkpoint lands in the standard layout, and then needs no networ
   assert.deepEqual([box.hub.requests, box.lines], [[], []]);
 });
 
+sandboxTest("a mirror that lists files only by branch serves the branch's commit", async (box) => {
+  const { files } = box.checkpoint();
+  const commit = box.hub.publish("org/tiny", files, { ref: "refs/pr/1" });
+  box.hub.refusesListing = (revision) => revision === commit;
+  await refuses(box.resolve("org/tiny", { revision: commit }), /was not found/);
+  await box.resolve("org/tiny", { revision: "refs/pr/1" });
+  const weights = join(box.hubCache, "models--org--tiny/snapshots", commit, "model.safetensors");
+  assert.ok(readFileSync(weights).equals(files["model.safetensors"]));
+});
+
+sandboxTest("a branch that moves while such a mirror lists it mixes no commits", async (box) => {
+  const { files } = box.checkpoint();
+  const commit = box.hub.publish("org/tiny", files);
+  box.hub.refusesListing = (revision) => {
+    box.hub.publish("org/tiny", { ...files, "README.md": "new" });
+    return revision === commit;
+  };
+  await refuses(box.resolve("org/tiny"), /changed while its files were listed/);
+  assert.deepEqual(box.hub.fetched(), []);
+});
+
 sandboxTest("shards that hold only vision or draft tensors are not fetched", async (box) => {
   const { files, tensors } = box.checkpoint();
   const weight_map = {
