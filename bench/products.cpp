@@ -2,7 +2,7 @@
 // peak.
 #include "kernels/cpu/catalogue.h"
 #include "kernels/cpu/packing.h"
-#include "kernels/cpu/simd/dots.h"
+#include "kernels/cpu/simd/matrix-unit.h"
 #include "plumbline.h"
 
 #include <ggml-alloc.h>
@@ -50,12 +50,29 @@ template <class Sum, class Step> double peak(int each, Step step) {
            });
 }
 
+#ifdef __AMX_BF16__
+double unit_peak() {
+    constexpr int rounds = 500'000;
+    const MatrixUnit unit;
+    return 2e-9 * unit_tokens * lanes * 32 * 4 * rounds / best_seconds([] {
+               for (int round = 0; round < rounds; round++) {
+                   _tile_dpbf16ps(0, 4, 6);
+                   _tile_dpbf16ps(1, 4, 7);
+                   _tile_dpbf16ps(2, 5, 6);
+                   _tile_dpbf16ps(3, 5, 7);
+               }
+           });
+}
+#endif
+
 double peak_for(ggml_type type) {
     if (!has_vnni && (type == GGML_TYPE_Q8_0 || type == GGML_TYPE_IQ4_NL || type == GGML_TYPE_IQ4_XS)) {
         return peak<Words>(2, [](Words &sum, Words x) { add_short_products(sum, x, x); });
     }
     if (ggml_is_quantized(type)) return peak<Words>(4, [](Words &sum, Words x) { add_byte_products(sum, x, x); });
-#ifdef __AVX512BF16__
+#ifdef __AMX_BF16__
+    if (type == GGML_TYPE_BF16) return unit_peak();
+#elif defined(__AVX512BF16__)
     if (type == GGML_TYPE_BF16) return peak<Floats>(2, [](Floats &sum, Words x) { add_bf16_products(sum, x, x); });
 #endif
     return peak<Floats>(1, [](Floats &sum, Words x) { sum += (Floats)x * (Floats)x; });

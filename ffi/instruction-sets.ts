@@ -10,12 +10,14 @@ export interface InstructionSet {
 
 const avx2 = ["-mavx2", "-mfma", "-mf16c"];
 const avx512 = [...avx2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
+const avx512bf16 = [...avx512, "-mavx512vnni", "-mavx512bf16"];
 const x64: readonly InstructionSet[] = [
   { name: "avx2", options: avx2, ggmlVariant: "haswell" },
   { name: "avxvnni", options: [...avx2, "-mavxvnni"], ggmlVariant: "alderlake" },
   { name: "avx512", options: avx512, ggmlVariant: "skylakex" },
   { name: "avx512vnni", options: [...avx512, "-mavx512vnni"], ggmlVariant: "cascadelake" },
-  { name: "avx512bf16", options: [...avx512, "-mavx512vnni", "-mavx512bf16"], ggmlVariant: "cooperlake" },
+  { name: "avx512bf16", options: avx512bf16, ggmlVariant: "cooperlake" },
+  { name: "amx", options: [...avx512bf16, "-mamx-tile", "-mamx-bf16"], ggmlVariant: "sapphirerapids" },
 ];
 
 /** From least to most capable, in the order of `simd/sets.h`. */

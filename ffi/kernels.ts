@@ -16,11 +16,6 @@ export function chooseSet(set: InstructionSet | undefined): InstructionSet {
   ] as InstructionSet;
 }
 
-/** Whether ggml has kernels for this processor's matrix unit. Call it after `loadCpuBackend`. */
-export function hasAmx(): boolean {
-  return native().pl_cpu_has_amx();
-}
-
 export class Kernel {
   /** An operation, such as `attention`, or the type of weights that it multiplies, such as `q8_0`. */
   readonly name: string;

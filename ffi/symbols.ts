@@ -32,7 +32,6 @@ export const symbols = {
   pl_become_engine: fn([], "void"),
   pl_library_open: fn(["buffer"], "bool"),
   pl_backend_load_cpu: fn(["buffer", "buffer"], "bool"),
-  pl_cpu_has_amx: fn([], "bool"),
   pl_backend_load: fn(["buffer"], "bool"),
   pl_gpu_count: fn([], "i32"),
   pl_gpu: fn(["i32"], "u64"),

@@ -19,7 +19,7 @@ import { writeSafetensors } from "../support/write-safetensors.ts";
 const SLOW = { timeout: 120_000 };
 const [file, tiny] = [scratchFiles(), tinyModels()];
 const threads = Math.min(2, availableParallelism());
-const { ggmlRepacks } = startCpuKernels();
+startCpuKernels();
 const kernels = Kernel.all();
 
 /** The result of some work, and how often each kernel was used for it. */
@@ -74,8 +74,6 @@ async function quantised(architecture, type) {
 // The tiny models have four layers, and in a hybrid one, two of them attend.
 const attending = (layers) => ({ attention: layers, rope: 2 * layers, "cache-write": 2 * layers });
 const dense = { ...attending(4), norm: 17, arithmetic: 25 };
-/** With a matrix unit, ggml keeps the quantised weights. */
-const unlessRepacked = (due) => (ggmlRepacks ? {} : due);
 
 // Logprobs reach -35 here, and these models magnify each flip in the rounding of inputs to 8 bits.
 for (const [name, write, due, tolerance] of [
@@ -83,8 +81,8 @@ for (const [name, write, due, tolerance] of [
   ["tied embeddings", tied, { ...dense, f32: 29 }, 0.04],
   ["experts with biases", () => tiny("gpt-oss"), { ...attending(4), experts: 12, f32: 29 }, 0.04],
   ["a hybrid with experts", () => tiny("qwen3.6-moe"), { attention: 2, "cache-write": 4, experts: 8, swiglu: 8 }, 0.04],
-  ["Q8_0 weights", () => quantised("qwen3", "q8_0"), { ...dense, ...unlessRepacked({ q8_0: 29 }) }, 0.6],
-  ["Q4_0 experts", () => quantised("gpt-oss", "q4_0"), unlessRepacked({ experts: 12, q4_0: 28 }), 0.6],
+  ["Q8_0 weights", () => quantised("qwen3", "q8_0"), { ...dense, q8_0: 29 }, 0.6],
+  ["Q4_0 experts", () => quantised("gpt-oss", "q4_0"), { experts: 12, q4_0: 28 }, 0.6],
 ]) {
   test(`${name}: each kernel takes its nodes, and the logprobs are ggml's`, SLOW, async () => {
     const path = await write();

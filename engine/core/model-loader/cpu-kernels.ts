@@ -3,12 +3,11 @@
 import { SetupError } from "../../../common/setup-error.ts";
 import { loadCpuBackend } from "../../../ffi/devices.ts";
 import type { InstructionSet } from "../../../ffi/instruction-sets.ts";
-import { chooseSet, hasAmx, Kernel, supportedSets } from "../../../ffi/kernels.ts";
+import { chooseSet, Kernel, supportedSets } from "../../../ffi/kernels.ts";
 
 export interface CpuKernels {
-  /** Whether weights should be laid out for our matrix kernels, and whether ggml may lay them out for its own first. */
+  /** Whether weights should be laid out for our matrix kernels. */
   readonly packs: boolean;
-  readonly ggmlRepacks: boolean;
   /** Whether ours multiply bytes in one instruction, which halves the cost of a token or better. */
   readonly hasVnni?: boolean;
   /** For the start-up log. */
@@ -57,17 +56,14 @@ function start(choice: string): CpuKernels {
   loadCpuBackend(forced?.ggmlVariant);
   const kernels = Kernel.all();
   for (const kernel of kernels) kernel.enable(false);
-  if (choice === "off") return { packs: false, ggmlRepacks: true, summary: "ggml's (ours are off)", warnings: [] };
+  if (choice === "off") return { packs: false, summary: "ggml's (ours are off)", warnings: [] };
   const { enabled, warnings } = enableSound(kernels);
   const packs = enabled.length > 0 && name !== "plain";
-  // The matrix unit is several times as quick as any vector kernel.
-  const amx = packs && forced === undefined && hasAmx();
   const summary = packs
-    ? `our own, for ${name}${amx ? ", and ggml's AMX products" : ""}`
+    ? `our own, for ${name}`
     : `ggml's${enabled.length > 0 ? ", with our attention and barrier" : ""}`;
   return {
     packs,
-    ggmlRepacks: amx || !packs,
     hasVnni: options.some((option) => option.endsWith("vnni")),
     summary,
     warnings,

@@ -15,10 +15,10 @@ const largestPlainCopy = 2 * 2 ** 30;
  */
 export function storageOnCpu(
   bytes: number,
-  { freeBytes, cpuKernels: { packs, ggmlRepacks } }: Pick<Machine, "freeBytes" | "cpuKernels">,
+  { freeBytes, cpuKernels: { packs } }: Pick<Machine, "freeBytes" | "cpuKernels">,
 ): Storage & { readonly fits: boolean } {
   const fits = bytes <= Math.max(freeBytes / 2, freeBytes * mostCopiedShare - leastSpare);
   if (!fits) return { fits, how: "mapped", ggmlRepacks: false };
-  if (packs) return { fits, how: "packed", ggmlRepacks };
-  return { fits, how: bytes <= Math.min(largestPlainCopy, freeBytes / 4) ? "copied" : "mapped", ggmlRepacks };
+  if (packs) return { fits, how: "packed", ggmlRepacks: false };
+  return { fits, how: bytes <= Math.min(largestPlainCopy, freeBytes / 4) ? "copied" : "mapped", ggmlRepacks: true };
 }

@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#include <cstring>
-
 // Loads the CPU module at `variant`, or if that is empty or absent, the best one in `folder`.
 PL_EXPORT bool pl_backend_load_cpu(const char *folder, const char *variant) {
     return pl::guarded(false, [&] {
@@ -16,15 +14,6 @@ PL_EXPORT bool pl_backend_load_cpu(const char *folder, const char *variant) {
         pl::tune_host_buffers();
         return true;
     });
-}
-
-// Whether the CPU module has kernels for Intel's matrix unit, and may use it.
-PL_EXPORT bool pl_cpu_has_amx() {
-    const auto list = pl::cpu_function<ggml_backend_dev_get_extra_bufts_t>("ggml_backend_dev_get_extra_bufts");
-    for (auto *type = list(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)); *type; type++) {
-        if (std::strcmp(ggml_backend_buft_name(*type), "AMX") == 0) return true;
-    }
-    return false;
 }
 
 PL_EXPORT bool pl_backend_load(const char *path) {

@@ -38,7 +38,7 @@ bool attends_in_shorts;
 
 void start(int count, char **arguments) {
     if (count < 5) refuse("The first arguments must be SET MODULE EFFORT SEED");
-    const int set = index_of({"plain", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16"}, arguments[1]);
+    const int set = index_of({"plain", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"}, arguments[1]);
     if (set < 0 || !(pl_sets_supported() >> set & 1)) refuse("This processor has no such instruction set");
     attends_in_shorts = set != 0 && set != 3;
     effort = std::atof(arguments[3]), seed = std::atoll(arguments[4]);

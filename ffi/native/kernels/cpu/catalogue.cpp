@@ -3,6 +3,9 @@
 #include "plumbline.h"
 #include "simd/rows.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cstring>
 
 namespace {
@@ -63,7 +66,10 @@ PL_EXPORT int32_t pl_sets_supported() {
     const bool avx2 = HAS("avx2") && HAS("fma") && HAS("f16c");
     const bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
     const bool vnni = avx512 && HAS("avx512vnni");
-    return 1 | avx2 << 1 | (avx2 && HAS("avxvnni")) << 2 | avx512 << 3 | vnni << 4 | (vnni && HAS("avx512bf16")) << 5;
+    const bool bf16 = vnni && HAS("avx512bf16");
+    // Linux lets a process use the matrix unit's registers once it has asked: ARCH_REQ_XCOMP_PERM, for XTILEDATA.
+    const bool amx = bf16 && HAS("amx-tile") && HAS("amx-bf16") && syscall(SYS_arch_prctl, 0x1023, 18) == 0;
+    return 1 | avx2 << 1 | (avx2 && HAS("avxvnni")) << 2 | avx512 << 3 | vnni << 4 | bf16 << 5 | amx << 6;
 #else
     return 1;
 #endif

@@ -16,7 +16,7 @@ import { COMPLETIONS, postJson } from "../../../support/wire.ts";
 const tiny = tinyModels();
 const flags = readFileSync("/proc/cpuinfo", "utf8").replaceAll("_", "").split(/\s/);
 const sets = instructionSets
-  .filter(({ options }) => options.every((option) => flags.includes(option.slice(2))))
+  .filter(({ options }) => options.every((option) => flags.includes(option.slice(2).replace("-", ""))))
   .map(({ name }) => name);
 
 /** What the log says of the kernels, and a greedy answer. */
@@ -35,9 +35,7 @@ test("the best set is the default, any other can be forced, and all answer as gg
   assert.equal(off.summary, "ggml's (ours are off)");
   assert.match(off.text, /^[a-z]{24}$/);
   for (const choice of ["", " Auto "]) {
-    const { summary, text } = await served(choice);
-    const own = flags.includes("amxint8") ? summary.replace(", and ggml's AMX products", "") : summary;
-    assert.deepEqual([own, text], [summaryOf(sets.at(-1)), off.text]);
+    assert.deepEqual(await served(choice), { summary: summaryOf(sets.at(-1)), text: off.text });
   }
   for (const set of sets) assert.deepEqual(await served(set), { summary: summaryOf(set), text: off.text });
 });

@@ -11,11 +11,6 @@ import { scratchFiles } from "../../../support/scratch.ts";
 
 const [file, tiny] = [scratchFiles(), tinyModels()];
 const GIB = 2 ** 30;
-const KERNELS = {
-  ours: { packs: true, ggmlRepacks: false },
-  "ours and AMX": { packs: true, ggmlRepacks: true },
-  "ggml's": { packs: false, ggmlRepacks: true },
-};
 
 for (const [kernels, weights, free, how, fits, ggmlRepacks] of [
   ["ours", 0.4, 1, "packed", true, false],
@@ -23,15 +18,13 @@ for (const [kernels, weights, free, how, fits, ggmlRepacks] of [
   ["ours", 50, 64, "packed", true, false],
   ["ours", 56, 64, "mapped", false, false],
   ["ours", 100, 64, "mapped", false, false],
-  ["ours and AMX", 8, 64, "packed", true, true],
-  ["ours and AMX", 100, 64, "mapped", false, false],
   ["ggml's", 1, 64, "copied", true, true],
   ["ggml's", 1, 3, "mapped", true, true],
   ["ggml's", 8, 64, "mapped", true, true],
   ["ggml's", 100, 64, "mapped", false, false],
 ]) {
   test(`with kernels that are ${kernels}, ${weights} GiB of weights in ${free} GiB are ${how}`, () => {
-    const machine = { freeBytes: free * GIB, cpuKernels: KERNELS[kernels] };
+    const machine = { freeBytes: free * GIB, cpuKernels: { packs: kernels === "ours" } };
     assert.deepEqual(storageOnCpu(weights * GIB, machine), { how, fits, ggmlRepacks });
   });
 }

@@ -2,6 +2,7 @@
 #include "multiply.h"
 
 #ifdef __AVX2__
+#include "matrix-unit.h"
 #include "staging.h"
 
 namespace {
@@ -93,7 +94,49 @@ int32_t multiply_streams(const pl::Job &job, int32_t first) {
     return first + length * streams * panel_rows;
 }
 
+#ifdef __AMX_BF16__
+// Here a slab is as many inputs as can be gathered, and the tokens of a panel's sums are rounded up to a register's.
+void multiply_on_unit(const pl::Job &job) {
+    constexpr int32_t part_bytes = panel_rows * BF16::bytes, longest = 16;
+    static_assert(longest * part_bytes <= int32_t{sizeof job.scratch->packed});
+    const int32_t parts = job.columns / 32, groups = divide_up(job.tokens, unit_tokens);
+    const int32_t room = sizeof job.scratch->gathered / sizeof(UnitInputs) / groups;
+    const int32_t slab = divide_up(parts, divide_up(parts, room));
+    const size_t row_bytes = size_t{BF16::bytes} * parts;
+    auto *const gathered = reinterpret_cast<UnitInputs *>(job.scratch->gathered);
+    const MatrixUnit unit;
+    for (int32_t begin = 0; begin < parts; begin += slab) {
+        const int32_t length = least(slab, parts - begin), end = begin + length;
+        const int32_t stretch = divide_up(length, divide_up(length, longest));
+        gather(job.inputs, job.tokens, begin, length, gathered);
+        for (int32_t row = 0; row < job.rows; row += panel_rows) {
+            const char *panel = job.weights + row * row_bytes;
+            const int32_t rows = least(job.rows - row, panel_rows);
+            float *const sums = job.scratch->sums + row * groups * unit_tokens;
+            for (int32_t at = begin; at < end; at += stretch) {
+                Tile tile{panel + at * part_bytes, at, least(stretch, end - at)};
+                tile.sums = reinterpret_cast<Floats *>(sums), tile.lines = part_bytes / 64;
+                tile.ahead = panel + (at + tile.parts < end ? at + tile.parts : parts + begin) * part_bytes;
+                if (row >= job.packed_rows) {
+                    pack<BF16>(panel + at * BF16::bytes, row_bytes, rows, tile.parts * 32, job.scratch->packed);
+                    tile.weights = job.scratch->packed, tile.ahead = panel + (parts + at) * part_bytes;
+                }
+                run_units(tile, gathered + at - begin, length, job.tokens);
+            }
+            for (int32_t token = 0; end == parts && token < job.tokens; token++) {
+                float *const to = job.results[token] + job.first_row + row, *const from = sums + token * panel_rows;
+                if (rows == panel_rows) __builtin_memcpy(to, from, panel_rows * sizeof(float));
+                else __builtin_memcpy(to, from, rows * sizeof(float));
+            }
+        }
+    }
+}
+#endif
+
 template <class Format> void multiply(const pl::Job &job) {
+#ifdef __AMX_BF16__
+    if (__is_same(Format, BF16) && job.tokens > 2) return multiply_on_unit(job);
+#endif
     using Method = decltype(method_for<Format>());
     using Direct = typename Method::Direct;
     int32_t first_row = 0;

@@ -13,7 +13,7 @@ constexpr int32_t job_rows = 256, job_tokens = 128;
 
 struct alignas(64) JobScratch {
     float sums[job_rows * job_tokens];
-    char packed[40 << 10], staged[40 << 10];
+    char packed[40 << 10], staged[40 << 10], gathered[512 << 10];
 };
 
 // Some rows of a matrix, times some tokens.

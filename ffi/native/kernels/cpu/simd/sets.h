@@ -6,7 +6,7 @@
 #ifdef __x86_64__
 #define PL_COPIES(prefix, name)                                                                                        \
     prefix name##_plain, prefix name##_avx2, prefix name##_avxvnni, prefix name##_avx512, prefix name##_avx512vnni,    \
-        prefix name##_avx512bf16
+        prefix name##_avx512bf16, prefix name##_amx
 #else
 #define PL_COPIES(prefix, name) prefix name##_plain
 #endif
