@@ -10,12 +10,15 @@ export interface InstructionSet {
   readonly forced: boolean;
 }
 
+export function hasFlag(flag: string): boolean {
+  return /^flags\s*:(.*)/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1]?.split(" ").includes(flag) ?? false;
+}
+
 function widestSet(): InstructionSet["name"] {
-  const flags = /^flags\s*:(.*)/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1]?.split(" ") ?? [];
-  if (flags.includes("avx512_vnni")) return "AVX-512 with VNNI";
-  if (flags.includes("avx512f")) return "AVX-512";
-  if (flags.includes("avx_vnni")) return "AVX-VNNI";
-  return flags.includes("avx2") ? "AVX2" : "no AVX2";
+  if (hasFlag("avx512_vnni")) return "AVX-512 with VNNI";
+  if (hasFlag("avx512f")) return "AVX-512";
+  if (hasFlag("avx_vnni")) return "AVX-VNNI";
+  return hasFlag("avx2") ? "AVX2" : "no AVX2";
 }
 
 /** `wanted` is the value of `--isa`. */

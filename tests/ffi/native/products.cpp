@@ -5,6 +5,7 @@
 #include "kernels/cpu/simd/multiply.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -197,9 +198,29 @@ void check_other_uses(const Format &format, int run) {
     }
 }
 
+#ifdef __x86_64__
+// Beside a GPU, ggml's AMX products may share a thread with ours, and count on the shapes that they set at first.
+void check_unit_is_put_back() {
+    Graph graph;
+    ggml_tensor *weights = graph.noise(GGML_TYPE_BF16, {64, 32});
+    ggml_tensor *product = ggml_mul_mat(graph.c, weights, graph.noise(GGML_TYPE_F32, {64, 9}));
+    pl::allow_packing(weights);
+    std::array<uint8_t, 64> set = {1}, found;
+    set[16] = 32, set[48] = 8;
+    asm volatile("ldtilecfg %0" : : "m"(set));
+    graph.run({product}, 1);
+    asm volatile("sttilecfg %0; tilerelease" : "=m"(found));
+    expect(pl::is_packed(weights) && found == set, "the matrix unit has other shapes");
+}
+#endif
+
 }  // namespace
 
 void check_products() {
+#ifdef __x86_64__
+    if (&pl::matrix_kernels() == &pl::matrix_kernels_amx)
+        repeat("the matrix unit's shapes", 1, 1, [](int) { check_unit_is_put_back(); });
+#endif
     for (const Format &format : formats) {
         const std::string name = ggml_type_name(format.type);
         const int64_t block = std::max<int64_t>(32, ggml_blck_size(format.type));

@@ -14,17 +14,20 @@ struct UnitInputs {
     RoundedToBf16 tokens[unit_tokens];
 };
 
-// While this lives, the thread has the registers. Once they are released, a context switch need not save them.
+// While this lives, the registers have our shapes. ggml sets its own only once for each thread, so they are put back.
 struct MatrixUnit {
+    struct alignas(64) Shapes {
+        uint8_t palette, reserved[15];
+        uint16_t bytes[16];
+        uint8_t rows[16];
+    } before;
+
     MatrixUnit() {
-        static constexpr struct alignas(64) {
-            uint8_t palette = 1, reserved[15] = {};
-            uint16_t bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
-            uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
-        } shapes;
-        asm volatile("ldtilecfg %0" : : "m"(shapes));
+        static constexpr Shapes ours = {1, {}, {64, 64, 64, 64, 64, 64, 64, 64}, {16, 16, 16, 16, 16, 16, 16, 16}};
+        asm volatile("sttilecfg %0" : "=m"(before));
+        asm volatile("ldtilecfg %0" : : "m"(ours));
     }
-    ~MatrixUnit() { _tile_release(); }
+    ~MatrixUnit() { asm volatile("ldtilecfg %0" : : "m"(before)); }
 };
 
 // The unit loads rows that are evenly spaced, which an expert's tokens are not. Each 16 tokens get `parts` in a row.
