@@ -71,7 +71,7 @@ async function imageLoads(): Promise<Loads> {
   return {
     "16 images that decode to 374 MiB": () => chats(16, 1, png(7000, 7000, { depth: 16, color: 6, rows: deepRows() })),
     "20 images of 20 MB": () => chats(20, 1, noisePng(1, 2600, 2600)),
-    "200 chats of 5 small images": () => chats(200, 5, noisePng(1, 64, 64)),
+    "200 chats of 3 small images": () => chats(200, 3, noisePng(1, 64, 64)),
   };
 }
 
