@@ -27,14 +27,14 @@ def linear_modules(model):
     return [name for name in names if not any(part in name for part in ("lm_head", "vis", "proje", "connector"))]
 
 
-def adapted(model, folder, settings, prompt, gain):
+def adapted(model, folder, settings, prompt):
     settings = {"r": 8, "lora_alpha": 16, "target_modules": linear_modules(model)} | settings
     if skipped := settings.pop("but", None):
         settings["target_modules"] = [name for name in settings["target_modules"] if not name.endswith(tuple(skipped))]
     tuned = peft.get_peft_model(copy.deepcopy(model), peft.LoraConfig(**settings)).eval()
     for name, weight in tuned.named_parameters():
         if "lora_B" in name or "lora_embedding_A" in name:
-            torch.nn.init.normal_(weight, std=gain)
+            torch.nn.init.normal_(weight, std=0.05)
     tuned.save_pretrained(folder)
     return logprobs(tuned, prompt)
 
@@ -51,8 +51,7 @@ def run(root, case):
         make_tokenizer(case["tokenizer"]).save_pretrained(folder)
         model = type(model).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
         prompt = torch.randint(5, 900, (48,)).tolist()
-    gain = 0.02 if repository else 0.05
-    answers = {name: adapted(model, folder / name, own, prompt, gain) for name, own in case["adapters"].items()}
+    answers = {name: adapted(model, folder / name, own, prompt) for name, own in case["adapters"].items()}
     return {"prompt": prompt, "base": logprobs(model, prompt), "adapters": answers}
 
 

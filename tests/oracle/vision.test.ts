@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { hasFlag } from "../../bench/machine.ts";
 import { EFFORT } from "../support/fuzz.ts";
 import { needsPython, python } from "../support/needs.ts";
 import { scratchFiles } from "../support/scratch.ts";
@@ -14,8 +15,13 @@ import { startServer } from "../support/server.ts";
 import { needsSmolLM } from "../support/smollm.ts";
 
 const SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct";
-/** On the mean error of a chat's logprobs. */
-const LIMIT = 0.003;
+/**
+ * On the mean error of a chat's logprobs. BF16 instructions round their inputs. So does Transformers in BF16, which is
+ * 0.008 to 0.018 from its own F32 on the random models, and 0.09 to 0.29 on the real one.
+ */
+const LIMITS = hasFlag("avx512_bf16")
+  ? { f32: 0.003, bf16: 0.015, real: 0.06 }
+  : { f32: 0.003, bf16: 0.003, real: 0.02 };
 const timeout = 600_000;
 const skip = needsPython();
 const skipReal = skip || (await needsSmolLM(SMOLVLM));
@@ -101,7 +107,7 @@ async function ask(server, { settings }, { content, tokens, logprobs, forced }) 
   return { text: choices[0].message.content, error: meanError(ours, logprobs) };
 }
 
-for (const { name, chats } of CASES) {
+for (const { name, precision, chats } of CASES) {
   test(`${name} sees as Transformers does`, { skip, timeout }, async () => {
     const answer = await expected(name);
     const env = { PLUMBLINE_CACHE: join(root, "cache") };
@@ -111,8 +117,8 @@ for (const { name, chats } of CASES) {
       for (const [at, chat] of chats.entries()) errors.push((await ask(server, chat, answer[at])).error);
       const [worst, wrong] = [Math.max(...errors), meanError(answer[0].wrong, answer[0].logprobs)];
       console.log(`${name}: mean logprob error ${worst.toFixed(4)} at worst; ${wrong.toFixed(4)} with a wrong tower`);
-      assert.ok(worst < LIMIT, `the errors are ${errors}`);
-      assert.ok(wrong > 5 * LIMIT, `a wrong tower's error is only ${wrong}`);
+      assert.ok(worst < LIMITS[precision], `the errors are ${errors}`);
+      assert.ok(wrong > Math.max(5 * LIMITS.f32, LIMITS[precision]), `a wrong tower's error is only ${wrong}`);
     } finally {
       await server.stop();
     }
@@ -128,7 +134,7 @@ test("SmolVLM has the tokens, logprobs and greedy replies of Transformers", { sk
       console.log(`${SMOLVLM}: mean logprob error ${error.toFixed(4)}, in ${JSON.stringify(text)}`);
       assert.match(text, /red/i);
       assert.equal(text, answer[at].reply);
-      assert.ok(error < 0.02, `the error is ${error}`);
+      assert.ok(error < LIMITS.real, `the error is ${error}`);
     }
   } finally {
     await server.stop();
