@@ -10,8 +10,11 @@ export interface InstructionSet {
   readonly forced: boolean;
 }
 
+const cpuinfo = readFileSync("/proc/cpuinfo", "utf8");
+const flags = /^flags\s*:(.*)/m.exec(cpuinfo)?.[1]?.split(" ") ?? [];
+
 export function hasFlag(flag: string): boolean {
-  return /^flags\s*:(.*)/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1]?.split(" ").includes(flag) ?? false;
+  return flags.includes(flag);
 }
 
 function widestSet(): InstructionSet["name"] {
@@ -32,7 +35,7 @@ export function instructionSet(wanted?: string): InstructionSet {
 
 /** A virtual machine may hide the processor's name, but its family and model still tell the generation. */
 export function describeMachine({ name, forced }: InstructionSet): string {
-  const numbers = /^cpu family\s*: (\d+)\nmodel\s*: (\d+)/m.exec(readFileSync("/proc/cpuinfo", "utf8"));
+  const numbers = /^cpu family\s*: (\d+)\nmodel\s*: (\d+)/m.exec(cpuinfo);
   const generation = numbers ? ` (family ${numbers[1]}, model ${numbers[2]})` : "";
   return `${cpus()[0]?.model}${generation}, ${cores} cores, ${name}${forced ? " forced on both sides" : ""}`;
 }

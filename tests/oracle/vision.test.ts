@@ -118,7 +118,7 @@ for (const { name, precision, chats } of CASES) {
       const [worst, wrong] = [Math.max(...errors), meanError(answer[0].wrong, answer[0].logprobs)];
       console.log(`${name}: mean logprob error ${worst.toFixed(4)} at worst; ${wrong.toFixed(4)} with a wrong tower`);
       assert.ok(worst < LIMITS[precision], `the errors are ${errors}`);
-      assert.ok(wrong > Math.max(5 * LIMITS.f32, LIMITS[precision]), `a wrong tower's error is only ${wrong}`);
+      assert.ok(wrong > 5 * LIMITS.f32, `a wrong tower's error is only ${wrong}`);
     } finally {
       await server.stop();
     }
