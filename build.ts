@@ -1,13 +1,11 @@
 // Builds the native libraries, and compiles them and the source into one executable.
 
-import { readdirSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import type { BunPlugin } from "bun";
 import { kernelTargets } from "./ffi/build/cuda-kernels.ts";
 import { buildNative } from "./ffi/build/native.ts";
 import { BuildError, requireTools, root } from "./ffi/build/steps.ts";
-import { SOUND_PROGRAM } from "./ffi/sound.ts";
+import { embedLibraries } from "./packaging/embed.ts";
 import { packRelease } from "./packaging/release.ts";
 
 const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--paged-kernels LIST] [--release] [--out FILE]
@@ -17,22 +15,6 @@ const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--paged-kern
   --paged-kernels LIST  Compile the kernels of --paged-attention for these compute capabilities, such as 90, or for all
   --release             Also write an archive with the licences and deploy/, and its checksum, beside the executable
   --out FILE            Where to write the executable (default: dist/plumbline)`;
-
-/** Replaces ffi/embedded.ts with a module that imports every library and program in `folder` as a file. */
-function embedLibraries(folder: string): BunPlugin {
-  const names = readdirSync(folder, { recursive: true, encoding: "utf8" });
-  const paths = names.filter((path) => path.endsWith(".so") || path === SOUND_PROGRAM);
-  const imports = paths.map(
-    (path, n) => `import f${n} from ${JSON.stringify(join(folder, path))} with { type: "file" };`,
-  );
-  const files = paths.map((path, n) => `${JSON.stringify(path)}: f${n}`);
-  const digest = JSON.stringify(basename(folder).replace("lib-", ""));
-  const contents = `${imports.join("\n")}\nexport const embedded = { digest: ${digest}, files: { ${files.join(", ")} } };`;
-  return {
-    name: "embed-libraries",
-    setup: (build) => void build.onLoad({ filter: /\/ffi\/embedded\.ts$/ }, () => ({ contents, loader: "js" })),
-  };
-}
 
 async function main(): Promise<void> {
   const flag = { type: "boolean", default: false } as const;

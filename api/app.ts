@@ -26,6 +26,8 @@ import { createRoutes } from "./routes.ts";
 /** What a server adds to its routes. Without these, an app lets every program in and logs only its own faults. */
 export interface ServiceOptions {
   readonly keys?: readonly string[];
+  /** For the routes marked `admin`, which exist only if there is one. */
+  readonly adminKeys?: readonly string[];
   readonly browsers?: BrowserRules;
   readonly traffic?: Traffic;
   readonly bounds?: Bounds;
@@ -62,9 +64,10 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     stallMs: bounds.stallMs,
   };
   const checkKey = keyCheck(options.keys ?? []);
+  const checkAdminKey = keyCheck(options.adminKeys ?? []);
 
   async function run(route: Route, path: string, client: string, exchange: Exchange): Promise<Response> {
-    const { request, admission, track } = exchange;
+    const { request, admission, track, note } = exchange;
     // Admitted before its body is read, so that a refusal costs no memory.
     if (route.body) admission.enter(client);
     const body = route.body && (await (route.form ? readFormBody(exchange, route.form) : readJsonBody(exchange)));
@@ -76,6 +79,7 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
       query,
       caller: admission,
       track,
+      note,
     });
     admission.answered();
     admission.signal.throwIfAborted();
@@ -98,7 +102,8 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     const page = to.route ? undefined : await pageResponse(request);
     if (page) return page;
 
-    const key = to.route?.probe === "public" ? undefined : checkKey(request.headers);
+    const key =
+      to.route?.probe === "public" ? undefined : (to.route?.admin ? checkAdminKey : checkKey)(request.headers);
     const client = key === undefined ? exchange.connection.address : `key ${key}`;
     if (to.route) return run(to.route, to.path, client, exchange);
     if (to.allow.length === 0) throw notFound(routes, to.path);

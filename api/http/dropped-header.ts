@@ -21,3 +21,6 @@ export function droppedHeader(dropped: readonly DroppedKeyword[]): Record<string
   if (entries.length < dropped.length) entries.push(`+${dropped.length - entries.length}`);
   return entries.length > 0 ? { "x-dropped-keywords": entries.join(", ") } : {};
 }
+
+export const ignoredHeader = (fields: readonly string[]): Record<string, string> =>
+  fields.length > 0 ? { "x-ignored-fields": fields.map(encoded).join(", ") } : {};

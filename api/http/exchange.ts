@@ -6,7 +6,7 @@ import type { Reply, Usage } from "../../engine/outputs/event.ts";
 import { Admission, type Resources } from "./admission.ts";
 import { ApiError, CLIENT_LEFT } from "./api-error.ts";
 import type { Connection } from "./connection.ts";
-import { droppedHeader } from "./dropped-header.ts";
+import { droppedHeader, ignoredHeader } from "./dropped-header.ts";
 import { randomId } from "./stamps.ts";
 import { shuttingDown } from "./traffic.ts";
 
@@ -28,8 +28,15 @@ export interface RequestRecord {
 }
 
 /** What a request's log line and headers take from its reply. */
-export interface Tracked extends Pick<Reply, "dropped"> {
+export interface Tracked extends Pick<Reply, "dropped" | "timing"> {
   readonly usage: Partial<Usage> & { readonly soundSeconds?: number };
+}
+
+/** What a request's log line and headers take from its body. */
+export interface BodyNotes {
+  readonly requestId?: string;
+  /** The fields that would change the result in vLLM, and have no effect here. */
+  readonly ignored?: readonly string[];
 }
 
 export interface Log {
@@ -49,7 +56,7 @@ const ENGINE_DOWN = "The engine cannot be started";
 const USABLE_ID = /^[!-~]{1,200}$/;
 
 export class Exchange {
-  readonly id: string;
+  id: string;
   /** What the response carries, even if it is an error. */
   readonly headers: Record<string, string>;
   readonly admission: Admission;
@@ -89,6 +96,12 @@ export class Exchange {
   readonly track = (model: string, reply: Tracked): void => {
     this.served = { model, reply };
     Object.assign(this.headers, droppedHeader(reply.dropped ?? []));
+  };
+
+  readonly note = ({ requestId = "", ignored = [] }: BodyNotes): void => {
+    // As in vLLM, the header outranks the field.
+    if (USABLE_ID.test(requestId) && this.id !== this.request.headers.get("x-request-id")) this.id = requestId;
+    Object.assign(this.headers, { "x-request-id": this.id }, ignoredHeader(ignored));
   };
 
   /** Words a failure for the client. */

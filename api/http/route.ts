@@ -5,7 +5,7 @@ import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Caller } from "../../engine/inputs/caller.ts";
 import type { ApiError } from "./api-error.ts";
 import type { Bounds } from "./bounds.ts";
-import type { Tracked } from "./exchange.ts";
+import type { BodyNotes, Tracked } from "./exchange.ts";
 import type { FormRules } from "./form-body.ts";
 import type { Framing, Streamed } from "./sse.ts";
 import type { Traffic } from "./traffic.ts";
@@ -36,6 +36,7 @@ export interface RouteContext {
   readonly caller: Caller;
   /** Names the model and the reply, for the request's log line and the response's headers. */
   track(model: string, reply: Tracked): void;
+  note(notes: BodyNotes): void;
 }
 
 /** An answer in one of a route's `otherTypes`. */
@@ -66,6 +67,8 @@ interface RouteSpec<Body extends z.ZodType, Answer extends z.ZodType, Event exte
   readonly otherTypes?: readonly string[];
   /** Machines poll it, so only its failures are logged. A public one needs no key. */
   readonly probe?: "public" | "keyed";
+  /** It needs an admin key, and no other will do. */
+  readonly admin?: boolean;
   readonly stream?: { readonly event: Event; readonly framing: Framing };
   handle(
     body: z.output<Body>,

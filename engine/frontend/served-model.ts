@@ -35,6 +35,8 @@ export interface ServedModel {
   /** A sentence for a client that sends an image to a model that reads none. */
   readonly whyTextOnly?: string;
   readonly healthy: boolean;
+  /** Set while its engine is stopped for lack of work. It is then healthy, and the next job loads it again. */
+  readonly idle?: boolean;
   readonly stats: EngineClient["stats"];
   readonly metrics: RequestMetrics;
   readonly tokenizer: AsyncTokenizer;

@@ -48,12 +48,22 @@ export interface Usage {
   readonly reasoningTokens: number;
 }
 
+/** Of the first choice to give a token. */
+export interface Timing {
+  /** How long it waited in the engine for a slot. */
+  readonly queueMs: number;
+  /** From the request's arrival. */
+  readonly firstTokenMs: number;
+}
+
 /** A request that the model has accepted and is working on. */
 export interface Reply {
   readonly choices: number;
   readonly dropped?: readonly DroppedKeyword[];
   /** Counts the tokens behind the events read so far. */
   readonly usage: Usage;
+  /** Absent until the first token. */
+  readonly timing?: Timing;
   /** The events of the next step, or undefined once every choice is over. Rejects on a failure or a cancel. */
   next(): Promise<readonly ReplyEvent[] | undefined>;
   cancel(): void;

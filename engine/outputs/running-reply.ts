@@ -6,7 +6,7 @@ import { type Caller, originOf } from "../inputs/caller.ts";
 import type { RequestMetrics, Stopwatch } from "../metrics/request-metrics.ts";
 import type { Origin, Progress, TokenLogprobs } from "../protocol/job.ts";
 import { type ChoicePlan, ChoiceReader } from "./choice-reader.ts";
-import type { Reply, ReplyEvent, Usage } from "./event.ts";
+import type { Reply, ReplyEvent, Timing, Usage } from "./event.ts";
 import { choiceBytes, eventBytes } from "./memory-costs.ts";
 
 export interface ReplyPlan {
@@ -50,6 +50,7 @@ const MOST_LANES = 512;
 export class RunningReply implements Reply {
   readonly choices: number;
   readonly dropped: ReplyPlan["dropped"];
+  timing: Timing | undefined;
   /** The choices that have been submitted and are not over. */
   private readonly lanes = new Set<Lane>();
   /** Those of them with no read under way. */
@@ -146,6 +147,7 @@ export class RunningReply implements Reply {
     try {
       if (!progress) throw new Error("The engine dropped the request before it finished.");
       if (!reader.started) lane.stopwatch.firstToken(progress);
+      this.timing ??= { queueMs: progress.queuedMs ?? 0, firstTokenMs: performance.now() - this.engine.arrived };
       if (scores && !scores.logprobs) {
         scores.logprobs = progress.promptLogprobs ?? [];
         this.idle.push(...scores.waiting.splice(0));

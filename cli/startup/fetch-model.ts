@@ -1,0 +1,89 @@
+// Resolves a planned model to a GGUF file, and says which of its flags have no effect.
+
+import { SetupError } from "../../common/setup-error.ts";
+import { withSettings } from "../../engine/inputs/images/settings.ts";
+import type { ModelFile } from "../../models/metadata/model-file.ts";
+import { resolveModel } from "../../models/resolve.ts";
+import { mediaFlags } from "../flags/media-flags.ts";
+import { chatFlags } from "../flags/model-flags.ts";
+import { ignoredFlags } from "../flags/vllm-flags.ts";
+import { log } from "../log.ts";
+import type { FetchedModel } from "./engine-settings.ts";
+import { mediaSettings } from "./media-settings.ts";
+import type { ModelPlan, ModelValues } from "./model-plan.ts";
+import { resolveSpeculation } from "./resolve-speculation.ts";
+
+export function warnings(values: ModelValues): string[] {
+  const ignored = Object.keys(values).filter((name) => name in ignoredFlags);
+  if (values["enable-auto-tool-choice"] === false) ignored.push("no-enable-auto-tool-choice");
+  const { "pipeline-parallel-size": stages, "data-parallel-size": ranks, "enable-expert-parallel": experts } = values;
+  const policy = values["scheduling-policy"] ?? "fcfs";
+  if (!["fcfs", "priority"].includes(policy)) ignored.push(`scheduling-policy ${JSON.stringify(policy)}`);
+  if (stages === 1) ignored.push("pipeline-parallel-size");
+  if (!experts || (ranks ?? 1) === 1) {
+    if (ranks !== undefined) ignored.push("data-parallel-size");
+    if (experts) ignored.push("enable-expert-parallel");
+  }
+  return [
+    ...ignored.map((name) => `--${name} has no effect`),
+    ...(values["speculative-config"]?.warnings ?? []),
+    ...mediaSettings(values).warnings,
+  ];
+}
+
+/** The flags that mean nothing to a model that embeds, reranks or transcribes. */
+function idleFlags({ pooling, speech }: ModelFile): string[] {
+  if (!pooling && !speech) return ["auto-truncate"];
+  return [
+    ...(speech ? ["auto-truncate"] : []),
+    ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling?.mode !== "rank"),
+    ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
+    ...["generation-config", "override-generation-config"],
+    ...(pooling?.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
+    ...(speech ? ["max-model-len", "max-num-seqs", "max-num-batched-tokens", "paged-attention"] : []),
+    ...(speech ? ["tensor-parallel-size"] : []),
+  ];
+}
+
+export async function fetchModel({ source, values }: ModelPlan): Promise<FetchedModel> {
+  const {
+    revision,
+    quantization,
+    "hf-overrides": hfOverrides,
+    runner,
+    "hf-token": token,
+    "download-dir": cache,
+  } = values;
+  const { textOnly, processorArguments } = mediaSettings(values);
+  const file = await resolveModel(source, {
+    revision,
+    quantization,
+    hfOverrides,
+    token,
+    cache,
+    textOnly: !!textOnly,
+    withHead: values["speculative-config"]?.speculation?.head,
+    log,
+  });
+  const vision =
+    file.vision &&
+    withSettings(file.vision, processorArguments, (fault) =>
+      log(`Warning: a setting in --mm-processor-kwargs has no effect. ${fault}`),
+    );
+  if (runner === (file.pooling ? "generate" : "pooling")) {
+    const nature = file.pooling
+      ? "embeds or reranks"
+      : `${file.speech ? "transcribes" : "generates text"} and declares no pooling`;
+    throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
+  }
+  const idleMedia = vision ? [] : Object.keys(mediaFlags).filter((flag) => !textOnly?.startsWith(`--${flag}`));
+  for (const flag of [...idleFlags(file), ...idleMedia])
+    if (flag in values) log(`Warning: --${flag} has no effect on ${source}`);
+  const own = values["generation-config"] === "vllm" ? {} : file.samplingDefaults;
+  return {
+    ...file,
+    speculation: file.pooling || file.speech ? undefined : await resolveSpeculation(values),
+    samplingDefaults: { ...own, ...values["override-generation-config"] },
+    vision,
+  };
+}
