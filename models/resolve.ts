@@ -160,7 +160,7 @@ async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOption
   const notes = conversion.notes.filter((note) => note !== OUTDATED_NOTE);
   notes.push(...wideFp8Notes(source, wanted, conversion), ...methodWarning(wanted.quantization, method));
   for (const note of notes) wanted.log(note);
-  const model = { path, ...readDefaults(source.folder) };
+  const model = { path, ...readDefaults(source.folder, wanted.log) };
   const pooling = pools ? describeGguf(path).model.pooling : undefined;
   if (pooling) return { ...model, pooling: withDeclared(pooling, source.folder, wanted.overrides) };
   if (hears) return { ...model, speech: readSpeech(path, describeGguf(path), source.folder) };

@@ -1,12 +1,13 @@
 // The flags that choose a model, its chat behaviour and its engine settings.
 
 import { chatTemplate } from "./chat-template.ts";
-import { generationConfig } from "./generation-config.ts";
+import { generationConfig, generationSource } from "./generation-config.ts";
 import { loraFlags } from "./lora-flags.ts";
 import { mediaFlags } from "./media-flags.ts";
 import type { Flags } from "./parser.ts";
 import { decimal, integer, jsonObject, oneOf, path, text } from "./readers.ts";
 import { speculativeConfig } from "./speculative-config.ts";
+import { structuredOutputsConfig } from "./structured-outputs-config.ts";
 import { ignoredFlags, refusedFlags } from "./vllm-flags.ts";
 
 /** vLLM's `auto` and `-1` ask for what we do by default. */
@@ -61,14 +62,14 @@ export const sourceFlags = {
   "generation-config": {
     kind: "value",
     value: "SOURCE",
-    read: oneOf("auto", "vllm"),
-    help: "vllm leaves out the model's own sampling defaults. Default: auto",
+    read: generationSource,
+    help: "Where sampling defaults come from: auto (default) is the model, vllm is nowhere, or name a folder with a generation_config.json",
   },
   "override-generation-config": {
     kind: "value",
     value: "JSON",
     read: generationConfig,
-    help: `Sampling defaults, such as '{"temperature": 0.6}'`,
+    help: `Sampling defaults, such as '{"temperature": 0.6}'. max_new_tokens limits every reply`,
   },
 } as const satisfies Flags;
 
@@ -97,6 +98,13 @@ export const chatFlags = {
     read: text,
     help: "A vLLM parser name. Default: detected from the template",
   },
+  "structured-outputs-config": {
+    kind: "value",
+    value: "JSON",
+    read: structuredOutputsConfig,
+    implies: (text: string) => ({ "reasoning-parser": structuredOutputsConfig(text).reasoningParser }),
+    help: `'{"disable_any_whitespace": true}' keeps white space out of JSON answers. reasoning_parser is --reasoning-parser`,
+  },
   "enable-auto-tool-choice": { kind: "switch", help: "Always on; accepted so that vLLM's command lines work" },
   "tool-strict-level": {
     kind: "value",
@@ -110,8 +118,8 @@ export const engineFlags = {
   device: {
     kind: "value",
     value: "DEVICE",
-    read: oneOf("auto", "cpu", "cuda"),
-    help: "cpu or cuda insists. Default: auto, the GPU if there is one",
+    read: oneOf("auto", "cpu", "cuda", "vulkan"),
+    help: "cpu, cuda or vulkan insists. Default: auto, the GPU if there is one",
   },
   "max-model-len": {
     kind: "value",

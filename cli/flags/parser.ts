@@ -11,6 +11,8 @@ interface Described {
   readonly clears?: true;
   /** Set on a flag whose value may be JSON, though it need not be. */
   readonly takesJson?: true;
+  /** The values that this flag's text gives to other flags, unless those are named too. */
+  readonly implies?: (text: string) => Readonly<Record<string, unknown>>;
 }
 
 /**
@@ -121,6 +123,10 @@ export function parseFlags<F extends Flags>(
     given.set(name, { flag, texts });
   }
   for (const [name, { flag, texts }] of given) values[name] = readValue(name, flag, texts);
+  for (const { flag, texts } of given.values()) {
+    const implied = Object.entries(flag.implies?.(texts[0] ?? "") ?? {});
+    for (const [name, value] of implied) if (value !== undefined) values[name] ??= value;
+  }
   return { values: values as Values<F>, operands };
 }
 

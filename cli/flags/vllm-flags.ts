@@ -46,7 +46,7 @@ export const ignoredFlags: Flags = {
   ...alike(
     { kind: "value", value: "JSON", read: String, help: "" },
     `additional-config attention-config compilation-config eplb-config kernel-config media-io-kwargs
-    mm-tensor-refs-config model-loader-extra-config quantization-config structured-outputs-config`,
+    mm-tensor-refs-config model-loader-extra-config quantization-config`,
   ),
   ...alike({ kind: "value", value: "TYPE", read: String, clears: true, help: "" }, "lora-dtype"),
   ...alike({ kind: "list", value: "N...", read: String, help: "" }, "cuda-graph-sizes cudagraph-capture-sizes"),

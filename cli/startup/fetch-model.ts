@@ -12,6 +12,7 @@ import type { FetchedModel } from "./engine-settings.ts";
 import { mediaSettings } from "./media-settings.ts";
 import type { ModelPlan, ModelValues } from "./model-plan.ts";
 import { resolveSpeculation } from "./resolve-speculation.ts";
+import { samplingDefaults } from "./sampling-defaults.ts";
 
 export function warnings(values: ModelValues): string[] {
   const ignored = Object.keys(values).filter((name) => name in ignoredFlags);
@@ -27,6 +28,8 @@ export function warnings(values: ModelValues): string[] {
   return [
     ...ignored.map((name) => `--${name} has no effect`),
     ...(values["speculative-config"]?.warnings ?? []),
+    ...(values["structured-outputs-config"]?.warnings ?? []),
+    ...(values["override-generation-config"]?.warnings ?? []),
     ...mediaSettings(values).warnings,
   ];
 }
@@ -79,11 +82,10 @@ export async function fetchModel({ source, values }: ModelPlan): Promise<Fetched
   const idleMedia = vision ? [] : Object.keys(mediaFlags).filter((flag) => !textOnly?.startsWith(`--${flag}`));
   for (const flag of [...idleFlags(file), ...idleMedia])
     if (flag in values) log(`Warning: --${flag} has no effect on ${source}`);
-  const own = values["generation-config"] === "vllm" ? {} : file.samplingDefaults;
   return {
     ...file,
     speculation: file.pooling || file.speech ? undefined : await resolveSpeculation(values),
-    samplingDefaults: { ...own, ...values["override-generation-config"] },
+    samplingDefaults: file.pooling || file.speech ? file.samplingDefaults : samplingDefaults(file, values, log),
     vision,
   };
 }

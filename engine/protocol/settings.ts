@@ -44,7 +44,7 @@ export interface EngineSettings {
   readonly path: string;
   /** The open files that the engine process inherits, by their paths. With these, a path is only a name. */
   readonly descriptors?: Readonly<Record<string, number>>;
-  readonly device: "auto" | "cpu" | "cuda";
+  readonly device: "auto" | "cpu" | "cuda" | "vulkan";
   /** How many GPUs there must be, and how many to use if there are more. */
   readonly gpus: number;
   readonly mostGpus?: number;

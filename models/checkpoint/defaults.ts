@@ -3,19 +3,45 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type JsonFields, readJsonFields, readText } from "../files/json-fields.ts";
+import type { Log } from "../files/progress.ts";
 import { joinTemplates } from "../metadata/join-templates.ts";
-import type { ModelFile } from "../metadata/model-file.ts";
+import type { ModelFile, SamplingDefaults } from "../metadata/model-file.ts";
 import { readSampling } from "../metadata/sampling-keys.ts";
 import { readConfig } from "./config.ts";
 import { TEKKEN_FILE, usesTekken } from "./files.ts";
 import { tekkenTemplate } from "./tekken-template.ts";
 
-export function readDefaults(folder: string): Omit<ModelFile, "path"> {
+/** Keys that no GGUF records. A value that cannot be used is passed over, so that the model still starts. */
+function replyDefaults(generation: JsonFields, warn: Log): SamplingDefaults {
+  function usable<T>(key: string, expected: string, is: (value: unknown) => value is T): T | undefined {
+    const value = generation.get(key);
+    if (value === undefined || is(value)) return value as T | undefined;
+    warn(`Warning: ${generation.fault(key, expected).message} It has no effect.`);
+    return undefined;
+  }
+  const isPenalty = (value: unknown): value is number => typeof value === "number" && Math.abs(value) <= 2;
+  const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) > 0;
+  const skips = usable("skip_special_tokens", "true or false", (value) => typeof value === "boolean");
+  const defaults: SamplingDefaults = {
+    presencePenalty: usable("presence_penalty", "from -2 to 2", isPenalty),
+    frequencyPenalty: usable("frequency_penalty", "from -2 to 2", isPenalty),
+    maxTokens: usable("max_new_tokens", "a positive integer", isCount),
+    showsControlTokens: skips === undefined ? undefined : !skips,
+  };
+  return Object.fromEntries(Object.entries(defaults).filter(([, value]) => value !== undefined));
+}
+
+/** Reads a generation_config.json. */
+export function samplingDefaultsOf(generation: JsonFields, warn: Log): SamplingDefaults {
+  return { ...readSampling(({ config }) => generation.number(config)), ...replyDefaults(generation, warn) };
+}
+
+export function readDefaults(folder: string, warn: Log = () => {}): Omit<ModelFile, "path"> {
   const generation = readJsonFields(join(folder, "generation_config.json"));
   // Without a generation config, Transformers and vLLM take the end tokens from the model's.
   const ends = generation.get("eos_token_id") ?? readConfig(folder, {}).get("eos_token_id") ?? [];
   return {
-    samplingDefaults: readSampling(({ config }) => generation.number(config)),
+    samplingDefaults: samplingDefaultsOf(generation, warn),
     endTokens: [ends].flat().filter((token): token is number => Number.isInteger(token) && Number(token) >= 0),
     chatTemplate: readChatTemplate(folder),
   };

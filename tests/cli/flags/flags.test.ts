@@ -39,7 +39,6 @@ describe("flags", () => {
       { "hf-overrides": { a: { b: 1, c_d: false }, e: [1, "x", 2] } },
     ],
     ["--hf-overrides.__proto__.x=1", { "hf-overrides": JSON.parse('{"__proto__": {"x": 1}}') }],
-    ['--override-generation-config {"top_k":-1,"top_p":0.5}', { "override-generation-config": { topK: 0, topP: 0.5 } }],
   ]) {
     test(line, () => assert.deepEqual(parse(`model ${line}`), { values, operands: ["model"] }));
   }
@@ -53,7 +52,7 @@ describe("flags", () => {
     ["--port 70000", /from 0 to 65535, not "70000"/],
     ["--port.a 1", /--port does not take JSON/],
     ["--enforce-eager=1", /takes no value/],
-    ["--override-generation-config.max_new_tokens 9", /cannot set "max_new_tokens"/],
+    ["--override-generation-config.max_new_tokens 0", /max_new_tokens must be a whole number from 1/],
     ["--allowed-origins localhost:3000", /such as http:\/\/localhost:3000/],
     ["--api-key “secret”", /^(?!.*secret).*not printable ASCII/],
     ["--api-key=", /--api-key is empty/],
