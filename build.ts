@@ -8,9 +8,9 @@ import { BuildError, requireTools, root } from "./ffi/build/steps.ts";
 import { embedLibraries } from "./packaging/embed.ts";
 import { packRelease } from "./packaging/release.ts";
 
-const usage = `Usage: bun run build.ts [--no-cuda] [--from-source] [--paged-kernels LIST] [--release] [--out FILE]
+const usage = `Usage: bun run build.ts [--cpu-only] [--from-source] [--paged-kernels LIST] [--release] [--out FILE]
 
-  --no-cuda             Leave the CUDA back end out (160 MB)
+  --cpu-only            Leave out the CUDA and Vulkan back ends. --no-cuda means the same
   --from-source         Compile llama.cpp for this machine, in place of the prebuilt Linux x64 libraries
   --paged-kernels LIST  Compile the kernels of --paged-attention for these compute capabilities, such as 90, or for all
   --release             Also write an archive with the licences and deploy/, and its checksum, beside the executable
@@ -20,17 +20,25 @@ async function main(): Promise<void> {
   const flag = { type: "boolean", default: false } as const;
   const text = { type: "string" } as const;
   const { values } = parseArgs({
-    options: { "no-cuda": flag, "from-source": flag, "paged-kernels": text, release: flag, help: flag, out: text },
+    options: {
+      "cpu-only": flag,
+      "no-cuda": flag,
+      "from-source": flag,
+      "paged-kernels": text,
+      release: flag,
+      help: flag,
+      out: text,
+    },
   });
   if (values.help) return console.log(usage);
   const fromSource = values["from-source"];
   requireTools("npm", "git", "tar", "xargs", "c++", "cargo", ...(fromSource ? (["cmake"] as const) : []));
-  const cuda = !values["no-cuda"];
+  const cuda = !values["cpu-only"] && !values["no-cuda"];
   const wanted = values["paged-kernels"];
   if (wanted !== undefined && !cuda)
-    throw new BuildError("--paged-kernels needs the CUDA back end. Leave out --no-cuda.");
+    throw new BuildError("--paged-kernels needs the CUDA back end. Leave out --cpu-only.");
   const pagedKernels = wanted === undefined ? undefined : kernelTargets(wanted);
-  const libraries = buildNative({ cuda, fromSource, pagedKernels });
+  const libraries = buildNative({ cuda, vulkan: cuda && process.arch === "x64", fromSource, pagedKernels });
   const outfile = resolve(values.out ?? join(root, "dist/plumbline"));
   await Bun.build({
     root,

@@ -33,22 +33,22 @@ export function llamaHeaders(): string[] {
   return ["include", "src", "ggml/include", "ggml/src"].map((path) => join(llamaSource(), path));
 }
 
-/** The libraries have `RUNPATH=$ORIGIN:`, whose empty entry would load code from the working directory. */
+/** The libraries' `RUNPATH` ends in an empty entry, which would load code from the working directory. */
 function closeRunpath(name: string, library: Buffer): void {
-  const at = library.indexOf("$ORIGIN:\0");
+  const at = library.indexOf(name.includes("vulkan") ? "$ORIGIN:/opt/vulkan-sdk/x86_64/lib:\0" : "$ORIGIN:\0");
   if (at < 0) throw new BuildError(`${name} lacks the expected RUNPATH. Check the new one before you change the pins.`);
   library[at + "$ORIGIN".length] = 0;
 }
 
-/** A folder with libllama, ggml and its CPU variants, or one with the CUDA back end. */
-export function prebuiltLibraries(part: "cpu" | "cuda"): string {
+/** A folder with libllama, ggml and its CPU variants, or one with a GPU's back end. */
+export function prebuiltLibraries(part: "cpu" | "cuda" | "vulkan"): string {
   if (process.platform !== "linux" || process.arch !== "x64") {
     throw new BuildError(
       `There are no prebuilt libraries for ${process.platform} ${process.arch}. Pass --from-source.`,
     );
   }
   return step(`prebuilt-${part}`, [pins[part].sha512], (draft) => {
-    extract(pins[part], draft, part === "cpu" ? ["*/libggml*.so", "*/libllama.*.so"] : ["*/libggml-cuda.so"]);
+    extract(pins[part], draft, part === "cpu" ? ["*/libggml*.so", "*/libllama.*.so"] : [`*/libggml-${part}.so`]);
     for (const name of readdirSync(draft)) {
       const library = readFileSync(join(draft, name));
       closeRunpath(name, library);

@@ -11,6 +11,7 @@ import { buildFolder, run, step } from "./steps.ts";
 
 export interface NativeOptions {
   readonly cuda: boolean;
+  readonly vulkan?: boolean;
   readonly fromSource: boolean;
   /** Without this, the CUDA back end has only ggml's kernels. */
   readonly pagedKernels?: KernelTargets;
@@ -44,25 +45,22 @@ function compileLayer(libraries: string): string {
 }
 
 /** Gathers every native library in one folder, which becomes `.build/lib`, where the source looks for them. */
-export function buildNative({ cuda, fromSource, pagedKernels }: NativeOptions): string {
+export function buildNative({ cuda, vulkan, fromSource, pagedKernels }: NativeOptions): string {
   const libraries = fromSource ? compiledLibraries : prebuiltLibraries;
   const core = libraries("cpu");
-  const parts = [core, compileLayer(core)];
-  const gpu = cuda ? libraries("cuda") : undefined;
-  const kernels = cuda && pagedKernels ? cudaKernels(pagedKernels) : undefined;
-  const folder = step(
-    "lib",
-    [...parts, gpu ?? "", kernels === undefined ? "" : dirname(kernels)].map((part) => basename(part)),
-    (draft) => {
-      for (const part of parts) for (const name of readdirSync(part)) linkSync(join(part, name), join(draft, name));
-      linkSync(soundProgram(), join(draft, basename(soundProgram())));
-      if (gpu === undefined) return;
-      // In a folder of its own, or ggml would load it along with the CPU variants.
-      mkdirSync(join(draft, "cuda"));
-      linkSync(join(gpu, "libggml-cuda.so"), join(draft, "cuda/libggml-cuda.so"));
-      if (kernels !== undefined) linkSync(kernels, join(draft, "cuda", basename(kernels)));
-    },
-  );
+  const paths = [core, compileLayer(core)].flatMap((part) => readdirSync(part).map((name) => join(part, name)));
+  const files = new Map([...paths, soundProgram()].map((path) => [basename(path), path]));
+  // A GPU's back end has a folder of its own, or ggml would load it along with the CPU variants.
+  if (cuda) files.set("cuda/libggml-cuda.so", join(libraries("cuda"), "libggml-cuda.so"));
+  if (cuda && pagedKernels) files.set("cuda/libplumbline-cuda.so", cudaKernels(pagedKernels));
+  if (vulkan) files.set("vulkan/libggml-vulkan.so", join(prebuiltLibraries("vulkan"), "libggml-vulkan.so"));
+  const sources = [...files.values()].map((path) => path.replace(buildFolder, "")).sort();
+  const folder = step("lib", sources, (draft) => {
+    for (const [name, path] of files) {
+      mkdirSync(dirname(join(draft, name)), { recursive: true });
+      linkSync(path, join(draft, name));
+    }
+  });
   const link = join(buildFolder, `lib.${process.pid}`);
   symlinkSync(basename(folder), link);
   renameSync(link, join(buildFolder, "lib"));

@@ -26,6 +26,11 @@ export const pins = {
     version: "3.22.1",
     sha512: "8rQCjyNNLZJUFit+YpjwlC4hwkKgOMIkB2wuycKBf8NU2O3ySKbiWZQ8aw9ku2nUTXjSnUIrE6KB88itduTBuA==",
   },
+  vulkan: {
+    name: "@node-llama-cpp/linux-x64-vulkan",
+    version: "3.22.1",
+    sha512: "bBxqU+JOcBu1nb5Qj2zcMci+JByT1E8EajHvYodyNfVIPkEhXh+/HMwR1/BT7xP08YK0hks+kM8fglER0P8JEg==",
+  },
 } as const satisfies Record<string, Pin>;
 
 export interface Wheel {
