@@ -1,6 +1,7 @@
 // POST /v1/messages and /v1/messages/count_tokens.
 
 import * as z from "zod";
+import type { Caller } from "../../engine/inputs/caller.ts";
 import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
 import { findGenerator } from "../common/find-model.ts";
 import { samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
@@ -17,9 +18,13 @@ const CLAUDE_CODE_ADVICE =
   "and ANTHROPIC_MODEL to a served name.";
 
 /** Claude Code asks for Anthropic's models until it is told otherwise. */
-function findWithAdvice(models: AppOptions["models"], name: string | undefined): ReturnType<typeof findGenerator> {
+function findWithAdvice(
+  models: AppOptions["models"],
+  name: string | undefined,
+  caller: Caller,
+): ReturnType<typeof findGenerator> {
   try {
-    return findGenerator(models, name);
+    return findGenerator(models, name, caller);
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404 && name?.startsWith("claude-"))) throw error;
     throw new ApiError(404, `${error.message} ${CLAUDE_CODE_ADVICE}`, { path: ["model"], code: error.code });
@@ -36,7 +41,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     answer: OutputMessage,
     stream: { event: MessageEvent, framing: "named" },
     async handle(body, { caller, track }) {
-      const { model, generator, name } = findWithAdvice(models, body.model);
+      const { model, generator, name } = findWithAdvice(models, body.model, caller);
       const stopStrings = stopStringsOf(body.stop_sequences);
       const generation = {
         sampling: samplingOf(body),
@@ -66,7 +71,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
     body: PromptBody,
     answer: z.object({ input_tokens: z.int() }),
     async handle(body, { caller }) {
-      const { model } = findWithAdvice(models, body.model);
+      const { model } = findWithAdvice(models, body.model, caller);
       const { request, spell } = translate(body, model);
       const tokens = await respelling(spell, () => model.tokenizer.encodeChat(request, caller));
       return { input_tokens: tokens.length };

@@ -2,6 +2,7 @@
 
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { SpeechRequest, Transcriber } from "../../engine/frontend/transcriber.ts";
+import type { Caller } from "../../engine/inputs/caller.ts";
 import { SoundDecoders } from "../../engine/inputs/sound/decoders.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { findModel } from "../common/find-model.ts";
@@ -30,24 +31,31 @@ const SPELLINGS: Readonly<Record<string, string>> = {
 const spell = ([field]: Refusal["field"]): Path => (field === undefined ? [] : [SPELLINGS[field] ?? field]);
 
 /** A request that names no model gets the first that can transcribe. */
-function findTranscriber(models: readonly ServedModel[], asked?: string): { name: string; transcriber: Transcriber } {
+function usualName(models: readonly ServedModel[]): string {
   const usual = models.find((model) => model.transcriber)?.names[0];
-  if (usual === undefined) {
-    throw invalid(["model"], "This server has no model that can transcribe. Serve one, such as openai/whisper-small.");
-  }
-  const { model, name } = findModel(models, asked ?? usual);
+  if (usual !== undefined) return usual;
+  throw invalid(["model"], "This server has no model that can transcribe. Serve one, such as openai/whisper-small.");
+}
+
+function findTranscriber(
+  models: readonly ServedModel[],
+  asked: string | undefined,
+  caller: Caller,
+): { name: string; transcriber: Transcriber } {
+  const usual = usualName(models);
+  const { model, name } = findModel(models, asked ?? usual, caller);
   if (!model.transcriber) throw invalid(["model"], `${quoted(name)} cannot transcribe. Use ${quoted(usual)}.`);
   return { name, transcriber: model.transcriber };
 }
 
-export function audioRoutes({ models }: AppOptions): Route[] {
-  const limits = soundLimits(models.some((model) => model.transcriber) ? process.env : {});
+export function audioRoutes({ models, catalogue }: AppOptions): Route[] {
+  const limits = soundLimits(catalogue || models.some((model) => model.transcriber) ? process.env : {});
   const decoders = new SoundDecoders(limits.seconds, limits.decoders);
   const form: FormRules = {
     disk: new RequestMemory(limits.diskBytes),
     mostFileBytes: limits.fileBytes,
     advice: "Compress it, send it in parts, or raise the server's VLLM_MAX_AUDIO_CLIP_FILESIZE_MB.",
-    check: () => void findTranscriber(models),
+    check: () => void usualName(models),
   };
   const routeFor = (task: SpeechRequest["task"]): Route =>
     route({
@@ -59,7 +67,7 @@ export function audioRoutes({ models }: AppOptions): Route[] {
       otherTypes: Object.values(TEXT_TYPES),
       stream: { event: AudioEvent, framing: "data" },
       async handle(body, { caller, track }) {
-        const { name, transcriber } = findTranscriber(models, body.model);
+        const { name, transcriber } = findTranscriber(models, body.model, caller);
         const settings = settingsOf(body, task);
         const transcript = await respelling(spell, async () => {
           const decoded = body.file.sibling();

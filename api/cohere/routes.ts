@@ -20,7 +20,7 @@ export const cohereRoutes = ({ models }: AppOptions): Route[] => [
     answer: CohereReply,
     stream: { event: CohereEvent, framing: "named" },
     async handle(body, { caller, track }) {
-      const { model, generator, name } = findGenerator(models, body.model);
+      const { model, generator, name } = findGenerator(models, body.model, caller);
       const request = chatRequestOf(body, model);
       const reply = await respelling(spellField, () => generator.chat(request, generationOf(body), caller));
       track(name, reply);

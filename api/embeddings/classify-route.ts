@@ -31,7 +31,7 @@ export const classifyRoute = ({ models }: AppOptions): Route =>
     body: ClassifyBody,
     answer: ClassifyReply,
     async handle(body, call) {
-      const { model, name } = findModel(models, body.model);
+      const { model, name } = findModel(models, body.model, call.caller);
       const [classify, classes] = [model.pooler?.classify, model.pooler?.pooling.classes];
       if (!classify || !classes || classes.perToken) throw cannot({ model, name }, "classify texts", "a classifier");
       const { values, tokens } = await poolTexts(classify, name, body, inputOptionsOf(body), call);

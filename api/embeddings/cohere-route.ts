@@ -82,7 +82,7 @@ export const cohereEmbedRoute = ({ models }: AppOptions): Route =>
     body: EmbedBody,
     answer: EmbedReply,
     async handle(body, { caller, track }) {
-      const { model, name } = findModel(models, body.model);
+      const { model, name } = findModel(models, body.model, caller);
       const { pooler } = model;
       const embed = pooler?.embed;
       if (!pooler || !embed) throw cannot({ model, name }, "make embeddings", "an embedding model");

@@ -37,7 +37,7 @@ export const embedRoute = ({ models }: AppOptions): Route =>
     body: EmbeddingBody,
     answer: EmbeddingReply,
     async handle(body, call) {
-      const { model, name } = findModel(models, body.model);
+      const { model, name } = findModel(models, body.model, call.caller);
       const embed = model.pooler?.embed;
       if (!embed) throw cannot({ model, name }, "make embeddings", "an embedding model");
       const { values, tokens } = await poolTexts(embed, name, body, vectorOptionsOf(body), call);

@@ -45,7 +45,7 @@ export const poolingRoute = ({ models }: AppOptions): Route =>
     body: PoolingBody,
     answer: PoolingReply,
     async handle(body, call) {
-      const { model, name } = findModel(models, body.model);
+      const { model, name } = findModel(models, body.model, call.caller);
       const { pooler } = model;
       const pool = pooler?.embed ?? pooler?.classify;
       if (!pooler || !pool) throw cannot({ model, name }, "pool texts", "an embedding model or a classifier");

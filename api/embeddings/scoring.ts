@@ -33,7 +33,7 @@ export async function score(
   { body, pairs, field }: Scoring,
   { caller, track }: RouteContext,
 ): Promise<Pooled<number> & { name: string }> {
-  const { model, name } = findModel(models, body.model);
+  const { model, name } = findModel(models, body.model, caller);
   const scorePairs = model.pooler?.score;
   if (!scorePairs) throw cannot({ model, name }, "score texts", "a reranker or an embedding model");
   const { instruction, chat_template_kwargs: variables } = body;

@@ -21,6 +21,7 @@ const REQUEST_BYTES = 12 * 1024;
 export class Admission implements Caller, Place {
   client = "";
   priority = 0;
+  model: object | undefined;
   /** False for a stream that forgets what it has sent. */
   keepsOutput = true;
   private readonly stopping = new AbortController();

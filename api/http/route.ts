@@ -1,6 +1,7 @@
 // What a route declares: its path, its dialect, its schemas and its handler.
 
 import type * as z from "zod";
+import type { Catalogue } from "../../engine/frontend/catalogue.ts";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Caller } from "../../engine/inputs/caller.ts";
 import type { ApiError } from "./api-error.ts";
@@ -12,7 +13,10 @@ import type { Traffic } from "./traffic.ts";
 import { validate } from "./validate.ts";
 
 export interface AppOptions {
+  /** With a `catalogue` this list changes, so read it for each request. */
   readonly models: readonly ServedModel[];
+  /** Set if an admin may add and remove models. */
+  readonly catalogue?: Catalogue;
   readonly version: string;
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";

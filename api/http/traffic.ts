@@ -8,6 +8,8 @@ export const shuttingDown = (): ApiError =>
 /** A request in the queue. */
 export interface Place {
   readonly client: string;
+  readonly model?: object;
+  onLeave(cleanup: () => void): void;
   /** Ends the request, which must then `leave` at once. */
   refuse(error: ApiError): void;
 }
@@ -52,6 +54,18 @@ export class Traffic {
   full(reason: string): ApiError {
     this.turnedAway++;
     return new ApiError(503, `The queue is full: ${reason}. Try again shortly.`, { code: "queue_full" });
+  }
+
+  /** Waits for the requests that use `model`. Those left at `deadline` are ended, and it says how many they were. */
+  async drainModel(model: object, deadline: Promise<unknown>): Promise<number> {
+    const using = (): Place[] =>
+      [...this.clients.values()].flatMap((places) => [...places]).filter((place) => place.model === model);
+    const left = using().map((place) => new Promise<void>((resolve) => place.onLeave(resolve)));
+    await Promise.race([Promise.all(left), deadline]);
+    const late = using();
+    const message = "The model was removed from the server before this request could finish.";
+    for (const place of late) place.refuse(new ApiError(503, message, { code: "model_removed" }));
+    return late.length;
   }
 
   /** Refuses new requests. Resolves when the last one has left or `deadline` has come. */

@@ -52,7 +52,7 @@ export const chatRoutes = (app: AppOptions): Route[] => [
     answer: ChatCompletion,
     stream: { event: z.union([ChatChunk, ErrorEnvelope]), framing: "data" },
     async handle(body, { caller, track }) {
-      const { model, generator, name } = findGenerator(app.models, body.model);
+      const { model, generator, name } = findGenerator(app.models, body.model, caller);
       const constraint = constraintOf(body);
       const request = { ...chatRequestOf(body, model), format: constraint?.format };
       const maxTokens = body.max_completion_tokens ?? body.max_tokens;

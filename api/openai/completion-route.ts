@@ -94,7 +94,7 @@ export const completionRoutes = (app: AppOptions): Route[] => [
     answer: Completion,
     stream: { event: z.union([CompletionChunk, ErrorEnvelope]), framing: "data" },
     async handle(body, { caller, track }) {
-      const { generator, name } = findGenerator(app.models, body.model);
+      const { generator, name } = findGenerator(app.models, body.model, caller);
       const constraint = constraintOf(body);
       const { echo = false, add_special_tokens: addStart = true, logprobs } = body;
       const request = { prompts: promptsOf(body), echo, addStart, format: constraint?.format };

@@ -1,7 +1,7 @@
 // GET /v1/models and /v1/models/{model}.
 
 import * as z from "zod";
-import { findModel, type Served, servedModels } from "../common/find-model.ts";
+import { modelNamed, type Served, servedModels } from "../common/find-model.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "./dialect.ts";
@@ -48,7 +48,7 @@ export function modelRoutes({ models }: AppOptions): Route[] {
       summary: "Describe one served model",
       dialect: openai,
       answer: ModelCard,
-      handle: async (_, { parameter }) => card(findModel(models, parameter)),
+      handle: async (_, { parameter }) => card(modelNamed(models, parameter)),
     }),
   ];
 }

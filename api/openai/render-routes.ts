@@ -24,7 +24,7 @@ export const renderRoutes = ({ models }: AppOptions): Route[] => [
     body: z.object({ model: optional(z.string()), ...Conversation.shape }),
     answer: RenderedPrompt,
     async handle(body, { caller }) {
-      const { model } = findGenerator(models, body.model);
+      const { model } = findGenerator(models, body.model, caller);
       const tokens = await respelling(spellField, () => model.tokenizer.encodeChat(chatRequestOf(body, model), caller));
       return { token_ids: tokenList(tokens) };
     },
@@ -41,7 +41,7 @@ export const renderRoutes = ({ models }: AppOptions): Route[] => [
     }),
     answer: z.array(RenderedPrompt),
     async handle({ model, prompt, add_special_tokens: addStart = true }, { caller }) {
-      const { tokenizer } = findGenerator(models, model).model;
+      const { tokenizer } = findGenerator(models, model, caller).model;
       const rendered = [];
       for (const text of [prompt].flat())
         rendered.push({ token_ids: tokenList(await tokenizer.encode(text, addStart, caller)) });

@@ -61,7 +61,7 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
       token_strs: longList(z.string()).optional(),
     }),
     async handle(body, { caller }) {
-      const { model } = findModel(models, body.model);
+      const { model } = findModel(models, body.model, caller);
       const { tokenizer, contextLength } = model;
       const tokens = await respelling(spellField, () => tokenize(model, body, caller));
       const texts = body.return_token_strs ? textList(tokens, tokenizer) : undefined;
@@ -76,7 +76,7 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
     body: z.object({ model: optional(z.string()), tokens: tokenIds }),
     answer: z.object({ prompt: z.string() }),
     async handle({ model, tokens }, { caller }) {
-      const { tokenizer } = findModel(models, model).model;
+      const { tokenizer } = findModel(models, model, caller).model;
       return { prompt: await respelling(spellField, () => tokenizer.decode(tokens, caller)) };
     },
   }),

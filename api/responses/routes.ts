@@ -26,7 +26,7 @@ export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
   const store = new ResponseStore(bounds.storedCharacters);
 
   function promptOf(body: ResponsesBody, caller: Caller) {
-    const { model } = findGenerator(models, body.model);
+    const { model } = findGenerator(models, body.model, caller);
     const { request, storedBytes, spell } = conversationOf(body, store, model);
     caller.hold(storedBytes);
     return respelling(spell, () => model.tokenizer.encodeChat(request, caller));
@@ -42,7 +42,7 @@ export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
       answer: ResponseObject,
       stream: { event: ResponseEvent, framing: "named" },
       async handle(body, { caller, track }) {
-        const { model, generator, name } = findGenerator(models, body.model);
+        const { model, generator, name } = findGenerator(models, body.model, caller);
         const { include = [], top_logprobs: top = 0 } = body;
         const { items, storedBytes, toolbox, request, spell } = conversationOf(body, store, model);
         caller.hold(storedBytes);

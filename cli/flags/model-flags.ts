@@ -206,6 +206,12 @@ export const engineFlags = {
     kind: "switch",
     help: "On a GPU, use paged attention, a graph for each batch size, and sampling on the device. Not yet run on hardware",
   },
+  "unload-after-idle": {
+    kind: "value",
+    value: "SECONDS",
+    read: decimal(0, 2_000_000),
+    help: "Free a model's memory when it has had no work for this long. The next request loads it again. Default: 0, never",
+  },
   threads: {
     kind: "value",
     value: "N",

@@ -9,6 +9,8 @@ export interface Caller {
   readonly client: string;
   /** Lower runs first. */
   readonly priority: number;
+  /** The served model that it uses, once that has been found. */
+  model?: object;
   /** Says that the request's text has been tokenised, or must first wait for its images to be fetched. */
   prepared(): void;
   /** Notes memory that the request takes, or if negative gives back. Too much aborts `signal`. */
