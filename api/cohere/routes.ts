@@ -1,4 +1,4 @@
-// POST /v2/chat.
+// POST /v2/chat, which is /cohere/v2/chat in vLLM.
 
 import { type FoldedChoice, fold } from "../../engine/outputs/fold.ts";
 import { findGenerator } from "../common/find-model.ts";
@@ -10,10 +10,10 @@ import { CohereReply, cohereReply } from "./reply.ts";
 import { CohereBody, chatRequestOf, generationOf, spellField } from "./request.ts";
 import { CohereEncoder, CohereEvent } from "./stream.ts";
 
-export const cohereRoutes = ({ models }: AppOptions): Route[] => [
+const chatRoute = ({ models }: AppOptions, path: string): Route =>
   route({
     method: "POST",
-    path: "/v2/chat",
+    path,
     summary: "Continue a conversation (Cohere)",
     dialect: cohere,
     body: CohereBody,
@@ -28,5 +28,7 @@ export const cohereRoutes = ({ models }: AppOptions): Route[] => [
       const [choice] = (await fold(reply)) as [FoldedChoice];
       return cohereReply(choice, reply.usage);
     },
-  }),
-];
+  });
+
+export const cohereRoutes = (app: AppOptions): Route[] =>
+  ["/v2/chat", "/cohere/v2/chat"].map((path) => chatRoute(app, path));

@@ -20,6 +20,12 @@ export interface AppOptions {
   readonly version: string;
   readonly promptTokensDetails: boolean;
   readonly reasoningField: "reasoning" | "reasoning_content" | "both";
+  /** The most alternatives that a request may ask for with a logprob. -1 is all. */
+  readonly maxLogprobs?: number;
+  /** The default of `return_tokens_as_token_ids`. */
+  readonly tokensAsIds?: boolean;
+  /** Whether every chunk of a chat or completion stream has the usage, whatever its request says. */
+  readonly forcesUsage?: boolean;
   /** Whether requests may load and unload LoRA adapters. */
   readonly updatesAdapters?: boolean;
   readonly traffic: Traffic;

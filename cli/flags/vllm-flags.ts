@@ -35,7 +35,7 @@ export const ignoredFlags: Flags = {
     disable-access-log-for-endpoints distributed-executor-backend dtype gdn-prefill-backend guided-decoding-backend
     kv-cache-memory-bytes kv-offloading-backend kv-offloading-size linear-backend load-format
     long-prefill-token-threshold mamba-backend mamba-block-size mamba-cache-dtype mamba-cache-mode mamba-ssm-cache-dtype
-    max-cudagraph-capture-size max-log-len max-logprobs max-seq-len-to-capture mm-encoder-attn-backend
+    max-cudagraph-capture-size max-log-len max-seq-len-to-capture mm-encoder-attn-backend
     mm-encoder-attn-dtype mm-encoder-fp8-scale-path mm-encoder-fp8-scale-save-margin mm-encoder-fp8-scale-save-path
     mm-encoder-tp-mode mm-hasher-algorithm mm-ipc-gpu-memory-gb mm-processor-cache-type mm-processor-device
     mm-shm-cache-buffer-name mm-shm-cache-max-object-size-mb mm-tensor-ipc model-impl moe-backend
@@ -67,8 +67,7 @@ export const refusedFlags: Flags = {
   ...refused("Run the tools in the client, and list them in the request", "tool-server"),
   ...refused("Send text or token ids", "enable-prompt-embeds"),
   ...refused("Send the images themselves", "enable-mm-embeds"),
-  ...refused("Logprobs are always the model's own, with tokens as text", "logprobs-mode return-tokens-as-token-ids"),
-  ...refused("Set stream_options.include_usage in the request", "enable-force-include-usage"),
+  ...refused("Logprobs are always the model's own", "logprobs-mode"),
   ...refused(
     "Run whole replicas behind a router",
     "kv-transfer-config nnodes node-rank headless data-parallel-rank mm-encoder-only",

@@ -53,6 +53,13 @@ export interface ToolChoice {
   readonly parallel: boolean;
 }
 
+/** How a prompt that has more than this many tokens is cut. */
+export interface Truncation {
+  readonly tokens: number;
+  /** The side that is lost. Unset, it is the left, but a start token that was added to a raw prompt stays. */
+  readonly side?: "left" | "right";
+}
+
 /** A conversation and the form of its next turn, in no dialect's spelling. */
 export interface ChatRequest {
   readonly messages: readonly Message[];

@@ -2,12 +2,13 @@
 
 import type { Pooling } from "../../models/metadata/pooling.ts";
 import type { ChatFormat, PreparedChat } from "../chat/chat-format.ts";
-import type { ChatRequest } from "../chat/request.ts";
+import type { ChatRequest, Truncation } from "../chat/request.ts";
 import type { PromptImage } from "../protocol/image.ts";
 import { Refusal } from "../refusal.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
 import { checkTokens } from "./check-tokens.ts";
+import { gapPrompt } from "./fill-in-middle.ts";
 import { ImagePrompt } from "./images/image-prompt.ts";
 import { KnownFiles } from "./images/known-files.ts";
 import { RequestImages } from "./images/request-images.ts";
@@ -17,6 +18,7 @@ import { InputWriter } from "./pooling/input-writer.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 import { encodeInSlices } from "./sliced-encoding.ts";
+import { truncated } from "./truncation.ts";
 
 export type TokenizedChat = Omit<PreparedChat, "prompt"> & {
   readonly prompt: Int32Array;
@@ -39,16 +41,23 @@ export interface TokenRuns {
   readonly length: number;
 }
 
+/** What a completion does to each of its text prompts. */
+export interface RawShape {
+  /** The text after the gap that the model is to fill. */
+  readonly suffix?: string;
+  readonly truncation?: Truncation;
+}
+
 /** The work that can take long enough to stall streams. Arguments and results are plain data. */
 export interface InputTasks extends PoolingTasks {
   prepareChat(request: ChatRequest, contextLength: number): TokenizedChat;
   /** These three count for clients, so they have no limit on length. */
   tokenizeChat(request: ChatRequest): TokenRuns;
-  tokenizeText(text: string, addStart: boolean): TokenRuns;
+  tokenizeText(text: string, addStart: boolean, shape?: RawShape): TokenRuns;
   /** The tokens that a pooling model would read. */
   tokenizeInput(pooling: Pooling, text: string, framed: boolean): TokenRuns;
   /** Raw prompts, in which markers are parsed. */
-  tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number): Int32Array[];
+  tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number, shape?: RawShape): Int32Array[];
   detokenize(tokens: readonly number[]): string;
   /** The grammar for a completion, which has no thought and no calls around its answer. */
   rawGrammar(format: NonNullable<ChatRequest["format"]>): ReturnType<ChatFormat["rawGrammar"]>;
@@ -79,18 +88,28 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
     }
   }
 
-  function* encodeRaw(text: string, addStart: boolean): Generator<number[]> {
-    const { bos, addsBos } = whole;
-    let start = addStart && addsBos ? bos : undefined;
-    for (const part of encode([{ text, trusted: true }])) {
-      if (start !== undefined && part[0] !== start) yield [start];
-      start = undefined;
+  function* startingWith(start: number | undefined, parts: Iterable<readonly number[]>): Generator<readonly number[]> {
+    let due = start;
+    for (const part of parts) {
+      if (due !== undefined && part[0] !== due) yield [due];
+      due = undefined;
       yield part;
     }
   }
 
+  function encodeRaw(text: string, addStart: boolean, shape: RawShape = {}): Iterable<readonly number[]> {
+    const { suffix, truncation } = shape;
+    const start = addStart && whole.addsBos ? whole.bos : undefined;
+    const parts = encode(suffix === undefined ? [{ text, trusted: true }] : gapPrompt(whole, text, suffix));
+    // vLLM leaves this case to Transformers, which cuts the text and then adds its start token.
+    if (start !== undefined && truncation && !truncation.side) {
+      return startingWith(start, truncated(parts, { tokens: truncation.tokens - 1 }));
+    }
+    return truncated(startingWith(start, parts), truncation);
+  }
+
   /** Tokenises a huge prompt only as far as it takes to be sure that it cannot fit. */
-  function fitting(parts: Iterable<number[]>, characters: number, contextLength: number): Int32Array {
+  function fitting(parts: Iterable<readonly number[]>, characters: number, contextLength: number): Int32Array {
     const tokens: number[] = [];
     for (const part of parts) {
       for (const token of part) tokens.push(token);
@@ -131,7 +150,7 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
       images.check(knownFiles);
       return runsOf(new ImagePrompt(images, whole, encode).tokens(format.render(images.request, images.syntax)));
     },
-    tokenizeText: (text, addStart) => runsOf(encodeRaw(text, addStart)),
+    tokenizeText: (text, addStart, shape) => runsOf(encodeRaw(text, addStart, shape)),
     tokenizeInput(pooling, text, framed) {
       const { opening, closing } = new InputWriter(
         whole,
@@ -140,9 +159,13 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
       );
       return runsOf([opening], encode([{ text, trusted: false }]), [closing]);
     },
-    tokenizeTexts: (texts, addStart, contextLength) =>
+    tokenizeTexts: (texts, addStart, contextLength, shape) =>
       texts.map((text) => {
-        const tokens = fitting(encodeRaw(text, addStart), text.length, contextLength);
+        const tokens = fitting(
+          encodeRaw(text, addStart, shape),
+          text.length + (shape?.suffix?.length ?? 0),
+          contextLength,
+        );
         if (tokens.length > contextLength) throw new PromptTooLong(tokens.length, contextLength, false);
         return tokens;
       }),

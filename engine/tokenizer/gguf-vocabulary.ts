@@ -34,6 +34,7 @@ export class GgufVocabulary implements Vocabulary {
   readonly size: number;
   readonly bos: number | undefined;
   readonly eos: number | undefined;
+  readonly pad: number | undefined;
   readonly addsBos: boolean;
   readonly addsSpace: boolean;
   readonly ends: readonly number[];
@@ -59,6 +60,8 @@ export class GgufVocabulary implements Vocabulary {
     this.size = table.attributes.length;
     this.bos = table.bos;
     this.eos = table.eos;
+    const pad = Number(this.model.metadata("tokenizer.ggml.padding_token_id"));
+    this.pad = pad >= 0 && pad < this.size ? pad : undefined;
     this.addsBos = table.addsBos;
     this.addsSpace = table.sentencePiece && this.model.metadata("tokenizer.ggml.add_space_prefix") !== "false";
     this.metaspace = this.model.metadata("plumbline.tokenizer.space_prefix");

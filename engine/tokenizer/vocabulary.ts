@@ -11,6 +11,8 @@ export interface Vocabulary {
   readonly size: number;
   readonly bos: number | undefined;
   readonly eos: number | undefined;
+  /** Only some model files name one. */
+  readonly pad?: number;
   /** Whether the model expects `bos` before a raw prompt. Chat templates write their own. */
   readonly addsBos: boolean;
   /** Whether encoding puts a space before a prompt's first word, as SentencePiece does. */
