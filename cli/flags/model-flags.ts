@@ -119,7 +119,7 @@ export const engineFlags = {
     kind: "value",
     value: "DEVICE",
     read: oneOf("auto", "cpu", "cuda", "vulkan"),
-    help: "cpu, cuda or vulkan insists. Default: auto, the GPU if there is one",
+    help: "cpu, cuda or vulkan insists. Default: auto, a CUDA GPU if there is one. vulkan (AMD, Intel) has not yet run on hardware",
   },
   "max-model-len": {
     kind: "value",

@@ -1,29 +1,17 @@
 // Downloads files into the Hugging Face cache, with resuming and checksums.
 
-import { createHash, type Hash } from "node:crypto";
-import {
-  closeSync,
-  constants,
-  createReadStream,
-  existsSync,
-  fsyncSync,
-  ftruncateSync,
-  mkdirSync,
-  openSync,
-  renameSync,
-  rmSync,
-  writeSync,
-} from "node:fs";
+import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
-import { checkRoom, isDiskFull, type Need, sizeOf } from "../files/disk.ts";
+import { checkRoom, type Need, sizeOf } from "../files/disk.ts";
 import { lock } from "../files/lock.ts";
 import { type Log, type ProgressBar, startProgress } from "../files/progress.ts";
 import { recordDownload } from "./download-record.ts";
 import { hubEndpoint, hubSettings } from "./environment.ts";
 import type { Listing, RemoteFile } from "./listing.ts";
-import { BadRange, get, type HubResponse, Interruption, withRetries } from "./request.ts";
+import { get, hubSite, withRetries } from "./request.ts";
 import { blobPath, downloadLockPath, linkBlob, partialPath } from "./snapshot.ts";
+import { fetchFile } from "./transfer.ts";
 
 const FILES_AT_ONCE = 4;
 
@@ -98,94 +86,13 @@ async function fetchBlob(
   const partial = partialPath(listing.repository, file.blob);
   mkdirSync(dirname(partial), { recursive: true });
   if (!hubSettings().isScratch) recordDownload(listing.repository, file.blob);
-  const isResumed = existsSync(partial);
-  let digest: string;
-  try {
-    digest = await receive(listing, file, progress, signal);
-  } catch (error) {
-    if (isDiskFull(error) || sizeOf(partial) === 0) rmSync(partial, { force: true });
-    throw error;
-  }
-  if (digest === file.blob) return renameSync(partial, blobPath(listing.repository, file.blob));
-  rmSync(partial);
-  // The damage may lie in the part that an earlier run left.
-  if (isResumed) return fetchBlob(listing, file, progress, signal);
-  throw new SetupError(
-    `${file.path} of ${listing.repository} arrived damaged: its checksum is ${digest}, not ${file.blob}. ` +
-      "It was deleted. Run the command again; if that fails too, check your proxy or HF_ENDPOINT.",
-  );
-}
-
-function startHash({ blob, size }: RemoteFile): Hash {
-  return blob.length === 64 ? createHash("sha256") : createHash("sha1").update(`blob ${size}\0`);
-}
-
-/** The file from byte `wanted` on, or else from its start, if the server ignores, refuses or mistakes the range. */
-async function getFrom(
-  listing: Listing,
-  file: RemoteFile,
-  wanted: number,
-): Promise<{ reply: HubResponse; start: number }> {
-  const headers = { "accept-encoding": "identity", ...(wanted > 0 && { range: `bytes=${wanted}-` }) };
-  try {
-    const reply = await get(fileAddress(listing, file), listing.repository, headers);
-    // If a part does not say where it starts, the checksum decides.
-    const stated = /^bytes[ =]\s*(\d+)-/i.exec(reply.headers.get("content-range") ?? "")?.[1];
-    const start = reply.status === 206 ? Number(stated ?? wanted) : 0;
-    if (start === wanted || start === 0) return { reply, start };
-    reply.close();
-    throw new BadRange(
-      `${file.path} of ${listing.repository} came from byte ${start}. Check your proxy or HF_ENDPOINT.`,
-    );
-  } catch (error) {
-    if (error instanceof BadRange && wanted > 0) return getFrom(listing, file, 0);
-    throw error;
-  }
-}
-
-/** Completes the partial file, and returns its checksum. */
-async function receive(
-  listing: Listing,
-  file: RemoteFile,
-  progress: ProgressBar,
-  signal: AbortSignal,
-): Promise<string> {
-  const partial = partialPath(listing.repository, file.blob);
-  const output = openSync(partial, constants.O_WRONLY | constants.O_CREAT);
-  let hash = startHash(file);
-  let length = 0;
-  const attempt = async (): Promise<void> => {
-    signal.throwIfAborted();
-    const { reply, start } = await getFrom(listing, file, length);
-    if (start !== length) {
-      progress.add(-length);
-      ftruncateSync(output);
-      [hash, length] = [startHash(file), 0];
-    }
-    for await (const chunk of reply.body) {
-      signal.throwIfAborted();
-      for (let at = 0; at < chunk.length; ) at += writeSync(output, chunk, at, chunk.length - at, length + at);
-      hash.update(chunk);
-      length += chunk.length;
-      progress.add(chunk.length);
-      if (length > file.size) return;
-    }
-    if (length < file.size) {
-      throw new Interruption(
-        `${file.path} of ${listing.repository} was cut off at byte ${length} of ${file.size}. ` +
-          "Run the command again: downloads resume.",
-      );
-    }
+  const transfer = {
+    site: hubSite(listing.repository),
+    address: fileAddress(listing, file),
+    name: `${file.path} of ${listing.repository}`,
+    size: file.size,
+    checksum: file.blob,
+    partial,
   };
-  try {
-    for await (const chunk of createReadStream(partial, { highWaterMark: 1 << 20 })) {
-      hash.update(chunk);
-      length += chunk.length;
-    }
-    if (length < file.size) await withRetries(attempt, () => length, signal);
-    fsyncSync(output);
-    return hash.digest("hex");
-  } finally {
-    closeSync(output);
-  }
+  await fetchFile(transfer, blobPath(listing.repository, file.blob), progress, signal);
 }

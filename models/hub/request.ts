@@ -26,11 +26,22 @@ export class BadRange extends SetupError {}
 export class HubError extends SetupError {}
 
 export interface HubResponse {
+  /** After any redirects. */
+  readonly url: URL;
   readonly status: number;
   readonly headers: Headers;
   readonly body: AsyncIterable<Uint8Array>;
   /** For a body that will not be read. */
   close(): void;
+}
+
+/** A server that files come from. */
+export interface Site {
+  readonly origin: string;
+  readonly authorization?: string;
+  /** What a user changes to choose another, such as HF_ENDPOINT. */
+  readonly setting: string;
+  failure(response: Response, url: URL): SetupError;
 }
 
 const RETRY_DELAYS_MS = [200, 1000, 3000];
@@ -64,29 +75,39 @@ export async function withRetries<T>(
   }
 }
 
-/** A GET that follows redirects itself, so that the token goes to the hub's own origin and nowhere else. */
-export async function get(
-  address: string,
-  repository: string,
-  headers: Record<string, string> = {},
-): Promise<HubResponse> {
-  const hub = new URL(hubEndpoint()).origin;
+export function hubSite(repository: string): Site {
+  const { origin } = new URL(hubEndpoint());
   const token = hubToken();
+  return {
+    origin,
+    authorization: token && `Bearer ${token}`,
+    setting: "HF_ENDPOINT",
+    failure: (response, url) => failure(response, url, repository, token !== undefined),
+  };
+}
+
+export async function get(address: string, repository: string, headers?: Record<string, string>): Promise<HubResponse> {
+  return getAt(hubSite(repository), address, headers);
+}
+
+/** A GET that follows redirects itself, so that credentials go to the site's own origin and nowhere else. */
+export async function getAt(site: Site, address: string, headers: Record<string, string> = {}): Promise<HubResponse> {
   let url = new URL(address);
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const authorization = token && url.origin === hub ? { authorization: `Bearer ${token}` } : undefined;
-    const connection = new Connection(url);
+    const authorization =
+      site.authorization && url.origin === site.origin ? { authorization: site.authorization } : undefined;
+    const connection = new Connection(url, site.setting);
     const response = await connection.open({ "user-agent": "plumbline", ...headers, ...authorization });
     if (response.ok) {
       const { status, headers } = response;
-      return { status, headers, body: connection.read(response), close: () => connection.close() };
+      return { url, status, headers, body: connection.read(response), close: () => connection.close() };
     }
     connection.close();
     const location = response.headers.get("location");
-    if (!location || response.status >= 400) throw failure(response, url, repository, token !== undefined);
+    if (!location || response.status >= 400) throw site.failure(response, url);
     url = new URL(location, url);
   }
-  throw new SetupError(`${address} redirects without end. Check HF_ENDPOINT.`);
+  throw new SetupError(`${address} redirects without end. Check ${site.setting}.`);
 }
 
 export async function textOf({ body }: HubResponse): Promise<string> {
@@ -121,7 +142,10 @@ function failure({ status, headers }: Response, url: URL, repository: string, ha
 class Connection {
   readonly #abort = new AbortController();
 
-  constructor(readonly url: URL) {}
+  constructor(
+    readonly url: URL,
+    readonly setting: string,
+  ) {}
 
   open(headers: Record<string, string>): Promise<Response> {
     return this.#patiently(fetch(this.url, { headers, redirect: "manual", signal: this.#abort.signal }));
@@ -151,7 +175,7 @@ class Connection {
     } catch (error) {
       const cause = this.#abort.signal.aborted ? `silent for ${silenceLimitMs() / 1000} s` : (error as Error).message;
       throw new Interruption(
-        `The connection to ${this.url.host} failed (${cause}). Check the network, HTTPS_PROXY and HF_ENDPOINT, ` +
+        `The connection to ${this.url.host} failed (${cause}). Check the network, HTTPS_PROXY and ${this.setting}, ` +
           "then run the command again: downloads resume.",
       );
     } finally {
