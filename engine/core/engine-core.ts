@@ -28,6 +28,7 @@ const adapterReadMs = 10;
 
 export class EngineCore {
   private readonly sequences = new Map<number, Sequence>();
+  private readonly cache: PrefixCache;
   private readonly scheduler: Scheduler<Sequence>;
   private readonly runner: ModelRunner;
   private readonly overlap: Overlap;
@@ -46,7 +47,8 @@ export class EngineCore {
     byPriority = false,
     adapterBytes = 0,
   ) {
-    this.scheduler = new Scheduler(new PrefixCache(loaded.context, loaded.policy), loaded.limits, byPriority);
+    this.cache = new PrefixCache(loaded.context, loaded.policy);
+    this.scheduler = new Scheduler(this.cache, loaded.limits, byPriority);
     this.adapters = new ResidentAdapters(loaded.model, loaded.context, adapterBytes);
     this.runner = new ModelRunner(loaded);
     this.overlap = new Overlap(loaded, this.runner, costs);
@@ -99,6 +101,20 @@ export class EngineCore {
 
   forgetAdapter(id: number): void {
     this.adapters.forget(id);
+  }
+
+  resetCache(): void {
+    this.cache.reset();
+  }
+
+  /** Runs one token through the model, past the scheduler, so that no counter moves. Only while it is not busy. */
+  probe(): void {
+    const { context } = this.loaded;
+    this.cache.lend((slot) => {
+      context.feed(0, slot, 0, true);
+      context.decode();
+      context.wait();
+    });
   }
 
   pause(id: number, paused: boolean): void {

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SetupError } from "../../common/setup-error.ts";
 import { native } from "../../ffi/library.ts";
 import { NativeError } from "../../ffi/native-error.ts";
-import type { FromEngine, ToEngine, Update } from "../protocol/messages.ts";
+import type { FromEngine, Order, ToEngine, Update } from "../protocol/messages.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { idleStats } from "../protocol/stats.ts";
 import { loadBesideAdapters } from "./adapters/room.ts";
@@ -20,46 +20,66 @@ import { SpeechEngine } from "./speech/speech-engine.ts";
 
 type Engine = EngineCore | PoolingEngine | SpeechEngine;
 
+interface Loaded {
+  readonly engine: Engine;
+  readonly facts: EngineFacts;
+  /** Runs the model briefly. */
+  probe(): void;
+}
+
 const heartbeatMs = 500;
 
 function send(message: FromEngine): void {
   process.send?.(message);
 }
 
-function report(engine: Engine, updates: readonly Update[] = []): void {
-  send({
-    type: "step",
-    updates,
-    stats: engine instanceof EngineCore ? engine.stats : { ...idleStats, running: engine.busy ? 1 : 0 },
-  });
+function report(engine: Engine, updates: readonly Update[] = [], obeyed?: true): void {
+  const stats = engine instanceof SpeechEngine ? { ...idleStats, running: Number(engine.busy) } : engine.stats;
+  send({ type: "step", updates, stats, obeyed });
 }
 
-function load(settings: EngineSettings, machine: Machine): { engine: Engine; facts: EngineFacts } {
+function load(settings: EngineSettings, machine: Machine): Loaded {
   const { pooling, speech, byPriority } = settings;
   if (speech) {
     const loaded = loadSpeech(settings, speech, machine);
-    return { engine: new SpeechEngine((job) => hearWindow(loaded, job), byPriority), facts: loaded.facts };
+    const engine = new SpeechEngine((job) => hearWindow(loaded, job), byPriority);
+    // The decoder alone: on a CPU, the encoder can take many seconds.
+    return { engine, facts: loaded.facts, probe: () => loaded.network.decode([speech.tokens.start], 0) };
   }
-  const loaded = pooling ? loadPooler(settings, pooling, machine) : loadBesideAdapters(settings, machine);
-  const engine =
-    "pooler" in loaded
-      ? new PoolingEngine(loaded, byPriority)
-      : new EngineCore(loaded, undefined, byPriority, settings.adapterBytes);
-  return { engine, facts: loaded.facts };
+  if (pooling) {
+    const loaded = loadPooler(settings, pooling, machine);
+    const engine = new PoolingEngine(loaded, byPriority);
+    return { engine, facts: loaded.facts, probe: () => engine.probe() };
+  }
+  const loaded = loadBesideAdapters(settings, machine);
+  const engine = new EngineCore(loaded, undefined, byPriority, settings.adapterBytes);
+  const { policy, limits, context } = loaded;
+  const cache = {
+    ...{ tokens: policy.cells, type: context.shape.cacheType, prefixCaching: policy.prefixCaching },
+    ...{ swapBytes: policy.hostBytes, sequences: limits.sequences, batchTokens: limits.tokens },
+  };
+  return { engine, facts: { ...loaded.facts, cache }, probe: () => engine.probe() };
 }
 
-async function start(settings: EngineSettings): Promise<Engine | undefined> {
+/** An engine that is at work shows by answering that it gets through its steps. */
+function obey({ engine, probe }: Loaded, order: Order): void {
+  if (order === "probe" && !engine.busy) probe();
+  if (order === "reset" && engine instanceof EngineCore) engine.resetCache();
+  report(engine, [], true);
+}
+
+async function start(settings: EngineSettings): Promise<Loaded | undefined> {
   try {
     native().pl_become_engine();
     const machine = inspectMachine(settings);
     send({ type: "loading", onGpu: machine.gpus.length > 0 });
     // Lets the message out before the load blocks this thread.
     await sleep(0);
-    const { engine, facts } = load(settings, machine);
-    send({ type: "ready", facts });
+    const loaded = load(settings, machine);
+    send({ type: "ready", facts: loaded.facts });
     // The server's watchdog treats a long silence as a hang.
-    setInterval(report, heartbeatMs, engine);
-    return engine;
+    setInterval(report, heartbeatMs, loaded.engine);
+    return loaded;
   } catch (error) {
     if (process.env.PLUMBLINE_LOG === "debug") console.error(error);
     const isWorded = error instanceof SetupError || error instanceof NativeError;
@@ -68,7 +88,7 @@ async function start(settings: EngineSettings): Promise<Engine | undefined> {
   }
 }
 
-function handleMessage(engine: Engine, message: Exclude<ToEngine, { type: "load" }>): void {
+function handleMessage(engine: Engine, message: Exclude<ToEngine, { type: "load" | "order" }>): void {
   if (engine instanceof SpeechEngine) {
     if (message.type === "hear") engine.submit(message.id, message.job);
     else if (message.type === "cancel") engine.cancel(message.id);
@@ -92,7 +112,7 @@ function handleMessage(engine: Engine, message: Exclude<ToEngine, { type: "load"
 
 /** An exception or a native abort ends the process, and the supervisor starts another. */
 export function runEngineProcess(): void {
-  let engine: Engine | undefined;
+  let loaded: Loaded | undefined;
   let stepping = false;
 
   // Each step is a macrotask of its own, so that messages are read between steps.
@@ -109,11 +129,13 @@ export function runEngineProcess(): void {
   };
 
   process.on("message", async (message: ToEngine) => {
-    if (message.type === "load") engine = await start(message.settings);
-    else if (engine !== undefined) handleMessage(engine, message);
-    if (stepping || !engine?.busy) return;
+    if (message.type === "load") loaded = await start(message.settings);
+    else if (loaded === undefined) return;
+    else if (message.type === "order") obey(loaded, message.order);
+    else handleMessage(loaded.engine, message);
+    if (stepping || !loaded?.engine.busy) return;
     stepping = true;
-    setImmediate(step, engine, new Profile());
+    setImmediate(step, loaded.engine, new Profile());
   });
   process.on("disconnect", () => process.exit(0));
   // A terminal or a service manager signals the whole group. The server decides when its engine stops.

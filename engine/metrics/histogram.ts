@@ -1,4 +1,16 @@
-// A histogram with fixed buckets, as Prometheus has them.
+// A histogram with fixed buckets, and a summary with no quantiles, as Prometheus has them.
+
+import { bucketOf } from "../protocol/stats.ts";
+
+export class Summary {
+  count = 0;
+  sum = 0;
+
+  observe(value: number): void {
+    this.count++;
+    this.sum += value;
+  }
+}
 
 export class Histogram {
   /** One for each bound, and then one for what is above them all. */
@@ -11,8 +23,7 @@ export class Histogram {
   }
 
   observe(value: number, times = 1): void {
-    const within = this.bounds.findIndex((bound) => value <= bound);
-    const bucket = within < 0 ? this.bounds.length : within;
+    const bucket = bucketOf(this.bounds, value);
     this.counts[bucket] = (this.counts[bucket] ?? 0) + times;
     this.sum += value * times;
   }

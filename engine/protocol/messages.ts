@@ -6,6 +6,9 @@ import type { EngineFacts, EngineSettings } from "./settings.ts";
 import type { SpeechJob, SpeechResult } from "./speech-job.ts";
 import type { EngineStats } from "./stats.ts";
 
+/** `probe` runs a forward pass, unless the engine is at work already. `reset` empties the prefix cache. */
+export type Order = "probe" | "reset";
+
 export type ToEngine =
   | { readonly type: "load"; readonly settings: EngineSettings }
   /** Comes before the first job that has a grammar. */
@@ -18,6 +21,8 @@ export type ToEngine =
   | { readonly type: "adapter"; readonly file: AdapterFile }
   /** No job has this adapter, or will have. */
   | { readonly type: "forget"; readonly id: number }
+  /** Carried out between two steps. Each is answered, in turn, by a step that has `obeyed`. */
+  | { readonly type: "order"; readonly order: Order }
   | { readonly type: "pool"; readonly id: number; readonly inputs: readonly PoolingInput[] }
   | { readonly type: "hear"; readonly id: number; readonly job: SpeechJob }
   | { readonly type: "pause" | "resume" | "cancel"; readonly id: number };
@@ -37,7 +42,7 @@ export type FromEngine =
   | { readonly type: "loading"; readonly onGpu: boolean }
   | { readonly type: "ready"; readonly facts: EngineFacts }
   | { readonly type: "refused"; readonly reason: string }
-  | { readonly type: "step"; readonly updates: readonly Update[]; readonly stats: EngineStats };
+  | { readonly type: "step"; readonly updates: readonly Update[]; readonly stats: EngineStats; readonly obeyed?: true };
 
 /** The first word with which the executable starts itself as an engine process. */
 export const engineCommand = "__engine";

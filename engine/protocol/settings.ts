@@ -77,6 +77,16 @@ export interface EngineSettings {
   readonly adapterBytes?: number;
 }
 
+/** What a model that generates was given, once the defaults were fitted to its memory. */
+export interface CacheFacts {
+  readonly tokens: number;
+  readonly type: CacheType;
+  readonly prefixCaching: boolean;
+  readonly swapBytes: number;
+  readonly sequences: number;
+  readonly batchTokens: number;
+}
+
 export interface EngineFacts {
   readonly contextLength: number;
   readonly seat: Seat;
@@ -84,6 +94,7 @@ export interface EngineFacts {
   readonly hostBytes: number;
   /** The most tokens in a tile of an image. Absent if it reads no images. */
   readonly largestTile?: number;
+  readonly cache?: CacheFacts;
   /** Lines for the start-up log. */
   readonly notes: readonly string[];
 }

@@ -90,16 +90,24 @@ export class HostStore {
     }
   }
 
+  clear(): void {
+    for (const item of this.items) this.remove(item);
+  }
+
   private add(item: Segment | StateCheckpoint): void {
     this.bytes += weight(item);
     this.touch(item);
     for (const oldest of this.items) {
       if (this.bytes <= this.budget && this.items.size <= mostItems) break;
-      this.items.delete(oldest);
-      this.bytes -= weight(oldest);
-      if (oldest.kind === "segment") (oldest.parent?.children ?? this.roots).delete(oldest);
-      oldest.snapshot.free();
+      this.remove(oldest);
     }
+  }
+
+  private remove(item: Segment | StateCheckpoint): void {
+    this.items.delete(item);
+    this.bytes -= weight(item);
+    if (item.kind === "segment") (item.parent?.children ?? this.roots).delete(item);
+    item.snapshot.free();
   }
 }
 

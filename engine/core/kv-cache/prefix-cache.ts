@@ -10,6 +10,8 @@ export interface Acquired {
   readonly entry: CacheEntry;
   /** How many of the tokens had been seen before. A stateful model may have had to resume earlier than that. */
   readonly seen: number;
+  /** How many of those that the entry holds were copied back from the swap space. */
+  readonly swapped: number;
 }
 
 /** Swapping in fewer tokens than this is not worth a copy. */
@@ -21,6 +23,8 @@ const smallestGain = 8;
  */
 export class PrefixCache {
   private readonly running = new Set<CacheEntry>();
+  /** Those of them that began before a reset. They are neither shared nor kept. */
+  private readonly forgotten = new Set<CacheEntry>();
   /** In order of last use, with the step of that use. */
   private readonly idle = new Map<CacheEntry, number>();
   private readonly freeSlots: number[];
@@ -65,7 +69,7 @@ export class PrefixCache {
       }
       if (this.idle.has(source) && length === wholeLength(source.tokens) && !this.policy.stateful) this.drop(source);
     }
-    if (!this.policy.prefixCaching) return { entry, seen: 0 };
+    if (!this.policy.prefixCaching) return { entry, seen: 0, swapped: 0 };
     // Marked as used, so that making room does not evict what is about to be swapped in.
     this.host.touch(this.host.match(tokens).segment);
     if (this.policy.stateful) this.host.touch(this.host.checkpoint(tokens, limit));
@@ -73,7 +77,7 @@ export class PrefixCache {
     this.swapIn(entry, tokens, limit);
     const seen = entry.tokens.length;
     if (this.policy.stateful) this.resume(entry);
-    return { entry, seen };
+    return { entry, seen, swapped: Math.max(0, entry.tokens.length - length) };
   }
 
   /** Readies the cache for a forward pass that adds `cells`. False if the running sequences leave no room for it. */
@@ -92,9 +96,10 @@ export class PrefixCache {
   }
 
   /** Saves a stateful model's state, so that a later sequence can resume from the entry's present end. */
-  checkpoint({ slot, tokens }: CacheEntry): void {
+  checkpoint(entry: CacheEntry): void {
+    const { slot, tokens } = entry;
     const { stateful, prefixCaching, shortestCheckpoint, hostBytes } = this.policy;
-    if (!stateful || !prefixCaching || tokens.length < shortestCheckpoint) return;
+    if (!stateful || !prefixCaching || this.forgotten.has(entry) || tokens.length < shortestCheckpoint) return;
     if (wholeLength(tokens) < tokens.length) return;
     if (this.host.checkpoint(tokens, tokens.length)?.tokens.length === tokens.length) return;
     const snapshot = this.memory.snapshot(slot, "state", hostBytes);
@@ -106,8 +111,28 @@ export class PrefixCache {
     this.running.delete(entry);
     for (const cell of entry.cells) this.ledger.markIdle(cell);
     const covered = this.longest(entry.tokens, entry.tokens.length).length === wholeLength(entry.tokens);
-    if (covered || !this.policy.prefixCaching) this.drop(entry);
+    if (this.forgotten.delete(entry) || covered || !this.policy.prefixCaching) this.drop(entry);
     else this.idle.set(entry, this.steps);
+  }
+
+  /** Whether what a running entry computes can serve another. */
+  shares(entry: CacheEntry): boolean {
+    return this.policy.prefixCaching && !this.forgotten.has(entry);
+  }
+
+  /** Forgets every prefix and checkpoint. Running sequences keep their cells, but only for themselves. */
+  reset(): void {
+    for (const entry of this.idle.keys()) this.drop(entry);
+    for (const entry of this.running) this.forgotten.add(entry);
+    this.host.clear();
+  }
+
+  /** Lends an empty slot and one cell, for a pass whose result is not kept. Does nothing if no cell can be had. */
+  lend(use: (slot: number) => void): void {
+    if (!this.makeRoom(1)) return;
+    const slot = this.takeSlot();
+    use(slot);
+    this.drop({ slot, tokens: [], cells: [] });
   }
 
   /** Among equal matches it prefers a running entry, whose cells are already counted as busy. */
@@ -116,7 +141,7 @@ export class PrefixCache {
     if (!this.policy.prefixCaching) return best;
     for (const entry of [...this.running, ...this.idle.keys()]) {
       if (best.length === limit) break;
-      if (entry.tokens[best.length] !== tokens[best.length]) continue;
+      if (entry.tokens[best.length] !== tokens[best.length] || this.forgotten.has(entry)) continue;
       const length = wholeLength(tokens, Math.min(limit, commonPrefix(entry.tokens, tokens)));
       if (length > best.length) best = { entry, length };
     }

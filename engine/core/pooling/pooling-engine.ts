@@ -2,12 +2,14 @@
 
 import type { Update } from "../../protocol/messages.ts";
 import type { PoolingInput } from "../../protocol/pooling-job.ts";
+import { type EngineStats, idleStats, observe } from "../../protocol/stats.ts";
 import type { Profile } from "../profile.ts";
 import type { LoadedPooler } from "./load.ts";
 import { PassPlanner } from "./pass-planner.ts";
 
 export class PoolingEngine {
   private readonly planner: PassPlanner;
+  private readonly counters = { ...idleStats };
 
   constructor(
     private readonly loaded: LoadedPooler,
@@ -18,6 +20,17 @@ export class PoolingEngine {
 
   get busy(): boolean {
     return this.planner.busy;
+  }
+
+  get stats(): EngineStats {
+    return { ...this.counters, running: Number(this.busy) };
+  }
+
+  /** Runs a short input. Only while it is not busy, when every slot is free. */
+  probe(): void {
+    const { pooler } = this.loaded;
+    pooler.run([{ tokens: [0], start: 0, end: 1, slot: 0 }]);
+    pooler.clear(0);
   }
 
   submit(id: number, inputs: readonly PoolingInput[]): void {
@@ -31,7 +44,9 @@ export class PoolingEngine {
   step(profile: Profile, send: (updates: Update[]) => void): "worked" {
     profile.lap("between");
     const pass = this.planner.plan();
-    profile.count(pass.reduce((sum, { start, end }) => sum + end - start, 0));
+    const tokens = pass.reduce((sum, { start, end }) => sum + end - start, 0);
+    profile.count(tokens);
+    observe(this.counters, "stepTokens", tokens);
     profile.lap("plan");
     const results = this.loaded.pooler.run(pass);
     profile.lap("forward");

@@ -1,7 +1,7 @@
 // The scheduler: admits, preempts and batches sequences. It calls no native code, so it is tested on a fake cache.
 
 import type { Origin } from "../../protocol/job.ts";
-import { type Counters, type EngineStats, idleStats } from "../../protocol/stats.ts";
+import { type Counters, type EngineStats, idleStats, observe } from "../../protocol/stats.ts";
 import { commonPrefix } from "../kv-cache/common-prefix.ts";
 import type { PrefixCache } from "../kv-cache/prefix-cache.ts";
 import { AdapterTurns, adapterOf } from "./adapter-turns.ts";
@@ -86,6 +86,7 @@ export class Scheduler<S extends Schedulable> {
     return {
       ...this.counters,
       running: this.running.size,
+      deferred: this.running.values().reduce((sum, { followers }) => sum + followers.size, this.parked.size),
       cacheUsage: 1 - this.cache.available / this.cache.policy.cells,
     };
   }
@@ -109,6 +110,7 @@ export class Scheduler<S extends Schedulable> {
     const active = this.running.get(sequence);
     if (active !== undefined) this.release(active);
     else for (const { followers } of this.running.values()) followers.delete(member);
+    if (member.reached >= 0) observe(this.counters, "timesPreempted", member.preemptions);
     this.shares.leave(member);
     const adapter = adapterOf({ member });
     if (adapter !== 0 && !this.running.values().some((other) => adapterOf(other) === adapter))
@@ -128,18 +130,19 @@ export class Scheduler<S extends Schedulable> {
       if (batch.length === 0 || this.cache.prepare(cells)) return batch;
       const victim = overflowVictim([...this.running.values()]);
       if (victim === undefined || this.running.size === 1) throw new Error("A sequence is longer than the cache");
-      this.counters.preemptions++;
-      this.preempt(victim);
+      this.displace(victim);
     }
   }
 
   /** Records a forward pass, once its sequences have sampled their tokens. */
   record(batch: readonly BatchItem<S>[]): void {
+    let added = 0;
     for (const { sequence, start, end, draft, padding = 0 } of batch) {
       const active = this.running.get(sequence);
       if (active === undefined) continue;
       const kept = end + commonPrefix(draft, sequence.tokens, end);
       this.cache.commit(active.entry, sequence.tokens.slice(start, kept), end - start + draft.length + padding);
+      added += kept - start;
       this.counters.drafts += Math.sign(draft.length);
       this.counters.draftTokens += draft.length;
       this.counters.acceptedTokens += kept - end;
@@ -149,6 +152,7 @@ export class Scheduler<S extends Schedulable> {
       if (active.followers.size > 0) this.releaseFollowers(active, kept);
       if (active.shielded && kept >= active.shieldedUntil) [active.shielded, this.changed] = [false, true];
     }
+    if (added > 0) observe(this.counters, "stepTokens", added);
   }
 
   private fill(costs: Costs): BatchItem<S>[] {
@@ -186,6 +190,13 @@ export class Scheduler<S extends Schedulable> {
   private enqueue(member: Member<S>): void {
     this.shares.enqueue(member);
     this.changed = true;
+  }
+
+  /** Preempts for another's sake, which is what the metrics count. */
+  private displace(victim: Active<S>): void {
+    this.counters.preemptions++;
+    victim.member.preemptions++;
+    this.preempt(victim);
   }
 
   private preempt(active: Active<S>): void {
@@ -261,8 +272,7 @@ export class Scheduler<S extends Schedulable> {
         return;
       }
       for (const victim of victims) {
-        this.counters.preemptions++;
-        this.preempt(victim);
+        this.displace(victim);
         preempted.add(victim.member);
       }
     }
@@ -271,7 +281,7 @@ export class Scheduler<S extends Schedulable> {
   private start(member: Member<S>, shared: number, displaced: boolean, overtook: readonly Member<S>[]): void {
     const { sequence, reached } = member;
     const { tokens, firstLogits, boundaries } = sequence;
-    const { entry, seen } = this.cache.acquire(tokens, firstLogits);
+    const { entry, seen, swapped } = this.cache.acquire(tokens, firstLogits);
     const cached = entry.tokens.length;
     const { stateful, prefixCaching, shortestCheckpoint } = this.cache.policy;
     const breakpoints = new Set(
@@ -297,12 +307,13 @@ export class Scheduler<S extends Schedulable> {
     if (!sequence.admitted(cached) || !prefixCaching) return;
     this.counters.prefixQueries += tokens.length;
     this.counters.prefixHits += cached;
+    this.counters.swapHits += swapped;
   }
 
   private follow(member: Member<S>, shared: number): boolean {
-    if (!this.cache.policy.prefixCaching) return false;
     const { sequence, request } = member;
     for (const leader of this.running.values()) {
+      if (!this.cache.shares(leader.entry)) continue;
       if (leader.decoding || leader.member.request.priority > request.priority) continue;
       const length = Math.min(sequence.firstLogits, commonPrefix(leader.sequence.tokens, sequence.tokens));
       if (length < Math.max(shared, leader.entry.tokens.length) + worthWaitingFor) continue;

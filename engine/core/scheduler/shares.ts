@@ -36,6 +36,8 @@ export interface Member<S> {
   reached: number;
   /** How many times in a row it was its client's last, and was preempted in prefill or as soon as it could be. */
   setbacks: number;
+  /** How many times it has given way to another. */
+  preemptions: number;
 }
 
 export class Shares<S> {
@@ -65,7 +67,7 @@ export class Shares<S> {
     request.members++;
     this.clients.set(name, client);
     this.requests.set(id, request);
-    return { sequence, request, arrived, cells: 0, reached: -1, setbacks: 0 };
+    return { sequence, request, arrived, cells: 0, reached: -1, setbacks: 0, preemptions: 0 };
   }
 
   /** For a member that is not running. */
