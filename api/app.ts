@@ -7,9 +7,10 @@ import { type BrowserRules, checkHost, corsHeaders } from "./http/browser-guard.
 import type { Connection } from "./http/connection.ts";
 import { Exchange, type Log } from "./http/exchange.ts";
 import { readFormBody } from "./http/form-body.ts";
+import { HttpMetrics } from "./http/http-metrics.ts";
 import { readJsonBody } from "./http/json-body.ts";
-import { jsonResponse } from "./http/json-response.ts";
-import { keyCheck } from "./http/key-guard.ts";
+import { JSON_HEADERS, jsonResponse } from "./http/json-response.ts";
+import { KeyRing } from "./http/key-guard.ts";
 import type { App } from "./http/listen.ts";
 import { RequestMemory } from "./http/request-memory.ts";
 import { type AppOptions, type Route, TextAnswer } from "./http/route.ts";
@@ -23,11 +24,17 @@ import { openai } from "./openai/dialect.ts";
 import { pageResponse } from "./page/mount.ts";
 import { createRoutes } from "./routes.ts";
 
+type Keys = KeyRing | readonly string[];
+
+const ringOf = (keys: Keys = []): KeyRing => (keys instanceof KeyRing ? keys : new KeyRing(keys));
+
 /** What a server adds to its routes. Without these, an app lets every program in and logs only its own faults. */
 export interface ServiceOptions {
-  readonly keys?: readonly string[];
+  readonly keys?: Keys;
   /** For the routes marked `admin`, which exist only if there is one. */
-  readonly adminKeys?: readonly string[];
+  readonly adminKeys?: Keys;
+  /** Whether /metrics counts tokens by the name of their key. */
+  readonly countsByKey?: boolean;
   readonly browsers?: BrowserRules;
   readonly traffic?: Traffic;
   readonly bounds?: Bounds;
@@ -52,7 +59,11 @@ const ERROR_HEADERS: Readonly<Record<number, Record<string, string>>> = {
 export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & ServiceOptions): App {
   const { traffic = new Traffic(), browsers = { origins: [], hosts: ["*"] }, heartbeatMs = HEARTBEAT_MS } = options;
   const { log = { request: () => {}, fault: console.error }, bounds = UNBOUNDED } = options;
-  const routes = createRoutes({ ...options, traffic, bounds });
+  const [keys, adminKeys] = [ringOf(options.keys), ringOf(options.adminKeys)];
+  const firstName = (name: string): string =>
+    options.models.find(({ names }) => names.includes(name))?.names[0] ?? name;
+  const httpMetrics = new HttpMetrics(options.countsByKey ? firstName : undefined);
+  const routes = createRoutes({ ...options, traffic, bounds }, { httpMetrics, hasAdmin: !adminKeys.isOpen });
   const memory = new RequestMemory(bounds.requestBytes);
   const sweeper = new Sweeper(bounds.requestBytes * 1.5);
   const service = {
@@ -61,10 +72,9 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     sweeper,
     uploads: new UploadGate(bounds.uploadBytes),
     log,
+    httpMetrics,
     stallMs: bounds.stallMs,
   };
-  const checkKey = keyCheck(options.keys ?? []);
-  const checkAdminKey = keyCheck(options.adminKeys ?? []);
 
   async function run(route: Route, path: string, client: string, exchange: Exchange): Promise<Response> {
     const { request, admission, track, note } = exchange;
@@ -88,8 +98,9 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     }
     const plain = route.textType ? new TextAnswer(result as string, route.textType) : result;
     if (!(plain instanceof TextAnswer)) return jsonResponse(result, exchange);
+    const bytes = exchange.write(plain.text);
     exchange.end(200);
-    return new Response(plain.text, { headers: { "content-type": plain.mediaType } });
+    return new Response(bytes, { headers: { "content-type": plain.mediaType } });
   }
 
   async function answer(to: Destination, exchange: Exchange): Promise<Response> {
@@ -102,9 +113,10 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     const page = to.route ? undefined : await pageResponse(request);
     if (page) return page;
 
-    const key =
-      to.route?.probe === "public" ? undefined : (to.route?.admin ? checkAdminKey : checkKey)(request.headers);
-    const client = key === undefined ? exchange.connection.address : `key ${key}`;
+    const holder =
+      to.route?.probe === "public" ? undefined : (to.route?.admin ? adminKeys : keys).check(request.headers);
+    exchange.keyName = holder?.name;
+    const client = holder?.client ?? exchange.connection.address;
     if (to.route) return run(to.route, to.path, client, exchange);
     if (to.allow.length === 0) throw notFound(routes, to.path);
     headers.allow = to.allow.join(", ");
@@ -113,13 +125,17 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
 
   return async (request, connection = NO_CONNECTION) => {
     const to = destinationOf(request, routes, openai);
-    const exchange = new Exchange(request, connection, to.path, service);
+    const exchange = new Exchange(request, connection, to, service);
     exchange.quiet = to.route?.probe !== undefined;
     const response = await answer(to, exchange).catch(async (failure) => {
       const error = exchange.explain(failure);
+      const bytes = exchange.write(JSON.stringify(to.dialect.error(error)));
       exchange.end(error);
       if (error.status !== 408) await discardBody(exchange);
-      return Response.json(to.dialect.error(error), { status: error.status, headers: ERROR_HEADERS[error.status] });
+      return new Response(bytes, {
+        status: error.status,
+        headers: { ...JSON_HEADERS, ...ERROR_HEADERS[error.status] },
+      });
     });
     for (const [name, value] of Object.entries(exchange.headers)) response.headers.set(name, value);
     return response;

@@ -1,7 +1,7 @@
 // The list of every route.
 
 import { openapiRoute } from "./admin/openapi.ts";
-import { serviceRoutes } from "./admin/routes.ts";
+import { type Operations, serviceRoutes } from "./admin/routes.ts";
 import { anthropicRoutes } from "./anthropic/routes.ts";
 import { audioRoutes } from "./audio/routes.ts";
 import { cohereRoutes } from "./cohere/routes.ts";
@@ -16,7 +16,7 @@ import { tokenizerRoutes } from "./openai/tokenizer-routes.ts";
 import { responsesRoutes } from "./responses/routes.ts";
 
 /** A new dialect adds its entry here, and nothing else outside its folder. */
-const GROUPS: readonly ((options: AppOptions) => Route[])[] = [
+const GROUPS: readonly ((options: AppOptions, operations: Operations) => Route[])[] = [
   chatRoutes,
   completionRoutes,
   modelRoutes,
@@ -31,7 +31,9 @@ const GROUPS: readonly ((options: AppOptions) => Route[])[] = [
   audioRoutes,
 ];
 
-export function createRoutes(options: AppOptions): Route[] {
-  const routes = GROUPS.flatMap((group) => group(options));
+export function createRoutes(options: AppOptions, operations: Operations): Route[] {
+  const routes = GROUPS.flatMap((group) => group(options, operations)).filter(
+    ({ admin }) => !admin || operations.hasAdmin,
+  );
   return [...routes, openapiRoute(routes, options.version)];
 }

@@ -1,6 +1,6 @@
 // The server's log on stderr, as plain lines or JSON.
 
-import type { RequestRecord } from "../api/http/exchange.ts";
+import type { RequestRecord } from "../api/http/request-record.ts";
 
 let json = false;
 

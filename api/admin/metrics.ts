@@ -1,12 +1,13 @@
 // The metrics of /metrics, under vLLM's names.
 
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
-import type { Histogram } from "../../engine/metrics/histogram.ts";
+import type { Labels } from "../../engine/metrics/labelled.ts";
 import type { RequestMetrics } from "../../engine/metrics/request-metrics.ts";
+import type { HttpMetrics } from "../http/http-metrics.ts";
 import type { Traffic } from "../http/traffic.ts";
-import { exposition, type Labels, type Metric } from "./prometheus.ts";
+import { exposition, type Metric, type Value } from "./prometheus.ts";
 
-type Row<Source> = readonly [name: string, help: string, read: (source: Source) => number | Histogram];
+type Row<Source> = readonly [name: string, help: string, read: (source: Source) => Value];
 
 // biome-ignore format: a table reads best with one row a line
 const PER_MODEL: readonly Row<ServedModel>[] = [
@@ -40,6 +41,19 @@ const PER_NAME: readonly Row<RequestMetrics>[] = [
   ["vllm:request_inference_time_seconds", "From getting a place to the last token.", (m) => m.seconds.inference],
 ];
 
+// biome-ignore format: as above
+const PER_SERVER: readonly (readonly [name: string, help: string, read: (http: HttpMetrics) => Metric["series"]])[] = [
+  ["http_requests_total", "Requests, by route, method and class of status.", (h) => h.requests.map((s) => s.count)],
+  ["http_request_duration_seconds", "Requests' times, by route.", (h) => h.seconds.map((s) => s)],
+  ["http_request_duration_highr_seconds", "All requests' times, in finer buckets.", (h) => [[{}, h.allSeconds]]],
+  ["http_request_size_bytes", "Bodies of requests.", (h) => h.bytes.map((s) => s.received)],
+  ["http_response_size_bytes", "Bodies of answers.", (h) => h.bytes.map((s) => s.sent)],
+  ["plumbline:request_failures_total", "Requests that were refused or failed.", (h) => h.failures.map((s) => s.count)],
+  ["plumbline:key_prompt_tokens_total", "Prompt tokens, by key.", (h) => h.keyTokens.map((s) => s.prompt)],
+  ["plumbline:key_prompt_tokens_cached_total", "Cached prompt tokens, by key.", (h) => h.keyTokens.map((s) => s.cached)],
+  ["plumbline:key_generation_tokens_total", "Tokens generated, by key.", (h) => h.keyTokens.map((s) => s.output)],
+];
+
 const labelsOf = (name = ""): Labels => ({ engine: "0", model_name: name });
 
 /** vLLM's gauge, by which routers find the replica that has an adapter at work. Its value is the time. */
@@ -62,7 +76,7 @@ function adapterInfo(models: readonly ServedModel[]): Metric[] {
 }
 
 /** The text of /metrics. Every figure is already in this process, so it never waits for an engine. */
-export function metricsText(models: readonly ServedModel[], traffic: Traffic): string {
+export function metricsText(models: readonly ServedModel[], traffic: Traffic, http: HttpMetrics): string {
   const metrics: Metric[] = PER_MODEL.map(([name, help, read]) => ({
     name,
     help,
@@ -82,6 +96,7 @@ export function metricsText(models: readonly ServedModel[], traffic: Traffic): s
       }),
     ),
     ...adapterInfo(models),
+    ...PER_SERVER.map(([name, help, read]) => ({ name, help, series: read(http) })),
     {
       name: "vllm:request_success_total",
       help: "Sequences that are over, by why.",

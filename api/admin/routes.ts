@@ -2,11 +2,19 @@
 
 import * as z from "zod";
 import { ApiError } from "../http/api-error.ts";
+import type { HttpMetrics } from "../http/http-metrics.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
 import { shuttingDown } from "../http/traffic.ts";
 import { openai } from "../openai/dialect.ts";
 
-export const serviceRoutes = ({ models, traffic, version }: AppOptions): Route[] => [
+/** What only the operators' routes need of the app. */
+export interface Operations {
+  readonly httpMetrics: HttpMetrics;
+  /** Whether there is an admin key. */
+  readonly hasAdmin: boolean;
+}
+
+export const serviceRoutes = ({ models, traffic, version }: AppOptions, { httpMetrics }: Operations): Route[] => [
   route({
     method: "GET",
     path: "/health",
@@ -29,7 +37,7 @@ export const serviceRoutes = ({ models, traffic, version }: AppOptions): Route[]
     probe: "public",
     answer: z.string(),
     textType: "text/plain; version=0.0.4; charset=utf-8",
-    handle: async () => (await import("./metrics.ts")).metricsText(models, traffic),
+    handle: async () => (await import("./metrics.ts")).metricsText(models, traffic, httpMetrics),
   }),
   route({
     method: "GET",

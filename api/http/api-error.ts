@@ -1,6 +1,7 @@
 // An error with an HTTP status and the field at fault, and the translation of an engine's Refusal into one.
 
 import { Refusal } from "../../engine/refusal.ts";
+import { BY_FIELD, type Reason, reasonOf } from "./reasons.ts";
 
 export type Path = readonly PropertyKey[];
 
@@ -9,24 +10,28 @@ export class ApiError extends Error {
   /** The request field at fault, such as `messages[0].content`. */
   readonly param: string | undefined;
   readonly code: string | undefined;
+  /** For the log and the metrics. The client never sees it. */
+  readonly reason: Reason;
 
   constructor(
     readonly status: number,
     message: string,
-    { path = [], code, cause }: { path?: Path; code?: string; cause?: unknown } = {},
+    { path = [], code, reason, cause }: { path?: Path; code?: string; reason?: Reason; cause?: unknown } = {},
   ) {
     const param = spellPath(path);
     // Clients match the wording of errors that have a code, some from the first word.
     super(param === "" || code ? message : `${param}: ${message}`, { cause });
     this.param = param === "" ? undefined : param;
     this.code = code;
+    this.reason = reason ?? reasonOf(status, code);
   }
 }
 
 /** nginx's status for a request whose client went away. It is only ever logged. */
 export const CLIENT_LEFT = 499;
 
-export const invalid = (path: Path, message: string): ApiError => new ApiError(400, message, { path });
+export const invalid = (path: Path, message: string, reason?: Reason): ApiError =>
+  new ApiError(400, message, { path, reason });
 
 /** A client's value in a message, short enough to read. */
 export function quoted(value: unknown): string {
@@ -46,6 +51,7 @@ export async function respelling<T>(spell: (field: Refusal["field"]) => Path, wo
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const code = error.code === "invalid" ? undefined : error.code;
-    throw new ApiError(400, error.message, { path: spell(error.field), code, cause: error });
+    const reason = code ? undefined : BY_FIELD[error.field[0] ?? ""];
+    throw new ApiError(400, error.message, { path: spell(error.field), code, reason, cause: error });
   }
 }

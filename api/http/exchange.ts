@@ -2,35 +2,17 @@
 
 import { clearTimeout, setTimeout } from "node:timers";
 import { inspect } from "node:util";
-import type { Reply, Usage } from "../../engine/outputs/event.ts";
 import { Admission, type Resources } from "./admission.ts";
 import { ApiError, CLIENT_LEFT } from "./api-error.ts";
 import type { Connection } from "./connection.ts";
 import { droppedHeader, ignoredHeader } from "./dropped-header.ts";
+import type { HttpMetrics } from "./http-metrics.ts";
+import { type RequestRecord, replyFields, type Tracked } from "./request-record.ts";
 import { randomId } from "./stamps.ts";
+import { traceparentOf } from "./traceparent.ts";
 import { shuttingDown } from "./traffic.ts";
 
-/** What the log keeps of a request. No header, query, body or error message: those hold keys and prompts. */
-export interface RequestRecord {
-  readonly request_id: string;
-  readonly method: string;
-  readonly path: string;
-  /** For a stream that broke off after its 200, the status that it would have had. 499: the client left. */
-  readonly status: number;
-  readonly duration_ms: number;
-  readonly model?: string;
-  readonly prompt_tokens?: number;
-  readonly cached_tokens?: number;
-  readonly output_tokens?: number;
-  readonly sound_seconds?: number;
-  /** The error's code, or else the field at fault. */
-  readonly error?: string;
-}
-
-/** What a request's log line and headers take from its reply. */
-export interface Tracked extends Pick<Reply, "dropped" | "timing"> {
-  readonly usage: Partial<Usage> & { readonly soundSeconds?: number };
-}
+export type { Tracked };
 
 /** What a request's log line and headers take from its body. */
 export interface BodyNotes {
@@ -47,6 +29,7 @@ export interface Log {
 
 export interface Service extends Resources {
   readonly log: Log;
+  readonly httpMetrics: HttpMetrics;
   readonly stallMs: number;
 }
 
@@ -54,6 +37,7 @@ const STALLED = { upload: "The body stopped arriving, or came too slowly,", answ
 /** The start of the engine client's message. The log has the cause already. */
 const ENGINE_DOWN = "The engine cannot be started";
 const USABLE_ID = /^[!-~]{1,200}$/;
+const utf8 = new TextEncoder();
 
 export class Exchange {
   id: string;
@@ -62,6 +46,10 @@ export class Exchange {
   readonly admission: Admission;
   /** Set for probes, which would drown the log. */
   quiet = false;
+  keyName: string | undefined;
+  /** Of the bodies, so far. */
+  receivedBytes = 0;
+  private sentBytes = 0;
   private readonly began = performance.now();
   private served: { readonly model: string; readonly reply: Tracked } | undefined;
   private ended = false;
@@ -69,7 +57,7 @@ export class Exchange {
   constructor(
     readonly request: Request,
     readonly connection: Connection,
-    private readonly path: string,
+    private readonly to: { readonly path: string; readonly pattern?: string },
     private readonly service: Service,
   ) {
     this.admission = new Admission(service, request.signal);
@@ -104,6 +92,13 @@ export class Exchange {
     Object.assign(this.headers, { "x-request-id": this.id }, ignoredHeader(ignored));
   };
 
+  /** Encodes and counts a part of the answer. */
+  write(text: string): Uint8Array<ArrayBuffer> {
+    const bytes = utf8.encode(text);
+    this.sentBytes += bytes.length;
+    return bytes;
+  }
+
   /** Words a failure for the client. */
   explain(error: unknown): ApiError {
     if (error instanceof ApiError) return error;
@@ -123,19 +118,22 @@ export class Exchange {
     this.admission.leave();
     const error = typeof outcome === "number" ? undefined : outcome;
     if (this.quiet && !error) return;
-    const usage = this.served?.reply.usage;
-    this.service.log.request({
+    const milliseconds = performance.now() - this.began;
+    const record: RequestRecord = {
       request_id: this.id,
       method: this.request.method,
-      path: this.path.slice(0, 200),
+      path: this.to.path.slice(0, 200),
       status: typeof outcome === "number" ? outcome : outcome.status,
-      duration_ms: Math.round(performance.now() - this.began),
-      model: this.served?.model,
-      prompt_tokens: usage?.promptTokens,
-      cached_tokens: usage?.cachedTokens,
-      output_tokens: usage?.outputTokens,
-      ...(usage?.soundSeconds && { sound_seconds: usage.soundSeconds }),
+      duration_ms: Math.round(milliseconds),
+      ...(this.served && replyFields(this.served.model, this.served.reply)),
       error: error?.code ?? error?.param,
-    });
+      reason: outcome === CLIENT_LEFT ? "client_left" : error?.reason,
+      key: this.keyName,
+      traceparent: traceparentOf(this.request.headers),
+    };
+    const { receivedBytes, sentBytes } = this;
+    const measures = { handler: this.to.pattern, seconds: milliseconds / 1000, receivedBytes, sentBytes };
+    this.service.httpMetrics.count(record, measures);
+    this.service.log.request(record);
   }
 }

@@ -30,8 +30,9 @@ const PASSING_BYTES = 2 * 2 ** 20;
 /** The parser is given this much at a time, which bounds what it holds. */
 const SLICE_BYTES = 256 * 1024;
 
-const malformed = (): ApiError =>
-  new ApiError(400, "The multipart body is cut short, or does not have the boundary that its Content-Type names.");
+const malformed = (
+  message = "The multipart body is cut short, or does not have the boundary that its Content-Type names.",
+): ApiError => invalid([], message, "malformed_form");
 
 /** Some clients give every field a file name, and some give the file none. */
 const isPartAFile = (name?: string, type = "", fileName?: string): boolean =>
@@ -42,13 +43,13 @@ const misnamed = (name: string): ApiError => invalid([FILE], `Name the file's pa
 function parserFor(type: string): BusboyInstance {
   if (!/^multipart\/form-data\b/i.test(type)) {
     const example = "as in curl -F file=@speech.mp3";
-    throw new ApiError(400, `This route takes multipart/form-data, ${example}, but got ${quoted(type || undefined)}.`);
+    throw malformed(`This route takes multipart/form-data, ${example}, but got ${quoted(type || undefined)}.`);
   }
   try {
     const limits = { parts: LIMITS.formFields };
     return new Busboy({ headers: { "content-type": type }, limits, isPartAFile });
   } catch {
-    throw new ApiError(400, "The Content-Type has no boundary. Remove that header, and let the client set it.");
+    throw malformed("The Content-Type has no boundary. Remove that header, and let the client set it.");
   }
 }
 

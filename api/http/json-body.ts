@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { closingQuote, keepSource } from "../../common/exact-json.ts";
-import { invalid, type Path } from "./api-error.ts";
+import { type ApiError, invalid, type Path } from "./api-error.ts";
 import type { Exchange } from "./exchange.ts";
 import { LIMITS } from "./limits.ts";
 import { checkSize, receive } from "./upload.ts";
@@ -46,12 +46,13 @@ function parseChecked(text: string, path: Path): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw invalid(path, `This is not valid JSON (${(error as Error).message.slice(0, 200)}).`);
+    throw invalid(path, `This is not valid JSON (${(error as Error).message.slice(0, 200)}).`, "malformed_json");
   }
 }
 
 /** Checks the text rather than the value, because parsing millions of brackets would itself stall every stream. */
 function* checkShape(text: string, path: Path, counts = {}): Generator<void> {
+  const tooComplex = (message: string): ApiError => invalid(path, message, "body_too_complex");
   let depth = 0;
   let values = 1;
   let fields = 0;
@@ -70,10 +71,10 @@ function* checkShape(text: string, path: Path, counts = {}): Generator<void> {
       fields++;
       depth++;
     }
-    if (depth > LIMITS.nesting) throw invalid(path, `The JSON nests deeper than ${LIMITS.nesting} levels.`);
-    if (values > LIMITS.jsonValues) throw invalid(path, `There are over ${LIMITS.jsonValues} JSON values.`);
+    if (depth > LIMITS.nesting) throw tooComplex(`The JSON nests deeper than ${LIMITS.nesting} levels.`);
+    if (values > LIMITS.jsonValues) throw tooComplex(`There are over ${LIMITS.jsonValues} JSON values.`);
     if (fields > LIMITS.jsonFields)
-      throw invalid(path, `There are over ${LIMITS.jsonFields} JSON keys, objects and arrays.`);
+      throw tooComplex(`There are over ${LIMITS.jsonFields} JSON keys, objects and arrays.`);
   }
   Object.assign(counts, { values, fields });
   yield;

@@ -81,8 +81,7 @@ export function* jsonPieces(value: unknown): Generator<string> {
   } else yield JSON.stringify(value);
 }
 
-const HEADERS = { "content-type": "application/json;charset=utf-8" };
-const utf8 = new TextEncoder();
+export const JSON_HEADERS = { "content-type": "application/json;charset=utf-8" };
 
 /** Ends the exchange once the answer has been handed over. */
 export function jsonResponse(answer: unknown, exchange: Exchange): Response {
@@ -97,10 +96,10 @@ export function jsonResponse(answer: unknown, exchange: Exchange): Response {
     }
     return text;
   };
-  const first = nextWrite();
+  const first = exchange.write(nextWrite());
   if (done) {
     exchange.end(200);
-    return new Response(first, { headers: HEADERS });
+    return new Response(first, { headers: JSON_HEADERS });
   }
 
   const { signal } = exchange.admission;
@@ -113,14 +112,14 @@ export function jsonResponse(answer: unknown, exchange: Exchange): Response {
     exchange.connection.close();
   });
   const body = new ReadableStream<Uint8Array>({
-    start: (controller) => controller.enqueue(utf8.encode(first)),
+    start: (controller) => controller.enqueue(first),
     async pull(controller) {
       unwatch();
       await setImmediate();
       // Half a body must not look whole, so nothing more is sent until the connection closes.
       if (signal.aborted) return;
       exchange.admission.churn(4 * PIECE);
-      controller.enqueue(utf8.encode(nextWrite()));
+      controller.enqueue(exchange.write(nextWrite()));
       if (!done) {
         unwatch = exchange.watch("answer");
         return;
@@ -133,5 +132,5 @@ export function jsonResponse(answer: unknown, exchange: Exchange): Response {
       exchange.end(CLIENT_LEFT);
     },
   });
-  return new Response(body, { headers: HEADERS });
+  return new Response(body, { headers: JSON_HEADERS });
 }

@@ -4,7 +4,7 @@ import { ApiError, quoted } from "./api-error.ts";
 import type { Dialect, Route } from "./route.ts";
 
 /** Where a request goes. With no route, `dialect` words the error and `allow` lists the path's methods. */
-export type Destination = { readonly path: string; readonly dialect: Dialect } & (
+export type Destination = { readonly path: string; readonly pattern?: string; readonly dialect: Dialect } & (
   | { readonly route: Route }
   | { readonly route?: undefined; readonly allow: readonly string[] }
 );
@@ -29,8 +29,9 @@ export function destinationOf(request: Request, routes: readonly Route[], fallba
   const method = request.method === "HEAD" ? "GET" : request.method;
   const here = routes.filter((route) => match(route, path) !== undefined);
   const route = here.find((candidate) => candidate.method === method);
-  if (route) return { path, dialect: route.dialect, route };
-  return { path, dialect: here[0]?.dialect ?? fallback, allow: here.map((candidate) => candidate.method) };
+  if (route) return { path, pattern: route.path, dialect: route.dialect, route };
+  const allow = here.map((candidate) => candidate.method);
+  return { path, pattern: here[0]?.path, dialect: here[0]?.dialect ?? fallback, allow };
 }
 
 /** The value of the route's `{parameter}`, or `""` if it has none. */
@@ -39,12 +40,14 @@ export function parameterOf(route: Route, path: string): string {
   try {
     return decodeURIComponent(parameter);
   } catch {
-    throw new ApiError(400, `The path has a broken percent escape in ${quoted(parameter)}.`);
+    throw new ApiError(400, `The path has a broken percent escape in ${quoted(parameter)}.`, {
+      reason: "malformed_path",
+    });
   }
 }
 
 export function notFound(routes: readonly Route[], path: string): ApiError {
   const meant = routes.find((route) => route.path === `/v1${path}` || `/v1${route.path}` === path);
   const advice = meant ? `Check the client's base URL: the route is ${meant.path}.` : "/openapi.json lists the routes.";
-  return new ApiError(404, `There is no route ${quoted(path)}. ${advice}`);
+  return new ApiError(404, `There is no route ${quoted(path)}. ${advice}`, { reason: "unknown_route" });
 }

@@ -37,8 +37,6 @@ const HEADERS = {
   "x-accel-buffering": "no",
 };
 
-const utf8 = new TextEncoder();
-
 /** Python's `splitlines` breaks at these characters, and Cohere's SDK ends a stream at any line with `[DONE]` in it. */
 const HAZARDS = /[\u0085\u2028\u2029]|\[(?=DONE\])/g;
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -101,7 +99,7 @@ export function sseResponse(
       timer = setInterval(() => {
         if (state === "waiting") state = "quiet";
         else if (state === "quiet" && controller.desiredSize === 1) {
-          controller.enqueue(utf8.encode(frames(encoder.heartbeat(), framing)));
+          controller.enqueue(exchange.write(frames(encoder.heartbeat(), framing)));
         }
       }, heartbeatMs);
     },
@@ -111,7 +109,7 @@ export function sseResponse(
       const { text, outcome } = await nextWrite();
       if (state === "over") return;
       state = "sent";
-      controller.enqueue(utf8.encode(outcome && framing === "data" ? `${text}data: [DONE]\n\n` : text));
+      controller.enqueue(exchange.write(outcome && framing === "data" ? `${text}data: [DONE]\n\n` : text));
       if (!outcome) {
         unwatch = exchange.watch("answer");
         return;

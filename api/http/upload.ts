@@ -70,10 +70,11 @@ export async function* chunksOf(
     for (;;) {
       const { value: chunk } = await reader.read().catch(() => {
         signal.throwIfAborted();
-        throw new ApiError(400, "The connection closed before the body was complete.");
+        throw new ApiError(400, "The connection closed before the body was complete.", { reason: "body_cut_short" });
       });
       if (!chunk) return;
       size += chunk.length;
+      exchange.receivedBytes = size;
       checkSize(size);
       admission.churn(chunk.length);
       if (!isLarge && Math.max(size, declared) > LARGE_BYTES) {

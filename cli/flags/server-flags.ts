@@ -87,13 +87,17 @@ export const accessFlags = {
     kind: "list",
     value: "KEY...",
     read: apiKey,
-    help: "Every route but /health and /metrics needs one of these. Default: VLLM_API_KEY",
+    help: "Every route but the health checks and /metrics needs one of these. Default: VLLM_API_KEY",
   },
   "api-key-file": {
     kind: "value",
     value: "FILE",
     read: readKeyFile,
-    help: "Keys, one a line, each perhaps followed by # and a name",
+    help: "Keys, one a line, each perhaps followed by # and a name. It is read again when it changes",
+  },
+  "enable-key-metrics": {
+    kind: "switch",
+    help: "Count tokens by the name of their key in /metrics, which needs no key",
   },
   "ssl-certfile": { kind: "value", value: "FILE", read: fileText, help: "Serve HTTPS with this PEM certificate chain" },
   "ssl-keyfile": {

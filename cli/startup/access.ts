@@ -6,13 +6,14 @@ import type { Address } from "../../api/http/listen.ts";
 import { SetupError } from "../../common/setup-error.ts";
 import type { Values } from "../flags/parser.ts";
 import { type accessFlags, apiKey, type serverFlags } from "../flags/server-flags.ts";
+import { KeySource } from "./key-source.ts";
 
 type AccessValues = Values<typeof serverFlags & typeof accessFlags>;
 
 /** Where the server listens, and who may use it. */
 export interface Access {
   readonly address: Address;
-  readonly keys: readonly string[];
+  readonly keys: KeySource;
   readonly browsers: BrowserRules;
   /** Whether other machines can use it with no key. */
   readonly exposed: boolean;
@@ -40,15 +41,16 @@ function addressOf(values: AccessValues): Address {
   throw new SetupError("--ssl-keyfile is not the key of the first certificate in --ssl-certfile.");
 }
 
-function keysOf(values: AccessValues, fromEnvironment: string | undefined): string[] {
-  const keys = [...(values["api-key"] ?? []), ...(values["api-key-file"] ?? [])];
-  return keys.length > 0 || !fromEnvironment ? keys : [checked("VLLM_API_KEY", () => apiKey(fromEnvironment))];
+function keysOf(values: AccessValues, fromEnvironment: string | undefined): KeySource {
+  const { "api-key": given, "api-key-file": file } = values;
+  if (given || file || !fromEnvironment) return new KeySource(given, file);
+  return new KeySource([checked("VLLM_API_KEY", () => apiKey(fromEnvironment))]);
 }
 
 export function accessOf(values: AccessValues, environment: NodeJS.ProcessEnv): Access {
   const address = addressOf(values);
   const keys = keysOf(values, environment.VLLM_API_KEY);
-  const isKeylessPort = "host" in address && keys.length === 0;
+  const isKeylessPort = "host" in address && keys.isOpen;
   const isLoopback = "host" in address && /^(localhost|127\.[\d.]+|::1)$/i.test(address.host);
   // Host is checked only on keyless loopback: elsewhere the names are unknown, or the key stops DNS rebinding.
   const hosts = values["allowed-hosts"]?.flat() ?? (isKeylessPort && isLoopback ? [] : ["*"]);

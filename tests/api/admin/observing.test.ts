@@ -61,10 +61,10 @@ test("latencies split a request into queue, prefill and decode", () => {
   assert.deepEqual(metrics.outcomes, { stop: 1, length: 0, abort: 0, error: 0 });
 });
 
-test("a model's name stays a label, and docs/production.md has every metric", async () => {
+test("a model's name stays a label, and docs/metrics.md has every metric", async () => {
   const server = fakeServer("", { app: { models: [{ ...fakeServer().model, names: ['a"\\\n} 1'] }] } });
   assert.equal((await scrape(server))("plumbline:engine_up", String.raw`model_name="a\"\\\n} 1"`), 1);
-  const page = readFileSync(new URL("../../../docs/production.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../../docs/metrics.md", import.meta.url), "utf8");
   const names = (await (await server.fetch("/metrics")).text()).match(/(?<=# TYPE )\S+/g);
   assert.deepEqual(
     names.filter((name) => !page.includes(`\`${name.replace("vllm:", "")}\``)),
@@ -112,7 +112,7 @@ test("a request is one record, with its id and its counts and none of its text",
   const [first, broken, refused, ...others] = server.records;
   assert.equal(response.headers.get("x-request-id"), "mine");
   assert.deepEqual(
-    { ...first, duration_ms: 0 },
+    JSON.parse(JSON.stringify({ ...first, duration_ms: 0, first_token_ms: Math.sign(first.first_token_ms + 1) })),
     {
       request_id: "mine",
       method: "POST",
@@ -123,7 +123,9 @@ test("a request is one record, with its id and its counts and none of its text",
       prompt_tokens: 27,
       cached_tokens: 3,
       output_tokens: 2,
-      error: undefined,
+      new_tokens: 24,
+      queue_ms: 0,
+      first_token_ms: 1,
     },
   );
   assert.deepEqual([broken.status, refused.status, refused.error, others], [500, 400, "temperature", []]);

@@ -59,7 +59,8 @@ test("a client is its key if the server has keys, and otherwise its address", as
       await send(address, { messages }, { headers: { "x-api-key": key } });
     return engine.sequences.map(({ origin }) => origin.client);
   };
-  assert.deepEqual([await clientsOf(["a", "b"]), await clientsOf([])], [["key 0", "key 0", "key 1"], [..."121"]]);
+  const [first, second, third] = await clientsOf(["a", "b"]);
+  assert.deepEqual([first === second, first === third, await clientsOf([])], [true, false, [..."121"]]);
 });
 
 test("priority comes from the header or the field, and without the policy any value passes", async (context) => {

@@ -8,6 +8,7 @@ import { parseFlags } from "../../../cli/flags/parser.ts";
 import { accessOf } from "../../../cli/startup/access.ts";
 import { gpuShares, planModels } from "../../../cli/startup/model-plan.ts";
 import { SetupError } from "../../../common/setup-error.ts";
+import { admitted } from "../../support/keys.ts";
 import { scratchFiles } from "../../support/scratch.ts";
 
 const parse = (line) => parseFlags(serveFlags, line.split(" "));
@@ -131,8 +132,8 @@ describe("flags", () => {
   test("keys come from flags and a file, and otherwise from the environment", () => {
     const env = { VLLM_API_KEY: "e" };
     const keys = file("keys", "\ufeffb\r\n\r\n# old\r\n c \r\n");
-    assert.deepEqual(access(`--api-key a --api-key-file ${keys}`, env).keys, ["a", "b", "c"]);
-    assert.deepEqual(access("", env).keys, ["e"]);
+    assert.deepEqual(admitted(access(`--api-key a --api-key-file ${keys}`, env).keys, [..."abcde"]), ["a", "b", "c"]);
+    assert.deepEqual(admitted(access("", env).keys, [..."abcde"]), ["e"]);
     assert.throws(() => access(`--api-key-file ${file("none", "\n")}`, env), /holds no key/);
     assert.throws(() => access("", { VLLM_API_KEY: " " }), /VLLM_API_KEY is empty/);
   });

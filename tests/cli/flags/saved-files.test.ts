@@ -8,16 +8,18 @@ import { accessOf } from "../../../cli/startup/access.ts";
 import { planModels } from "../../../cli/startup/model-plan.ts";
 import { requireKey } from "../../../cli/startup/require-key.ts";
 import { SetupError } from "../../../common/setup-error.ts";
+import { admitted } from "../../support/keys.ts";
 import { scratchFiles } from "../../support/scratch.ts";
 
 const file = scratchFiles();
 const config = (text, ...words) => readSettings(["--config", file("c.yaml", text), ...words]);
 
-async function keysOf(settings, environment = {}) {
+/** Those of `tried` that get in, or undefined if anybody does. */
+async function keysOf(settings, environment = {}, tried = ["a"]) {
   const { values, blanks } = await settings;
   const { keys } = accessOf(values, environment);
   requireKey(keys, blanks, environment);
-  return keys;
+  return keys.isOpen ? undefined : admitted(keys, tried);
 }
 
 describe("a config file", () => {
@@ -94,11 +96,12 @@ describe("a config file", () => {
 
   test("any word is the key as it was typed, or is refused", async () => {
     const property = fc.asyncProperty(fc.stringMatching(/^[!-~]{1,4}$/), async (word) => {
-      const keys = await keysOf(config(`api-key: ${word}\n`)).catch((error) => {
+      const keys = await keysOf(config(`api-key: ${word}\n`), {}, [word]).catch((error) => {
         if (!(error instanceof SetupError)) throw error;
+        return [word];
       });
       // Quotes and brackets are YAML's own, and are meant so.
-      if (keys) assert.ok(/^["'[]/.test(word) ? keys.length > 0 : keys.join() === word, `${word} gave ${keys}`);
+      assert.ok(/^["'[]/.test(word) ? keys : keys?.join() === word, `${word} gave ${keys}`);
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });
   });
@@ -107,17 +110,18 @@ describe("a config file", () => {
 describe("keys", () => {
   test("a blank setting stops the start only if no key comes from elsewhere", async () => {
     assert.deepEqual(await keysOf(config("api-key:", "--api-key", "a"), { VLLM_API_KEY: "" }), ["a"]);
-    assert.deepEqual(await keysOf(config("port: 1")), []);
+    assert.equal(await keysOf(config("port: 1")), undefined);
     await assert.rejects(keysOf(config("port: 1"), { VLLM_API_KEY: "" }), /VLLM_API_KEY is set but empty/);
   });
 
-  const inFile = (text) => keysOf(readSettings(["--api-key-file", file("keys", text)]));
+  const inFile = (text, tried) => keysOf(readSettings(["--api-key-file", file("keys", text)]), {}, tried);
   for (const [text, keys] of [
     ["sk-abc  # alice\nsk-def\t#\tZoë # 2\r\n", ["sk-abc", "sk-def"]],
     ["\ufeffa\r\n\ufeffb\rc#d\n\t# old\n two words ", ["a", "b", "c#d", "two words"]],
     [`"#a # b" # carol\n'c'`, ["#a # b", '"#a # b"', "c", "'c'"]],
   ]) {
-    test(`a key file of ${JSON.stringify(text)} is read`, async () => assert.deepEqual(await inFile(text), keys));
+    test(`a key file of ${JSON.stringify(text)} is read`, async () =>
+      assert.deepEqual(await inFile(text, [...keys, "alice", "old", "# old", "sk-abc  # alice"]), keys));
   }
 
   for (const [text, message] of [
