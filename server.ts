@@ -1,5 +1,6 @@
-// The entry of the executable. It runs a command or, given a private first word, an engine or its measuring.
+// The entry of the executable. It runs a command or, given a private first word, a process that serves it.
 
+import { fetchCommand } from "./cli/catalogue/fetch-command.ts";
 import { estimateCommand } from "./engine/protocol/estimate.ts";
 import { engineCommand } from "./engine/protocol/messages.ts";
 
@@ -7,4 +8,5 @@ import { engineCommand } from "./engine/protocol/messages.ts";
 const words = process.argv.slice(2);
 if (words[0] === engineCommand) (await import("./engine/core/main.ts")).runEngineProcess();
 else if (words[0] === estimateCommand) (await import("./engine/core/estimate.ts")).runEstimate(words[1] ?? "");
+else if (words[0] === fetchCommand) (await import("./cli/catalogue/fetch-apart.ts")).runFetchProcess();
 else process.exit(await (await import("./cli/main.ts")).main(words));

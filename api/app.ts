@@ -29,7 +29,7 @@ type Keys = KeyRing | readonly string[];
 const ringOf = (keys: Keys = []): KeyRing => (keys instanceof KeyRing ? keys : new KeyRing(keys));
 
 /** What a server adds to its routes. Without these, an app lets every program in and logs only its own faults. */
-export interface ServiceOptions {
+export interface ServiceOptions extends Pick<AppOptions, "catalogue"> {
   readonly keys?: Keys;
   /** For the routes marked `admin`, which exist only if there is one. */
   readonly adminKeys?: Keys;

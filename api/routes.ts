@@ -1,5 +1,6 @@
 // The list of every route.
 
+import { adminModelRoutes } from "./admin/model-routes.ts";
 import { openapiRoute } from "./admin/openapi.ts";
 import { type Operations, serviceRoutes } from "./admin/routes.ts";
 import { anthropicRoutes } from "./anthropic/routes.ts";
@@ -21,6 +22,7 @@ const GROUPS: readonly ((options: AppOptions, operations: Operations) => Route[]
   completionRoutes,
   modelRoutes,
   adapterRoutes,
+  adminModelRoutes,
   serviceRoutes,
   tokenizerRoutes,
   renderRoutes,

@@ -9,6 +9,8 @@ export function logAsJson(): void {
   json = true;
 }
 
+export const logsAsJson = (): boolean => json;
+
 function write(line: string): void {
   process.stderr.write(`${line}\n`);
 }

@@ -110,6 +110,7 @@ export const symbols = {
   pl_vocabulary_attributes: fn(["u64", "buffer"], "void"),
   pl_token_bytes: fn(["u64", "i32", "buffer", "i32"], "i32"),
   pl_tokenizer_new: fn(["u64", "buffer", "i32"], "u64"),
+  pl_tokenizer_free: fn(["u64", "u64"], "void"),
   pl_tokenize: fn(["u64", "buffer", "i32", "buffer", "i32"], "i32"),
 
   pl_matcher_compile: fn(["u64", "buffer", "bool"], "u64"),

@@ -70,6 +70,11 @@ export class Tokenizer {
 
   constructor(readonly handle: Handle) {}
 
+  /** Frees it, and the model that it was made from, as soon as no matcher needs them. */
+  freeWith(model: Model): void {
+    native().pl_tokenizer_free(this.handle, model.handle);
+  }
+
   encode(text: string): Int32Array {
     const bytes = Buffer.from(text);
     return filled(

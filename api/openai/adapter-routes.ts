@@ -20,10 +20,9 @@ const Load = z.object({
 const text = { method: "POST", dialect: openai, answer: z.string(), textType: "text/plain; charset=utf-8" } as const;
 
 /** They read any path on the server, so they exist only if the operator has allowed it. */
-export function adapterRoutes({ models, updatesAdapters }: AppOptions): Route[] {
-  const bases = models.flatMap(({ names, adapters }) => (adapters ? [{ names, adapters }] : []));
-  const [first] = bases;
-  if (!updatesAdapters || first === undefined) return [];
+export function adapterRoutes({ models, catalogue, updatesAdapters }: AppOptions): Route[] {
+  const basesNow = () => models.flatMap(({ names, adapters }) => (adapters ? [{ names, adapters }] : []));
+  if (!updatesAdapters || (basesNow().length === 0 && !catalogue)) return [];
   let last: Promise<unknown> = Promise.resolve();
   /** One change at a time, in order of arrival. That also bounds the memory of conversions. */
   const inTurn = (change: () => Promise<string>): Promise<string> => {
@@ -36,13 +35,15 @@ export function adapterRoutes({ models, updatesAdapters }: AppOptions): Route[] 
     if (models.some(({ names }) => names.includes(name))) {
       throw invalid(["lora_name"], `${quoted(name)} is the name of a model. Choose another.`);
     }
+    const bases = basesNow();
     const owner = bases.find(({ adapters }) => adapters.all.some((adapter) => adapter.name === name));
     if (owner && !body.load_inplace) {
       const advice = "To replace it, set load_inplace to true.";
       throw invalid(["lora_name"], `The lora adapter ${quoted(name)} has already been loaded. ${advice}`);
     }
     const base = body.base_model_name ?? undefined;
-    const { adapters } = bases.find(({ names }) => names.includes(base ?? "")) ?? owner ?? (first as (typeof bases)[0]);
+    const { adapters } = bases.find(({ names }) => names.includes(base ?? "")) ?? owner ?? bases[0] ?? {};
+    if (!adapters) throw invalid(["base_model_name"], "No model that is being served has --enable-lora.");
     await adapters.load({ name, path, base }).catch((error) => {
       if (!(error instanceof SetupError)) throw error;
       throw new ApiError(error instanceof NoAdapter ? 404 : 400, error.message, { path: ["lora_path"] });
@@ -52,7 +53,7 @@ export function adapterRoutes({ models, updatesAdapters }: AppOptions): Route[] 
   }
 
   async function unload(name: string): Promise<string> {
-    if (bases.some(({ adapters }) => adapters.unload(name)))
+    if (basesNow().some(({ adapters }) => adapters.unload(name)))
       return `Success: LoRA adapter '${name}' removed successfully.`;
     throw new ApiError(404, `The lora adapter ${quoted(name)} cannot be found.`, { path: ["lora_name"] });
   }

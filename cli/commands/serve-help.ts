@@ -1,5 +1,6 @@
 // The help page of `serve`, which is loaded only when asked for.
 
+import { adminFlags } from "../flags/admin-flags.ts";
 import { loraFlags } from "../flags/lora-flags.ts";
 import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags, engineFlags, sourceFlags } from "../flags/model-flags.ts";
@@ -11,6 +12,7 @@ import { accessFlags, serverFlags } from "../flags/server-flags.ts";
 export const flagGroups: Readonly<Record<string, Flags>> = {
   Server: serverFlags,
   Access: accessFlags,
+  Admin: adminFlags,
   Model: sourceFlags,
   Chat: { ...chatFlags, ...replyFlags },
   Images: mediaFlags,

@@ -14,7 +14,7 @@ export interface Config<F extends Flags> {
   readonly blanks: ReadonlyMap<string, string>;
 }
 
-const nameOf = (key: string): string => key.replace(/^--/, "").replaceAll("_", "-");
+export const nameOf = (key: string): string => key.replace(/^--/, "").replaceAll("_", "-");
 const plain = (value: unknown): unknown => (value instanceof Typed ? value.value : value);
 const isBlank = (value: unknown): boolean => [value].flat().every((item) => plain(item) === null);
 

@@ -23,22 +23,30 @@ function namesOf(sources: readonly string[], index: number, given: readonly stri
   throw new SetupError(`--served-model-name needs one name for each of the ${sources.length} models, in their order.`);
 }
 
-/** `perModel` maps a model, as it was named, to flags that override the others for it. */
+type PerModel = Readonly<Record<string, unknown>>;
+
+/** `--per-model` maps a model, as it was named, to flags that override the others for it. */
+export const readPerModel = (perModel: PerModel = {}): Map<string, ModelValues> =>
+  new Map(Object.entries(perModel).map(([source, flags]) => [source, flagsOfObject(modelFlags, flags, "--per-model")]));
+
+/** If `moreMayCome`, there may be no model yet, and `perModel` may name those that are added later. */
 export function planModels(
   operands: readonly string[],
   values: ModelValues,
-  perModel: Readonly<Record<string, unknown>> = {},
+  perModel: PerModel = {},
+  moreMayCome = false,
 ): ModelPlan[] {
   const sources = [...operands, ...(values.model === undefined ? [] : [values.model])].map((source) => source.trim());
-  if (sources.length === 0) {
+  if (sources.length === 0 && !moreMayCome) {
     throw new SetupError("Name a model, such as Qwen/Qwen3-0.6B, before the flags. See --help.");
   }
   const stray = Object.keys(perModel).find((source) => !sources.includes(source));
-  if (stray !== undefined) {
+  if (stray !== undefined && !moreMayCome) {
     throw new SetupError(`--per-model names ${stray}, which is not served.${suggestion(stray, sources)}`);
   }
+  const ownFlags = readPerModel(perModel);
   const plans = sources.map((source, index): ModelPlan => {
-    const own = flagsOfObject(modelFlags, Object.hasOwn(perModel, source) ? perModel[source] : {}, "--per-model");
+    const own = ownFlags.get(source) ?? {};
     const names = own["served-model-name"] ?? namesOf(sources, index, values["served-model-name"]);
     return { source, names: [...new Set(names)], values: { ...values, ...own } };
   });

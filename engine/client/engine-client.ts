@@ -23,6 +23,8 @@ export interface EngineClient {
   readonly largestTile?: number;
   /** False while the engine process is down. */
   readonly healthy: boolean;
+  /** Set while the engine is stopped for lack of work, which is healthy. */
+  readonly idle?: boolean;
   /** As of the last message from the engine. Never waits for a step. */
   readonly stats: ClientStats;
   submit(job: Job): SequenceHandle;

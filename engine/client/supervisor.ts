@@ -20,6 +20,8 @@ export interface SupervisorOptions {
   /** The vocabulary's marker tokens. Asked for when a job first has a grammar. */
   markers(): Iterable<number>;
   log(line: string): void;
+  /** With this, the engine is stopped when it has had no work for `ms`, and started again by the next job. */
+  readonly unloads?: { readonly ms: number; readonly name: string };
 }
 
 type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "kill">;
@@ -45,7 +47,11 @@ export function stillLoading(onGpu: boolean): string {
 export class Supervisor implements EngineClient, AdapterClient, PoolingClient, SpeechClient {
   contextLength = 0;
   largestTile: number | undefined;
-  healthy = false;
+  /** From when the engine is stopped for lack of work until it runs again, or has failed to. */
+  idle = false;
+  private running = false;
+  private wake: (() => void) | undefined;
+  private idleTimer: ReturnType<typeof setTimeout> | undefined;
   private readonly jobs = new Map<number, RemoteJob>();
   /** The jobs that the present process has been given. */
   private readonly dispatched = new Set<RemoteJob>();
@@ -75,14 +81,19 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     const facts = await this.firstLoad().finally(() => clearTimeout(reassurance));
     this.contextLength = facts.contextLength;
     this.largestTile = facts.largestTile;
-    this.healthy = true;
+    this.running = true;
+    this.awaitIdleness();
     void this.supervise(facts, (performance.now() - this.began) / 1000);
     return facts;
   }
 
+  get healthy(): boolean {
+    return this.running || this.idle;
+  }
+
   get stats(): ClientStats {
     const { stats } = this.process;
-    const running = this.healthy ? Math.min(stats.running, this.jobs.size) : 0;
+    const running = this.running ? Math.min(stats.running, this.jobs.size) : 0;
     const load = { running, waiting: this.jobs.size - running, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
     return { ...addCounters(this.earlier, stats), ...load, restarts: this.restarts };
   }
@@ -101,7 +112,7 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   }
 
   forgetAdapter({ id }: AdapterFile): void {
-    if (this.healthy) this.process.send({ type: "forget", id });
+    if (this.running) this.process.send({ type: "forget", id });
   }
 
   pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]> {
@@ -114,8 +125,10 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
 
   async close(): Promise<void> {
     this.closed = true;
-    this.healthy = false;
+    this.running = this.idle = false;
     for (const id of this.jobs.keys()) this.fail(id, "The server is shutting down");
+    clearTimeout(this.idleTimer);
+    this.wake?.();
     await this.process.kill();
     this.files.close();
   }
@@ -175,11 +188,12 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   private add(id: number, job: RemoteJob): void {
     this.jobs.set(id, job);
     if (this.closed) this.fail(id, "The server is shutting down");
-    else if (this.healthy) this.dispatch(id, job);
+    else if (this.running) this.dispatch(id, job);
+    else this.wake?.();
   }
 
   private tell(id: number, type: "pause" | "resume" | "cancel"): void {
-    if (this.healthy) this.process.send({ type, id });
+    if (this.running) this.process.send({ type, id });
     if (type === "cancel") this.forget(id);
   }
 
@@ -236,12 +250,25 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     this.jobs.delete(id);
     this.dispatched.delete(job);
     if (job === this.onTrial) this.dispatchWaiting();
+    this.awaitIdleness();
+  }
+
+  private awaitIdleness(): void {
+    const { unloads } = this.options;
+    if (!unloads || this.jobs.size > 0) return;
+    clearTimeout(this.idleTimer);
+    this.idleTimer = setTimeout(() => {
+      if (!this.running || this.jobs.size > 0) return;
+      [this.running, this.idle] = [false, true];
+      this.options.log(`Unloading ${unloads.name}, which has had no work for ${unloads.ms / 1000} s`);
+      void this.process.kill();
+    }, unloads.ms);
   }
 
   /** Submits every job that the process does not have yet, but only one suspect at a time. */
   private dispatchWaiting(): void {
     this.onTrial = undefined;
-    for (const [id, job] of this.healthy ? this.jobs : []) {
+    for (const [id, job] of this.running ? this.jobs : []) {
       if (this.dispatched.has(job)) continue;
       if (job.crashes >= suspectCrashes) this.onTrial ??= job;
       if (job.crashes < suspectCrashes || job === this.onTrial) this.dispatch(id, job);
@@ -254,17 +281,31 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     while (!this.closed) {
       const how = await this.process.exited;
       if (this.closed) return;
-      this.healthy = false;
-      this.restarts++;
-      this.options.log(`The engine stopped with ${how}. Starting another.`);
-      for (const [id, job] of this.jobs) {
-        // A paused job was not running, so the crash does not count against it.
-        const ran = this.dispatched.delete(job) && !(job instanceof RemoteSequence && job.paused);
-        if (ran && ++job.crashes >= mostCrashes)
-          this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
-      }
+      if (this.idle) await this.nextJob();
+      else this.recordCrash(how);
       await this.reload(loadSeconds);
       this.dispatchWaiting();
+      this.awaitIdleness();
+    }
+  }
+
+  private async nextJob(): Promise<void> {
+    if (this.jobs.size === 0) {
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+    if (!this.closed) this.options.log(`Loading ${this.options.unloads?.name} again, for a request`);
+  }
+
+  private recordCrash(how: string): void {
+    this.running = false;
+    this.restarts++;
+    this.options.log(`The engine stopped with ${how}. Starting another.`);
+    for (const [id, job] of this.jobs) {
+      // A paused job was not running, so the crash does not count against it.
+      const ran = this.dispatched.delete(job) && !(job instanceof RemoteSequence && job.paused);
+      if (ran && ++job.crashes >= mostCrashes) this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
     }
   }
 
@@ -280,10 +321,11 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
         this.earlier = addCounters(this.earlier, dead.stats);
         const { notes } = await this.process.ready;
         this.files.checkUnchanged();
-        this.healthy = !this.closed;
+        [this.running, this.idle] = [!this.closed, false];
         for (const line of [...notes, "The engine is running again."]) this.options.log(line);
         return;
       } catch (error) {
+        this.idle = false;
         await this.process.kill();
         if (this.closed) return;
         if (this.process !== dead && this.process.hung) hangs++;

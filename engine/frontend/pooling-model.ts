@@ -8,7 +8,7 @@ import { jinjaPrompt } from "../inputs/pooling/pair-prompt.ts";
 import { createServedModel, held, type ServedModel, type ServedModelOptions } from "./served-model.ts";
 import { createTextPooler } from "./text-pooler.ts";
 
-export interface PoolingModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary"> {
+export interface PoolingModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary" | "onClosed"> {
   readonly pooling: Pooling;
   readonly client: EngineClient & PoolingClient;
   /** The operator's template for a pair. */
@@ -47,15 +47,9 @@ export function createPoolingModel(options: PoolingModelOptions): ServedModel {
   const chat = { defaultTemplateArguments: {}, toolStrictLevel: "auto", template: undefined } as const;
   const processor = new InputWorkers({ vocabulary: vocabulary.shared, chat });
   const base = createServedModel({ ...options, chatTemplate: undefined, chat, processor });
-  return {
-    ...base,
+  // Assigned and not spread, so that the state stays live.
+  return Object.assign(base, {
     family: pooling.classes ? (reranks ? "reranker" : "classifier") : `embedder, ${pooling.mode} pooling`,
-    get healthy(): boolean {
-      return client.healthy;
-    },
-    get stats(): EngineClient["stats"] {
-      return client.stats;
-    },
     tokenizer: {
       ...base.tokenizer,
       // The tokens that the text would be embedded as, so that they can be counted, or sent in its place.
@@ -63,5 +57,5 @@ export function createPoolingModel(options: PoolingModelOptions): ServedModel {
     },
     generator: undefined,
     pooler: createTextPooler({ format, client, processor, metrics: base.metrics }),
-  };
+  } satisfies Partial<ServedModel>);
 }

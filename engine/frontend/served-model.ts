@@ -62,6 +62,8 @@ export interface ServedModelOptions {
   readonly adapters?: AdapterOptions;
   /** By default, worker threads. */
   readonly processor?: InputProcessor;
+  /** Called once nothing uses the vocabulary or the engine. */
+  onClosed?(): void;
 }
 
 /** Counts tokens as memory that the caller holds. */
@@ -96,6 +98,9 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
     get healthy(): boolean {
       return client.healthy;
     },
+    get idle(): boolean | undefined {
+      return client.idle;
+    },
     get stats(): EngineClient["stats"] {
       const { stats } = client;
       const heldBack = (adapters?.all ?? []).reduce((sum, each) => sum + each.metrics.heldBack, metrics.heldBack);
@@ -116,6 +121,8 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
     generator: createTextGenerator(parts),
     async close() {
       await Promise.all([processor.close(), client.close()]);
+      for (const { name } of adapters?.all ?? []) adapters?.unload(name);
+      options.onClosed?.();
     },
   };
 }

@@ -5,7 +5,7 @@ import type { EngineClient, SpeechClient } from "../client/engine-client.ts";
 import { createServedModel, type ServedModel, type ServedModelOptions } from "./served-model.ts";
 import { createTranscriber } from "./speech/window-transcriber.ts";
 
-export interface SpeechModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary"> {
+export interface SpeechModelOptions extends Pick<ServedModelOptions, "names" | "file" | "vocabulary" | "onClosed"> {
   readonly speech: Speech;
   readonly client: EngineClient & SpeechClient;
 }
@@ -15,16 +15,10 @@ export function createSpeechModel(options: SpeechModelOptions): ServedModel {
   const { speech, client, vocabulary } = options;
   const chat = { defaultTemplateArguments: {}, toolStrictLevel: "auto" } as const;
   const base = createServedModel({ ...options, chatTemplate: undefined, chat });
-  return {
-    ...base,
+  // Assigned and not spread, so that the state stays live.
+  return Object.assign(base, {
     family: speech.multilingual ? "speech" : "speech, English only",
-    get healthy(): boolean {
-      return client.healthy;
-    },
-    get stats(): EngineClient["stats"] {
-      return client.stats;
-    },
     generator: undefined,
     transcriber: createTranscriber({ speech, vocabulary, client, metrics: base.metrics }),
-  };
+  } satisfies Partial<ServedModel>);
 }

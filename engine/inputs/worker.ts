@@ -4,13 +4,15 @@ import { parentPort, workerData } from "node:worker_threads";
 import { restoreSources } from "../../common/exact-json.ts";
 import { createChatFormat } from "../chat/chat-format.ts";
 import { attachVocabulary } from "../tokenizer/gguf-vocabulary.ts";
+import { asUser } from "../tokenizer/users.ts";
 import { KnownFiles } from "./images/known-files.ts";
 import { buffersToMove, filesInResult, inputsWith, resultWith } from "./images/moved-files.ts";
 import { createInputTasks, type TokenRuns } from "./tasks.ts";
 import { type Assignment, outcomeOf, type WorkerData } from "./worker-messages.ts";
 
 const setup = workerData as WorkerData;
-const vocabulary = attachVocabulary(setup.vocabulary);
+const { users } = setup.vocabulary;
+const vocabulary = asUser(users, () => attachVocabulary(setup.vocabulary));
 
 function checkpoint(): void {
   if (Atomics.load(setup.abandoned, 0) !== 0) throw new Error("The task was abandoned.");
@@ -21,9 +23,11 @@ function checkGrammar(lark: string): string | undefined {
   return vocabulary.checkGrammar(lark);
 }
 
-const format = createChatFormat({ ...setup.chat, vocabulary, checkGrammar });
+const format = asUser(users, () => createChatFormat({ ...setup.chat, vocabulary, checkGrammar }));
 const knownFiles = new KnownFiles(setup.knownFiles);
-const tasks = createInputTasks(vocabulary, format, { checkpoint, vision: setup.vision, knownFiles });
+const tasks = asUser(users, () =>
+  createInputTasks(vocabulary, format, { checkpoint, vision: setup.vision, knownFiles }),
+);
 
 /** The arrays of tokens and the files in a result, which are moved and not copied. */
 function buffersIn(value: unknown): ArrayBuffer[] {
@@ -34,7 +38,10 @@ function buffersIn(value: unknown): ArrayBuffer[] {
 parentPort?.on("message", ({ task, inputs, sources }: Assignment) => {
   restoreSources(sources);
   const outcome = outcomeOf(() =>
-    resultWith(DataView, Reflect.apply(tasks[task], tasks, inputsWith(Uint8Array, inputs))),
+    resultWith(
+      DataView,
+      asUser(users, () => Reflect.apply(tasks[task], tasks, inputsWith(Uint8Array, inputs))),
+    ),
   );
   parentPort?.postMessage(outcome, outcome.kind === "done" ? buffersIn(outcome.value) : []);
 });

@@ -13,6 +13,7 @@ import { markerPattern, splitAtMarkers } from "./split-at-markers.ts";
 import { type ModelDefaults, undoGuesses } from "./undo-guesses.ts";
 import { Unigram } from "./unigram.ts";
 import { readUnigramTables, type UnigramTables } from "./unigram-tables.ts";
+import { checkOpen, noUsers, shutOut, type Users } from "./users.ts";
 import type { Span, Vocabulary } from "./vocabulary.ts";
 import { WordPiece } from "./word-piece.ts";
 
@@ -25,6 +26,7 @@ export interface SharedVocabulary {
   /** Added tokens that are plain text, but that the encoder does not look for in text. */
   readonly words: ReadonlyMap<string, number>;
   readonly unigram?: UnigramTables;
+  readonly users: Users;
 }
 
 const control = Attribute.control | Attribute.unknown;
@@ -39,8 +41,7 @@ export class GgufVocabulary implements Vocabulary {
   readonly addsSpace: boolean;
   readonly ends: readonly number[];
   readonly markers: ReadonlySet<number>;
-  readonly tokenizer: Tokenizer;
-  private readonly model: Model;
+  private readonly native: { readonly model: Model; readonly tokenizer: Tokenizer };
   private readonly pieces = new Map<number, Uint8Array>();
   /** Recent runs of text, so that the next turn tokenises only what is new. An entry's overhead is 64 characters. */
   private readonly runs = boundedMemo<Int32Array>(cachedCharacters, (text) => text.length + 64);
@@ -55,8 +56,7 @@ export class GgufVocabulary implements Vocabulary {
 
   constructor(readonly shared: SharedVocabulary) {
     const { table } = shared;
-    this.model = new Model(shared.model);
-    this.tokenizer = new Tokenizer(shared.tokenizer);
+    this.native = { model: new Model(shared.model), tokenizer: new Tokenizer(shared.tokenizer) };
     this.size = table.attributes.length;
     this.bos = table.bos;
     this.eos = table.eos;
@@ -73,6 +73,21 @@ export class GgufVocabulary implements Vocabulary {
     this.wordPattern = markerPattern([...shared.words.keys()]);
     this.isWordPiece = isWordPiece(this.model);
     this.unigram = shared.unigram && new Unigram(shared.unigram);
+  }
+
+  get tokenizer(): Tokenizer {
+    checkOpen(this.shared.users);
+    return this.native.tokenizer;
+  }
+
+  private get model(): Model {
+    checkOpen(this.shared.users);
+    return this.native.model;
+  }
+
+  /** Frees it for every thread. */
+  close(): void {
+    if (shutOut(this.shared.users)) this.native.tokenizer.freeWith(this.native.model);
   }
 
   bytes(token: number): Uint8Array {
@@ -231,6 +246,7 @@ export function openVocabulary(
 ): GgufVocabulary {
   const model = Model.loadVocabulary(path);
   if (/^(no_vocab|none)$/.test(model.metadata("tokenizer.ggml.model") ?? "")) {
+    model.free();
     throw new SetupError(`${path} has no tokenizer. Serve a GGUF that was converted with one.`);
   }
   const table = tokenTable(model);
@@ -245,7 +261,15 @@ export function openVocabulary(
     else if (spelling !== "" && (unmatched.has(token) || isWordPiece(model) || unigram)) words.set(spelling, token);
   }
   const tokenizer = Tokenizer.create(model, [...markers.values()]);
-  return new GgufVocabulary({ model: model.handle, tokenizer: tokenizer.handle, table, markers, words, unigram });
+  return new GgufVocabulary({
+    model: model.handle,
+    tokenizer: tokenizer.handle,
+    table,
+    markers,
+    words,
+    unigram,
+    users: noUsers(),
+  });
 }
 
 export function attachVocabulary(shared: SharedVocabulary): GgufVocabulary {

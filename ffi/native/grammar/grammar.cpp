@@ -53,6 +53,7 @@ LlgTokenizer *build_guidance(const pl::Tokenizer &tokenizer, bool skeleton) {
 }  // namespace
 
 struct Matcher {
+    std::shared_ptr<pl::Tokenizer> tokenizer;
     LlgMatcher *inner = nullptr;
     std::vector<uint32_t> mask;
     std::string failure;
@@ -117,6 +118,7 @@ struct Matcher {
 PL_EXPORT Matcher *pl_matcher_compile(pl::Tokenizer *tokenizer, const char *lark, bool skeleton) {
     return pl::guarded<Matcher *>(nullptr, [&] {
         auto owned = std::make_unique<Matcher>();
+        owned->tokenizer = tokenizer->self;
         owned->mask.resize((tokenizer->is_marker.size() + 31) / 32);
         owned->assign(compilers, [=, matcher = owned.get(), source = std::string(lark)] {
             std::call_once(tokenizer->guidance_once[skeleton],
@@ -161,6 +163,7 @@ PL_EXPORT void pl_matcher_free(Matcher *matcher) {
 PL_EXPORT Matcher *pl_matcher_clone(const Matcher *original) {
     return pl::guarded<Matcher *>(nullptr, [&] {
         auto matcher = std::make_unique<Matcher>();
+        matcher->tokenizer = original->tokenizer;
         matcher->own(llg_clone_matcher(original->inner));
         matcher->mask = original->mask;
         return matcher.release();

@@ -28,6 +28,13 @@ pl::Tokenizer::Tokenizer(const llama_vocab *vocabulary, const llama_token *marke
     }
 }
 
+pl::Tokenizer::~Tokenizer() {
+    for (LlgTokenizer *each : guidance) {
+        if (each) llg_free_tokenizer(each);
+    }
+    llama_model_free(freed_with);
+}
+
 // The first word in the text wins, and of those that start there, the longest. libllama's own search is quadratic.
 void pl::Tokenizer::split_at_words(std::string_view text, std::vector<llama_token> &tokens,
                                    const Encode &encode) const {
@@ -107,7 +114,14 @@ PL_EXPORT int32_t pl_token_bytes(const llama_model *model, llama_token token, ch
 }
 
 PL_EXPORT pl::Tokenizer *pl_tokenizer_new(const llama_model *model, const llama_token *markers, int32_t count) {
-    return new pl::Tokenizer(llama_model_get_vocab(model), markers, count);
+    const auto tokenizer = std::make_shared<pl::Tokenizer>(llama_model_get_vocab(model), markers, count);
+    tokenizer->self = tokenizer;
+    return tokenizer.get();
+}
+
+PL_EXPORT void pl_tokenizer_free(pl::Tokenizer *tokenizer, llama_model *model) {
+    tokenizer->freed_with = model;
+    const auto last = std::move(tokenizer->self);
 }
 
 // Returns the number of tokens, which may exceed `capacity`, or -1.

@@ -7,6 +7,7 @@
 
 #include <llguidance.h>
 
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -21,7 +22,12 @@ struct Tokenizer {
     std::once_flag guidance_once[2];
     LlgTokenizer *guidance[2] = {};
 
+    // Its handle's share in it. Each matcher has one too, since an abandoned one may still be at work.
+    std::shared_ptr<Tokenizer> self;
+    llama_model *freed_with = nullptr;
+
     Tokenizer(const llama_vocab *vocabulary, const llama_token *markers, size_t count);
+    ~Tokenizer();
 
     std::vector<llama_token> encode(std::string_view text) const;
 

@@ -2,9 +2,12 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
 import { Supervisor, stillLoading } from "../../../engine/client/supervisor.ts";
 import { Watchdog, whileReloading } from "../../../engine/client/watchdog.ts";
 import { idleStats } from "../../../engine/protocol/stats.ts";
+import { SEED } from "../../support/fuzz.ts";
 import { jobOf } from "../../support/in-process.ts";
 import { until } from "../../support/wire.ts";
 
@@ -127,4 +130,33 @@ test("silence is a hang after 10 s with no work, or after 300 s in any case", ()
     secondsUntilHung(() => 5, 5),
     undefined,
   );
+});
+
+test("jobs that arrive at any moment of an unload are served whole, and nothing counts as a crash", async () => {
+  const pauses = fc.array(fc.integer({ min: 0, max: 8 }), { minLength: 1, maxLength: 5 });
+  const servesAll = async (delays, exitMs) => {
+    let engines = 0;
+    const launch = (...inputs) => {
+      engines++;
+      const engine = fakeEngine(...inputs);
+      const kill = () => sleep(exitMs).then(engine.kill);
+      const exited = engine.exited.finally(() => engines--);
+      return { ...engine, ready: sleep(2, engine.ready), exited, kill };
+    };
+    const options = { markers: () => [], log() {}, unloads: { ms: 2, name: "test" } };
+    const runner = new Supervisor({ path: process.execPath }, options, launch);
+    await runner.start();
+    for (const delay of delays) {
+      await sleep(delay);
+      const tokens = readAll(runner.submit(jobOf([1], { maxTokens: 4 })));
+      assert.ok(runner.healthy && engines <= 1);
+      assert.deepEqual(await tokens, count(4));
+    }
+    await until(() => engines === 0);
+    assert.ok(runner.idle && runner.healthy);
+    assert.equal(runner.stats.restarts, 0);
+    await runner.close();
+    assert.ok(!runner.healthy && engines === 0);
+  };
+  await fc.assert(fc.asyncProperty(pauses, fc.nat(4), servesAll), { seed: SEED, numRuns: 15 });
 });

@@ -47,6 +47,7 @@ bool pl_sample(pl::Threads *threads, Pick *picks, int32_t count);
 llama_model *pl_model_load_vocabulary(const char *path);
 int32_t pl_token_bytes(const llama_model *model, llama_token token, char *out, int32_t capacity);
 pl::Tokenizer *pl_tokenizer_new(const llama_model *model, const llama_token *markers, int32_t count);
+void pl_tokenizer_free(pl::Tokenizer *tokenizer, llama_model *model);
 int32_t pl_tokenize(const pl::Tokenizer *tokenizer, const char *text, int32_t length, llama_token *out,
                     int32_t capacity);
 

@@ -14,7 +14,6 @@ constexpr int vocabulary_size = 288;
 constexpr double patience_ms = 120'000;
 constexpr const char *grammar = R"(start: "id:" /[0-9]{1,8}/ ";")";
 
-// Both last as long as a server does.
 llama_model *model;
 pl::Tokenizer *tokenizer;
 
@@ -134,6 +133,12 @@ void check_tokenizer_and_matcher(const char *path) {
     repeat("abandoned matchers", 20, 4, check_abandoning);
     repeat("cloned matchers", 20, 2, check_clones);
     repeat("refusals", 2, 2, check_refusal);
+    repeat("a tokenizer that is freed under a matcher", 0, 1, [](int) {
+        Matcher *matcher = pl_matcher_compile(tokenizer, grammar, false);
+        pl_tokenizer_free(tokenizer, model);
+        expect(pl_matcher_wait(matcher, patience_ms) == 1, "the matcher failed");
+        pl_matcher_start_mask(matcher), pl_matcher_free(matcher);
+    });
     repeat("the matchers' threads", 0, 1, [&](int) {
         for (int waited = 0; waited < patience_ms && thread_count() > threads; waited++) {
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
