@@ -82,6 +82,7 @@ test("the server process loads nothing of the engine's core", () => {
   // The entry of both processes must choose a half before it loads one.
   const entry = readFileSync(join(root, "server.ts"), "utf8");
   assert.deepEqual(entry.match(/(?<=from ").*(?=")/g), [
+    "./cli/catalogue/fetch-command.ts",
     "./engine/protocol/estimate.ts",
     "./engine/protocol/messages.ts",
   ]);

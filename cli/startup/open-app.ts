@@ -7,7 +7,7 @@ import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import manifest from "../../package.json" with { type: "json" };
 import type { modelFlags } from "../flags/model-flags.ts";
 import type { Values } from "../flags/parser.ts";
-import type { replyFlags } from "../flags/reply-flags.ts";
+import { type replyFlags, replyOptions } from "../flags/reply-flags.ts";
 import type { accessFlags, serverFlags } from "../flags/server-flags.ts";
 import { log } from "../log.ts";
 import { KeySource } from "./key-source.ts";
@@ -37,7 +37,6 @@ export async function appOf(models: readonly ServedModel[], values: AppValues, s
     ...service,
     models,
     version: manifest.version,
-    promptTokensDetails: values["enable-prompt-tokens-details"] ?? false,
-    reasoningField: values["reasoning-field"] ?? "reasoning",
+    ...replyOptions(values, (warning) => log(`Warning: ${warning}`)),
   });
 }

@@ -9,17 +9,19 @@ import { type InputProcessor, InputWorkers } from "../inputs/input-workers.ts";
 import type { Network } from "../inputs/media/network.ts";
 import { createImageReader } from "../inputs/media/read-images.ts";
 import { DEFAULT_RULES, type MediaRules } from "../inputs/media/rules.ts";
-import type { TokenRuns } from "../inputs/tasks.ts";
+import type { RawShape, TokenRuns } from "../inputs/tasks.ts";
 import { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { GgufVocabulary } from "../tokenizer/gguf-vocabulary.ts";
+import { type TokenizerInfo, tokenizerInfo } from "../tokenizer/tokenizer-info.ts";
 import { type AdapterOptions, Adapters } from "./adapters.ts";
 import { createTextGenerator, type TextGenerator } from "./text-generator.ts";
 import type { TextPooler } from "./text-pooler.ts";
 import type { Transcriber } from "./transcriber.ts";
 
 export interface AsyncTokenizer {
+  readonly info: TokenizerInfo;
   /** Parses markers, as in a raw prompt. */
-  encode(text: string, addStart: boolean, caller: Caller): Promise<TokenRuns>;
+  encode(text: string, addStart: boolean, caller: Caller, shape?: RawShape): Promise<TokenRuns>;
   encodeChat(request: ChatRequest, caller: Caller): Promise<TokenRuns>;
   decode(tokens: readonly number[], caller: Caller): Promise<string>;
   bytes(token: number): Uint8Array;
@@ -108,7 +110,9 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
     },
     metrics,
     tokenizer: {
-      encode: (text, addStart, caller) => held(processor.run("tokenizeText", [text, addStart], caller), caller),
+      info: tokenizerInfo(vocabulary, options.chatTemplate),
+      encode: (text, addStart, caller, shape) =>
+        held(processor.run("tokenizeText", [text, addStart, shape], caller), caller),
       encodeChat: async (request, caller) =>
         held(processor.run("tokenizeChat", [await readImages(request, caller)], caller), caller),
       async decode(tokens, caller) {
