@@ -38,6 +38,7 @@ function hollowClient(path: string, logits: Float32Array): EngineClient {
     healthy: true,
     stats: { ...idleStats, waiting: 0, restarts: 0 },
     close: async () => {},
+    order: async () => {},
     submit(job) {
       const id = sequences.size;
       const sequence = new RemoteSequence(job, () => {});

@@ -7,6 +7,7 @@ export const REASONS = [
   "malformed_json", "malformed_form", "body_too_large", "body_too_complex", "body_compressed", "body_cut_short",
   "missing_field", "wrong_type", "out_of_range", "unsupported_field", "invalid_field",
   "model_not_found", "previous_response_not_found", "not_found",
+  "model_not_allowed", "model_name_taken", "model_not_loaded", "model_loading", "model_removed",
   "context_length_exceeded", "prompt_refused", "tools_refused", "format_refused", "sound_refused",
   "queue_full", "request_too_large", "client_stalled", "client_left",
   "shutting_down", "engine_unavailable", "probe_timeout", "disk_full", "disk_unavailable", "internal_error",

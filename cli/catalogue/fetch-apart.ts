@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { SetupError } from "../../common/setup-error.ts";
-import { ownCommand } from "../../engine/client/own-command.ts";
+import { ownCommand, ownProgram } from "../../engine/client/own-command.ts";
 import { NativeError } from "../../ffi/native-error.ts";
 import { logAsJson, logsAsJson } from "../log.ts";
 import type { FetchedModel } from "../startup/engine-settings.ts";
@@ -19,7 +19,7 @@ type Outcome = { readonly file: FetchedModel } | { readonly fault: string };
 
 /** An abort lets the process remove what it has half written. */
 export function fetchApart(plan: ModelPlan, signal: AbortSignal): Promise<FetchedModel> {
-  const child = spawn("/proc/self/exe", ownCommand(fetchCommand), {
+  const child = spawn(ownProgram, ownCommand(fetchCommand), {
     argv0: process.execPath,
     stdio: ["ignore", 2, 2, "ipc"],
     serialization: "advanced",

@@ -12,6 +12,7 @@ import { accessFlags, serverFlags } from "../flags/server-flags.ts";
 import { log, logAsJson, logRequest } from "../log.ts";
 import { stopRequests } from "../signals.ts";
 import { accessOf } from "../startup/access.ts";
+import { KeySource } from "../startup/key-source.ts";
 import { MemoryLedger } from "../startup/memory-ledger.ts";
 import { planModels } from "../startup/model-plan.ts";
 import { appOf } from "../startup/open-app.ts";
@@ -55,8 +56,8 @@ async function serve({ operands, values, blanks }: Settings): Promise<void> {
   if (values["log-format"] === "json") logAsJson();
   // A log reader that goes away must not take the server with it.
   process.stderr.on("error", () => {});
-  const adminKeys = [...(values["admin-key"] ?? []), ...(values["admin-key-file"] ?? [])];
-  const hasAdmin = adminKeys.length > 0;
+  const adminKeys = new KeySource(values["admin-key"], values["admin-key-file"]);
+  const hasAdmin = !adminKeys.isOpen;
   const plans = planModels(operands, values, values["per-model"], hasAdmin);
   for (const flag of hasAdmin ? [] : ["allowed-model-folders", "allowed-model-owners"]) {
     if (flag in values) log(`Warning: --${flag} has no effect without --admin-key`);

@@ -1,7 +1,9 @@
 // What the server process sees of an engine process. The supervisor implements it.
 
 import type { AdapterFile, Job, Progress } from "../protocol/job.ts";
+import type { Order } from "../protocol/messages.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
+import type { EngineFacts } from "../protocol/settings.ts";
 import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
 import type { ClientStats } from "../protocol/stats.ts";
 
@@ -27,6 +29,10 @@ export interface EngineClient {
   readonly idle?: boolean;
   /** As of the last message from the engine. Never waits for a step. */
   readonly stats: ClientStats;
+  /** Of the latest load. */
+  readonly facts?: EngineFacts;
+  /** Rejects if the engine crashes first. With no engine running it does nothing, and wakes none. */
+  order(order: Order): Promise<void>;
   submit(job: Job): SequenceHandle;
   close(): Promise<void>;
 }

@@ -2,10 +2,10 @@
 
 import { type ChildProcess, spawn } from "node:child_process";
 import { SetupError } from "../../common/setup-error.ts";
-import { engineCommand, type FromEngine, type ToEngine, type Update } from "../protocol/messages.ts";
+import { engineCommand, type FromEngine, type Order, type ToEngine, type Update } from "../protocol/messages.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import { type EngineStats, idleStats } from "../protocol/stats.ts";
-import { ownCommand } from "./own-command.ts";
+import { ownCommand, ownProgram } from "./own-command.ts";
 import { type Patience, Watchdog, workDone } from "./watchdog.ts";
 
 /** The first descriptor after the standard three and the channel. */
@@ -22,14 +22,15 @@ export class EngineProcess {
   private readonly child: ChildProcess;
   private watchdog: Watchdog | undefined;
   private isLoaded = false;
+  /** The orders that have not been answered, oldest first. */
+  private readonly orders: PromiseWithResolvers<void>[] = [];
 
   /** The load is watched only if there is a `patience` for it. `settings.descriptors` are this process's own. */
   constructor(settings: EngineSettings, onUpdates: (updates: readonly Update[]) => void, patience?: Patience) {
     const { descriptors } = settings;
     this.watchdog = patience && new Watchdog(patience);
-    // The link is to this very program, even after an upgrade has put another at its path.
     // Whatever native code prints goes to stderr. Messages have a channel of their own.
-    this.child = spawn("/proc/self/exe", ownCommand(engineCommand), {
+    this.child = spawn(ownProgram, ownCommand(engineCommand), {
       argv0: process.execPath,
       stdio: ["ignore", 2, 2, "ipc", ...Object.values(descriptors ?? {})],
     });
@@ -45,11 +46,13 @@ export class EngineProcess {
           this.watchdog?.heard();
           this.stats = message.stats;
           onUpdates(message.updates);
+          if (message.obeyed) this.orders.shift()?.resolve();
         } else if (message.type === "ready") resolve(message.facts);
         else if (message.type === "loading") this.onGpu = message.onGpu;
         else reject(new SetupError(message.reason));
       });
       void this.exited.then((how) => {
+        for (const order of this.orders.splice(0)) order.reject(new Error(`The engine stopped with ${how}`));
         const memory = this.hung ? "Check the disk that it is on" : "If memory ran out, lower --max-model-len";
         const advice = `${memory}${this.onGpu ? "; if CUDA failed, try --device cpu" : ""}. PLUMBLINE_LOG=debug shows libllama's log.`;
         reject(new SetupError(`The engine stopped with ${how} while loading ${settings.path}. ${advice}`));
@@ -70,6 +73,14 @@ export class EngineProcess {
   /** A message to a process that has died is lost. Its exit is reported anyway. */
   send(message: ToEngine): void {
     if (this.child.connected) this.child.send(message, () => {});
+  }
+
+  /** Rejects if the process ends first. */
+  order(order: Order): Promise<void> {
+    const answer = Promise.withResolvers<void>();
+    this.orders.push(answer);
+    this.send({ type: "order", order });
+    return answer.promise;
   }
 
   /** SIGKILL is safe, since the engine holds nothing that outlives it. */

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AdapterFile, Job } from "../protocol/job.ts";
-import type { Update } from "../protocol/messages.ts";
+import type { Order, Update } from "../protocol/messages.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
@@ -24,7 +24,7 @@ export interface SupervisorOptions {
   readonly unloads?: { readonly ms: number; readonly name: string };
 }
 
-type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "kill">;
+type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "order" | "kill">;
 type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
 type RemoteJob = RemoteSequence | RemotePooling | RemoteWindow | RemoteAdapter;
 
@@ -47,6 +47,7 @@ export function stillLoading(onGpu: boolean): string {
 export class Supervisor implements EngineClient, AdapterClient, PoolingClient, SpeechClient {
   contextLength = 0;
   largestTile: number | undefined;
+  facts: EngineFacts | undefined;
   /** From when the engine is stopped for lack of work until it runs again, or has failed to. */
   idle = false;
   private running = false;
@@ -79,6 +80,7 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   async start(): Promise<EngineFacts> {
     const reassurance = setTimeout(() => this.options.log(stillLoading(this.process.onGpu)), slowStartMs);
     const facts = await this.firstLoad().finally(() => clearTimeout(reassurance));
+    this.facts = facts;
     this.contextLength = facts.contextLength;
     this.largestTile = facts.largestTile;
     this.running = true;
@@ -94,7 +96,9 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   get stats(): ClientStats {
     const { stats } = this.process;
     const running = this.running ? Math.min(stats.running, this.jobs.size) : 0;
-    const load = { running, waiting: this.jobs.size - running, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
+    const waiting = this.jobs.size - running;
+    const deferred = this.running ? Math.min(stats.deferred ?? 0, waiting) : 0;
+    const load = { running, waiting, deferred, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
     return { ...addCounters(this.earlier, stats), ...load, restarts: this.restarts };
   }
 
@@ -103,6 +107,13 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     const sequence = new RemoteSequence(job, (type) => this.tell(id, type));
     this.add(id, sequence);
     return sequence;
+  }
+
+  async order(order: Order): Promise<void> {
+    if (!this.running) return;
+    await this.process.order(order).catch((error) => {
+      if (!this.idle) throw error;
+    });
   }
 
   loadAdapter(path: string): Promise<AdapterFile> {
@@ -319,10 +330,10 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
         this.files.checkUnchanged();
         this.process = this.spawn(this.settings, whileReloading(loadSeconds, hangs));
         this.earlier = addCounters(this.earlier, dead.stats);
-        const { notes } = await this.process.ready;
+        this.facts = await this.process.ready;
         this.files.checkUnchanged();
         [this.running, this.idle] = [!this.closed, false];
-        for (const line of [...notes, "The engine is running again."]) this.options.log(line);
+        for (const line of [...this.facts.notes, "The engine is running again."]) this.options.log(line);
         return;
       } catch (error) {
         this.idle = false;

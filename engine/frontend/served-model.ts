@@ -40,6 +40,7 @@ export interface ServedModel {
   /** Set while its engine is stopped for lack of work. It is then healthy, and the next job loads it again. */
   readonly idle?: boolean;
   readonly stats: EngineClient["stats"];
+  readonly engine: Pick<EngineClient, "facts" | "order">;
   readonly metrics: RequestMetrics;
   readonly tokenizer: AsyncTokenizer;
   readonly generator?: TextGenerator;
@@ -108,6 +109,7 @@ export function createServedModel(options: ServedModelOptions): ServedModel {
       const heldBack = (adapters?.all ?? []).reduce((sum, each) => sum + each.metrics.heldBack, metrics.heldBack);
       return { ...stats, waiting: stats.waiting + heldBack };
     },
+    engine: client,
     metrics,
     tokenizer: {
       info: tokenizerInfo(vocabulary, options.chatTemplate),

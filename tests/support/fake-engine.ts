@@ -1,6 +1,7 @@
 // A fake engine client, which recites a script with no model.
 
 import { setImmediate } from "node:timers/promises";
+import { idleStats } from "../../engine/protocol/stats.ts";
 
 /** A made-up logprob that depends only on the token and its place. */
 const scoreOf = (token, position, alternatives) => ({
@@ -16,18 +17,9 @@ export function fakeEngine(script, { groups = [1], contextLength = 4096, cachedT
   const engine = {
     contextLength,
     healthy: true,
-    stats: {
-      running: 0,
-      waiting: 0,
-      cacheUsage: 0,
-      prefixQueries: 0,
-      prefixHits: 0,
-      preemptions: 0,
-      drafts: 0,
-      draftTokens: 0,
-      acceptedTokens: 0,
-      restarts: 0,
-    },
+    stats: { ...idleStats, waiting: 0, restarts: 0 },
+    orders: [],
+    order: async (order) => void engine.orders.push(order),
     /** Every job so far, with how many tokens were read and whether it was cancelled or ran to its finish. */
     sequences: [],
     close: async () => {},
