@@ -151,7 +151,7 @@ slowTest("a signal in the middle of a download stops the server cleanly", async 
     assert.deepEqual(await states(admin), ["loading"]);
     assert.equal((await remove(admin, "team/tiny")).status, 409);
     const [fetcher] = childrenOf(server);
-    await server.stop();
+    process.kill(server.pid, "SIGTERM");
     assert.equal((await adding).status, 503);
     assert.equal(await server.exited, 0);
     await until(() => !isRunning(fetcher));
