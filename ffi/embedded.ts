@@ -3,7 +3,7 @@
 export interface Embedded {
   /** Changes whenever any of the files does. */
   readonly digest: string;
-  /** Where each library is inside the executable, by its path in the library folder. */
+  /** Where each library is inside the executable, compressed with zstd, by its path in the library folder. */
   readonly files: Readonly<Record<string, string>>;
 }
 

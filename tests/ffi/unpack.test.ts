@@ -4,11 +4,12 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { chmodSync, chownSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { zstdCompressSync } from "node:zlib";
 import { unpack } from "../../ffi/unpack.ts";
 import { sandboxTest } from "../support/sandbox.ts";
 
 function unpacker({ root }) {
-  writeFileSync(join(root, "source"), "ours");
+  writeFileSync(join(root, "source"), zstdCompressSync("ours"));
   const files = { "a.so": join(root, "source"), "cuda/a.so": join(root, "source") };
   return (part = ".") => join(unpack({ digest: "d", files }, part), "a.so");
 }
