@@ -7,9 +7,9 @@ import { NativeError } from "../../ffi/native-error.ts";
 import type { Answer, Question } from "../protocol/estimate.ts";
 import { engineBytes } from "../protocol/settings.ts";
 import { largestCache, roundCells } from "./model-loader/fit.ts";
+import { gpuReserve, sharedPool, usableBytes } from "./model-loader/gpu-memory.ts";
 import { hostBytesOf, shortestContext, workBytes } from "./model-loader/host-memory.ts";
 import { inspectMachine } from "./model-loader/machine.ts";
-import { gpuReserve } from "./model-loader/place.ts";
 import { cellRange, shapeFor } from "./model-loader/shape.ts";
 import { cpuTuning, gpuTuning } from "./model-loader/tuning.ts";
 import { planVision } from "./model-loader/vision.ts";
@@ -23,14 +23,15 @@ function estimate({ settings: asked, weightBytes }: Question): Answer {
   const { settings, machine } = planVision(asked, whole);
   const { gpus } = whole;
   const onGpu = gpus.length > 0;
-  const share = settings.gpuMemoryShare ?? 0.9;
-  const availableBytes = onGpu
-    ? gpus.reduce((sum, gpu) => sum + Math.min(gpu.freeBytes, gpu.totalBytes * share), 0)
-    : whole.freeBytes;
-  const towerBytes = onGpu ? (machine.reservedBytes ?? 0) : whole.freeBytes - machine.freeBytes;
+  const pool = sharedPool(whole, settings);
+  // Where the GPU shares the host's memory, what is on either side counts.
+  const countsHost = !onGpu || pool !== undefined;
+  const onGpus = gpus.reduce((sum, gpu) => sum + usableBytes(gpu, settings), 0);
+  const availableBytes = onGpu ? Math.min(onGpus, pool ?? onGpus) : whole.freeBytes;
+  const towerBytes = (machine.reservedBytes ?? 0) + (countsHost ? whole.freeBytes - machine.freeBytes : 0);
   const reserve = gpus.length * gpuReserve;
-  const known = { gpus: gpus.map(({ name }) => name), availableBytes, towerBytes };
-  const uncached = { ...known, otherBytes: onGpu ? reserve : engineBytes + workBytes };
+  const known = { gpus: gpus.map(({ name }) => name), sharesMemory: pool !== undefined, availableBytes, towerBytes };
+  const uncached = { ...known, otherBytes: reserve + (countsHost ? engineBytes + workBytes : 0) };
   if (settings.speech) return uncached;
   let model: Model;
   try {
@@ -51,7 +52,8 @@ function estimate({ settings: asked, weightBytes }: Question): Answer {
   cellRange(model, settings, tuning);
   const measure = (cells: number): number => {
     const context = new Context(model, shapeFor(model, settings, tuning, cells));
-    const bytes = onGpu ? gpus.reduce((sum, gpu) => sum + context.bytesOn(gpu), reserve) : hostBytesOf(model, context);
+    const onHost = countsHost ? hostBytesOf(model, context) : 0;
+    const bytes = gpus.reduce((sum, gpu) => sum + context.bytesOn(gpu), reserve + onHost);
     context.free();
     return bytes - fileBytes(settings);
   };

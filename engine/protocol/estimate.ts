@@ -14,6 +14,8 @@ export interface Question {
 export interface Estimate {
   /** The GPUs' names. With none, the figures are for host memory. */
   readonly gpus: readonly string[];
+  /** Whether the GPU's memory is the host's. The figures are then for both together. */
+  readonly sharesMemory: boolean;
   readonly availableBytes: number;
   /** Beside the weights: with a full cache for `contextLength` tokens, the work buffers and the process itself. */
   readonly otherBytes: number;

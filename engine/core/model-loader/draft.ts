@@ -6,11 +6,11 @@ import type { Threads } from "../../../ffi/threads.ts";
 import { Attribute, tokenBytes, tokenTable } from "../../../ffi/tokenizer.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
 import type { KvCachePolicy } from "../kv-cache/kv-memory.ts";
+import { gpuReserve, sharedBytes } from "./gpu-memory.ts";
 import { hostBytesOf, workBytes } from "./host-memory.ts";
 import type { Machine } from "./machine.ts";
 import { unlessBroken } from "./optional-part.ts";
 import { placeAsAsked, type Tuned } from "./paged.ts";
-import { gpuReserve } from "./place.ts";
 import { guessesOf, isStateful } from "./shape.ts";
 import { weightBytes } from "./weights.ts";
 
@@ -33,7 +33,8 @@ export function placeDraft(settings: EngineSettings, machine: Machine): { draft?
       sequences: 2 * mostDrafted[gpu ? "gpu" : "cpu"] + 1,
       gpuMemoryShare: gpu && (weights + gpuReserve) / gpu.totalBytes + cacheShare,
     };
-    const freeBytes = Math.min(machine.freeBytes, 2 * weights + 2 * workBytes + cacheShare * machine.freeBytes);
+    const part = 2 * weights + 2 * workBytes + cacheShare * machine.freeBytes + sharedBytes(machine);
+    const freeBytes = Math.min(machine.freeBytes, part);
     return placeAsAsked(own, { ...machine, gpus: machine.gpus.slice(0, 1), freeBytes });
   });
   if (typeof draft === "string") return { draft, machine };

@@ -12,6 +12,7 @@ import type { KernelTraits } from "../scheduler/cost-model.ts";
 import type { NgramRange } from "../spec-decode/ngram-drafter.ts";
 import type { LoadedVision } from "../vision/image-encoder.ts";
 import { type LoadedGuesser, loadGuesser, placeDraft } from "./draft.ts";
+import { sharedBytes } from "./gpu-memory.ts";
 import { hostBytesOf, planSwapSpace } from "./host-memory.ts";
 import { describeMachine, inspectMachine, type Machine, samplingThreads } from "./machine.ts";
 import { type PagedTest, placeAsAsked } from "./paged.ts";
@@ -66,7 +67,8 @@ export function loadModel(
   const draft = model.recurrent ? context.rollback : (speculation?.tokens ?? longestDraft);
   const shortest = speculation?.shortestMatch ?? Math.min(2, speculation?.longestMatch ?? 2);
   const guesser = draft > 0 ? loadGuesser(settings, placed, draftModel, threads) : undefined;
-  const swap = planSwapSpace(settings, machine.freeBytes, hostBytesOf(model, context), placed.mappedBytes);
+  const usedBytes = hostBytesOf(model, context) + sharedBytes(machine, context);
+  const swap = planSwapSpace(settings, machine.freeBytes, usedBytes, placed.mappedBytes);
   const notes = [
     ...describeMachine(machine, threads.count),
     pagedNote,

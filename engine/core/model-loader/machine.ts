@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism, freemem } from "node:os";
 import { SetupError } from "../../../common/setup-error.ts";
-import { type Gpu, loadCudaBackend } from "../../../ffi/devices.ts";
+import { type Gpu, loadGpuBackend } from "../../../ffi/devices.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
 import { type CpuKernels, startCpuKernels } from "./cpu-kernels.ts";
 import { cpuQuota } from "./cpu-quota.ts";
@@ -33,24 +33,30 @@ function physicalCores(): number {
   return Math.min(cores, availableParallelism());
 }
 
-export function inspectMachine(settings: EngineSettings): Machine {
+export function inspectMachine(
+  settings: Pick<EngineSettings, "device" | "gpus" | "mostGpus" | "restores" | "hostMemoryBytes">,
+): Machine {
   const { device, gpus: needed, mostGpus = needed, restores, hostMemoryBytes: freeBytes = freemem() } = settings;
   const cpuKernels = startCpuKernels();
   // A group that has spent its quota is stopped until the next period, so a part of a core is left to the server.
   const cores = Math.max(1, Math.min(physicalCores(), Math.floor(cpuQuota())));
-  const found = device === "cpu" || restores?.gpus === 0 ? undefined : loadCudaBackend();
-  const gpus = typeof found === "object" ? found.slice(0, restores?.gpus ?? mostGpus) : [];
+  const api = device === "vulkan" ? device : "cuda";
+  const found = device === "cpu" || restores?.gpus === 0 ? undefined : loadGpuBackend(api);
+  // A driver knows nothing of a container's limit, nor of what the other engines will take.
+  const gpus = (typeof found === "object" ? found.slice(0, restores?.gpus ?? mostGpus) : []).map((gpu) =>
+    gpu.sharesMemory ? { ...gpu, freeBytes: Math.min(gpu.freeBytes, freeBytes) } : gpu,
+  );
   const obstacle = typeof found === "string" ? found : undefined;
   if (restores !== undefined && gpus.length < restores.gpus) {
-    const cause = obstacle ?? `CUDA sees ${gpus.length} of its ${restores.gpus}`;
+    const cause = obstacle ?? `${api === "cuda" ? "CUDA" : "Vulkan"} sees ${gpus.length} of its ${restores.gpus}`;
     throw new SetupError(`The model has lost a GPU that it ran on: ${cause}.`);
   }
   if (gpus.length > 0 && gpus.length < needed) {
-    throw new SetupError(
-      `--tensor-parallel-size is ${needed}, but the number of GPUs that CUDA sees is ${gpus.length}.`,
-    );
+    const count = api === "cuda" ? "the number of GPUs that CUDA sees is" : "the number of Vulkan GPUs is";
+    throw new SetupError(`--tensor-parallel-size is ${needed}, but ${count} ${gpus.length}.`);
   }
   if (gpus.length === 0 && device === "cuda") throw new SetupError(`--device cuda cannot be met: ${obstacle}.`);
+  if (gpus.length === 0 && device === "vulkan") throw new SetupError(`--device vulkan cannot be met: ${obstacle}.`);
   if (gpus.length === 0 && needed > 1) {
     throw new SetupError(`--tensor-parallel-size ${needed} needs GPUs: ${obstacle ?? "--device is cpu"}.`);
   }
@@ -66,10 +72,22 @@ export function samplingThreads({ cores }: Machine): number {
   return Math.min(8, Math.ceil(cores / 2));
 }
 
+const vulkanWarning =
+  "Warning: --device vulkan has been tested only on a software driver, and not yet on a real GPU. Compare its answers with those of --device cpu";
+
 export function describeMachine({ gpus, obstacle, cpuKernels, fewerGpus }: Machine, threads: number): string[] {
   const warnings = [...cpuKernels.warnings, ...(fewerGpus ? [fewerGpus] : [])];
   const spread = gpus.length > 1 ? " (layers are spread over them, which adds room and not speed)" : "";
-  if (gpus.length > 0) return [`Running on ${gpus.map((gpu) => gpu.name).join(", ")}${spread}`, ...warnings];
+  if (gpus.length > 0) {
+    return [
+      `Running on ${gpus.map((gpu) => gpu.name).join(", ")}${spread}`,
+      ...(gpus.some((gpu) => gpu.sharesMemory)
+        ? ["The GPU shares the host's memory, so both are fitted into one pool"]
+        : []),
+      ...(gpus[0]?.api === "vulkan" ? [vulkanWarning] : []),
+      ...warnings,
+    ];
+  }
   const running = `Running on the CPU with ${threads} thread${threads > 1 ? "s" : ""}${obstacle ? `: ${obstacle}` : ""}`;
   return [running, `CPU kernels: ${cpuKernels.summary}`, ...warnings];
 }

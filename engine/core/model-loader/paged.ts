@@ -21,6 +21,7 @@ export interface Tuned extends Placed {
 
 /** Or why it cannot be. */
 function placePaged(settings: EngineSettings, machine: Machine, test: PagedTest): Tuned | string {
+  if (machine.gpus[0]?.api === "vulkan") return "its kernels are for CUDA, and --device is vulkan";
   if (settings.cacheType !== "f16") return `its kernel reads only an f16 cache, and this one is ${settings.cacheType}`;
   // With this, ggml runs parts of a layer on streams of their own.
   if (process.env.GGML_CUDA_GRAPH_OPT === "1") return "GGML_CUDA_GRAPH_OPT is set";

@@ -4,8 +4,9 @@ import { SetupError } from "../../../common/setup-error.ts";
 import { Context } from "../../../ffi/context.ts";
 import type { Model, Placement } from "../../../ffi/model.ts";
 import type { EngineSettings } from "../../protocol/settings.ts";
-import { fits, largestCache, lowestLevel, roundCells } from "./fit.ts";
-import { checkStatedCache, gibibytes, openHostCache, shortestContext } from "./host-memory.ts";
+import { fits, largestCache, lowestLevel, type Measure, roundCells } from "./fit.ts";
+import { reservedOn, sharedBytes, sharedPool, usableBytes } from "./gpu-memory.ts";
+import { checkStatedCache, gibibytes, hostBytesOf, openHostCache, shortestContext } from "./host-memory.ts";
 import type { Machine } from "./machine.ts";
 import { cellRange, isStateful, shapeFor } from "./shape.ts";
 import { fewestSequences, sequencesThatFit } from "./state-slots.ts";
@@ -25,9 +26,6 @@ export interface Placed {
   /** The weights that are mapped from their file. */
   readonly mappedBytes: number;
 }
-
-/** For CUDA's own pools and graphs, which libllama does not count. */
-export const gpuReserve = 768 * 2 ** 20;
 
 export function loadOnCpu(settings: EngineSettings, machine: Machine): Omit<Placed, "context"> {
   const bytes = weightBytes(settings);
@@ -53,6 +51,36 @@ function placementAt(level: number, layers: number, expertLayers: number, { gpus
   return { gpus, cpuExperts, gpuLayers: level > moved ? layers + 1 - (level - moved) : -1 };
 }
 
+/** What the GPUs cannot hold of a stated cache goes to the host, with its layers. */
+function checkBesideHost(
+  settings: EngineSettings,
+  cells: number,
+  spare: Measure,
+  budgets: readonly number[],
+  hostBytes: number,
+): void {
+  const room = budgets.reduce((sum, budget) => sum + Math.max(0, budget), hostBytes);
+  const inAll = (size: number): number => spare(size).reduce((sum, bytes) => sum + bytes);
+  let base: number | undefined;
+  const left: Measure = (size) => {
+    base ??= Math.min(0, inAll(shortestContext));
+    return [hostBytes + inAll(size) - base];
+  };
+  checkStatedCache(settings, cells, left, room);
+}
+
+/** Moving layers to the CPU frees nothing of a shared pool, so what does not fit in it is refused. */
+function checkInPool(settings: EngineSettings, least: number, spare: Measure, pool: number): void {
+  const cells = settings.cacheTokens === undefined ? least : Math.min(least, shortestContext);
+  const [left = 0] = spare(cells);
+  if (left < 0) {
+    throw new SetupError(
+      `The GPU shares the host's memory, of which this model may use ${gibibytes(pool)}, and with a cache of ${cells} tokens it needs ${gibibytes(pool - left)}. Use --quantization, lower --max-model-len, or pass --device cpu, which reads weights from disk as they are needed.`,
+    );
+  }
+  checkStatedCache(settings, least, spare, pool);
+}
+
 /** `check` is given the model before its cache takes the GPU's memory, and may throw. */
 export function placeOnGpus(
   settings: EngineSettings,
@@ -60,18 +88,15 @@ export function placeOnGpus(
   tuning: Tuning = gpuTuning,
   check?: (model: Model) => void,
 ): Placed {
-  const { gpuMemoryShare = settings.defaultGpuShare ?? 0.9 } = settings;
-  const budgets = machine.gpus.map(
-    (gpu, index) =>
-      Math.min(gpu.freeBytes, gpu.totalBytes * gpuMemoryShare) -
-      gpuReserve -
-      (index === 0 ? (machine.reservedBytes ?? 0) : 0),
-  );
+  const budgets = machine.gpus.map((gpu) => usableBytes(gpu, settings) - reservedOn(gpu, machine));
+  const pool = sharedPool(machine, settings);
   const open = (model: Model, cells: number, sequences: number | undefined): Context =>
     new Context(model, shapeFor(model, { ...settings, sequences }, tuning, cells));
+  // A shared pool comes last, as if it were one more device.
   const measure = (dry: Model, cells: number, sequences: number | undefined): number[] => {
     const context = open(dry, cells, sequences);
     const spare = machine.gpus.map((gpu, index) => (budgets[index] ?? 0) - context.bytesOn(gpu));
+    if (pool !== undefined) spare.push(pool - hostBytesOf(dry, context) - sharedBytes(machine, context));
     context.free();
     return spare;
   };
@@ -106,19 +131,9 @@ export function placeOnGpus(
   const { layers, hasExperts, least, ...whole } = trying(placement, (dry) => {
     const { least, most } = cellRange(dry, settings, tuning);
     const hasExperts = Number(dry.metadata(`${dry.metadata("general.architecture")}.expert_count`)) > 0;
-    // What the GPUs cannot hold of a cache goes to the host, with its layers.
-    const room = budgets.reduce((sum, budget) => sum + Math.max(0, budget), machine.freeBytes);
-    const spare = (cells: number): number => measure(dry, cells, fewest(dry)).reduce((sum, bytes) => sum + bytes);
-    let base: number | undefined;
-    checkStatedCache(
-      settings,
-      least,
-      (cells) => {
-        base ??= Math.min(0, spare(shortestContext));
-        return [machine.freeBytes + spare(cells) - base];
-      },
-      room,
-    );
+    const spare: Measure = (cells) => measure(dry, cells, fewest(dry));
+    if (pool === undefined) checkBesideHost(settings, least, spare, budgets, machine.freeBytes);
+    else checkInPool(settings, least, (cells) => spare(cells).slice(-1), pool);
     return { layers: dry.layers, hasExperts, least, ...size(dry, least, most) };
   });
   let { cells, sequences } = whole;
@@ -130,7 +145,9 @@ export function placeOnGpus(
     const level = lowestLevel(settings.restores?.offload ?? expertLayers + layers, passes);
     const room = gibibytes(Math.max(0, ...budgets));
     if (level === undefined && settings.restores) {
-      throw new SetupError(`The model no longer fits as it did: ${room} of GPU memory is free. See nvidia-smi.`);
+      throw new SetupError(
+        `The model no longer fits as it did: ${room} of GPU memory is free. See what else uses the GPU.`,
+      );
     }
     if (level === undefined) {
       const flag = settings.cacheTokens === undefined ? "--max-model-len" : "--kv-cache-tokens";
@@ -153,7 +170,9 @@ export function placeOnGpus(
   try {
     check?.(model);
     const context = open(model, cells ?? least, sequences);
-    return { model, context, shortfall, offload, fewerSequences, mappedBytes: weightBytes(settings) };
+    // libllama maps nothing beside an integrated GPU.
+    const mappedBytes = pool === undefined ? weightBytes(settings) : 0;
+    return { model, context, shortfall, offload, fewerSequences, mappedBytes };
   } catch (error) {
     model.free();
     throw error;

@@ -8,6 +8,7 @@ import { Threads } from "../../../ffi/threads.ts";
 import { tokenBytes } from "../../../ffi/tokenizer.ts";
 import type { Speech } from "../../../models/metadata/speech.ts";
 import { type EngineFacts, type EngineSettings, engineBytes } from "../../protocol/settings.ts";
+import { sharedBytes } from "../model-loader/gpu-memory.ts";
 import { describeMachine, inspectMachine, type Machine } from "../model-loader/machine.ts";
 import { weightBytes, weightPaths } from "../model-loader/weights.ts";
 import { FRAMES_PER_POSITION } from "./segments.ts";
@@ -57,7 +58,8 @@ export function loadSpeech(settings: EngineSettings, speech: Speech, found = ins
     const facts = {
       contextLength: speech.shape.textPositions,
       seat: { gpus: machine.gpus.length, offload: 0 },
-      hostBytes: engineBytes + (gpu ? 0 : weightBytes(settings) + workBytes(speech)),
+      hostBytes:
+        engineBytes + sharedBytes(machine) + (gpu && !gpu.sharesMemory ? 0 : weightBytes(settings) + workBytes(speech)),
       notes: [...describeMachine(machine, threads.count), ...warnings],
     };
     return { speech, network, threads, facts, bytesOf: (token) => tokenBytes(vocabulary, token) };

@@ -3,6 +3,15 @@
 
 #include <unistd.h>
 
+namespace {
+
+ggml_backend_reg_t loaded = nullptr;
+
+// ggml itself loads a back end that GGML_BACKEND_PATH names.
+ggml_backend_reg_t gpu_backend() { return loaded ? loaded : ggml_backend_reg_by_name("CUDA"); }
+
+}  // namespace
+
 // Loads the CPU module at `variant`, or if that is empty or absent, the best one in `folder`.
 PL_EXPORT bool pl_backend_load_cpu(const char *folder, const char *variant) {
     return pl::guarded(false, [&] {
@@ -16,24 +25,22 @@ PL_EXPORT bool pl_backend_load_cpu(const char *folder, const char *variant) {
     });
 }
 
+// Loads a GPU's back end, whose devices are then the ones that are listed.
 PL_EXPORT bool pl_backend_load(const char *path) {
-    return pl::guarded(false, [&] { return ggml_backend_load(path) != nullptr; });
+    return pl::guarded(false, [&] { return (loaded = ggml_backend_load(path)) != nullptr; });
 }
 
-// -1 if no CUDA back end is loaded.
+// -1 if no GPU's back end is loaded.
 PL_EXPORT int32_t pl_gpu_count() {
-    ggml_backend_reg_t backend = ggml_backend_reg_by_name("CUDA");
-    return backend ? static_cast<int32_t>(ggml_backend_reg_dev_count(backend)) : -1;
+    return gpu_backend() ? static_cast<int32_t>(ggml_backend_reg_dev_count(gpu_backend())) : -1;
 }
 
-PL_EXPORT ggml_backend_dev_t pl_gpu(int32_t index) {
-    return ggml_backend_reg_dev_get(ggml_backend_reg_by_name("CUDA"), index);
-}
+PL_EXPORT ggml_backend_dev_t pl_gpu(int32_t index) { return ggml_backend_reg_dev_get(gpu_backend(), index); }
 
-// `bytes` receives the free and the total memory.
-PL_EXPORT int32_t pl_gpu_describe(ggml_backend_dev_t gpu, double *bytes, char *name, int32_t capacity) {
+// `facts` receives the free and the total memory, and whether that memory is the host's.
+PL_EXPORT int32_t pl_gpu_describe(ggml_backend_dev_t gpu, double *facts, char *name, int32_t capacity) {
     size_t free = 0, total = 0;
     ggml_backend_dev_memory(gpu, &free, &total);
-    bytes[0] = free, bytes[1] = total;
+    facts[0] = free, facts[1] = total, facts[2] = ggml_backend_dev_type(gpu) == GGML_BACKEND_DEVICE_TYPE_IGPU;
     return pl::copy_out(ggml_backend_dev_description(gpu), name, capacity);
 }
