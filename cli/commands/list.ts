@@ -3,6 +3,7 @@
 import { SetupError } from "../../common/setup-error.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { isCommit } from "../../models/hub/snapshot.ts";
+import { CUDA_LIBRARIES } from "../../models/store/cuda-libraries.ts";
 import {
   type Converted,
   hasCachedWeights,
@@ -19,6 +20,7 @@ const flags = { help: { kind: "switch", short: "h", help: "Show this page" } } a
 const help = `Usage: plumbline list
 
 Lists the models that Plumbline has downloaded or converted, and the disk space that each takes.
+What "plumbline fetch-cuda" fetched is listed as ${CUDA_LIBRARIES}.
 
 ${describeFlags(flags)}`;
 
@@ -31,6 +33,14 @@ function describeCopy({ bytes, source, revision, quantization, overrides, head }
 }
 
 function row(model: string, items: readonly StoredItem[]): string[] {
+  const libraries = items.filter((each) => each.kind === "libraries");
+  if (libraries.length > 0) {
+    return [
+      model,
+      formatBytes(totalBytes(libraries)) + (libraries.some((each) => each.isWhole) ? "" : " (unfinished)"),
+      "-",
+    ];
+  }
   const downloads = items.filter((each) => each.kind === "download");
   const copies = items.filter((each) => each.kind === "converted").map(describeCopy);
   // A checkpoint that is refused leaves the small files by which that was found out.

@@ -5,6 +5,7 @@ import { explainDiskError } from "../../models/files/disk.ts";
 import { formatBytes } from "../../models/files/progress.ts";
 import { parseModelName } from "../../models/model-name.ts";
 import { removeAbandoned } from "../../models/store/conversions.ts";
+import { CUDA_LIBRARIES } from "../../models/store/cuda-libraries.ts";
 import {
   listStored,
   orphanedProjectors,
@@ -32,6 +33,7 @@ const help = `Usage: plumbline rm MODEL... [flags]
 Removes what Plumbline downloaded and converted for each model, named as in "plumbline list".
 A repository's name covers all its QUANTs, and its mmproj goes with the last of them. Your own folders
 and files are never touched, nor is anything that another program put in the Hugging Face cache.
+The name ${CUDA_LIBRARIES} stands for what "plumbline fetch-cuda" fetched.
 
 ${describeFlags(flags)}`;
 

@@ -10,6 +10,7 @@ import { absencesFolder } from "../hub/absent-files.ts";
 import { downloadedBlobs, downloadedRepositories, forgetDownload } from "../hub/download-record.ts";
 import { blobPath, cachedSnapshot, downloadLockPath, partialPath, repositoryFolder } from "../hub/snapshot.ts";
 import { type Conversion, listConversions } from "./conversions.ts";
+import { type CudaLibraries, listCudaLibraries, removeCudaLibraries } from "./cuda-libraries.ts";
 import { towerPath } from "./tower.ts";
 
 /** One blob that Plumbline fetched into the Hugging Face cache, whole or in part. */
@@ -29,7 +30,7 @@ export interface Converted extends Conversion {
   readonly model: string;
 }
 
-export type StoredItem = Download | Converted;
+export type StoredItem = Download | Converted | CudaLibraries;
 
 const DEEPEST_PATH = 8;
 /** In place of a QUANT, for the vision tower that all of a repository's QUANTs share. */
@@ -42,7 +43,7 @@ export function listStored(): StoredItem[] {
       const bytes = each.bytes + (sizeOf(towerPath(each.folder)) ?? 0);
       return { ...each, bytes, kind: "converted", model: each.source };
     });
-    return [...downloadedRepositories().flatMap(downloadsOf), ...converted];
+    return [...downloadedRepositories().flatMap(downloadsOf), ...converted, ...listCudaLibraries()];
   } catch (error) {
     throw explainDiskError(error);
   }
@@ -87,9 +88,10 @@ export function removeStored(items: readonly StoredItem[]): void {
   const repositories = new Set(items.flatMap((each) => (each.kind === "download" ? [each.repository] : [])));
   const busy = [...repositories].find((repository) => isHeld(downloadLockPath(repository)));
   if (busy) throw new SetupError(`Another process is downloading ${busy}. Stop it first. Nothing was removed.`);
+  removeCudaLibraries(items.filter((item) => item.kind === "libraries"));
   for (const item of items) {
     if (item.kind === "converted") rmSync(item.folder, { recursive: true, force: true });
-    else removeDownload(item);
+    else if (item.kind === "download") removeDownload(item);
   }
   for (const repository of repositories) tidy(repository);
 }
