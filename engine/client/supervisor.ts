@@ -1,8 +1,8 @@
-// The engine client: keeps an engine process running, and resubmits its jobs to a new one after a crash.
+// The engine client: keeps an engine process running. It starts another after a crash, or after an idle spell.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AdapterFile, Job } from "../protocol/job.ts";
-import type { Order, Update } from "../protocol/messages.ts";
+import type { Order } from "../protocol/messages.ts";
 import type { PoolingInput } from "../protocol/pooling-job.ts";
 import type { EngineFacts, EngineSettings } from "../protocol/settings.ts";
 import type { SpeechJob, SpeechResult } from "../protocol/speech-job.ts";
@@ -10,6 +10,7 @@ import { addCounters, type ClientStats, type Counters, idleStats } from "../prot
 import type { AdapterClient, EngineClient, PoolingClient, SequenceHandle, SpeechClient } from "./engine-client.ts";
 import { EngineProcess } from "./engine-process.ts";
 import { HeldFiles } from "./held-files.ts";
+import { JobTable, type RemoteJob } from "./job-table.ts";
 import { RemoteAdapter } from "./remote-adapter.ts";
 import { RemotePooling } from "./remote-pooling.ts";
 import { RemoteSequence } from "./remote-sequence.ts";
@@ -26,18 +27,12 @@ export interface SupervisorOptions {
 
 type Process = Pick<EngineProcess, "ready" | "exited" | "stats" | "onGpu" | "hung" | "send" | "order" | "kill">;
 type Launch = (...args: ConstructorParameters<typeof EngineProcess>) => Process;
-type RemoteJob = RemoteSequence | RemotePooling | RemoteWindow | RemoteAdapter;
 
-/**
- * A job is a suspect when this many engine processes in a row have died without advancing it. Suspects are tried one
- * at a time, so only the job that causes the crashes reaches `mostCrashes` and fails.
- */
-const suspectCrashes = 2;
-const mostCrashes = 4;
 /** Waiting jobs fail when the model has failed to load again this many times. The attempts go on. */
 const mostFailedLoads = 3;
 const slowStartMs = 20_000;
 const retryMs = 1000;
+const CLOSED = "The server is shutting down";
 
 export function stillLoading(onGpu: boolean): string {
   const kernels = "On a T4, A100 or H100, the first start also compiles the kernels, for a few minutes.";
@@ -50,19 +45,14 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   facts: EngineFacts | undefined;
   /** From when the engine is stopped for lack of work until it runs again, or has failed to. */
   idle = false;
-  private running = false;
   private wake: (() => void) | undefined;
   private idleTimer: ReturnType<typeof setTimeout> | undefined;
-  private readonly jobs = new Map<number, RemoteJob>();
-  /** The jobs that the present process has been given. */
-  private readonly dispatched = new Set<RemoteJob>();
-  private onTrial: RemoteJob | undefined;
+  private readonly jobs = new JobTable({ markers: () => this.options.markers(), onEmpty: () => this.awaitIdleness() });
   private readonly files: HeldFiles;
   private readonly began = performance.now();
   private process: Process;
   private earlier: Counters = idleStats;
   private restarts = 0;
-  private hasMarkers = false;
   private closed = false;
   private lastId = 0;
 
@@ -83,34 +73,34 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     this.facts = facts;
     this.contextLength = facts.contextLength;
     this.largestTile = facts.largestTile;
-    this.running = true;
+    this.jobs.attach(this.process);
     this.awaitIdleness();
     void this.supervise(facts, (performance.now() - this.began) / 1000);
     return facts;
   }
 
   get healthy(): boolean {
-    return this.running || this.idle;
+    return this.jobs.attached || this.idle;
   }
 
   get stats(): ClientStats {
     const { stats } = this.process;
-    const running = this.running ? Math.min(stats.running, this.jobs.size) : 0;
+    const running = this.jobs.attached ? Math.min(stats.running, this.jobs.size) : 0;
     const waiting = this.jobs.size - running;
-    const deferred = this.running ? Math.min(stats.deferred ?? 0, waiting) : 0;
+    const deferred = this.jobs.attached ? Math.min(stats.deferred ?? 0, waiting) : 0;
     const load = { running, waiting, deferred, cacheUsage: running > 0 ? stats.cacheUsage : 0 };
     return { ...addCounters(this.earlier, stats), ...load, restarts: this.restarts };
   }
 
   submit(job: Job): SequenceHandle {
     const id = ++this.lastId;
-    const sequence = new RemoteSequence(job, (type) => this.tell(id, type));
+    const sequence = new RemoteSequence(job, (type) => this.jobs.tell(id, type));
     this.add(id, sequence);
     return sequence;
   }
 
   async order(order: Order): Promise<void> {
-    if (!this.running) return;
+    if (!this.jobs.attached) return;
     await this.process.order(order).catch((error) => {
       if (!this.idle) throw error;
     });
@@ -123,7 +113,7 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   }
 
   forgetAdapter({ id }: AdapterFile): void {
-    if (this.running) this.process.send({ type: "forget", id });
+    if (this.jobs.attached) this.process.send({ type: "forget", id });
   }
 
   pool(inputs: readonly PoolingInput[], signal: AbortSignal): Promise<Float32Array[]> {
@@ -136,8 +126,9 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
 
   async close(): Promise<void> {
     this.closed = true;
-    this.running = this.idle = false;
-    for (const id of this.jobs.keys()) this.fail(id, "The server is shutting down");
+    this.idle = false;
+    this.jobs.detach();
+    this.jobs.failAll(CLOSED);
     clearTimeout(this.idleTimer);
     this.wake?.();
     await this.process.kill();
@@ -151,7 +142,7 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     signal.throwIfAborted();
     const id = ++this.lastId;
     const abort = (): void => {
-      this.tell(id, "cancel");
+      this.jobs.tell(id, "cancel");
       job.abort(signal.reason);
     };
     const done: Promise<Result> = job.done;
@@ -159,7 +150,7 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
     this.add(id, job);
     return await done.finally(() => {
       signal.removeEventListener("abort", abort);
-      this.forget(id);
+      this.jobs.forget(id);
     });
   }
 
@@ -184,12 +175,11 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   }
 
   private spawn(settings: EngineSettings, patience?: Patience): Process {
-    this.hasMarkers = false;
     const process: Process = this.launch(
       { ...settings, descriptors: this.files.descriptors },
       (updates) => {
         // A dead process's last messages may arrive after its jobs were resubmitted.
-        if (process === this.process) for (const update of updates) this.deliver(update);
+        if (process === this.process) for (const update of updates) this.jobs.deliver(update);
       },
       patience,
     );
@@ -197,93 +187,22 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
   }
 
   private add(id: number, job: RemoteJob): void {
-    this.jobs.set(id, job);
-    if (this.closed) this.fail(id, "The server is shutting down");
-    else if (this.running) this.dispatch(id, job);
+    this.jobs.add(id, job);
+    if (this.closed) this.jobs.failAll(CLOSED);
     else this.wake?.();
-  }
-
-  private tell(id: number, type: "pause" | "resume" | "cancel"): void {
-    if (this.running) this.process.send({ type, id });
-    if (type === "cancel") this.forget(id);
-  }
-
-  private dispatch(id: number, remote: RemoteJob): void {
-    this.dispatched.add(remote);
-    if (remote instanceof RemotePooling) {
-      this.process.send({ type: "pool", id, inputs: remote.remaining });
-      return;
-    }
-    if (remote instanceof RemoteWindow) {
-      this.process.send({ type: "hear", id, job: remote.job });
-      return;
-    }
-    if (remote instanceof RemoteAdapter) {
-      this.process.send({ type: "adapter", file: remote.file });
-      return;
-    }
-    const { job, generated, paused } = remote;
-    if (job.grammar !== undefined && !this.hasMarkers) {
-      this.process.send({ type: "markers", tokens: [...this.options.markers()] });
-      this.hasMarkers = true;
-    }
-    const images = job.images?.map(({ digest, tiles }) => ({ digest, tiles }));
-    this.process.send({ type: "submit", id, job: images ? { ...job, images } : job, generated });
-    if (paused) this.process.send({ type: "pause", id });
-  }
-
-  private deliver(update: Update): void {
-    const job = this.jobs.get(update.id);
-    if ("failure" in update) this.fail(update.id, update.failure);
-    else if ("pooled" in update && job instanceof RemotePooling) job.receive(update.pooled);
-    else if ("speech" in update && job instanceof RemoteWindow) job.receive(update.speech);
-    else if ("adapted" in update && job instanceof RemoteAdapter) {
-      job.receive();
-      this.forget(update.id);
-    } else if ("wants" in update && job instanceof RemoteSequence) {
-      this.process.send({ type: "image", id: update.id, digest: update.wants, file: job.imageFile(update.wants) });
-      return;
-    } else if ("progress" in update && job instanceof RemoteSequence) {
-      job.receive(update.progress);
-      if (update.progress.finish !== undefined) this.forget(update.id);
-    }
-    if (job !== undefined && job === this.onTrial) this.dispatchWaiting();
-  }
-
-  private fail(id: number, reason: string): void {
-    this.jobs.get(id)?.fail(reason);
-    this.forget(id);
-  }
-
-  private forget(id: number): void {
-    const job = this.jobs.get(id);
-    if (job === undefined) return;
-    this.jobs.delete(id);
-    this.dispatched.delete(job);
-    if (job === this.onTrial) this.dispatchWaiting();
-    this.awaitIdleness();
   }
 
   private awaitIdleness(): void {
     const { unloads } = this.options;
-    if (!unloads || this.jobs.size > 0) return;
+    if (!unloads || this.closed) return;
     clearTimeout(this.idleTimer);
     this.idleTimer = setTimeout(() => {
-      if (!this.running || this.jobs.size > 0) return;
-      [this.running, this.idle] = [false, true];
+      if (!this.jobs.attached || this.jobs.size > 0) return;
+      this.jobs.detach();
+      this.idle = true;
       this.options.log(`Unloading ${unloads.name}, which has had no work for ${unloads.ms / 1000} s`);
       void this.process.kill();
     }, unloads.ms);
-  }
-
-  /** Submits every job that the process does not have yet, but only one suspect at a time. */
-  private dispatchWaiting(): void {
-    this.onTrial = undefined;
-    for (const [id, job] of this.running ? this.jobs : []) {
-      if (this.dispatched.has(job)) continue;
-      if (job.crashes >= suspectCrashes) this.onTrial ??= job;
-      if (job.crashes < suspectCrashes || job === this.onTrial) this.dispatch(id, job);
-    }
   }
 
   private async supervise({ contextLength, seat }: EngineFacts, loadSeconds: number): Promise<void> {
@@ -293,9 +212,12 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
       const how = await this.process.exited;
       if (this.closed) return;
       if (this.idle) await this.nextJob();
-      else this.recordCrash(how);
+      else {
+        this.restarts++;
+        this.options.log(`The engine stopped with ${how}. Starting another.`);
+        this.jobs.crashed();
+      }
       await this.reload(loadSeconds);
-      this.dispatchWaiting();
       this.awaitIdleness();
     }
   }
@@ -307,17 +229,6 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
       });
     }
     if (!this.closed) this.options.log(`Loading ${this.options.unloads?.name} again, for a request`);
-  }
-
-  private recordCrash(how: string): void {
-    this.running = false;
-    this.restarts++;
-    this.options.log(`The engine stopped with ${how}. Starting another.`);
-    for (const [id, job] of this.jobs) {
-      // A paused job was not running, so the crash does not count against it.
-      const ran = this.dispatched.delete(job) && !(job instanceof RemoteSequence && job.paused);
-      if (ran && ++job.crashes >= mostCrashes) this.fail(id, `The engine stopped ${mostCrashes} times on this request`);
-    }
   }
 
   private async reload(loadSeconds: number): Promise<void> {
@@ -332,7 +243,9 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
         this.earlier = addCounters(this.earlier, dead.stats);
         this.facts = await this.process.ready;
         this.files.checkUnchanged();
-        [this.running, this.idle] = [!this.closed, false];
+        if (this.closed) return;
+        this.idle = false;
+        this.jobs.attach(this.process);
         for (const line of [...this.facts.notes, "The engine is running again."]) this.options.log(line);
         return;
       } catch (error) {
@@ -344,8 +257,7 @@ export class Supervisor implements EngineClient, AdapterClient, PoolingClient, S
         if (reason !== lastReason)
           this.options.log(`The engine cannot be started again, and is being retried. ${reason}`);
         lastReason = reason;
-        if (attempt >= mostFailedLoads)
-          for (const id of this.jobs.keys()) this.fail(id, "The engine cannot be started");
+        if (attempt >= mostFailedLoads) this.jobs.failAll("The engine cannot be started");
         await sleep(retryMs * Math.min(attempt, 10));
       }
     }
