@@ -84,6 +84,7 @@ test("the server process loads nothing of the engine's core", () => {
   assert.deepEqual(entry.match(/(?<=from ").*(?=")/g), [
     "./cli/catalogue/fetch-command.ts",
     "./engine/protocol/estimate.ts",
+    "./engine/protocol/inspection.ts",
     "./engine/protocol/messages.ts",
   ]);
 });

@@ -46,17 +46,18 @@ function diskRows({ download, kept, passing, isRough }: Rehearsal): Row[] {
 }
 
 function memoryRows({ weightBytes, isRough }: Rehearsal, estimate: Estimate, hostBytes: number): Row[] {
-  const { gpus, availableBytes, otherBytes, towerBytes, contextLength, longest } = estimate;
+  const { gpus, sharesMemory, availableBytes, otherBytes, towerBytes, contextLength, longest } = estimate;
   const total = weightBytes + towerBytes + otherBytes;
   const share = (available: number): string => `${formatBytes(total)} of the ${formatBytes(available)} available`;
-  const otherwise =
-    gpus.length > 0
+  const otherwise = sharesMemory
+    ? "The GPU shares the host's memory, so it needs --quantization or --device cpu"
+    : gpus.length > 0
       ? "Part of it would run on the CPU, which is slower"
       : "The weights would be read from disk as they are needed, which is slower";
   const shorter = longest ? `A context of ${longest} tokens fits` : otherwise;
   const verdict =
     total <= availableBytes ? `yes: ${share(availableBytes)}` : `no: ${share(availableBytes)}. ${shorter}`;
-  const spills = gpus.length > 0 && total > availableBytes && !longest;
+  const spills = gpus.length > 0 && !sharesMemory && total > availableBytes && !longest;
   const both = availableBytes + hostBytes;
   return [
     ["Weights", `${isRough ? "about " : ""}${formatBytes(weightBytes)}`],

@@ -54,7 +54,7 @@ export class EngineProcess {
       void this.exited.then((how) => {
         for (const order of this.orders.splice(0)) order.reject(new Error(`The engine stopped with ${how}`));
         const memory = this.hung ? "Check the disk that it is on" : "If memory ran out, lower --max-model-len";
-        const advice = `${memory}${this.onGpu ? "; if CUDA failed, try --device cpu" : ""}. PLUMBLINE_LOG=debug shows libllama's log.`;
+        const advice = `${memory}${this.onGpu ? "; if the GPU failed, try --device cpu" : ""}. PLUMBLINE_LOG=debug shows libllama's log.`;
         reject(new SetupError(`The engine stopped with ${how} while loading ${settings.path}. ${advice}`));
       });
     });

@@ -7,6 +7,7 @@ import { Threads } from "../../../ffi/threads.ts";
 import type { Pooling } from "../../../models/metadata/pooling.ts";
 import { type EngineFacts, type EngineSettings, engineBytes } from "../../protocol/settings.ts";
 import { roundCells } from "../model-loader/fit.ts";
+import { sharedBytes } from "../model-loader/gpu-memory.ts";
 import { hostBytesOf } from "../model-loader/host-memory.ts";
 import { describeMachine, inspectMachine, type Machine } from "../model-loader/machine.ts";
 import { loadOnCpu, placeOnCpu, placeOnGpus } from "../model-loader/place.ts";
@@ -46,7 +47,7 @@ function placeDecoder(settings: EngineSettings, machine: Machine, { usualLength 
     machine,
   );
   const { cells, batch } = context.shape;
-  const hostBytes = hostBytesOf(model, context);
+  const hostBytes = hostBytesOf(model, context) + sharedBytes(machine, context);
   context.free();
   const contextLength = settings.contextLength ?? Math.min(usualLength ?? cells, model.trainedContext, cells);
   const shape = { cells: Math.min(cells, roundCells(contextLength + batch)), batch };
@@ -66,10 +67,11 @@ function placeEncoder(settings: EngineSettings, machine: Machine, { usualLength 
   const { model, shortfall } = onGpu
     ? { model: loadWeights(settings, { gpus, gpuLayers: -1, cpuExperts: [] }, { how: "mapped" }) }
     : loadOnCpu(settings, machine);
+  const inHostMemory = !onGpu || gpus.some((gpu) => gpu.sharesMemory);
   const bytesAt = (batch: number): number =>
-    engineBytes + (onGpu ? 0 : weightBytes(settings) + passBytes(model, batch));
+    engineBytes + sharedBytes(machine) + (inHostMemory ? weightBytes(settings) + passBytes(model, batch) : 0);
   let fitting = Math.min(usualLength, model.trainedContext);
-  while (!onGpu && fitting >= 2 * shortestWhole && bytesAt(fitting) > machine.freeBytes) fitting >>= 1;
+  while (inHostMemory && fitting >= 2 * shortestWhole && bytesAt(fitting) > machine.freeBytes) fitting >>= 1;
   const contextLength = settings.contextLength ?? fitting;
   if (contextLength > model.trainedContext) {
     throw new SetupError(`--max-model-len ${contextLength} is more than the model's ${model.trainedContext} tokens.`);

@@ -127,10 +127,12 @@ extern "C" ggml_backend_reg_t ggml_backend_init() {
         device.get_memory = [](ggml_backend_dev_t self, size_t *free, size_t *total) {
             *total = capacity(), *free = *total - used[self - devices];
         };
-        device.get_type = [](ggml_backend_dev_t) { return GGML_BACKEND_DEVICE_TYPE_GPU; };
+        device.get_type = [](ggml_backend_dev_t) {
+            return getenv("PRETEND_INTEGRATED") ? GGML_BACKEND_DEVICE_TYPE_IGPU : GGML_BACKEND_DEVICE_TYPE_GPU;
+        };
         device.get_props = [](ggml_backend_dev_t self, ggml_backend_dev_props *props) {
             props->name = props->description = name_at(self - devices);
-            props->type = GGML_BACKEND_DEVICE_TYPE_GPU;
+            props->type = ggml_backend_dev_type(self);
         };
         device.init_backend = start;
         device.get_buffer_type = [](ggml_backend_dev_t self) { return types + (self - devices); };

@@ -6,11 +6,14 @@ import { driveEngine } from "../../../../bench/cuda/host-steps.ts";
 import { pretendRuntime } from "../../../../bench/cuda/pretend-runtime.ts";
 import { randomModel } from "../../../../bench/random-model.ts";
 import { shapes } from "../../../../bench/shapes.ts";
+import { libraryFolder } from "../../../../ffi/unpack.ts";
 import { needsPython } from "../../../support/needs.ts";
 import { scratchFiles } from "../../../support/scratch.ts";
 import { startServer } from "../../../support/server.ts";
 
-const SLOW = { timeout: 1_800_000, skip: needsPython() };
+const lacksBackEnd =
+  process.arch === "arm64" && !libraryFolder("cuda") && "on Arm, this needs a build with --cuda-backend";
+const SLOW = { timeout: 1_800_000, skip: lacksBackEnd || needsPython() };
 const file = scratchFiles();
 const model = () => randomModel(shapes.tiny, "Q8_0");
 const crowd = { clients: 40, requests: 160, prompt: [64, 512], output: [32, 256] };
