@@ -56,6 +56,9 @@ export class Sampler {
   }
 }
 
+/** As many as `struct Picked` has room for. */
+export const MOST_ALTERNATIVES = 20;
+
 /** One token to pick from one row of logits. The row may be overwritten. */
 export interface Pick {
   readonly sampler: Sampler;
@@ -63,7 +66,7 @@ export interface Pick {
   readonly position: number;
   readonly mask?: Handle;
   readonly bansEnds?: boolean;
-  /** Asks for logprobs, with this many alternatives. */
+  /** Asks for logprobs, with this many alternatives, up to MOST_ALTERNATIVES. */
   readonly alternatives?: number;
   /** Scores this token and draws none. */
   readonly given?: number;
@@ -92,10 +95,9 @@ const pickBytes = 208;
 let table = new DataView(new ArrayBuffer(64 * pickBytes));
 
 /** JSON has no -Infinity. */
-function logprobAt(offset: number): number {
-  const logprob = table.getFloat32(offset, true);
-  return logprob > -9999 ? Math.min(logprob, 0) : -9999;
-}
+export const boundedLogprob = (logprob: number): number => (logprob > -9999 ? Math.min(logprob, 0) : -9999);
+
+const logprobAt = (offset: number): number => boundedLogprob(table.getFloat32(offset, true));
 
 function write(picks: readonly Pick[]): void {
   if (table.byteLength < picks.length * pickBytes) table = new DataView(new ArrayBuffer(picks.length * pickBytes));

@@ -5,10 +5,12 @@ import { mergeExact } from "../../common/exact-json.ts";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { Content, contentOf, type Sight, turnPieces } from "../common/content.ts";
-import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { jsonObject, lenient, list, optional, refused } from "../common/fields.ts";
 import { mediaFields, processorArgumentsOf } from "../common/image-fields.ts";
+import { priorityField } from "../common/priority.ts";
 import { CacheSalt, StopStrings, samplingFields } from "../common/sampling-fields.ts";
 import { mergeAssistantRuns } from "../common/turns.ts";
+import { mm_payload, transferParams, vllm_xargs, watermarking } from "../common/vllm-fields.ts";
 import type { Path } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
 import { Effort, InputMessage, readMessages } from "./blocks.ts";
@@ -52,6 +54,10 @@ export const MessagesBody = PromptBody.extend({
   stream: optional(z.boolean()),
   cache_salt: CacheSalt,
   ...samplingFields,
+  min_tokens: lenient(z.int().min(0).meta({ description: "Clamped to max_tokens." })),
+  priority: priorityField,
+
+  ...{ watermarking, vllm_xargs, mm_payload, kv_transfer_params: transferParams, ec_transfer_params: transferParams },
 }).meta({ id: "AnthropicMessagesRequest" });
 
 function toolChoiceOf({ tool_choice: choice = { type: "auto" } }: PromptBody): ToolChoice {

@@ -46,6 +46,7 @@ export const anthropicRoutes = ({ models }: AppOptions): Route[] => [
       const generation = {
         sampling: samplingOf(body),
         maxTokens: body.max_tokens,
+        minTokens: Math.min(body.min_tokens ?? 0, body.max_tokens),
         stopStrings,
         cacheSalt: body.cache_salt,
       };

@@ -50,6 +50,8 @@ export class MessageEncoder implements Encoder<MessageEvent> {
 
   encode(event: ReplyEvent): MessageEvent[] {
     switch (event.type) {
+      case "tokens":
+        return [];
       case "start":
         return [{ type: "message_start", message: outputMessage(this.style.model, [], undefined, this.reply.usage) }];
       case "open":

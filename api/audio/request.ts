@@ -2,9 +2,10 @@
 
 import * as z from "zod";
 import type { SpeechRequest } from "../../engine/frontend/transcriber.ts";
-import { list, optional, refused } from "../common/fields.ts";
+import { ignored, list, optional, refused } from "../common/fields.ts";
 import { priorityField } from "../common/priority.ts";
 import { invalid } from "../http/api-error.ts";
+import { ignoredIf } from "../http/ignored-fields.ts";
 import { LIMITS } from "../http/limits.ts";
 import { SpooledFile } from "../http/spool.ts";
 
@@ -42,7 +43,7 @@ const flag = read(
   optional(z.boolean()),
 );
 const unsupported = (advice: string, ...harmless: unknown[]) => read(scalarOf, refused(advice, ...harmless));
-const ignored = z.unknown().meta({ description: "Ignored." }).optional();
+const unheeded = (reason: string) => ignoredIf(ignored(reason), (value) => Boolean(scalarOf(value)));
 
 const ONLY_TEMPERATURE = "Only temperature and seed steer the sampling of speech. Leave it out.";
 const NO_BEAMS = "There is no beam search. Leave it out.";
@@ -70,8 +71,10 @@ const shared = {
   stream: flag,
   stream_include_usage: flag,
   priority: priorityField,
-  chunking_strategy: ignored,
-  stream_continuous_usage_stats: ignored,
+  chunking_strategy: z.unknown().meta({ description: "Ignored." }).optional(),
+  stream_continuous_usage_stats: unheeded("The usage comes at the end."),
+  watermarking: unheeded("There is no watermark."),
+  vllm_xargs: unheeded("There are no plugins."),
   include: read(itemsOf, refused("Ask for verbose_json, which has each segment's avg_logprob.")),
   known_speaker_names: unsupported(NO_SPEAKERS),
   known_speaker_references: unsupported(NO_SPEAKERS),

@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { mergeExact, stringifyExact } from "../../common/exact-json.ts";
+import type { JsonObject } from "../../common/json.ts";
 import type { ChatRequest, Message } from "../../engine/chat/request.ts";
 import type { Format } from "../../engine/grammar/format.ts";
 import type { GenerationParams } from "../../engine/inputs/plan-jobs.ts";
@@ -16,10 +17,12 @@ import {
   thoughtAndText,
   turnPieces,
 } from "../common/content.ts";
-import { jsonObject, list, optional, refused, tagged } from "../common/fields.ts";
+import { blankable, ignored, jsonObject, list, optional, refused, tagged } from "../common/fields.ts";
 import { FunctionTool, PastCall } from "../common/function-tool.ts";
 import { imageFields, mediaFields, processorArgumentsOf } from "../common/image-fields.ts";
+import { priorityField } from "../common/priority.ts";
 import { CacheSalt, StopStrings, samplingFields, samplingOf, stopStringsOf } from "../common/sampling-fields.ts";
+import { transferParams, watermarking } from "../common/vllm-fields.ts";
 import type { Path } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
 
@@ -45,6 +48,8 @@ const CohereMessage = z.discriminatedUnion("role", [
   }),
 ]);
 
+const Document = z.union([z.string(), z.object({ id: optional(z.string()), data: z.union([z.string(), jsonObject]) })]);
+
 const { temperature, seed, frequency_penalty, presence_penalty, top_k: k, top_p: p } = samplingFields;
 
 export const CohereBody = z
@@ -63,8 +68,13 @@ export const CohereBody = z
     stream: optional(z.boolean()),
     cache_salt: CacheSalt,
     ...{ temperature, seed, frequency_penalty, presence_penalty, k, p },
+    documents: blankable(list(Document, LIMITS.parts)),
+    priority: priorityField,
 
-    documents: refused("This server writes no citations. Put the documents in a message."),
+    citation_options: ignored("This server writes no citations.", { mode: "OFF" }, { mode: "DISABLED" }),
+    safety_mode: ignored("Put safety instructions in a system message.", "OFF", "NONE"),
+    ...{ watermarking, kv_transfer_params: transferParams },
+
     logprobs: refused("Use /v1/chat/completions.", false),
   })
   .meta({ id: "CohereChatRequest" });
@@ -97,6 +107,12 @@ function formatOf({ response_format: format }: CohereBody): Format | undefined {
   return { kind: "json", schema: format.json_schema ?? { type: "object" }, strict: false };
 }
 
+/** Templates take a document as one flat object. */
+function documentOf(document: z.output<typeof Document>): JsonObject {
+  const { id, data } = typeof document === "string" ? { id: undefined, data: document } : document;
+  return mergeExact(id === undefined ? {} : { id }, typeof data === "string" ? { text: data } : data);
+}
+
 const MODES = { REQUIRED: "required", NONE: "none" } as const;
 
 export function chatRequestOf(body: CohereBody, sight: Sight): ChatRequest {
@@ -108,6 +124,7 @@ export function chatRequestOf(body: CohereBody, sight: Sight): ChatRequest {
     tools: (body.tools ?? []).map((tool) => ({ ...tool.function, strict: body.strict_tools })),
     toolChoice: { mode: choice ? MODES[choice] : "auto", parallel: true },
     format: formatOf(body),
+    ...(body.documents && { documents: body.documents.map(documentOf) }),
     templateArguments: mergeExact(
       thinking && { enable_thinking: thinking.type === "enabled" },
       body.chat_template_kwargs,

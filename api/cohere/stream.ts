@@ -43,6 +43,7 @@ export class CohereEncoder implements Encoder<CohereEvent> {
   constructor(private readonly reply: Reply) {}
 
   encode(event: ReplyEvent): CohereEvent[] {
+    if (event.type === "tokens") return [];
     return event.type === "start" ? this.start() : [this.eventOf(event)];
   }
 
@@ -66,7 +67,7 @@ export class CohereEncoder implements Encoder<CohereEvent> {
     return [{ type: "message-start", id: crypto.randomUUID(), delta: { message: { role: "assistant" } } }];
   }
 
-  private eventOf(event: Exclude<ReplyEvent, { type: "start" }>): CohereEvent {
+  private eventOf(event: Exclude<ReplyEvent, { type: "start" | "tokens" }>): CohereEvent {
     switch (event.type) {
       case "open": {
         const { block } = event;

@@ -1,8 +1,9 @@
-// The zod building blocks of request schemas: optional, refused, bounded lists and open unions.
+// The zod building blocks of request schemas: optional, refused, ignored, bounded lists and open unions.
 
 import * as z from "zod";
 import type { JsonObject } from "../../common/json.ts";
 import { isObject } from "../../common/json.ts";
+import { ignoredIf } from "../http/ignored-fields.ts";
 
 /** An object that is the client's own, such as a schema. It passes uncopied, so every key and null in it stays. */
 export const jsonObject = z.custom<JsonObject>(isObject, "Expected an object.").meta({ type: "object" });
@@ -77,13 +78,49 @@ export function optional<Schema extends z.ZodType>(
   return z.preprocess(unset, schema.nullish()).optional() as z.ZodOptional<z.ZodType<z.output<Schema> | undefined>>;
 }
 
+type Optional<Schema extends z.ZodType> = ReturnType<typeof optional<Schema>>;
+
+const BLANKS = [null, "", [], {}];
+
+const isBlank = (value: unknown): boolean =>
+  Array.isArray(value)
+    ? value.length === 0
+    : isObject(value)
+      ? Object.keys(value).length === 0
+      : value === null || value === "";
+
+/** Gives a test of whether a value is blank or one of these, and so asks for nothing. */
+function asksNothing(harmless: readonly unknown[]): (value: unknown) => boolean {
+  const spellings = harmless.map((value) => JSON.stringify(value));
+  return (value) => isBlank(value) || spellings.includes(JSON.stringify(value));
+}
+
+/** Like `optional`, but every kind of empty gives undefined. Releases that refused the field took those. */
+export function blankable<Schema extends z.ZodType>(schema: Schema): Optional<Schema> {
+  const unset = (value: unknown): unknown => (isBlank(value) ? undefined : value);
+  return z.preprocess(unset, schema.nullish()).optional() as Optional<Schema>;
+}
+
+/** A field that earlier releases did not read, so that no value of it may be refused. A bad one is ignored. */
+export function lenient<Schema extends z.ZodType>(schema: Schema): Optional<Schema> {
+  const isValid = (value: unknown): boolean => schema.safeParse(value).success;
+  const unset = (value: unknown): unknown => (!isBlank(value) && isValid(value) ? value : undefined);
+  const field = z.preprocess(unset, schema.nullish()).optional() as Optional<Schema>;
+  return ignoredIf(field, (value) => !isBlank(value) && !isValid(value));
+}
+
+/** Like `refused`, for a field that earlier releases took. The response's header names it instead. */
+export function ignored(reason: string, ...harmless: readonly unknown[]): z.ZodOptional<z.ZodUnknown> {
+  const isHarmless = asksNothing(harmless);
+  const field = z.unknown().meta({ description: `Ignored, and named in X-Ignored-Fields. ${reason}` });
+  return ignoredIf(field.optional(), (value) => !isHarmless(value));
+}
+
 /** A known field that would change the result, and that this server lacks. `harmless` values ask for nothing. */
 export function refused(advice: string, ...harmless: readonly unknown[]): z.ZodOptional<z.ZodUnknown> {
-  const accepted = [null, "", [], {}, ...harmless];
-  const spellings = accepted.map((value) => JSON.stringify(value));
   return z
     .unknown()
-    .refine((value) => spellings.includes(JSON.stringify(value)), `This field is not supported. ${advice}`)
-    .meta({ description: `Refused when set. ${advice}`, enum: accepted })
+    .refine(asksNothing(harmless), { error: `This field is not supported. ${advice}`, params: { unsupported: true } })
+    .meta({ description: `Refused when set. ${advice}`, enum: [...BLANKS, ...harmless] })
     .optional();
 }

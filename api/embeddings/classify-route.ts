@@ -2,9 +2,10 @@
 
 import * as z from "zod";
 import { findModel } from "../common/find-model.ts";
+import { replyId } from "../common/request-id.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { randomId, unixSeconds } from "../http/stamps.ts";
+import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
 import { inputOptionsOf, TextFields, Usage, usageOf } from "./fields.ts";
 import { cannot, poolTexts } from "./tasks.ts";
@@ -41,7 +42,7 @@ export const classifyRoute = ({ models }: AppOptions): Route =>
         probs: Array.from(probs),
         num_classes: probs.length,
       });
-      const head = { id: randomId("classify-"), object: "list" as const, created: unixSeconds(), model: name };
+      const head = { id: replyId("classify-", body), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data: new LongList(() => values.values().map(entry)), usage: usageOf(tokens) };
     },
   });

@@ -2,9 +2,10 @@
 
 import * as z from "zod";
 import { findModel } from "../common/find-model.ts";
+import { replyId } from "../common/request-id.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { randomId, unixSeconds } from "../http/stamps.ts";
+import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
 import { base64, Usage, usageOf, VectorFields, vectorOptionsOf } from "./fields.ts";
 import { cannot, poolTexts } from "./tasks.ts";
@@ -47,7 +48,7 @@ export const embedRoute = ({ models }: AppOptions): Route =>
         embedding: body.encoding_format === "base64" ? base64(vector) : Array.from(vector),
       });
       const data = new LongList(() => values.values().map(entry));
-      const head = { id: randomId("embd-"), object: "list" as const, created: unixSeconds(), model: name };
+      const head = { id: replyId("embd-", body), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data, usage: usageOf(tokens) };
     },
   });

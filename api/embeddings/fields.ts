@@ -4,8 +4,9 @@ import * as z from "zod";
 import type { EmbedOptions, InputOptions } from "../../engine/inputs/pooling/request.ts";
 import type { Reply } from "../../engine/outputs/event.ts";
 import type { Refusal } from "../../engine/refusal.ts";
-import { oneOrBatch, optional, refused } from "../common/fields.ts";
+import { ignored, oneOrBatch, optional, refused } from "../common/fields.ts";
 import { priorityField } from "../common/priority.ts";
+import { RequestId } from "../common/request-id.ts";
 import type { Path } from "../http/api-error.ts";
 
 /** The most texts, or pairs, in one request. It is OpenAI's limit. */
@@ -20,6 +21,8 @@ export const PoolingFields = z.object({
   truncation_side: optional(z.enum(["left", "right"])),
   use_activation: optional(z.boolean()),
   priority: priorityField,
+  request_id: RequestId,
+  padding: ignored("An input is never padded.", "do_not_pad"),
 });
 
 export function inputOptionsOf(body: z.output<typeof PoolingFields>): InputOptions {

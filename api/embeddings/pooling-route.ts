@@ -3,10 +3,11 @@
 import * as z from "zod";
 import { optional } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
+import { replyId } from "../common/request-id.ts";
 import { invalid, quoted } from "../http/api-error.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { randomId, unixSeconds } from "../http/stamps.ts";
+import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
 import { base64, Usage, usageOf, VectorFields, vectorOptionsOf } from "./fields.ts";
 import { cannot, poolTexts, TASKS, tasksOf } from "./tasks.ts";
@@ -66,7 +67,7 @@ export const poolingRoute = ({ models }: AppOptions): Route =>
         index,
         data: encode(result),
       });
-      const head = { id: randomId("pool-"), object: "list" as const, created: unixSeconds(), model: name };
+      const head = { id: replyId("pool-", body), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data: new LongList(() => values.values().map(entry)), usage: usageOf(tokens) };
     },
   });

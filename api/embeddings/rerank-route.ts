@@ -2,8 +2,8 @@
 
 import * as z from "zod";
 import { list, optional, refused } from "../common/fields.ts";
+import { replyId } from "../common/request-id.ts";
 import { type AppOptions, type Dialect, type Route, route } from "../http/route.ts";
-import { randomId } from "../http/stamps.ts";
 import { MOST_INPUTS, Usage, usageOf } from "./fields.ts";
 import { ScoringFields, score } from "./scoring.ts";
 
@@ -55,6 +55,6 @@ export const rerankRoute = ({ models }: AppOptions, path: string, dialect: Diale
         .sort((a, b) => b.relevance_score - a.relevance_score)
         .slice(0, body.top_n || undefined);
       const meta = { tokens: { input_tokens: tokens } };
-      return { id: randomId("rerank-"), model: name, results, usage: usageOf(tokens), meta };
+      return { id: replyId("rerank-", body), model: name, results, usage: usageOf(tokens), meta };
     },
   });

@@ -2,9 +2,10 @@
 
 import * as z from "zod";
 import { list } from "../common/fields.ts";
+import { replyId } from "../common/request-id.ts";
 import { invalid } from "../http/api-error.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { randomId, unixSeconds } from "../http/stamps.ts";
+import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
 import { MOST_INPUTS, Usage, usageOf } from "./fields.ts";
 import { type Scoring, ScoringFields, score } from "./scoring.ts";
@@ -63,7 +64,7 @@ export const scoreRoute = ({ models }: AppOptions, path: string): Route =>
     async handle(body, call) {
       const { name, values, tokens } = await score(models, scoringOf(body), call);
       const data = values.map((value, index) => ({ object: "score" as const, index, score: value }));
-      const head = { id: randomId("score-"), object: "list" as const, created: unixSeconds(), model: name };
+      const head = { id: replyId("score-", body), object: "list" as const, created: unixSeconds(), model: name };
       return { ...head, data, usage: usageOf(tokens) };
     },
   });

@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Pooled } from "../../engine/frontend/text-pooler.ts";
 import type { TextPair } from "../../engine/inputs/pooling/request.ts";
-import { jsonObject, optional } from "../common/fields.ts";
+import { ignored, jsonObject, optional } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, respelling } from "../http/api-error.ts";
 import { LIMITS } from "../http/limits.ts";
@@ -19,6 +19,7 @@ export const ScoringFields = z.object({
   max_tokens_per_doc: optional(z.int().min(0)),
   instruction: optional(z.string()),
   chat_template_kwargs: optional(jsonObject),
+  add_special_tokens: ignored("A pair always has the model's special tokens.", true),
 });
 
 export interface Scoring {

@@ -30,7 +30,7 @@ export function corsHeaders({ method, headers }: Request, { origins }: BrowserRu
   if (allows(origins, origin.toLowerCase())) {
     return {
       "access-control-allow-origin": origin,
-      "access-control-expose-headers": "x-request-id, retry-after, x-dropped-keywords",
+      "access-control-expose-headers": "x-request-id, retry-after, x-dropped-keywords, x-ignored-fields",
       vary: "origin",
       ...(method === "OPTIONS" && {
         "access-control-allow-methods": "GET, POST, DELETE",

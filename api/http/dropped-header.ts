@@ -1,4 +1,4 @@
-// The response header that tells a client which keywords of its schemas are not enforced.
+// The response headers that tell a client which keywords of its schemas, and which of its fields, have no effect.
 
 import type { DroppedKeyword } from "../../engine/chat/request.ts";
 

@@ -8,6 +8,7 @@ import type { ApiError } from "./api-error.ts";
 import type { Bounds } from "./bounds.ts";
 import type { BodyNotes, Tracked } from "./exchange.ts";
 import type { FormRules } from "./form-body.ts";
+import { ignoredFinder } from "./ignored-fields.ts";
 import type { Framing, Streamed } from "./sse.ts";
 import type { Traffic } from "./traffic.ts";
 import { validate } from "./validate.ts";
@@ -46,6 +47,7 @@ export interface RouteContext {
   readonly caller: Caller;
   /** Names the model and the reply, for the request's log line and the response's headers. */
   track(model: string, reply: Tracked): void;
+  /** `route` notes the body's `request_id`, and the fields that its schema marks as ignored. A handler may add to those. */
   note(notes: BodyNotes): void;
 }
 
@@ -93,8 +95,19 @@ export function route<Body extends z.ZodType, Answer extends z.ZodType, Event ex
   spec: RouteSpec<Body, Answer, Event>,
 ): Route {
   const { body: schema } = spec;
+  const findIgnored = ignoredFinder(schema);
   return {
     ...spec,
-    handle: async (body, call) => spec.handle((schema && validate(schema, body)) as z.output<Body>, call),
+    async handle(sent, call) {
+      const body = (schema && validate(schema, sent)) as z.output<Body>;
+      const requestId = (body as { request_id?: string } | undefined)?.request_id;
+      const ignored = new Set(findIgnored(sent));
+      const note = (more: BodyNotes): void => {
+        for (const field of more.ignored ?? []) ignored.add(field);
+        call.note({ requestId, ...more, ignored: [...ignored] });
+      };
+      note({});
+      return spec.handle(body, { ...call, note });
+    },
   };
 }

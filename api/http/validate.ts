@@ -2,6 +2,7 @@
 
 import type * as z from "zod";
 import { invalid, type Path, quoted } from "./api-error.ts";
+import type { Reason } from "./reasons.ts";
 
 type Issue = z.core.$ZodIssue;
 
@@ -12,8 +13,8 @@ const CONTEXT = { reportInput: true, abortEarly: true };
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
   const result = schema.safeParse(value, CONTEXT);
   if (result.success) return result.data;
-  const [path, message] = explain(result.error.issues[0] as Issue, []);
-  throw invalid(path, path.length === 0 ? "The body must be a JSON object." : message);
+  const [path, message, reason] = explain(result.error.issues[0] as Issue, []);
+  throw invalid(path, path.length === 0 ? "The body must be a JSON object." : message, reason);
 }
 
 const isWrongKind = (issue: Issue): boolean =>
@@ -22,25 +23,25 @@ const isWrongKind = (issue: Issue): boolean =>
 const byFurthest = (a: Issue, b: Issue): number =>
   Number(b.path[0]) - Number(a.path[0]) || b.path.length - a.path.length;
 
-function explain(issue: Issue, parent: Path): [Path, string] {
+function explain(issue: Issue, parent: Path): [Path, string, Reason?] {
   const path = [...parent, ...issue.path];
   if (issue.code === "invalid_union" && issue.errors.length > 0) {
     // The alternative that got furthest into the value is the one that the client meant.
     const firsts = issue.errors.map((issues) => issues[0] as Issue);
     const [meant] = firsts.filter((first) => !isWrongKind(first)).sort(byFurthest);
     if (meant) return explain(meant, path);
-    return [path, mismatch([...new Set(firsts.map(expectation))].join(" or "), issue.input)];
+    return [path, ...mismatch([...new Set(firsts.map(expectation))].join(" or "), issue.input)];
   }
   if (issue.code === "invalid_union" && issue.discriminator !== undefined && "options" in issue) {
     const sent = (issue.input as Record<string, unknown>)[issue.discriminator];
-    return [path, mismatch((issue.options ?? []).map(quoted).join(" or "), sent)];
+    return [path, ...mismatch((issue.options ?? []).map(quoted).join(" or "), sent)];
   }
-  if (isWrongKind({ ...issue, path: [] })) return [path, mismatch(expectation(issue), issue.input)];
+  if (isWrongKind({ ...issue, path: [] })) return [path, ...mismatch(expectation(issue), issue.input)];
   if (issue.code === "too_big" || issue.code === "too_small") {
     const got = typeof issue.input === "number" ? `, but got ${issue.input}` : "";
-    return [path, `${issue.message}${got}.`];
+    return [path, `${issue.message}${got}.`, "out_of_range"];
   }
-  return [path, issue.message];
+  return [path, issue.message, issue.code === "custom" && issue.params?.unsupported ? "unsupported_field" : undefined];
 }
 
 function expectation(issue: Issue): string {
@@ -49,8 +50,8 @@ function expectation(issue: Issue): string {
   return expected === "int" ? "a whole number" : `${/^[aeiou]/.test(expected) ? "an" : "a"} ${expected}`;
 }
 
-function mismatch(expected: string, input: unknown): string {
+function mismatch(expected: string, input: unknown): [string, Reason] {
   return input === undefined
-    ? `This field is required. Send ${expected}.`
-    : `Expected ${expected}, but got ${quoted(input)}.`;
+    ? [`This field is required. Send ${expected}.`, "missing_field"]
+    : [`Expected ${expected}, but got ${quoted(input)}.`, "wrong_type"];
 }

@@ -28,13 +28,14 @@ export class ChatDeltas implements ChoiceEncoder<ChunkChoice> {
       }
       case "delta": {
         const { kind, text, tokens } = event;
-        if (kind === "text") return entry(choice, { content: text }, tokens && logprobsOf(tokens));
+        if (kind === "text") return entry(choice, { content: text }, tokens && logprobsOf(tokens, this.style));
         if (kind === "call") {
           return entry(choice, { tool_calls: [{ index: this.callIndex(choice), function: { arguments: text } }] });
         }
         const delta = reasoningOf(text, this.style);
         return delta && entry(choice, delta);
       }
+      case "tokens":
       case "close":
         return undefined;
       case "finish":

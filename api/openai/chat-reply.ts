@@ -1,12 +1,13 @@
 // The schemas of a chat completion and of its chunks, and the body's choices.
 
 import * as z from "zod";
-import type { Ending, ScoredToken } from "../../engine/outputs/event.ts";
+import type { Ending, ListedToken } from "../../engine/outputs/event.ts";
 import { type FoldedChoice, textOf } from "../../engine/outputs/fold.ts";
 import { ToolCall, toolCall } from "../common/function-tool.ts";
 import type { AppOptions } from "../http/route.ts";
 import { headFields, StopReason } from "./chunks.ts";
-import { ChatLogprob, chatLogprob } from "./logprobs.ts";
+import { ChatLogprob, chatLogprob, type LogprobStyle } from "./logprobs.ts";
+import { idsOf, promptFields, TokenIds } from "./token-fields.ts";
 import { Usage } from "./usage.ts";
 
 const FinishReason = z.enum(["stop", "length", "tool_calls"]);
@@ -30,10 +31,13 @@ const Choice = z.object({
   logprobs: Logprobs,
   finish_reason: FinishReason,
   stop_reason: StopReason,
+  token_ids: TokenIds,
 });
 
+const Prompt = z.object({ ...promptFields, prompt_text: z.string().optional() });
+
 export const ChatCompletion = z
-  .object({ ...headFields("chat.completion"), choices: z.array(Choice), usage: Usage })
+  .object({ ...headFields("chat.completion"), choices: z.array(Choice), usage: Usage, ...Prompt.shape })
   .meta({ id: "ChatCompletion" });
 
 const CallDelta = z.union([
@@ -52,17 +56,25 @@ const ChunkChoice = z.object({
   logprobs: Logprobs,
   finish_reason: FinishReason.nullable(),
   stop_reason: StopReason,
+  token_ids: TokenIds,
 });
 export type ChunkChoice = z.output<typeof ChunkChoice>;
 
 export const ChatChunk = z
-  .object({ ...headFields("chat.completion.chunk"), choices: z.array(ChunkChoice), usage: Usage.optional() })
+  .object({
+    ...headFields("chat.completion.chunk"),
+    choices: z.array(ChunkChoice),
+    usage: Usage.optional(),
+    ...Prompt.shape,
+  })
   .meta({ id: "ChatCompletionChunk" });
 
 /** How a request wants its choices spelled. */
-export interface ChatStyle {
+export interface ChatStyle extends LogprobStyle {
   readonly reasoningField: AppOptions["reasoningField"] | "none";
-  readonly logprobs: boolean;
+  /** The tokens that have logprobs: the content's, or all that were sampled. */
+  readonly logprobs?: "content" | "all";
+  readonly listsIds: boolean;
 }
 
 export const FINISH_REASONS = { end: "stop", length: "length", calls: "tool_calls" } as const satisfies Record<
@@ -75,8 +87,18 @@ export function reasoningOf(text: string, { reasoningField }: ChatStyle): z.outp
   return reasoningField === "both" ? { reasoning: text, reasoning_content: text } : { [reasoningField]: text };
 }
 
-export function logprobsOf(tokens: readonly ScoredToken[]): z.output<typeof Logprobs> {
-  return { content: tokens.map(chatLogprob), refusal: null };
+export function logprobsOf(tokens: readonly ListedToken[], style: LogprobStyle): z.output<typeof Logprobs> {
+  return { content: tokens.map((token) => chatLogprob(token, style)), refusal: null };
+}
+
+export function sampledFields(
+  tokens: readonly ListedToken[],
+  style: ChatStyle,
+): Partial<Pick<ChunkChoice, "logprobs" | "token_ids">> {
+  return {
+    ...(style.logprobs === "all" && { logprobs: logprobsOf(tokens, style) }),
+    ...(style.listsIds && { token_ids: idsOf(tokens) }),
+  };
 }
 
 export function chatChoice(choice: FoldedChoice, index: number, style: ChatStyle): z.output<typeof Choice> {
@@ -94,8 +116,9 @@ export function chatChoice(choice: FoldedChoice, index: number, style: ChatStyle
       ...reasoning,
       tool_calls: call && [call, ...calls],
     },
-    logprobs: style.logprobs ? logprobsOf(choice.tokens) : null,
+    logprobs: style.logprobs ? logprobsOf(choice.tokens, style) : null,
     finish_reason: FINISH_REASONS[choice.ending.reason],
     stop_reason: choice.ending.stop,
+    ...sampledFields(choice.sampled, style),
   };
 }

@@ -1,6 +1,7 @@
 // Reads a chat request's messages and tools into a ChatRequest.
 
 import * as z from "zod";
+import { isObject } from "../../common/json.ts";
 import type { ChatRequest, Message, ToolChoice } from "../../engine/chat/request.ts";
 import {
   Content,
@@ -11,10 +12,11 @@ import {
   thoughtAndText,
   turnPieces,
 } from "../common/content.ts";
-import { jsonObject, list, optional, refused } from "../common/fields.ts";
+import { blankable, jsonObject, list, optional, refused } from "../common/fields.ts";
 import { FunctionTool, PastCall } from "../common/function-tool.ts";
 import { mediaFields, processorArgumentsOf } from "../common/image-fields.ts";
 import { invalid, type Path } from "../http/api-error.ts";
+import { ignoredIf } from "../http/ignored-fields.ts";
 import { LIMITS } from "../http/limits.ts";
 
 const name = optional(z.string());
@@ -55,16 +57,36 @@ const AllowedTools = z.object({
 
 export const ReasoningEffort = z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]);
 
+export const ThinkingBudget = z.int().min(-1).meta({ description: "-1 is no limit." });
+
+export const thinkingBudgetOf = ({
+  thinking_token_budget: budget,
+}: {
+  thinking_token_budget?: number;
+}): number | undefined => (budget === -1 ? undefined : budget);
+
+/** Gives the judge of a list, of whose items `key` is ignored. */
+const anyHas =
+  (key: string) =>
+  (items: unknown): string[] =>
+    Array.isArray(items) && items.some((item) => isObject(item) && [item[key] ?? []].flat().some(Boolean)) ? [key] : [];
+
+/** vLLM gives the template the tools that a message declares. */
+export const markMessages = <Schema extends z.ZodType>(schema: Schema): Schema => ignoredIf(schema, anyHas("tools"));
+
+const Tools = list(z.object({ type: optional(z.literal("function")), function: FunctionTool }), LIMITS.tools);
+
 /** The fields that decide a chat prompt. */
 export const Conversation = z.object({
-  messages: list(ChatMessage, LIMITS.messages, 1),
-  tools: optional(list(z.object({ type: optional(z.literal("function")), function: FunctionTool }), LIMITS.tools)),
+  messages: markMessages(list(ChatMessage, LIMITS.messages, 1)),
+  tools: ignoredIf(optional(Tools), anyHas("defer_loading")),
+  documents: blankable(list(jsonObject, LIMITS.parts)),
   tool_choice: optional(
     z.union([z.enum(["none", "auto", "required"]), z.discriminatedUnion("type", [NamedTool, AllowedTools])]),
   ),
   parallel_tool_calls: optional(z.boolean()),
   reasoning_effort: optional(ReasoningEffort),
-  thinking_token_budget: optional(z.int().min(-1).meta({ description: "-1 is no limit." })),
+  thinking_token_budget: optional(ThinkingBudget),
   chat_template_kwargs: optional(jsonObject),
   add_generation_prompt: optional(z.boolean()),
   continue_final_message: optional(z.boolean()),
@@ -73,7 +95,6 @@ export const Conversation = z.object({
   functions: refused("Use tools."),
   function_call: refused("Use tool_choice.", "none"),
   chat_template: refused("Start the server with --chat-template."),
-  documents: refused("Put them in a message, or in chat_template_kwargs."),
 });
 export type Conversation = z.output<typeof Conversation>;
 
@@ -127,9 +148,10 @@ export function chatRequestOf(body: Conversation, sight: Sight): ChatRequest {
     ...processorArgumentsOf(body, messages),
     tools: (body.tools ?? []).map((tool) => tool.function),
     toolChoice: toolChoiceOf(body),
+    ...(body.documents && { documents: body.documents }),
     templateArguments: body.chat_template_kwargs ?? {},
     reasoningEffort: body.reasoning_effort,
-    thinkingBudget: body.thinking_token_budget === -1 ? undefined : body.thinking_token_budget,
+    thinkingBudget: thinkingBudgetOf(body),
     ending: endingOf(body),
   };
 }

@@ -20,7 +20,7 @@ const ResponseFormat = z.discriminatedUnion("type", [
   }),
 ]);
 
-const StructuredOutputs = z.object({
+export const StructuredOutputs = z.object({
   json: schemaOrText,
   json_object: optional(z.boolean()),
   regex: optional(z.string()),
@@ -90,9 +90,9 @@ function constraintsOf(body: FormatFields): Constraint[] {
 }
 
 /** Merges OpenAI's field with vLLM's two generations of its own. Together they give one constraint, or none. */
-export function constraintOf(body: FormatFields): Constraint | undefined {
+export function constraintOf(body: FormatFields, others: readonly Constraint[] = []): Constraint | undefined {
   const outputs = body.structured_outputs;
-  const [first, second] = constraintsOf(body);
+  const [first, second] = [...others, ...constraintsOf(body)];
   if (first && second) {
     throw invalid(second.path, `A request takes one constraint, and ${first.path.join(".")} is another. Remove one.`);
   }
@@ -102,5 +102,6 @@ export function constraintOf(body: FormatFields): Constraint | undefined {
   }
   if (first?.format.kind !== "json") return first;
   const pattern = outputs?.whitespace_pattern ?? body.guided_whitespace_pattern;
-  return { ...first, format: { ...first.format, whitespace: outputs?.disable_any_whitespace ? "" : pattern } };
+  const whitespace = outputs?.disable_any_whitespace ? "" : pattern;
+  return whitespace === undefined ? first : { ...first, format: { ...first.format, whitespace } };
 }

@@ -1,4 +1,4 @@
-// POST /tokenize and /detokenize.
+// POST /tokenize and /detokenize, and GET /tokenizer_info.
 
 import * as z from "zod";
 import type { AsyncTokenizer, ServedModel } from "../../engine/frontend/served-model.ts";
@@ -9,7 +9,7 @@ import { findModel } from "../common/find-model.ts";
 import { invalid, respelling } from "../http/api-error.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { Conversation, chatRequestOf } from "./conversation.ts";
+import { Conversation, chatRequestOf, markMessages } from "./conversation.ts";
 import { openai } from "./dialect.ts";
 import { spellField } from "./generation-fields.ts";
 import { tokenText } from "./logprobs.ts";
@@ -19,11 +19,22 @@ const TokenizeBody = z
     model: optional(z.string()),
     prompt: z.string().nullish(),
     ...Conversation.shape,
-    messages: optional(Conversation.shape.messages),
+    messages: markMessages(optional(Conversation.shape.messages)),
     add_special_tokens: optional(z.boolean()),
     return_token_strs: optional(z.boolean()),
   })
   .meta({ id: "TokenizeRequest", description: "Send either prompt or messages." });
+
+const spelling = z.string().nullable();
+const TokenizerInfo = z
+  .object({
+    tokenizer_class: z.string(),
+    ...{ bos_token: spelling, eos_token: spelling, pad_token: spelling },
+    add_bos_token: z.boolean(),
+    model_max_length: z.int(),
+    chat_template: z.string().optional(),
+  })
+  .meta({ id: "TokenizerInfo" });
 
 export const tokenList = ({ runs }: TokenRuns): LongList<number> =>
   new LongList(() => runs.values().flatMap((run) => run.values()));
@@ -78,6 +89,25 @@ export const tokenizerRoutes = ({ models }: AppOptions): Route[] => [
     async handle({ model, tokens }, { caller }) {
       const { tokenizer } = findModel(models, model, caller).model;
       return { prompt: await respelling(spellField, () => tokenizer.decode(tokens, caller)) };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/tokenizer_info",
+    summary: "The tokenizer's special tokens and the chat template (vLLM)",
+    dialect: openai,
+    query: z.object({ model: optional(z.string()) }),
+    answer: TokenizerInfo,
+    async handle(_, { query, caller }) {
+      const { tokenizer, contextLength } = findModel(models, query.model || undefined, caller).model;
+      const { bos = null, eos = null, pad = null, addsBos, chatTemplate } = tokenizer.info;
+      return {
+        // Transformers' name for a tokenizer that is all data.
+        tokenizer_class: "PreTrainedTokenizerFast",
+        ...{ bos_token: bos, eos_token: eos, pad_token: pad, add_bos_token: addsBos },
+        model_max_length: contextLength,
+        chat_template: chatTemplate,
+      };
     },
   }),
 ];

@@ -1,14 +1,15 @@
 // Joins a Responses request with the stored items that it refers to, into a ChatRequest.
 
 import type { ChatRequest } from "../../engine/chat/request.ts";
+import type { ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Refusal } from "../../engine/refusal.ts";
-import type { Sight } from "../common/content.ts";
 import { processorArgumentsOf } from "../common/image-fields.ts";
 import { mergeAssistantRuns } from "../common/turns.ts";
 import { invalid, type Path, quoted } from "../http/api-error.ts";
 import { spellField } from "../openai/generation-fields.ts";
+import { truncationOf } from "../openai/truncation.ts";
 import { type InputItem, messageOf } from "./input.ts";
-import { formatOf, type ResponsesBody } from "./request.ts";
+import { constraintIn, type ResponsesBody } from "./request.ts";
 import { type ResponseStore, stored } from "./store.ts";
 import { imagesIn } from "./stored-images.ts";
 import { Toolbox, type ToolSource } from "./toolbox.ts";
@@ -44,7 +45,7 @@ function sourcesOf(item: InputItem, path: Path): ToolSource[] {
   return [{ entries: item.tools ?? [], path: [...path, "tools"], found: item.type === "tool_search_output" }];
 }
 
-export function conversationOf(body: ResponsesBody, store: ResponseStore, sight: Sight): Conversation {
+export function conversationOf(body: ResponsesBody, store: ResponseStore, model: ServedModel): Conversation {
   const earlier = earlierItems(body, store);
   const items = [...earlier, ...ownItems(body, store)];
   const pathOf = (index: number): Path =>
@@ -55,29 +56,31 @@ export function conversationOf(body: ResponsesBody, store: ResponseStore, sight:
     body.parallel_tool_calls ?? true,
   );
   const history = mergeAssistantRuns(
-    items.flatMap((item, index) => messageOf(item, pathOf(index), toolbox, sight) ?? []),
+    items.flatMap((item, index) => messageOf(item, pathOf(index), toolbox, model) ?? []),
   );
   if (history.length === 0) throw invalid(["input"], "This field is required. Send a string, or items with a message.");
 
+  const constraint = constraintIn(body);
   const request: ChatRequest = {
     messages: body.instructions === undefined ? history : [{ role: "system", text: body.instructions }, ...history],
     ...processorArgumentsOf(body, history),
     tools: toolbox.tools,
     toolChoice: toolbox.choice,
-    format: formatOf(body),
+    format: constraint?.format,
+    truncation: truncationOf(body, model.contextLength),
     templateArguments: body.chat_template_kwargs ?? {},
     reasoningEffort: body.reasoning?.effort,
     thinkingBudget: body.thinking_token_budget,
     ending: "open",
   };
   const storedBytes = earlier.flatMap(imagesIn).reduce((sum, image) => sum + image.image_url.length, 0);
-  return { items, storedBytes, toolbox, request, spell: (field) => spell(field, toolbox) };
+  return { items, storedBytes, toolbox, request, spell: (field) => spell(field, toolbox, constraint?.path) };
 }
 
-function spell(field: Refusal["field"], toolbox: Toolbox): Path {
+function spell(field: Refusal["field"], toolbox: Toolbox, format: Path | undefined): Path {
   const [head, index, ...rest] = field;
   if (head === "tools" && typeof index === "number") return [...toolbox.pathOf(index), ...rest];
   if (head === "messages") return ["input"];
   if (head === "previous_response_id") return [head];
-  return head === "reasoningEffort" ? ["reasoning", "effort"] : spellField(field, ["text", "format"]);
+  return head === "reasoningEffort" ? ["reasoning", "effort"] : spellField(field, format);
 }

@@ -4,7 +4,7 @@ import type { Block, Delta } from "../../engine/outputs/event.ts";
 import { parsedArguments } from "../common/parsed-arguments.ts";
 import { sealThought } from "../common/sealed-thought.ts";
 import { randomId } from "../http/stamps.ts";
-import { chatLogprob } from "../openai/logprobs.ts";
+import { chatLogprob, type LogprobStyle } from "../openai/logprobs.ts";
 import { CustomInput } from "./custom-input.ts";
 import type { OutputItem, UnnumberedEvent } from "./shapes.ts";
 import type { Toolbox } from "./toolbox.ts";
@@ -17,15 +17,16 @@ export interface OpenItem {
   end(): UnnumberedEvent[];
 }
 
-export interface ItemStyle {
+export interface ItemStyle extends LogprobStyle {
   readonly toolbox: Toolbox;
   readonly sealsThoughts: boolean;
+  readonly omitsThoughts: boolean;
 }
 
 type ItemOf<Type> = Extract<OutputItem, { type: Type }>;
 const status = "in_progress";
 
-function message(output_index: number): OpenItem {
+function message(output_index: number, style: LogprobStyle): OpenItem {
   const item: ItemOf<"message"> = { type: "message", id: randomId("msg_"), status, role: "assistant", content: [] };
   const part: (typeof item.content)[number] = { type: "output_text", text: "", annotations: [], logprobs: [] };
   const at = { item_id: item.id, output_index, content_index: 0 };
@@ -36,7 +37,7 @@ function message(output_index: number): OpenItem {
       return [{ type: "response.content_part.added", ...at, part: structuredClone(part) }];
     },
     append({ text, tokens = [] }) {
-      const logprobs = tokens.map(chatLogprob);
+      const logprobs = tokens.map((token) => chatLogprob(token, style));
       part.text += text;
       part.logprobs.push(...logprobs);
       return [{ type: "response.output_text.delta", ...at, delta: text, logprobs }];
@@ -136,7 +137,7 @@ function searchCall(call_id: string): OpenItem {
 }
 
 export function openItem(block: Block, index: number, style: ItemStyle): OpenItem {
-  if (block.kind !== "call") return block.kind === "text" ? message(index) : reasoning(index, style);
+  if (block.kind !== "call") return block.kind === "text" ? message(index, style) : reasoning(index, style);
   const { name, namespace, type } = style.toolbox.identify(block.name);
   const call_id = randomId("call_");
   if (type === "tool_search") return searchCall(call_id);

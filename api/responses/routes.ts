@@ -9,6 +9,7 @@ import { Streamed } from "../http/sse.ts";
 import { validate } from "../http/validate.ts";
 import { openai } from "../openai/dialect.ts";
 import { generationOf } from "../openai/generation-fields.ts";
+import { alternativesAsked } from "../openai/logprobs.ts";
 import { RenderedPrompt } from "../openai/render-routes.ts";
 import { tokenList } from "../openai/tokenizer-routes.ts";
 import { conversationOf } from "./conversation.ts";
@@ -22,7 +23,8 @@ import { newResponse, ResponseWriter } from "./writer.ts";
 /** One step of a path. `/v1/responses/compact` is a route of OpenAI's that this server lacks, and not an id. */
 const ID = /^(?!compact$)[^/]+$/;
 
-export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
+export function responsesRoutes(app: AppOptions): Route[] {
+  const { models, bounds } = app;
   const store = new ResponseStore(bounds.storedCharacters);
 
   function promptOf(body: ResponsesBody, caller: Caller) {
@@ -46,13 +48,19 @@ export function responsesRoutes({ models, bounds }: AppOptions): Route[] {
         const { include = [], top_logprobs: top = 0 } = body;
         const { items, storedBytes, toolbox, request, spell } = conversationOf(body, store, model);
         caller.hold(storedBytes);
-        const logprobs = include.includes("message.output_text.logprobs") || top > 0 ? top : undefined;
+        const scores = include.includes("message.output_text.logprobs") || top !== 0;
+        const logprobs = scores ? alternativesAsked(top, "top_logprobs", app) : undefined;
         const generation = { ...generationOf(body), maxTokens: body.max_output_tokens, logprobs };
         const reply = await respelling(spell, () => generator.chat(request, generation, caller));
         track(name, reply);
 
         const response = newResponse(body, name);
-        const style = { toolbox, sealsThoughts: include.includes("reasoning.encrypted_content") };
+        const style = {
+          toolbox,
+          sealsThoughts: include.includes("reasoning.encrypted_content"),
+          omitsThoughts: body.include_reasoning === false,
+          asIds: app.tokensAsIds,
+        };
         const writer = new ResponseWriter(response, reply, style, () => {
           if (!response.store) return;
           store.add({ response, input: withUniqueIds(items.map((item) => withStoredParts(item, model))) });

@@ -12,7 +12,8 @@ import { shownTools } from "./tools.ts";
 export function newResponse(body: ResponsesBody, model: string): ResponseObject {
   const effort = body.reasoning?.effort;
   return {
-    id: randomId("resp_"),
+    // Whoever knows a stored response's id can read it, so that one is never the client's to choose.
+    id: (body.store === false && body.request_id) || randomId("resp_"),
     object: "response",
     created_at: unixSeconds(),
     model,
@@ -80,11 +81,13 @@ export class ResponseWriter implements Encoder<ResponseEvent> {
 
   private eventsOf(event: ReplyEvent): UnnumberedEvent[] {
     const { output } = this.response;
-    const open = this.open as OpenItem;
+    const { open } = this;
     switch (event.type) {
+      case "tokens":
       case "start":
         return [];
       case "open": {
+        if (event.block.kind === "reasoning" && this.style.omitsThoughts) return [];
         const output_index = output.length;
         this.open = openItem(event.block, output_index, this.style);
         output.push(this.open.item);
@@ -94,8 +97,9 @@ export class ResponseWriter implements Encoder<ResponseEvent> {
         ];
       }
       case "delta":
-        return open.append(event);
+        return open?.append(event) ?? [];
       case "close":
+        if (!open) return [];
         this.open = undefined;
         open.item.status = event.cut ? "incomplete" : "completed";
         return [...open.end(), { type: "response.output_item.done", output_index: output.length - 1, item: open.item }];

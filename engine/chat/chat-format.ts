@@ -60,6 +60,8 @@ export interface ChatFormat {
   prepare(request: ChatRequest, images?: ImageSyntax): PreparedChat;
   /** The grammar of an answer alone, for a raw prompt. */
   rawGrammar(format: Format): Pick<Constraints, "grammar" | "dropped">;
+  /** How to bound a thought that follows a raw prompt, if the model has thoughts. */
+  rawThinking(tokens: number): ThinkingBudget | undefined;
 }
 
 /** The grammar cache's size, in characters of keys and grammars. Agents send the same tools on every turn. */
@@ -132,6 +134,8 @@ export function createChatFormat(options: ChatOptions): ChatFormat {
       checkTools({ tools: [], toolChoice: { mode: "none", parallel: false }, format });
       return cached(stringifyExact(format), () => buildAnswerGrammar(context, format));
     },
+    rawThinking: (tokens) =>
+      thinkingBudget(tokens, { syntax: syntaxOf(family, true), start: "fresh", tools: [] }, vocabulary),
   };
 }
 

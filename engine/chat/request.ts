@@ -66,6 +66,9 @@ export interface ChatRequest {
   readonly tools: readonly Tool[];
   readonly toolChoice: ToolChoice;
   readonly format?: Format;
+  /** Passages for the model to answer from. */
+  readonly documents?: readonly JsonObject[];
+  readonly truncation?: Truncation;
   readonly templateArguments: JsonObject;
   /** Laid over the settings of the model's image processor. */
   readonly processorArguments?: JsonObject;

@@ -2,29 +2,34 @@
 
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { createParser } from "../chat/chat-format.ts";
+import { budgetAfter } from "../chat/constraints/thinking-budget.ts";
 import type { ChatRequest } from "../chat/request.ts";
 import type { EngineClient } from "../client/engine-client.ts";
 import type { Format } from "../grammar/format.ts";
 import type { Caller } from "../inputs/caller.ts";
 import { checkTokens } from "../inputs/check-tokens.ts";
+import { gapEnds } from "../inputs/fill-in-middle.ts";
 import type { InputProcessor } from "../inputs/input-workers.ts";
 import type { ImageReader } from "../inputs/media/read-images.ts";
 import { type GenerationParams, planJobs } from "../inputs/plan-jobs.ts";
+import type { RawShape } from "../inputs/tasks.ts";
+import { truncated } from "../inputs/truncation.ts";
 import type { RequestMetrics } from "../metrics/request-metrics.ts";
 import type { ChoicePlan } from "../outputs/choice-reader.ts";
 import type { Reply } from "../outputs/event.ts";
 import { createRawParser } from "../outputs/raw-parser.ts";
-import { type ReplyEngine, RunningReply } from "../outputs/running-reply.ts";
+import { type ReplyEngine, type ReplyPlan, RunningReply } from "../outputs/running-reply.ts";
 import type { AdapterFile } from "../protocol/job.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 
-export interface CompletionRequest {
+export interface CompletionRequest extends RawShape {
   readonly prompts: readonly string[] | readonly (readonly number[])[];
   /** Whether a text prompt gets the start token that its model expects. */
   readonly addStart: boolean;
   readonly echo: boolean;
   readonly format?: Format;
+  readonly thinkingBudget?: number;
 }
 
 /** Each method throws its Refusal, if any, before work begins. Aborting the caller's signal cancels the reply. */
@@ -64,7 +69,7 @@ export function createTextGenerator(parts: GeneratorParts, use?: AdapterUse): Te
   // Parsers hide the tokens that their vocabulary calls control tokens.
   const revealing: Vocabulary = Object.create(vocabulary, { isControl: { value: () => false } });
   const shownBy = (generation: GenerationParams): Vocabulary =>
-    generation.showsControlTokens ? revealing : vocabulary;
+    (generation.showsControlTokens ?? file.samplingDefaults.showsControlTokens) ? revealing : vocabulary;
   const textOf = (prompt: string | readonly number[]): string =>
     typeof prompt === "string" ? prompt.toWellFormed() : detokenize(vocabulary, prompt);
   const reading = (generation: GenerationParams): Pick<ChoicePlan, "vocabulary" | "stop" | "stopTokens"> => ({
@@ -72,6 +77,13 @@ export function createTextGenerator(parts: GeneratorParts, use?: AdapterUse): Te
     stop: { strings: generation.stopStrings ?? [], kept: generation.keepsStop ?? false },
     stopTokens: generation.stopTokens ?? [],
   });
+
+  const spaced = (format: Format | undefined): Format | undefined =>
+    format?.kind === "json" && file.samplingDefaults.compactJson
+      ? { ...format, whitespace: format.whitespace ?? "" }
+      : format;
+  const bannedBy = ({ badWords }: GenerationParams, caller: Caller): Promise<number[][]> | undefined =>
+    badWords && processor.run("bannedPhrases", [badWords], caller);
 
   async function leased(start: (engine: ReplyEngine) => Promise<Reply>): Promise<Reply> {
     const onOver = use?.lease();
@@ -89,54 +101,87 @@ export function createTextGenerator(parts: GeneratorParts, use?: AdapterUse): Te
     caller: Caller,
     engine: ReplyEngine,
   ): Promise<Reply> {
-    const request = await readImages(sent, caller);
-    const { parser, dropped, ...prepared } = await processor.run("prepareChat", [request, contextLength], caller);
+    const request = await readImages({ ...sent, format: spaced(sent.format) }, caller);
+    const banned = await bannedBy(generation, caller);
+    const { listsTokens = false, scoresAll = false, promptLogprobs, showsPrompt } = generation;
+    const { parser, dropped, text, ...prepared } = await processor.run(
+      "prepareChat",
+      [request, contextLength, showsPrompt],
+      caller,
+    );
     // A grammar and a parser know their family's end tokens. The generation config may add to those.
     const endTokens = [...prepared.endTokens, ...configuredEnds];
-    const jobs = planJobs({ ...prepared, endTokens, adapter }, generation, limits)();
-    const plans = jobs.values().map((job) => ({
-      ...reading(generation),
-      job,
-      parser: createParser(parser, shownBy(generation)),
-      showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
-      scoresAllTokens: false,
-    }));
-    const plan = { choices: jobs.length, promptTokens: prepared.prompt.length, plans, dropped };
+    const jobs = planJobs({ ...prepared, endTokens, banned, adapter }, generation, limits)();
+    const plans = jobs.values().map(
+      (job): ChoicePlan => ({
+        ...reading(generation),
+        job,
+        parser: createParser(parser, shownBy(generation)),
+        showsEnd: (token: number) => generation.keepsStop === true && !endTokens.includes(token),
+        scores: scoresAll ? "list" : "content",
+        listsTokens: listsTokens || scoresAll,
+        promptAlternatives: promptLogprobs,
+      }),
+    );
+    caller.hold(2 * (text?.length ?? 0));
+    const plan: ReplyPlan = {
+      kind: "chat",
+      choices: jobs.length,
+      prompts: [{ tokens: prepared.prompt, text }],
+      plans,
+      dropped,
+    };
     return new RunningReply(engine, plan, caller);
   }
 
   async function complete(
-    { prompts, addStart, echo, format }: CompletionRequest,
+    { prompts, addStart, echo, format: asked, thinkingBudget, suffix, truncation }: CompletionRequest,
     generation: GenerationParams,
     caller: Caller,
     engine: ReplyEngine,
   ): Promise<Reply> {
+    const format = spaced(asked);
     const { grammar, dropped } = format ? await processor.run("rawGrammar", [format], caller) : {};
+    const banned = await bannedBy(generation, caller);
+    const budget =
+      thinkingBudget === undefined ? undefined : await processor.run("rawThinking", [thinkingBudget], caller);
     const tokenized = areTexts(prompts)
-      ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength], caller)
-      : prompts;
-    const endTokens = [...vocabulary.ends, ...configuredEnds];
+      ? await processor.run("tokenizeTexts", [prompts, addStart, contextLength, { suffix, truncation }], caller)
+      : prompts.map((prompt) => truncated([prompt], truncation).next().value as readonly number[]);
+    const endTokens = [...vocabulary.ends, ...configuredEnds, ...(suffix === undefined ? [] : gapEnds(vocabulary))];
     const scoresPrompt = echo && generation.logprobs !== undefined;
+    const { listsTokens = false, promptLogprobs } = generation;
     let promptTokens = 0;
     const planned = tokenized.map((prompt) => {
       promptTokens += prompt.length;
       checkTokens(prompt, vocabulary.size, ["messages"]);
-      return planJobs({ prompt, endTokens, grammar, scoresPrompt, adapter }, generation, limits);
+      const thinking = budget && { thinking: budgetAfter(prompt, budget) };
+      return planJobs({ prompt, endTokens, grammar, scoresPrompt, banned, adapter, ...thinking }, generation, limits);
     });
-    if (tokenized !== prompts) caller.hold(promptTokens * Int32Array.BYTES_PER_ELEMENT);
+    if (areTexts(prompts)) caller.hold(promptTokens * Int32Array.BYTES_PER_ELEMENT);
     const plans = planned.values().flatMap((jobs, index) => {
-      const echoed = echo ? textOf(prompts[index] ?? "") : undefined;
-      return jobs().map((job) => ({
-        ...reading(generation),
-        job,
-        parser: createRawParser(shownBy(generation)),
-        showsEnd: () => generation.keepsStop === true,
-        scoresAllTokens: true,
-        echo: echoed,
-      }));
+      const tokens = tokenized[index] ?? [];
+      const shown = tokens.length === truncation?.tokens ? [...tokens] : (prompts[index] ?? "");
+      const echoed = echo ? textOf(shown) : undefined;
+      return jobs().map(
+        (job): ChoicePlan => ({
+          ...reading(generation),
+          job,
+          parser: createRawParser(shownBy(generation)),
+          showsEnd: () => generation.keepsStop === true,
+          scores: "all",
+          listsTokens,
+          promptAlternatives: promptLogprobs,
+          echo: echoed,
+        }),
+      );
     });
     const choices = prompts.length * (generation.choices ?? 1);
-    return new RunningReply(engine, { choices, promptTokens, plans, dropped }, caller);
+    return new RunningReply(
+      engine,
+      { kind: "completion", choices, prompts: tokenized.map((tokens) => ({ tokens })), plans, dropped },
+      caller,
+    );
   }
 
   return {

@@ -1,7 +1,7 @@
 // Turns a tokenised prompt and a request's generation parameters into engine jobs.
 
 import type { ModelFile } from "../../models/metadata/model-file.ts";
-import type { Job, Sampling } from "../protocol/job.ts";
+import type { Job, Sampling, TokenRules } from "../protocol/job.ts";
 import { Refusal } from "../refusal.ts";
 import { checkTokens } from "./check-tokens.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
@@ -10,7 +10,7 @@ import { PromptTooLong } from "./prompt-too-long.ts";
 export interface GenerationParams {
   readonly sampling: Partial<Sampling>;
   readonly choices?: number;
-  /** Clamped to the room that the prompt leaves, which is also the default. */
+  /** Clamped to the operator's limit, and to the room that the prompt leaves. */
   readonly maxTokens?: number;
   readonly minTokens?: number;
   readonly stopStrings?: readonly string[];
@@ -22,7 +22,27 @@ export interface GenerationParams {
   readonly showsControlTokens?: boolean;
   /** Asks for logprobs, with this many alternatives. */
   readonly logprobs?: number;
+  /** The alternatives of each generated token, in place of the likeliest. */
+  readonly scoredTokens?: readonly number[];
+  /** Asks for the prompt's logprobs and ranks, with this many alternatives. */
+  readonly promptLogprobs?: number;
+  /** Asks for every token that is sampled. */
+  readonly listsTokens?: boolean;
+  /** Gives a chat's logprobs with that list, and not with its content. */
+  readonly scoresAll?: boolean;
+  /** Asks for a chat prompt's text. */
+  readonly showsPrompt?: boolean;
+  readonly allowedTokens?: readonly number[];
+  readonly badWords?: readonly string[];
   readonly cacheSalt?: string;
+}
+
+/** What a request's jobs take from its prompt. */
+export interface JobBase
+  extends Pick<Job, "adapter" | "endTokens" | "grammar" | "images" | "thinking" | "scoresPrompt"> {
+  readonly prompt: readonly number[] | Int32Array;
+  /** The tokens of the request's bad words. */
+  readonly banned?: TokenRules["banned"];
 }
 
 export interface ModelLimits {
@@ -45,11 +65,23 @@ function samplingOf(asked: Partial<Sampling>, defaults: ModelLimits["samplingDef
   };
 }
 
+function rulesOf(
+  allowedTokens: readonly number[] | undefined,
+  banned: TokenRules["banned"],
+  vocabularySize: number,
+): TokenRules | undefined {
+  if (!allowedTokens) return banned && { banned };
+  checkTokens(allowedTokens, vocabularySize, ["allowedTokens"]);
+  const alwaysBanned = new Set(banned?.flatMap((phrase) => (phrase.length === 1 ? phrase : [])));
+  if (allowedTokens.every((token) => alwaysBanned.has(token))) {
+    throw new Refusal("Every one of these tokens is also a bad word. Allow another.", ["allowedTokens"]);
+  }
+  return { allowed: allowedTokens, banned };
+}
+
 /** Refuses whatever the engine could not run. Gives a function that makes one job for each choice of the prompt. */
 export function planJobs(
-  base: Pick<Job, "adapter" | "endTokens" | "grammar" | "thinking" | "scoresPrompt"> & {
-    prompt: readonly number[] | Int32Array;
-  },
+  { banned, ...base }: JobBase,
   generation: GenerationParams,
   { contextLength, vocabularySize, samplingDefaults }: ModelLimits,
 ): () => Job[] {
@@ -58,6 +90,11 @@ export function planJobs(
   const biased = sampling.logitBias.map(([token]) => token);
   checkTokens(biased, vocabularySize, ["logitBias"]);
   checkTokens(stopTokens, vocabularySize, ["stopTokens"]);
+  checkTokens(generation.scoredTokens ?? [], vocabularySize, ["scoredTokens"]);
+  const rules = rulesOf(generation.allowedTokens, banned, vocabularySize);
+  if (base.images && generation.promptLogprobs !== undefined) {
+    throw new Refusal("An image has no tokens to score. Leave this out, or send only text.", ["promptLogprobs"]);
+  }
   if (base.prompt.length === 0) throw new Refusal("The prompt is empty. Send at least one token.", ["messages"]);
   if (minTokens > asked) {
     throw new Refusal(`The least number of tokens, ${minTokens}, is above the output limit of ${asked}.`, [
@@ -67,7 +104,17 @@ export function planJobs(
   const room = contextLength - base.prompt.length;
   if (room < Math.min(asked, 1)) throw new PromptTooLong(base.prompt.length, contextLength, false);
 
-  const maxTokens = Math.min(asked, room);
+  const maxTokens = Math.min(
+    generation.maxTokens ?? samplingDefaults.maxTokens ?? room,
+    samplingDefaults.maxTokensCap ?? room,
+    room,
+  );
+  const [logprobs, promptLogprobs] = [generation.logprobs, generation.promptLogprobs].map(
+    (count) => count && Math.min(count, vocabularySize),
+  );
+  // An echoed prompt's logprobs are taken from the same scores.
+  const promptAlternatives =
+    promptLogprobs === undefined ? undefined : Math.max(promptLogprobs, base.scoresPrompt ? (logprobs ?? 0) : 0);
   return () => {
     const shared = {
       ...base,
@@ -76,7 +123,10 @@ export function planJobs(
       maxTokens,
       minTokens: Math.min(minTokens, maxTokens),
       endTokens: [...new Set([...(generation.ignoresEnd ? [] : base.endTokens), ...stopTokens])],
-      logprobs: generation.logprobs,
+      logprobs,
+      ...(generation.scoredTokens && { scoredTokens: generation.scoredTokens }),
+      ...(promptAlternatives !== undefined && { scoresPrompt: true, promptAlternatives }),
+      ...(rules && { rules }),
       cacheSalt: generation.cacheSalt,
       repeatable: generation.sampling.seed !== undefined || sampling.temperature === 0,
     };

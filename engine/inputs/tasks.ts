@@ -7,6 +7,7 @@ import type { PromptImage } from "../protocol/image.ts";
 import { Refusal } from "../refusal.ts";
 import { detokenize } from "../tokenizer/detokenize.ts";
 import type { Span, Vocabulary } from "../tokenizer/vocabulary.ts";
+import { bannedPhrases } from "./banned-phrases.ts";
 import { checkTokens } from "./check-tokens.ts";
 import { gapPrompt } from "./fill-in-middle.ts";
 import { ImagePrompt } from "./images/image-prompt.ts";
@@ -18,12 +19,14 @@ import { InputWriter } from "./pooling/input-writer.ts";
 import { createPoolingTasks, type PoolingTasks } from "./pooling/tasks.ts";
 import { PromptTooLong } from "./prompt-too-long.ts";
 import { encodeInSlices } from "./sliced-encoding.ts";
-import { truncated } from "./truncation.ts";
+import { checkUncut, truncated } from "./truncation.ts";
 
 export type TokenizedChat = Omit<PreparedChat, "prompt"> & {
   readonly prompt: Int32Array;
   /** Set if the prompt has any, and ready for a job: each has its `file`, which the request may have no more. */
   readonly images?: readonly PromptImage[];
+  /** On request. An image is its placeholder. */
+  readonly text?: string;
 };
 
 export interface TaskOptions {
@@ -50,7 +53,7 @@ export interface RawShape {
 
 /** The work that can take long enough to stall streams. Arguments and results are plain data. */
 export interface InputTasks extends PoolingTasks {
-  prepareChat(request: ChatRequest, contextLength: number): TokenizedChat;
+  prepareChat(request: ChatRequest, contextLength: number, withText?: boolean): TokenizedChat;
   /** These three count for clients, so they have no limit on length. */
   tokenizeChat(request: ChatRequest): TokenRuns;
   tokenizeText(text: string, addStart: boolean, shape?: RawShape): TokenRuns;
@@ -59,6 +62,10 @@ export interface InputTasks extends PoolingTasks {
   /** Raw prompts, in which markers are parsed. */
   tokenizeTexts(texts: readonly string[], addStart: boolean, contextLength: number, shape?: RawShape): Int32Array[];
   detokenize(tokens: readonly number[]): string;
+  /** The runs of tokens that spell each word, at the start of a text and after a space. */
+  bannedPhrases(words: readonly string[]): number[][];
+  /** Undefined if the model has no thoughts. */
+  rawThinking(tokens: number): ReturnType<ChatFormat["rawThinking"]>;
   /** The grammar for a completion, which has no thought and no calls around its answer. */
   rawGrammar(format: NonNullable<ChatRequest["format"]>): ReturnType<ChatFormat["rawGrammar"]>;
 }
@@ -129,26 +136,52 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
     return first && vision && new RequestImages(request, vision, checkpoint);
   }
 
-  function prepareChat(request: ChatRequest, contextLength: number, images?: RequestImages): TokenizedChat {
+  function prepareChat(
+    request: ChatRequest,
+    contextLength: number,
+    withText: boolean,
+    images?: RequestImages,
+  ): TokenizedChat {
     const prepared = format.prepare(images?.request ?? request, images?.syntax);
     const characters = prepared.prompt.reduce((sum, span) => sum + span.text.length, 0);
-    if (!images) return { ...prepared, prompt: fitting(encode(prepared.prompt), characters, contextLength) };
+    const { truncation } = request;
+    const text = withText ? prepared.prompt.map((span) => span.text).join("") : undefined;
+    if (!images) {
+      const prompt = fitting(truncated(encode(prepared.prompt), truncation), characters, contextLength);
+      if (text === undefined) return { ...prepared, prompt };
+      return {
+        ...prepared,
+        prompt,
+        text: prompt.length === truncation?.tokens ? detokenize(whole, [...prompt]) : text,
+      };
+    }
     const laidOut = new ImagePrompt(images, whole, encode);
     const prompt = fitting(laidOut.tokens(prepared.prompt, contextLength), characters, contextLength);
     if (prompt.length > contextLength) throw new PromptTooLong(prompt.length, contextLength, false);
-    if (!images.check(knownFiles)) return prepareChat(request, contextLength, images);
-    return { ...prepared, prompt, ...(laidOut.placed.length > 0 && { images: laidOut.placed }) };
+    checkUncut(prompt.length, truncation);
+    if (!images.check(knownFiles)) return prepareChat(request, contextLength, withText, images);
+    return {
+      ...prepared,
+      prompt,
+      ...(withText && { text }),
+      ...(laidOut.placed.length > 0 && { images: laidOut.placed }),
+    };
   }
 
   const sliced: Vocabulary = Object.create(whole, { encode: { value: (spans: Span[]) => [...encode(spans)].flat() } });
   return {
     ...createPoolingTasks(sliced),
-    prepareChat: (request, contextLength) => prepareChat(request, contextLength, imagesIn(request)),
+    prepareChat: (request, contextLength, withText = false) =>
+      prepareChat(request, contextLength, withText, imagesIn(request)),
     tokenizeChat(request) {
       const images = imagesIn(request);
-      if (!images) return runsOf(encode(format.render(request)));
+      if (!images) return runsOf(truncated(encode(format.render(request)), request.truncation));
       images.check(knownFiles);
-      return runsOf(new ImagePrompt(images, whole, encode).tokens(format.render(images.request, images.syntax)));
+      const tokens = runsOf(
+        new ImagePrompt(images, whole, encode).tokens(format.render(images.request, images.syntax)),
+      );
+      checkUncut(tokens.length, request.truncation);
+      return tokens;
     },
     tokenizeText: (text, addStart, shape) => runsOf(encodeRaw(text, addStart, shape)),
     tokenizeInput(pooling, text, framed) {
@@ -178,6 +211,8 @@ export function createInputTasks(whole: Vocabulary, format: ChatFormat, options:
       }
       return detokenize(whole, tokens);
     },
+    bannedPhrases: (words) => bannedPhrases(sliced, words),
+    rawThinking: (tokens) => format.rawThinking(tokens),
     rawGrammar: (answer) => format.rawGrammar(answer),
   };
 }

@@ -1,6 +1,6 @@
 // Turns the bytes of one block of a reply (text, reasoning or a call) into events.
 
-import type { Block, ReplyEvent, ScoredToken } from "./event.ts";
+import type { Block, ListedToken, ReplyEvent, ScoredToken } from "./event.ts";
 import { StopScanner } from "./stop-scanner.ts";
 
 export interface StopRule {
@@ -44,7 +44,7 @@ export class BlockWriter {
   }
 
   /** Notes that the next bytes are the first of this token's. */
-  score(token: Omit<ScoredToken, "offset">): void {
+  score(token: ListedToken): void {
     this.waiting.push({ ...token, offset: this.decodedPoints });
   }
 

@@ -6,6 +6,7 @@ import type { Vocabulary } from "../tokenizer/vocabulary.ts";
 import { BlockWriter, type StopRule } from "./block-writer.ts";
 import { echoedTokens } from "./echo.ts";
 import type { Block, Ending, ReplyEvent } from "./event.ts";
+import { promptScores } from "./prompt-scores.ts";
 import { scoredToken } from "./scored-token.ts";
 
 /** A job, and how to read its tokens. */
@@ -19,10 +20,14 @@ export interface ChoicePlan {
   /** Whether the token that ended the sequence is part of its text. */
   showsEnd(token: number): boolean;
   /**
-   * Chat scores the tokens of its content. A completion scores every token that it counts, shown or not, because
-   * evaluation harnesses slice that list by position.
+   * Where logprobs go. Chat has those of its `content`. A completion has those of `all` the tokens that it counts,
+   * shown or not, because evaluation harnesses slice them by position. With `list`, they are in the `tokens` events.
    */
-  readonly scoresAllTokens: boolean;
+  readonly scores: "content" | "all" | "list";
+  /** Whether there are `tokens` events. */
+  readonly listsTokens: boolean;
+  /** Asks for PromptScores, with this many alternatives. */
+  readonly promptAlternatives?: number;
   /** The prompt as text, if the reply starts by repeating it. */
   readonly echo?: string;
 }
@@ -47,17 +52,32 @@ export class ChoiceReader {
 
   read(progress: Progress, events: ReplyEvent[]): void {
     if (!this.started) this.start(progress, events);
+    const [first, before] = [events.length, this.outputTokens];
+    this.parse(progress, events);
+    const { listsTokens, scores, vocabulary } = this.plan;
+    if (!listsTokens || this.outputTokens === before) return;
+    // The engine goes on after a stop string, and those tokens are no part of the reply.
+    const tokens = progress.tokens
+      .slice(0, this.outputTokens - before)
+      .map((token, index) =>
+        scoredToken(vocabulary, token, scores === "list" ? progress.logprobs?.[index] : undefined),
+      );
+    const silent = !events.slice(first).some(({ type }) => type === "delta" || type === "finish");
+    events.splice(first, 0, { type: "tokens", choice: this.choice, tokens, silent });
+  }
+
+  private parse(progress: Progress, events: ReplyEvent[]): void {
     const { tokens, finish } = progress;
-    const { parser, stopTokens } = this.plan;
+    const { parser, stopTokens, scores } = this.plan;
     const endToken = finish === "end" ? tokens.at(-1) : undefined;
     for (let index = 0; index < tokens.length && !this.finished; index++) {
       const token = tokens[index] as number;
       const logprobs = progress.logprobs?.[index];
       const position = this.outputTokens++;
-      if (logprobs) this.unclaimed.set(position, { token, logprobs });
+      if (logprobs && scores !== "list") this.unclaimed.set(position, { token, logprobs });
       const hidden = index === tokens.length - 1 && endToken !== undefined && !this.plan.showsEnd(token);
       if (!hidden) this.take(parser.push(token), events);
-      else if (this.plan.scoresAllTokens) this.claim(position, this.enter("text", events));
+      else if (scores === "all") this.claim(position, this.enter("text", events));
     }
     if (finish && !this.finished) this.take(parser.end(finish === "length"), events);
     if (this.finished) return;
@@ -66,13 +86,15 @@ export class ChoiceReader {
     else this.writer?.flush(events);
   }
 
-  private start({ cachedTokens = 0, promptLogprobs }: Progress, events: ReplyEvent[]): void {
+  private start({ cachedTokens = 0, promptLogprobs = [] }: Progress, events: ReplyEvent[]): void {
     this.started = true;
     this.cachedTokens = cachedTokens;
-    events.push({ type: "start", choice: this.choice });
-    const { echo, job, vocabulary } = this.plan;
+    const { echo, job, vocabulary, promptAlternatives: count } = this.plan;
+    const scores = count === undefined ? undefined : promptScores(vocabulary, job, promptLogprobs, count);
+    events.push({ type: "start", choice: this.choice, promptScores: scores });
     if (echo === undefined) return;
-    const tokens = job.scoresPrompt ? echoedTokens(vocabulary, job.prompt, echo, promptLogprobs ?? []) : [];
+    const tokens =
+      job.logprobs === undefined ? [] : echoedTokens(vocabulary, job.prompt, echo, promptLogprobs, job.logprobs);
     this.enter("text", events).echo(echo, tokens);
   }
 
@@ -106,7 +128,7 @@ export class ChoiceReader {
 
   private open(block: Block, events: ReplyEvent[]): BlockWriter {
     this.writer?.close(events, { cut: false, allTokens: false });
-    const scored = block.kind === "text" && this.plan.job.logprobs !== undefined;
+    const scored = block.kind === "text" && this.plan.job.logprobs !== undefined && this.plan.scores !== "list";
     this.writer = new BlockWriter(block, this.choice, this.plan.stop, scored);
     return this.writer;
   }
@@ -116,7 +138,7 @@ export class ChoiceReader {
     // A client's stop token can end a turn inside a call, which must not then look ready to run.
     const cut = atLimit || this.writer?.isUnfinishedCall() === true;
     this.cut = cut;
-    this.writer?.close(events, { cut, allTokens: this.plan.scoresAllTokens });
+    this.writer?.close(events, { cut, allTokens: this.plan.scores === "all" });
     const reason = cut ? "length" : this.called ? "calls" : "end";
     events.push({ type: "finish", choice: this.choice, reason, stop });
   }

@@ -12,6 +12,7 @@ export function echoedTokens(
   prompt: readonly number[],
   text: string,
   logprobs: readonly TokenLogprobs[],
+  alternatives: number,
 ): ScoredToken[] {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   let length = 0;
@@ -23,7 +24,7 @@ export function echoedTokens(
   // Encoding may have put a start token or a space in front of the client's text.
   const added = length + codePoints(decoder.decode()) - codePoints(text);
   return prompt.map((token, index) => ({
-    ...scoredToken(vocabulary, token, logprobs[index - 1]),
+    ...scoredToken(vocabulary, token, logprobs[index - 1], alternatives),
     offset: Math.max(0, (starts[index] as number) - added),
   }));
 }

@@ -5,17 +5,37 @@ import type { DroppedKeyword } from "../chat/request.ts";
 export type Block = { readonly kind: "text" | "reasoning" } | { readonly kind: "call"; readonly name: string };
 
 export interface Candidate {
+  readonly id: number;
   readonly bytes: Uint8Array;
   readonly logprob: number;
 }
 
-export interface ScoredToken {
+/** A token of a prompt or a reply. It has no logprob if none was asked for, or if nothing predicts it. */
+export interface ListedToken {
+  readonly id: number;
   readonly bytes: Uint8Array;
-  /** Where the token starts in its block's text, in code points. */
-  readonly offset: number;
-  /** Undefined for the first token of an echoed prompt, which nothing predicts. */
   readonly logprob: number | undefined;
   readonly top: readonly Candidate[];
+  /** Only in PromptScores. 1 is the likeliest. */
+  readonly rank?: number;
+}
+
+export interface ScoredToken extends ListedToken {
+  /** Where the token starts in its block's text, in code points. */
+  readonly offset: number;
+}
+
+export interface PromptScores {
+  /** Makes each token as it is read, since there can be millions of alternatives. */
+  tokens(): IteratorObject<ListedToken>;
+  /** The memory that it keeps alive. 0 for a prompt's later choices, which share the first one's. */
+  readonly bytes: number;
+}
+
+export interface ReplyPrompt {
+  readonly tokens: readonly number[] | Int32Array;
+  /** Only for chat, and only on request. */
+  readonly text?: string;
 }
 
 /** Why a choice is over. `stop` names the client's stop string or stop token, if one of them ended it. */
@@ -30,9 +50,13 @@ export interface Delta {
   readonly tokens?: readonly ScoredToken[];
 }
 
-/** Each choice's events are `start, (open, delta*, close)*, finish`. A call's deltas are its arguments. */
+/**
+ * Each choice's events are `start, (open, delta*, close)*, finish`. A call's deltas are its arguments.
+ * On request, `tokens` lists what a step sampled, before the events that come of it. `silent` says that none does.
+ */
 export type ReplyEvent = { readonly choice: number } & (
-  | { readonly type: "start" }
+  | { readonly type: "start"; readonly promptScores?: PromptScores }
+  | { readonly type: "tokens"; readonly tokens: readonly ListedToken[]; readonly silent: boolean }
   | { readonly type: "open"; readonly block: Block }
   | ({ readonly type: "delta"; readonly kind: Block["kind"] } & Delta)
   | { readonly type: "close"; readonly cut: boolean }
@@ -59,6 +83,8 @@ export interface Timing {
 /** A request that the model has accepted and is working on. */
 export interface Reply {
   readonly choices: number;
+  /** Each has an equal share of the choices, in order. */
+  readonly prompts: readonly ReplyPrompt[];
   readonly dropped?: readonly DroppedKeyword[];
   /** Counts the tokens behind the events read so far. */
   readonly usage: Usage;

@@ -11,18 +11,28 @@ const EVENT = 48;
 const LOGPROB = 160;
 /** The tokens that can gather unread before a sequence is paused. */
 const UNREAD = 512;
+/** A token in a list, with no logprob. */
+const LISTED = 96;
 
-export function choiceBytes({ prompt, grammar = "", logprobs, maxTokens }: Job, scoresPrompt: boolean): number {
-  const scored = logprobs === undefined ? 0 : Math.min(maxTokens, UNREAD) + (scoresPrompt ? prompt.length : 0);
-  return CHOICE + TOKEN * prompt.length + 2 * grammar.length + scored * LOGPROB * ((logprobs ?? 0) + 1);
+export function promptScoreBytes({ prompt, scoresPrompt, promptAlternatives, logprobs = 0 }: Job): number {
+  return scoresPrompt ? prompt.length * LOGPROB * ((promptAlternatives ?? logprobs) + 1) : 0;
+}
+
+export function choiceBytes(job: Job): number {
+  const { grammar = "", logprobs, scoredTokens, maxTokens, rules: { allowed = [], banned = [] } = {} } = job;
+  const scored = logprobs === undefined ? 0 : Math.min(maxTokens, UNREAD) * ((scoredTokens?.length ?? logprobs) + 1);
+  const ruled = banned.reduce((sum, phrase) => sum + phrase.length, allowed.length);
+  return CHOICE + TOKEN * (job.prompt.length + ruled) + 2 * grammar.length + LOGPROB * scored + promptScoreBytes(job);
 }
 
 export function eventBytes(events: readonly ReplyEvent[]): number {
   let bytes = 0;
   for (const event of events) {
-    if (event.type !== "delta") continue;
-    bytes += EVENT + 2 * event.text.length;
-    for (const { top } of event.tokens ?? []) bytes += LOGPROB * (top.length + 1);
+    if (event.type === "start") bytes += event.promptScores?.bytes ?? 0;
+    if (event.type !== "delta" && event.type !== "tokens") continue;
+    bytes += EVENT + (event.type === "delta" ? 2 * event.text.length : 0);
+    for (const { logprob, top } of event.tokens ?? [])
+      bytes += logprob === undefined ? LISTED : LOGPROB * (top.length + 1);
   }
   return bytes;
 }

@@ -3,16 +3,16 @@
 import type { DroppedKeyword } from "../chat/request.ts";
 import type { EngineClient, SequenceHandle } from "../client/engine-client.ts";
 import { type Caller, originOf } from "../inputs/caller.ts";
-import type { RequestMetrics, Stopwatch } from "../metrics/request-metrics.ts";
+import { type RequestMetrics, Siblings, type Stopwatch } from "../metrics/request-metrics.ts";
 import type { Origin, Progress, TokenLogprobs } from "../protocol/job.ts";
 import { type ChoicePlan, ChoiceReader } from "./choice-reader.ts";
 import type { Reply, ReplyEvent, Timing, Usage } from "./event.ts";
 import { choiceBytes, eventBytes } from "./memory-costs.ts";
 
 export interface ReplyPlan {
+  readonly kind: "chat" | "completion";
   readonly choices: number;
-  /** Counts each prompt once. */
-  readonly promptTokens: number;
+  readonly prompts: Reply["prompts"];
   /** In order of prompt, and then of choice. Each is made only when its turn is near. */
   readonly plans: Iterator<ChoicePlan, undefined>;
   readonly dropped?: readonly DroppedKeyword[];
@@ -49,6 +49,7 @@ const MOST_LANES = 512;
  */
 export class RunningReply implements Reply {
   readonly choices: number;
+  readonly prompts: Reply["prompts"];
   readonly dropped: ReplyPlan["dropped"];
   timing: Timing | undefined;
   /** The choices that have been submitted and are not over. */
@@ -58,6 +59,7 @@ export class RunningReply implements Reply {
   private submitted = 0;
   private upcoming: ChoicePlan | undefined;
   private scores: PromptScores | undefined;
+  private siblings: Siblings | undefined;
   private readonly origin: Origin;
   /** Of the choices that are over. */
   private readonly spent: { -readonly [Key in keyof Usage]: number };
@@ -72,10 +74,13 @@ export class RunningReply implements Reply {
   ) {
     caller.prepared();
     caller.signal.throwIfAborted();
+    engine.metrics.rendered(plan.kind, engine.arrived);
     this.choices = plan.choices;
+    this.prompts = plan.prompts;
     this.dropped = plan.dropped;
     this.origin = originOf(caller);
-    this.spent = { promptTokens: plan.promptTokens, cachedTokens: 0, outputTokens: 0, reasoningTokens: 0 };
+    const promptTokens = plan.prompts.reduce((sum, { tokens }) => sum + tokens.length, 0);
+    this.spent = { promptTokens, cachedTokens: 0, outputTokens: 0, reasoningTokens: 0 };
     this.upcoming = plan.plans.next().value;
     engine.metrics.heldBack += plan.choices;
     caller.signal.addEventListener("abort", this.abort);
@@ -117,14 +122,17 @@ export class RunningReply implements Reply {
     const { client, metrics, arrived } = this.engine;
     for (let plan = this.upcoming; plan && this.lanes.size < MOST_LANES; plan = this.upcoming) {
       const { job } = plan;
-      const bytes = choiceBytes(job, job.scoresPrompt === true);
+      const bytes = choiceBytes(job);
       if (this.lanes.size > 0 && !this.caller.mayHold(bytes)) return;
       this.caller.hold(bytes);
       if (this.failure) return;
-      if (job.choice === 0) this.scores = job.scoresPrompt ? { waiting: [] } : undefined;
+      if (job.choice === 0) {
+        this.scores = job.scoresPrompt ? { waiting: [] } : undefined;
+        this.siblings = new Siblings(this.choices / this.prompts.length, job.maxTokens);
+      }
       const { scores, origin } = this;
       const reader = new ChoiceReader(this.submitted++, plan);
-      const stopwatch = metrics.watch(reader, job.prompt.length, arrived);
+      const stopwatch = metrics.watch(reader, job.prompt.length, arrived, this.siblings);
       const sequence = client.submit({ ...job, scoresPrompt: job.scoresPrompt && job.choice === 0, origin });
       const lane = { sequence, reader, stopwatch, bytes, scores };
       metrics.heldBack--;

@@ -2,7 +2,7 @@
 
 import type { TokenLogprobs } from "../protocol/job.ts";
 import type { Vocabulary } from "../tokenizer/vocabulary.ts";
-import type { ScoredToken } from "./event.ts";
+import type { ListedToken } from "./event.ts";
 
 /** JSON has no -Infinity, and this is the value that OpenAI sends for an impossible token. */
 const LOWEST_LOGPROB = -9999;
@@ -14,10 +14,14 @@ export function scoredToken(
   vocabulary: Vocabulary,
   token: number,
   logprobs: TokenLogprobs | undefined,
-): Omit<ScoredToken, "offset"> {
+  alternatives?: number,
+): ListedToken {
   return {
+    id: token,
     bytes: vocabulary.bytes(token),
     logprob: logprobs && floored(logprobs.logprob),
-    top: (logprobs?.top ?? []).map(([id, logprob]) => ({ bytes: vocabulary.bytes(id), logprob: floored(logprob) })),
+    top: (logprobs?.top ?? [])
+      .slice(0, alternatives)
+      .map(([id, logprob]) => ({ id, bytes: vocabulary.bytes(id), logprob: floored(logprob) })),
   };
 }

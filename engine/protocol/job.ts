@@ -15,6 +15,14 @@ export interface ThinkingBudget {
   readonly closing: readonly number[];
 }
 
+/** Which tokens may be sampled. Where a grammar leaves no other, these give way. */
+export interface TokenRules {
+  /** Unset, all are. */
+  readonly allowed?: readonly number[];
+  /** The last token of each is masked while the generated tokens end with its others. None is empty. */
+  readonly banned?: readonly (readonly number[])[];
+}
+
 /** Whose a job is. It decides when the job runs, and never what it writes. */
 export interface Origin {
   readonly client: string;
@@ -48,8 +56,13 @@ export interface Job {
   readonly endTokens: readonly number[];
   /** Reports each token's logprob, with this many of the likeliest alternatives. */
   readonly logprobs?: number;
+  /** With `logprobs`, a generated token's alternatives are these, and not the likeliest. */
+  readonly scoredTokens?: readonly number[];
   /** Also reports logprobs for the prompt, from its second token on. */
   readonly scoresPrompt?: boolean;
+  /** With `scoresPrompt`, gives the prompt's tokens their ranks, and this many alternatives in place of `logprobs`. */
+  readonly promptAlternatives?: number;
+  readonly rules?: TokenRules;
   /** A Lark grammar for llguidance. Where it may end, any of `endTokens` is allowed. */
   readonly grammar?: string;
   readonly thinking?: ThinkingBudget;
@@ -63,6 +76,8 @@ export interface Job {
 export interface TokenLogprobs {
   readonly logprob: number;
   readonly top: readonly (readonly [token: number, logprob: number])[];
+  /** Among all tokens, from 1 for the likeliest. */
+  readonly rank?: number;
 }
 
 /** `end`: the last token is one of `endTokens`. `complete`: the grammar is over and there is no end token to write. */

@@ -53,7 +53,7 @@ for (const [fields, param, message] of [
   [{ structured_outputs: { regex: "a", choice: ["a"] } }, "structured_outputs.choice", /one constraint/],
   [{ response_format: { type: "json_object" }, guided_regex: "a" }, "guided_regex", /response_format is another/],
   [{ continue_final_message: true, add_generation_prompt: true }, "continue_final_message", /Unset one/],
-  [{ bad_words: ["s"] }, "bad_words", /not supported/],
+  [{ logits_processors: ["s"] }, "logits_processors", /not supported/],
   [{ modalities: ["text", "audio"] }, "modalities", /only text/],
 ]) {
   test(`${JSON.stringify(fields).slice(0, 90)} is refused before the 200, naming ${param}`, async () => {

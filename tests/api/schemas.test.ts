@@ -27,7 +27,9 @@ const include = ["reasoning.encrypted_content", "message.output_text.logprobs"];
 const REQUESTS = [
   [CHAT, { messages, tools, logprobs: true, top_logprobs: 2, stream_options: { include_usage: true } }],
   [CHAT, { messages, stop: "a", seed: null, tools: null }],
+  [CHAT, { messages, tools, logprobs: true, return_token_ids: true, prompt_logprobs: 1, return_prompt_text: true }],
   [CHAT, { messages, model: "absent" }],
+  [COMPLETIONS, { prompt: "ab", n: 2, return_token_ids: true, prompt_logprobs: 1, request_id: "a" }],
   [COMPLETIONS, { prompt: ["a", "b"], echo: true, logprobs: 1 }],
   [
     "/v1/responses",
@@ -94,7 +96,7 @@ test("requests, bodies, events and errors all match /openapi.json", { timeout: 6
     const content = paths[path].post.responses[ok ? 200 : "4XX"].content[type];
     check(content["x-event-data"] ?? content.schema, value);
   }
-  for (const path of ["/v1/models", "/health", "/version"]) {
+  for (const path of ["/v1/models", "/health", "/version", "/tokenizer_info"]) {
     check(paths[path].get.responses[200].content["application/json"].schema, await (await server.fetch(path)).json());
   }
   const { parameters, responses } = paths["/v1/responses/{id}/input_items"].get;
@@ -156,7 +158,7 @@ test("docs/api.md lists every refused field", async () => {
     for (const [name, field] of fields) if (/^Refused/.test((field.anyOf?.[0] ?? field).description)) refused.add(name);
     return node;
   });
-  assert.ok(refused.has("bad_words"));
+  assert.ok(refused.has("use_beam_search"));
   assert.deepEqual(
     [...refused].filter((name) => !section.includes(`\`${name}\``)),
     [],

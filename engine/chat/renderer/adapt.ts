@@ -17,10 +17,12 @@ export function adapt(
   tools: readonly Tool[],
   family: Family,
   can: TemplateAbilities,
+  passages?: string,
 ): TemplateMessage[] {
   let turns = callGroupsOf(messages, family).flatMap((group) => adaptCallGroup(group, family, can));
   turns = placeInstructions(turns, can);
   if (tools.length > 0 && !can.toolsVariable) turns = addInstructions(turns, describeTools(family.calls, tools));
+  if (passages !== undefined) turns = addInstructions(turns, passages);
   if (!can.system && turns[0] && isInstruction(turns[0])) turns[0] = { ...turns[0], role: "user" };
   const opening = turns.findIndex((turn) => !isInstruction(turn));
   if (tools.length > 0 && !can.assistantFirst && turns[opening]?.role === "assistant") {

@@ -17,6 +17,7 @@ import { spell } from "../syntax.ts";
 import { findAbilities, findImageRoles, type TemplateAbilities, type Trial } from "./abilities.ts";
 import { adapt } from "./adapt.ts";
 import { checkCustomRoles } from "./custom-roles.ts";
+import { showsDocuments, writeDocuments } from "./documents.ts";
 import { nearestEffort } from "./effort.ts";
 import { ImageMarks, type ImageSyntax, type PromptSpan } from "./image-marks.ts";
 import { type Roles, renderImages } from "./image-turns.ts";
@@ -28,7 +29,11 @@ export interface RenderedPrompt {
 }
 
 /** If it has `marks`, those stand for the images in its messages' texts. */
-type MarkedRequest = ChatRequest & { readonly marks?: ImageMarks };
+type MarkedRequest = ChatRequest & {
+  readonly marks?: ImageMarks;
+  /** Its documents, if the template does not show them. */
+  readonly passages?: string;
+};
 
 /** This exception is ignored: roles may not alternate even after adapting, and they render correctly anyway. */
 const ALTERNATION = /must alternate/;
@@ -63,9 +68,22 @@ export class Renderer {
   }
 
   /** `syntax` is needed if the request has images, and is the same each time. */
-  prompt(request: ChatRequest, syntax?: ImageSyntax): RenderedPrompt {
+  prompt(sent: ChatRequest, syntax?: ImageSyntax): RenderedPrompt {
+    const request = this.#withDocumentsPlaced(sent);
     const marks = syntax && new ImageMarks(request.messages, syntax);
     return this.#prompt(marks ? { ...request, messages: marks.messages, marks } : request);
+  }
+
+  #withDocumentsPlaced(request: ChatRequest): MarkedRequest {
+    const { documents } = request;
+    if (!documents) return request;
+    const given = (shown: readonly JsonObject[]): JsonObject =>
+      mergeExact(request.templateArguments, { documents: shown });
+    return showsDocuments(documents, (trials) =>
+      this.#greeting(request, { reasoningEffort: undefined, templateArguments: given(trials) }),
+    )
+      ? { ...request, templateArguments: given(documents) }
+      : { ...request, passages: writeDocuments(documents) };
   }
 
   #prompt(request: MarkedRequest): RenderedPrompt {
@@ -127,14 +145,17 @@ export class Renderer {
     }
   }
 
-  /** Whether the template can render a greeting with the request's settings. */
-  #greets(request: ChatRequest, change: Partial<ChatRequest>): boolean {
+  /** The prompt of a greeting with the request's settings, if the template can render that. */
+  #greeting(request: ChatRequest, change: Partial<ChatRequest>): string | undefined {
     try {
-      this.#renderOrThrow({ ...request, messages: GREETING, tools: [], ...change });
-      return true;
+      return plain(this.#renderOrThrow({ ...request, messages: GREETING, tools: [], ...change }));
     } catch {
-      return false;
+      return undefined;
     }
+  }
+
+  #greets(request: ChatRequest, change: Partial<ChatRequest>): boolean {
+    return this.#greeting(request, change) !== undefined;
   }
 
   #withEffortKnown(request: MarkedRequest): MarkedRequest {
@@ -164,7 +185,7 @@ export class Renderer {
   #renderWith(request: MarkedRequest, can: TemplateAbilities): Text {
     // Where we describe the tools ourselves, they are left out if the grammar forbids calling them.
     const tools = request.toolChoice.mode === "none" && !can.toolsVariable ? [] : request.tools;
-    const turns = adapt(request.messages, tools, this.family, can);
+    const turns = adapt(request.messages, tools, this.family, can, request.passages);
     const render = (shown: readonly TemplateMessage[]): Text => {
       const variables = this.#variables(request);
       variables.set("add_generation_prompt", request.ending === "open");

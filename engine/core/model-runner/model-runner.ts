@@ -97,7 +97,10 @@ export class ModelRunner {
     for (let position = sequence.firstLogits; position < Math.min(end, sequence.tokens.length - 1); position++) {
       picks.push(sequence.promptLogprobRequest(this.logits(input, position), position));
     }
-    if (picks.length > 0) for (const picked of sample(this.loaded.threads, picks)) sequence.acceptPromptLogprob(picked);
+    if (picks.length === 0) return;
+    for (const [index, picked] of sample(this.loaded.threads, picks).entries()) {
+      sequence.scorer.notePrompt(picked, (picks[index] as Pick).logits);
+    }
   }
 
   /** There are logits for the next token if the forward pass had exactly the tokens that the sequence now has. */

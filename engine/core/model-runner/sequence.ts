@@ -1,9 +1,9 @@
 // A job while it runs in the engine process: its tokens, sampler, grammar and drafter, and when it finishes.
 
 import { type Matcher, mostGrammarSeconds } from "../../../ffi/matcher.ts";
-import { type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
+import { addressOf, type Pick, type Picked, Sampler } from "../../../ffi/sampler.ts";
 import type { Handle } from "../../../ffi/symbols.ts";
-import type { AdapterFile, Finish, Job, Progress, TokenLogprobs } from "../../protocol/job.ts";
+import type { AdapterFile, Finish, Job, Progress } from "../../protocol/job.ts";
 import type { StandIns } from "../kv-cache/stand-ins.ts";
 import type { Schedulable } from "../scheduler/scheduler.ts";
 import { type Draft, noDraft } from "../spec-decode/draft.ts";
@@ -11,7 +11,9 @@ import { Guesses } from "../spec-decode/guesses.ts";
 import { NgramDrafter, type NgramRange } from "../spec-decode/ngram-drafter.ts";
 import type { GrammarLease } from "../structured-output/compiled-grammars.ts";
 import { ThinkingTracker } from "../structured-output/thinking-tracker.ts";
+import { TokenFilter } from "../structured-output/token-filter.ts";
 import type { PromptTiles } from "../vision/prompt-tiles.ts";
+import { Scorer } from "./scorer.ts";
 
 export interface SequenceSetup {
   readonly vocabularySize: number;
@@ -31,6 +33,7 @@ export class Sequence implements Schedulable {
   readonly boundaries: readonly number[];
   readonly tiles: PromptTiles;
   readonly guesses = new Guesses();
+  readonly scorer: Scorer;
   paused = false;
   finish: Finish | undefined;
   /** Why it cannot go on. */
@@ -40,6 +43,8 @@ export class Sequence implements Schedulable {
 
   private heldAt = 0;
   private readonly sampler: Sampler;
+  private readonly vocabularySize: number;
+  private readonly filter: TokenFilter | undefined;
   private readonly ends: Int32Array;
   private readonly drafter: NgramDrafter | undefined;
   private readonly thinking: ThinkingTracker | undefined;
@@ -49,8 +54,6 @@ export class Sequence implements Schedulable {
   private expecting: "last" | "more" | undefined;
   /** How many of `tokens` the server has. */
   private reported: number;
-  private logprobs: TokenLogprobs[] = [];
-  private promptLogprobs: TokenLogprobs[] | undefined;
   private readonly submitted = performance.now();
   private admission: { cachedTokens: number; queuedMs: number } | undefined;
 
@@ -73,14 +76,16 @@ export class Sequence implements Schedulable {
     this.sampler = new Sampler(vocabularySize, job.sampling, job.choice, this.ends);
     this.drafter = ngrams && new NgramDrafter(this.tokens, ngrams);
     this.thinking = job.thinking && new ThinkingTracker(job.thinking);
-    if (job.scoresPrompt && generated.length === 0) this.promptLogprobs = [];
+    this.vocabularySize = vocabularySize;
+    this.filter = job.rules && new TokenFilter(vocabularySize, job.rules);
+    this.scorer = new Scorer(job, vocabularySize, generated.length > 0);
     for (const token of job.prompt) this.sampler.see(token, false);
     for (const token of generated) this.note(token);
     this.reported = this.tokens.length;
   }
 
   get firstLogits(): number {
-    return this.generated === 0 && this.promptLogprobs ? this.promptLogprobs.length : this.tokens.length - 1;
+    return (this.generated === 0 ? this.scorer.promptScored : undefined) ?? this.tokens.length - 1;
   }
 
   get adapter(): AdapterFile | undefined {
@@ -114,7 +119,7 @@ export class Sequence implements Schedulable {
 
   /** Whether its next step can be planned before its next token is known. A grammar may force more tokens after it. */
   get plansAhead(): boolean {
-    return this.job.grammar === undefined && this.firstLogits === this.tokens.length - 1;
+    return this.job.grammar === undefined && !this.scorer.readsRows && this.firstLogits === this.tokens.length - 1;
   }
 
   /** Until `stopExpecting`, its tokens end with a stand-in for the one that is being sampled. */
@@ -150,11 +155,7 @@ export class Sequence implements Schedulable {
   /** Asks for the logprob of the prompt token after `position`. */
   promptLogprobRequest(logits: Handle, position: number): Pick {
     const given = this.tokens[position + 1];
-    return { sampler: this.sampler, logits, position, given, alternatives: this.job.logprobs ?? 0 };
-  }
-
-  acceptPromptLogprob({ logprobs }: Picked): void {
-    if (logprobs !== undefined) this.promptLogprobs?.push(logprobs);
+    return { sampler: this.sampler, logits, position, given, alternatives: this.scorer.promptAlternatives };
   }
 
   /** How to sample the next token. If its mask takes over `waitMs` milliseconds, the logits are held instead. */
@@ -177,9 +178,9 @@ export class Sequence implements Schedulable {
       sampler: this.sampler,
       logits,
       position: this.generated,
-      mask: this.matcher?.mask(this.ends),
+      mask: this.mask(),
       bansEnds: this.generated < this.job.minTokens,
-      alternatives: this.job.logprobs,
+      alternatives: this.scorer.beforeSample(logits),
       given: this.closing()[0],
     };
   }
@@ -189,7 +190,7 @@ export class Sequence implements Schedulable {
     if (this.job.maxTokens === 0) this.finish = "length";
     else if (token === undefined) throw new Error("No token is possible: all are masked, or the model's output is NaN");
     else this.append(token);
-    if (logprobs !== undefined && this.job.maxTokens > 0) this.logprobs.push(logprobs);
+    if (logprobs !== undefined && this.job.maxTokens > 0) this.scorer.noteSample(logprobs);
     const most = logprobs === undefined ? this.tokens.length + mostForced : 0;
     while (this.finish === undefined && this.tokens.length < most) {
       const forced = this.forced();
@@ -204,14 +205,11 @@ export class Sequence implements Schedulable {
     if (this.reported === this.tokens.length && this.finish === undefined) return undefined;
     const progress: Progress = {
       tokens: this.tokens.slice(this.reported),
-      logprobs: this.job.logprobs === undefined ? undefined : this.logprobs,
+      ...this.scorer.take(),
       ...(this.awaitsFirstToken && this.admission),
-      promptLogprobs: this.promptLogprobs,
       finish: this.finish,
     };
     this.reported = this.tokens.length;
-    this.logprobs = [];
-    this.promptLogprobs = undefined;
     return progress;
   }
 
@@ -223,6 +221,13 @@ export class Sequence implements Schedulable {
 
   private get generated(): number {
     return this.tokens.length - this.job.prompt.length;
+  }
+
+  private mask(): Handle | undefined {
+    const { filter, matcher } = this;
+    const grammar = matcher?.mask(this.ends);
+    if (filter === undefined) return grammar;
+    return addressOf(filter.mask(this.tokens, this.job.prompt.length, matcher?.maskBits(this.vocabularySize)));
   }
 
   private maskReady(waitMs: number): boolean {

@@ -80,7 +80,7 @@ test("Cohere's spellings reach the engine", async () => {
 });
 
 test("errors are in Cohere's envelope, before and after the 200", async () => {
-  assert.match((await postJson(fakeServer(), PATH, { ...base, documents: ["a"] }, 400)).message, /^documents: /);
+  assert.match((await postJson(fakeServer(), PATH, { ...base, logprobs: true }, 400)).message, /^logprobs: /);
   const events = await postStream(fakeServer([new Error("The engine crashed.")]), PATH, base);
   assert.deepEqual(
     events.map(({ type }) => type),
