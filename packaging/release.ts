@@ -3,18 +3,20 @@
 import { createHash } from "node:crypto";
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import type { NativeOptions } from "../ffi/build/native.ts";
 import { root, run } from "../ffi/build/steps.ts";
+import { nameOf, thisMachine } from "../ffi/build/target.ts";
 import manifest from "../package.json" with { type: "json" };
 import { components } from "./licences.ts";
 
 /** Writes an archive and its checksum beside `executable`, and gives the archive's path. */
-export function packRelease(executable: string, cuda: boolean, pagedKernels = false): string {
-  const name = `plumbline-${manifest.version}-${process.platform}-${process.arch}${cuda ? "" : "-cpu"}`;
+export function packRelease(executable: string, { target = thisMachine, cuda, pagedKernels }: NativeOptions): string {
+  const name = `plumbline-${manifest.version}-${nameOf(target)}${cuda ? "" : "-cpu"}`;
   const archive = join(dirname(executable), `${name}.tar.gz`);
   const contents = [
     { from: executable, to: "plumbline" },
     ...["LICENSE", "THIRD-PARTY-NOTICES.md", "deploy"].map((path) => ({ from: join(root, path), to: path })),
-    ...components(pagedKernels).flatMap(({ name, files }) =>
+    ...components(pagedKernels !== undefined).flatMap(({ name, files }) =>
       files.map((from) => ({ from, to: join("licenses", name, basename(from)) })),
     ),
   ];

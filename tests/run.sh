@@ -8,14 +8,15 @@ cd "$(dirname "$0")/.."
 PATH=$PWD/node_modules/.bin:$PATH
 
 # These download, need other programs, compile C++, wait on timers, start many servers, or run thousands of steps.
-slow='clients e2e oracle packaging wire/shared-cases wire/families ffi/native ffi/cpu-graph
+slow='arm clients e2e oracle packaging wire/shared-cases wire/families ffi/native ffi/cpu-graph
   api/page/page api/http/streams cli/check cli/commands/serve cli/commands/dry-run models/hub
   engine/chat/public-templates engine/core/same-answers engine/core/model-loader/device
   engine/core/model-loader/placement engine/core/model-loader/cpu-kernels engine/core/paged engine/tokenizer/encode
   engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers
   engine/inputs/sound/formats api/http/forms api/page/images cli/startup/images engine/core/vision
   engine/core/speech/device engine/core/adapters engine/core/spec-decode/serving engine/core/spec-decode/mtp-head
-  engine/core/spec-decode/draft-model engine/chat/slips'
+  engine/core/spec-decode/draft-model engine/chat/slips
+  engine/core/model-loader/vulkan engine/core/model-loader/shared-memory ffi/cuda-driver cli/commands/doctor'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models

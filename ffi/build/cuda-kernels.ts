@@ -1,10 +1,12 @@
-// Fetches NVIDIA's compiler and FlashInfer's headers, and compiles the library of our CUDA kernels. It needs no GPU.
+// Compiles the library of our CUDA kernels, with NVIDIA's compiler and FlashInfer's headers. It needs no GPU.
 
-import { chmodSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { capabilitiesIn } from "./capabilities.ts";
 import { compile, type Unit } from "./objects.ts";
-import { wheels } from "./pins.ts";
-import { BuildError, buildFolder, root, run, step } from "./steps.ts";
+import { compilerWheels, flashInfer } from "./pins.ts";
+import { buildFolder, root, run, step } from "./steps.ts";
+import { toolkitFrom } from "./wheels.ts";
 
 export interface KernelTargets {
   /** Such as 90 for an H100. Code for one also runs on the later ones of its generation. */
@@ -17,31 +19,20 @@ export interface KernelTargets {
 const everyCapability = [80, 90, 100, 120];
 
 export function kernelTargets(list: string): KernelTargets {
-  const capabilities = list === "all" ? everyCapability : list.split(",").map((word) => Number(word.replace(".", "")));
-  if (!capabilities.every((capability) => Number.isInteger(capability) && capability >= 80)) {
-    throw new BuildError(`--paged-kernels is "${list}", but takes all, or compute capabilities from 80, as in 80,90.`);
-  }
+  const capabilities = list === "all" ? everyCapability : capabilitiesIn("--paged-kernels", list, 80);
   return { capabilities, widths: [64, 128, 256] };
 }
 
 /** A folder with `cuda`, which is laid out as NVIDIA's toolkit is, and the headers of `flashinfer` and its `cccl`. */
 export function cudaToolchain(): string {
-  const pinned = wheels.map(({ name, version, sha256 }) => `${name}==${version} --hash=sha256:${sha256}`);
-  return step("cuda-toolchain", pinned, (draft) => {
-    const requirements = join(draft, "requirements.txt");
-    const unpacked = join(draft, "unpacked");
-    writeFileSync(requirements, pinned.join("\n"));
-    const only = ["--no-deps", "--only-binary=:all:", "--require-hashes", "--requirement", requirements];
-    run("python3", ["-m", "pip", "download", "--quiet", "--dest", unpacked, ...only]);
-    for (const wheel of readdirSync(unpacked)) run("python3", ["-m", "zipfile", "--extract", wheel, "."], unpacked);
-    const kept = { cuda: "nvidia/cu13", flashinfer: "flashinfer/data/include", cccl: "flashinfer/data/cccl" };
-    for (const [name, path] of Object.entries(kept)) renameSync(join(unpacked, path), join(draft, name));
+  return toolkitFrom("cuda-toolchain", [...compilerWheels, flashInfer], (folder, unpacked) => {
     const about = readdirSync(unpacked).find((name) => /^flashinfer.*\.dist-info$/.test(name)) ?? "";
-    renameSync(join(unpacked, about, "licenses"), join(draft, "flashinfer-licenses"));
-    rmSync(unpacked, { recursive: true });
-    for (const tools of ["cuda/bin", "cuda/nvvm/bin"]) {
-      for (const name of readdirSync(join(draft, tools))) chmodSync(join(draft, tools, name), 0o755);
-    }
+    const kept = {
+      flashinfer: "flashinfer/data/include",
+      cccl: "flashinfer/data/cccl",
+      "flashinfer-licenses": `${about}/licenses`,
+    };
+    for (const [name, path] of Object.entries(kept)) renameSync(join(unpacked, path), join(folder, name));
   });
 }
 

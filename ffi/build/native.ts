@@ -2,15 +2,20 @@
 
 import { linkSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { instructionSets } from "../instruction-sets.ts";
+import { instructionSetsOf } from "../instruction-sets.ts";
+import { compiledBackEnd } from "./cuda-backend.ts";
 import { cudaKernels, type KernelTargets } from "./cuda-kernels.ts";
 import { compiledLibraries, llamaHeaders, prebuiltLibraries } from "./llama-cpp.ts";
-import { compile, glueUnits, simdUnits } from "./objects.ts";
+import { compile, glueOptions, glueUnits, simdUnits } from "./objects.ts";
 import { guidanceHeaders, rustLibrary, soundProgram } from "./rust.ts";
 import { buildFolder, run, step } from "./steps.ts";
+import { type Target, thisMachine } from "./target.ts";
 
 export interface NativeOptions {
+  readonly target?: Target;
   readonly cuda: boolean;
+  /** Compiles the CUDA back end for these, in place of the prebuilt one or one for this machine's GPU. */
+  readonly cudaArchitectures?: readonly string[];
   readonly vulkan?: boolean;
   readonly fromSource: boolean;
   /** Without this, the CUDA back end has only ggml's kernels. */
@@ -29,29 +34,34 @@ export function includeFolders(): string[] {
 }
 
 /** What the native layer links to, given the folder with libllama. */
-export function linkedLibraries(libraries: string): string[] {
+export function linkedLibraries(libraries: string, target: Target = thisMachine): string[] {
   const names = readdirSync(libraries).filter((name) => /^lib(llama|ggml|ggml-base)\./.test(name));
-  return [...names.map((name) => join(libraries, name)), rustLibrary()];
+  return [...names.map((name) => join(libraries, name)), rustLibrary(target)];
 }
 
-function compileLayer(libraries: string): string {
-  const objects = compile([...instructionSets.flatMap((set) => simdUnits(set)), ...glueUnits(includeFolders())]);
-  const words = [...objects, ...linkedLibraries(libraries), ...linkFlags];
+function compileLayer(libraries: string, target: Target): string {
+  const kernels = instructionSetsOf(target.processor).flatMap((set) => simdUnits(set));
+  const objects = compile([...kernels, ...glueUnits(includeFolders(), glueOptions(target))], target);
+  const words = [...objects, ...linkedLibraries(libraries, target), ...linkFlags];
   return step(
     "layer",
     words.map((word) => word.replace(buildFolder, "")),
-    (draft) => run("c++", [...words, "-o", join(draft, "libplumbline.so")]),
+    (draft) => run(target.compiler, [...words, "-o", join(draft, "libplumbline.so")]),
   );
 }
 
-/** Gathers every native library in one folder, which becomes `.build/lib`, where the source looks for them. */
-export function buildNative({ cuda, vulkan, fromSource, pagedKernels }: NativeOptions): string {
-  const libraries = fromSource ? compiledLibraries : prebuiltLibraries;
+/** Gathers every native library in one folder. This machine's becomes `.build/lib`, where the source looks for them. */
+export function buildNative(options: NativeOptions): string {
+  const { target = thisMachine, cuda, cudaArchitectures, vulkan, fromSource, pagedKernels } = options;
+  const libraries = fromSource ? compiledLibraries : (part: "cpu" | "cuda") => prebuiltLibraries(part, target);
   const core = libraries("cpu");
-  const paths = [core, compileLayer(core)].flatMap((part) => readdirSync(part).map((name) => join(part, name)));
-  const files = new Map([...paths, soundProgram()].map((path) => [basename(path), path]));
+  const paths = [core, compileLayer(core, target)].flatMap((part) => readdirSync(part).map((name) => join(part, name)));
+  const files = new Map([...paths, soundProgram(target)].map((path) => [basename(path), path]));
   // A GPU's back end has a folder of its own, or ggml would load it along with the CPU variants.
-  if (cuda) files.set("cuda/libggml-cuda.so", join(libraries("cuda"), "libggml-cuda.so"));
+  if (cuda) {
+    const backEnd = cudaArchitectures ? compiledBackEnd(cudaArchitectures) : libraries("cuda");
+    files.set("cuda/libggml-cuda.so", join(backEnd, "libggml-cuda.so"));
+  }
   if (cuda && pagedKernels) files.set("cuda/libplumbline-cuda.so", cudaKernels(pagedKernels));
   if (vulkan) files.set("vulkan/libggml-vulkan.so", join(prebuiltLibraries("vulkan"), "libggml-vulkan.so"));
   const sources = [...files.values()].map((path) => path.replace(buildFolder, "")).sort();
@@ -61,6 +71,7 @@ export function buildNative({ cuda, vulkan, fromSource, pagedKernels }: NativeOp
       linkSync(path, join(draft, name));
     }
   });
+  if (target.cross) return folder;
   const link = join(buildFolder, `lib.${process.pid}`);
   symlinkSync(basename(folder), link);
   renameSync(link, join(buildFolder, "lib"));

@@ -14,6 +14,7 @@ import { availableParallelism } from "node:os";
 import { dirname, join, parse } from "node:path";
 import type { InstructionSet } from "../instruction-sets.ts";
 import { buildFolder, digestOf, root, run } from "./steps.ts";
+import { type Target, thisMachine } from "./target.ts";
 
 /** One run of the compiler. */
 export interface Unit {
@@ -71,9 +72,12 @@ export function glueUnits(
   }));
 }
 
+/** The `extra` options of `glueUnits` for a target. */
+export const glueOptions = ({ quick }: Target): string[] => (quick ? ["-O0"] : []);
+
 /** Gives each unit's object file. */
-export function compile(units: readonly Unit[]): string[] {
-  const store = join(buildFolder, "objects");
+export function compile(units: readonly Unit[], target: Target = thisMachine): string[] {
+  const store = join(buildFolder, target.cross ? `objects-${target.processor}` : "objects");
   const objects = units.map((unit) => {
     // Where the project stands is no input.
     const options = unit.options.map((option) => option.replace(root, ""));
@@ -86,7 +90,7 @@ export function compile(units: readonly Unit[]): string[] {
     mkdirSync(store, { recursive: true });
     const draft = mkdtempSync(`${store}.`);
     try {
-      const commands = missing.map(({ name, source, options, compiler = "c++" }) =>
+      const commands = missing.map(({ name, source, options, compiler = target.compiler }) =>
         [compiler, ...options, "-c", source, "-o", name].map((word) => `"${word}"`).join(" "),
       );
       writeFileSync(join(draft, "all"), commands.join("\n"));

@@ -1,8 +1,9 @@
 // Compiles the decoder of libopus, whose own build needs cmake.
 
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { compile } from "./objects.ts";
-import { run, step } from "./steps.ts";
+import { buildFolder, run, step } from "./steps.ts";
+import type { Target } from "./target.ts";
 
 /** The files that the decoder links, by folder. */
 const SOURCES = {
@@ -20,12 +21,15 @@ const SOURCES = {
 const OPTIONS = "-xc -O2 -fPIC -fstack-protector-strong -DOPUS_BUILD -DVAR_ARRAYS -DHAVE_LRINTF -DENABLE_HARDENING";
 
 /** The folder with libopus.a, given that of libopus's source. */
-export function opusLibrary(source: string): string {
+export function opusLibrary(source: string, target: Target): string {
   const options = [...OPTIONS.split(" "), ...["include", "celt", "silk"].map((name) => `-I${join(source, name)}`)];
   const paths = Object.entries(SOURCES).flatMap(([folder, names]) =>
     names.split(/\s+/).map((name) => join(source, folder, `${name}.c`)),
   );
-  const objects = compile(paths.map((path) => ({ source: path, options })));
-  const names = objects.map((path) => basename(path));
-  return step("opus", names, (draft) => run("ar", ["rcs", join(draft, "libopus.a"), ...objects]));
+  const objects = compile(
+    paths.map((path) => ({ source: path, options })),
+    target,
+  );
+  const inputs = objects.map((path) => path.replace(buildFolder, ""));
+  return step("opus", inputs, (draft) => run(target.archiver, ["rcs", join(draft, "libopus.a"), ...objects]));
 }

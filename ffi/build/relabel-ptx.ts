@@ -1,27 +1,14 @@
 // Relabels the CUDA library's PTX, so that older drivers accept it.
 
 import { constants, zstdCompressSync, zstdDecompressSync } from "node:zlib";
+import { architectureOf, at, entriesOf, fatBinariesOf, isPtx } from "./fat-binary.ts";
 import { BuildError } from "./steps.ts";
 
-// A fat binary is a 16-byte header, then entries. Each entry has a header of its own, then its compressed code.
-const fatBinaryMagic = Buffer.from("50ed55ba01001000", "hex");
-const at = { kind: 0, headerSize: 4, paddedSize: 8, compressedSize: 16, minorVersion: 24, architecture: 28 };
-const ptxKind = 1;
 /** The GB10 exists only beside an Arm processor, so an x64 library can spare its machine code. That makes the room. */
 const armOnly = 121;
 
-function entriesOf(body: Buffer): Buffer[] {
-  const entries = [];
-  for (let rest = body; rest.length > 0; ) {
-    const size = rest.readUInt32LE(at.headerSize) + Number(rest.readBigUInt64LE(at.paddedSize));
-    entries.push(rest.subarray(0, size));
-    rest = rest.subarray(size);
-  }
-  return entries;
-}
-
 function relabelled(entry: Buffer, level: number): Buffer {
-  if (entry.readUInt16LE(at.kind) !== ptxKind) return entry;
+  if (!isPtx(entry)) return entry;
   const start = entry.readUInt32LE(at.headerSize);
   const code = zstdDecompressSync(entry.subarray(start, start + entry.readUInt32LE(at.compressedSize)));
   const label = code.indexOf(".version 9.1\n");
@@ -37,7 +24,7 @@ function relabelled(entry: Buffer, level: number): Buffer {
 }
 
 function repacked(body: Buffer): Buffer {
-  const kept = entriesOf(body).filter((entry) => entry.readUInt32LE(at.architecture) !== armOnly);
+  const kept = entriesOf(body).filter((entry) => architectureOf(entry) !== armOnly);
   for (const level of [9, 16, 22]) {
     const result = Buffer.concat(kept.map((entry) => relabelled(entry, level)));
     if (result.length <= body.length) return result;
@@ -51,12 +38,9 @@ function repacked(body: Buffer): Buffer {
  * nothing new. This relabels the PTX as 9.0, in place.
  */
 export function relabelPtx(library: Buffer): void {
-  for (let start = library.indexOf(fatBinaryMagic); start >= 0; ) {
-    const end = start + 16 + Number(library.readBigUInt64LE(start + 8));
-    const body = library.subarray(start + 16, end);
+  for (const { size, body } of fatBinariesOf(library)) {
     const result = repacked(body);
     body.fill(0).set(result);
-    library.writeBigUInt64LE(BigInt(result.length), start + 8);
-    start = library.indexOf(fatBinaryMagic, end);
+    size.writeBigUInt64LE(BigInt(result.length));
   }
 }

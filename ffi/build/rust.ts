@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { SOUND_PROGRAM } from "../sound.ts";
 import { opusLibrary } from "./opus.ts";
 import { BuildError, buildFolder, root, run, step } from "./steps.ts";
+import type { Target } from "./target.ts";
 
 const crate = join(root, "ffi/rust");
 
@@ -48,28 +49,32 @@ function changedGuidance(): string {
 const LIBRARY = "libplumbline_rust.a";
 
 /** The folder with the crate's static library and its program. */
-function builtCrate(): string {
+function builtCrate(target: Target): string {
+  const { cross, compiler, quick } = target;
   const sources = readdirSync(join(crate, "src"), { recursive: true, encoding: "utf8" });
   const files = ["Cargo.toml", "Cargo.lock", ...sources.flatMap((name) => (name.endsWith(".rs") ? `src/${name}` : []))];
   const contents = [...files.sort(), "../build/opus.ts"].map((file) => readFileSync(join(crate, file)));
-  return step("rust", [...contents, ...lexerChanges.flat()], (draft) => {
+  return step("rust", [...contents, ...lexerChanges.flat(), target.processor, ...(quick ? ["quick"] : [])], (draft) => {
     // The change is an entry in the lock file too, so the build runs on a copy. Every other version stays as locked.
     const copy = join(draft, "crate");
     for (const file of files) cpSync(join(crate, file), join(copy, file));
-    const target = join(buildFolder, "cargo");
+    const out = join(buildFolder, "cargo");
     const settings = Object.entries({
       "patch.crates-io.llguidance.path": realpathSync(changedGuidance()),
-      "env.OPUS_LIB_DIR": opusLibrary(join(crateFolder("opusic-sys"), "opus")),
+      "env.OPUS_LIB_DIR": opusLibrary(join(crateFolder("opusic-sys"), "opus"), target),
       "env.OPUS_LIB_STATIC": "true",
+      ...(quick && { "profile.release.opt-level": 0 }),
+      ...(cross && { "build.target": cross, [`target.${cross}.linker`]: compiler }),
     }).flatMap(([key, value]) => ["--config", `${key}=${JSON.stringify(value)}`]);
-    run("cargo", ["build", "--release", ...settings, "--target-dir", target], copy);
-    for (const name of [LIBRARY, SOUND_PROGRAM]) copyFileSync(join(target, "release", name), join(draft, name));
+    run("cargo", ["build", "--release", ...settings, "--target-dir", out], copy);
+    for (const name of [LIBRARY, SOUND_PROGRAM])
+      copyFileSync(join(out, cross ?? "", "release", name), join(draft, name));
     rmSync(copy, { recursive: true });
   });
 }
 
-export const rustLibrary = (): string => join(builtCrate(), LIBRARY);
-export const soundProgram = (): string => join(builtCrate(), SOUND_PROGRAM);
+export const rustLibrary = (target: Target): string => join(builtCrate(target), LIBRARY);
+export const soundProgram = (target: Target): string => join(builtCrate(target), SOUND_PROGRAM);
 
 /** The folder with llguidance.h. */
 export const guidanceHeaders: () => string = changedGuidance;

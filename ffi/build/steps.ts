@@ -19,10 +19,14 @@ const advice = {
   xz: "install it, for example with `apt install xz-utils`",
   "c++": "install a C++ compiler, for example with `apt install g++`",
   ar: "install it, for example with `apt install binutils`",
+  "aarch64-linux-gnu-g++": "install the C++ compiler for Arm, for example with `apt install g++-aarch64-linux-gnu`",
+  "aarch64-linux-gnu-ar": "install it, for example with `apt install binutils-aarch64-linux-gnu`",
   cargo: "install Rust from https://rustup.rs",
-  python3: "install it with pip, for example with `apt install python3-pip`, or leave out --paged-kernels",
+  rustc: "install Rust from https://rustup.rs",
+  python3: "install it with pip, for example with `apt install python3-pip`",
   cmake: "install it, for example with `apt install cmake`",
-  nvcc: "install the CUDA toolkit and put its bin folder on PATH, or pass --no-cuda",
+  make: "install it, for example with `apt install make`",
+  nvcc: "install the CUDA toolkit and put its bin folder on PATH, or pass --cuda-backend or --cpu-only",
 } as const;
 
 export type Tool = keyof typeof advice;
@@ -31,11 +35,14 @@ export function hasTool(tool: Tool): boolean {
   return (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, tool)));
 }
 
-/** Names all that are missing at once, so that nobody finds them one failed build at a time. */
+/** A line for each, so that nobody finds them one failed build at a time. */
+export function missingTools(...tools: Tool[]): string[] {
+  return [...new Set(tools)].filter((tool) => !hasTool(tool)).map((tool) => `${tool} is missing: ${advice[tool]}.`);
+}
+
 export function requireTools(...tools: Tool[]): void {
-  const missing = tools.filter((tool) => !hasTool(tool));
-  if (missing.length > 0)
-    throw new BuildError(missing.map((tool) => `${tool} is missing: ${advice[tool]}.`).join("\n"));
+  const missing = missingTools(...tools);
+  if (missing.length > 0) throw new BuildError(missing.join("\n"));
 }
 
 /** Runs a tool quietly, and shows its output only if it fails. */

@@ -79,7 +79,7 @@ describe("packaging", { skip }, () => {
   test("the release archive matches its checksum, and has the licences and deploy/", SLOW, () => {
     const executable = join(folder, "stand-in");
     cpSync(join(root, "packaging/plumbline"), executable);
-    const archive = basename(packRelease(executable, true));
+    const archive = basename(packRelease(executable, { cuda: true }));
     assert.equal(run("sha256sum", "--check", `${archive}.sha256`), `${archive}: OK\n`);
     const listing = run("tar", "tvf", archive);
     assert.match(listing, /^-rwxr-xr-x 0\/0 .*\/plumbline$/m);

@@ -52,16 +52,15 @@ function forcedSet(choice: string): InstructionSet | undefined {
 
 function start(choice: string): CpuKernels {
   const forced = forcedSet(choice);
-  const { name, options } = chooseSet(forced);
+  const { name, options, attentionOnly } = chooseSet(forced);
   loadCpuBackend(forced?.ggmlVariant);
   const kernels = Kernel.all();
   for (const kernel of kernels) kernel.enable(false);
   if (choice === "off") return { packs: false, summary: "ggml's (ours are off)", warnings: [] };
   const { enabled, warnings } = enableSound(kernels);
-  const packs = enabled.length > 0 && name !== "plain";
-  const summary = packs
-    ? `our own, for ${name}`
-    : `ggml's${enabled.length > 0 ? ", with our attention and barrier" : ""}`;
+  const packs = enabled.length > 0 && !attentionOnly;
+  const besides = `, with our attention and barrier${name === "plain" ? "" : `, for ${name}`}`;
+  const summary = packs ? `our own, for ${name}` : `ggml's${enabled.length > 0 ? besides : ""}`;
   return {
     packs,
     hasVnni: options.some((option) => option.endsWith("vnni")),

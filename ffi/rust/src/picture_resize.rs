@@ -168,17 +168,18 @@ fn sinc(x: f64) -> f64 {
 }
 
 fn weighted_sum(sources: &[&[u8]], taps: &[i16], shift: u32, out: &mut [u8]) {
-    #[target_feature(enable = "avx2")]
-    fn wide(sources: &[&[u8]], taps: &[i16], shift: u32, out: &mut [u8]) {
-        sum_lanes(sources, taps, shift, out)
-    }
     if taps.len() == 1 && i32::from(taps[0]) == 1 << shift {
-        out.copy_from_slice(sources[0]);
-    } else if is_x86_feature_detected!("avx2") {
-        unsafe { wide(sources, taps, shift, out) }
-    } else {
-        sum_lanes(sources, taps, shift, out)
+        return out.copy_from_slice(sources[0]);
     }
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn wide(sources: &[&[u8]], taps: &[i16], shift: u32, out: &mut [u8]) {
+            sum_lanes(sources, taps, shift, out)
+        }
+        return unsafe { wide(sources, taps, shift, out) };
+    }
+    sum_lanes(sources, taps, shift, out)
 }
 
 #[inline(always)]

@@ -13,6 +13,12 @@ Random dice;
 
 namespace {
 
+#ifdef __x86_64__
+const std::vector<std::string> set_names = {"plain", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"};
+#else
+const std::vector<std::string> set_names = {"plain", "neon"};
+#endif
+
 uint64_t seed;
 int runs = 0, failures = 0;
 bool has_failed;
@@ -38,9 +44,9 @@ bool attends_in_shorts;
 
 void start(int count, char **arguments) {
     if (count < 5) refuse("The first arguments must be SET MODULE EFFORT SEED");
-    const int set = index_of({"plain", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"}, arguments[1]);
+    const int set = index_of(set_names, arguments[1]);
     if (set < 0 || !(pl_sets_supported() >> set & 1)) refuse("This processor has no such instruction set");
-    attends_in_shorts = set != 0 && set != 3;
+    attends_in_shorts = index_of({"plain", "neon", "avx512"}, arguments[1]) < 0;
     effort = std::atof(arguments[3]), seed = std::atoll(arguments[4]);
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     pl_init(false);

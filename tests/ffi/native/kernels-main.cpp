@@ -6,8 +6,8 @@
 
 int main(int count, char **arguments) {
     start(count, arguments);
-    const bool is_plain = std::string(arguments[1]) == "plain";
-    if (effort > 0 && !is_plain) check_products(), check_row_operations(), check_low_rank();
+    const std::string set = arguments[1];
+    if (effort > 0 && set != "plain" && set != "neon") check_products(), check_row_operations(), check_low_rank();
     if (effort > 0) check_attention(), check_chains();
     const auto names = kernel_names();
     for (size_t i = 0; i < names.size(); i++) {

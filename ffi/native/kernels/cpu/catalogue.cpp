@@ -71,7 +71,7 @@ PL_EXPORT int32_t pl_sets_supported() {
     const bool amx = bf16 && HAS("amx-tile") && HAS("amx-bf16") && syscall(SYS_arch_prctl, 0x1023, 18) == 0;
     return 1 | avx2 << 1 | (avx2 && HAS("avxvnni")) << 2 | avx512 << 3 | vnni << 4 | bf16 << 5 | amx << 6;
 #else
-    return 1;
+    return 0b11;  // NEON is a part of every 64-bit Arm processor.
 #endif
 }
 

@@ -15,9 +15,8 @@ import { COMPLETIONS, postJson } from "../../../support/wire.ts";
 
 const tiny = tinyModels();
 const flags = readFileSync("/proc/cpuinfo", "utf8").replaceAll("_", "").split(/\s/);
-const sets = instructionSets
-  .filter(({ options }) => options.every((option) => flags.includes(option.slice(2).replace("-", ""))))
-  .map(({ name }) => name);
+const isMet = (option) => !option.startsWith("-m") || flags.includes(option.slice(2).replace("-", ""));
+const sets = instructionSets.filter(({ options }) => options.every(isMet)).map(({ name }) => name);
 
 /** What the log says of the kernels, and a greedy answer. */
 async function served(choice) {
@@ -28,7 +27,8 @@ async function served(choice) {
   return { summary: /CPU kernels: (.*)/.exec(server.log())?.[1], text: choices[0].text };
 }
 
-const summaryOf = (set) => (set === "plain" ? "ggml's, with our attention and barrier" : `our own, for ${set}`);
+const attentionOnly = "ggml's, with our attention and barrier";
+const summaryOf = (set) => ({ plain: attentionOnly, neon: `${attentionOnly}, for neon` })[set] ?? `our own, for ${set}`;
 
 test("the best set is the default, any other can be forced, and all answer as ggml does", SLOW, async () => {
   const off = await served("off");

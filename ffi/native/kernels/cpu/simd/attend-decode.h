@@ -90,7 +90,7 @@ template <bool in_place> class DecodeAttention {
     }
 
     template <int count> [[gnu::noinline]] void add_tile(int32_t first, int32_t start, int32_t cells) {
-        constexpr int together = count == 4 && lanes < 16 ? 2 : 4;
+        constexpr int together = count == 4 && registers < 32 ? 2 : 4;
         Floats weights[count][tile / lanes];
         const float *inputs[count];
         PL_UNROLL for (int q = 0; q < count; q++) inputs[q] = work.queries[first + q].values;

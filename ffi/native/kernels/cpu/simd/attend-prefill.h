@@ -116,7 +116,39 @@ template <bool in_shorts> class PrefillAttention {
         }
     }
 
-    // sums[r] += the sum over i of factors[r * across + i * along] * columns[i].
+    // sums[r] += the sum over i of factors[r * across + i * along] * columns[i]. Either `across` or `along` is 1.
+#ifdef PL_NEON
+    // NEON multiplies by any one lane of a register, so a load brings four factors, and none is broadcast.
+    template <int rows, int vectors>
+    static PL_INLINE void multiply(Sum (&sums)[rows][vectors], const Floats *columns, const float *factors,
+                                   size_t across, size_t along, int32_t count) {
+        auto four = [](const float *first) { return in_register(*reinterpret_cast<const Floats *>(first)); };
+        if (across == 1) {
+            PL_LOOP for (int32_t i = 0; i < count; i++, columns += vectors, factors += along) {
+                Floats quads[rows / lanes];
+                PL_UNROLL for (int r = 0; r < rows; r += lanes) quads[r / lanes] = four(factors + r);
+                PL_UNROLL for (int v = 0; v < vectors; v++) {
+                    const Floats column = in_register(columns[v]);
+                    PL_UNROLL for (int r = 0; r < rows; r++) sums[r][v] += column * quads[r / lanes][r % lanes];
+                }
+            }
+            return;
+        }
+        // Each row holds a register of factors, so only four rows fit beside their sums.
+        PL_UNROLL for (int first = 0; first < rows; first += 4) {
+            PL_LOOP for (int32_t i = 0; i < count; i += lanes) {
+                Floats quads[4];
+                PL_UNROLL for (int r = 0; r < 4; r++) quads[r] = four(factors + (first + r) * across + i);
+                PL_UNROLL for (int lane = 0; lane < lanes; lane++) {
+                    PL_UNROLL for (int v = 0; v < vectors; v++) {
+                        const Floats column = in_register(columns[(i + lane) * vectors + v]);
+                        PL_UNROLL for (int r = 0; r < 4; r++) sums[first + r][v] += column * quads[r][lane];
+                    }
+                }
+            }
+        }
+    }
+#else
     template <int rows, int vectors>
     static PL_INLINE void multiply(Sum (&sums)[rows][vectors], const Floats *columns, const float *factors,
                                    size_t across, size_t along, int32_t count) {
@@ -132,10 +164,11 @@ template <bool in_shorts> class PrefillAttention {
             }
         }
     }
+#endif
 
     template <int vectors> [[gnu::noinline]] void add_tile(const Block &block, int32_t start) const {
         // The sums take at most three quarters of the registers.
-        constexpr int rows = lanes == 16 || vectors == 1 ? 8 : 4;
+        constexpr int rows = registers == 32 || vectors == 1 ? 8 : 4;
         uint64_t by_any = 0, by_all = -1;
         for (int32_t q = 0; q < block.count; q++)
             by_any |= block.queries[q].sees[start / 64], by_all &= block.queries[q].sees[start / 64];

@@ -21,6 +21,8 @@ inline uint32_t lanes_reaching(Floats v, float floor) {
     return _mm512_cmp_ps_mask(v, _mm512_set1_ps(floor), _CMP_GE_OQ);
 #elif defined(__AVX2__)
     return _mm256_movemask_ps((__m256)(v >= floor));
+#elif defined(PL_NEON)
+    return vaddvq_s32((v >= floor) & (1 << lane_numbers()));
 #else
     const Ints bits = (v >= floor) & (1 << lane_numbers());
     return bits[0] | bits[1] | bits[2] | bits[3];

@@ -8,7 +8,7 @@
     prefix name##_plain, prefix name##_avx2, prefix name##_avxvnni, prefix name##_avx512, prefix name##_avx512vnni,    \
         prefix name##_avx512bf16, prefix name##_amx
 #else
-#define PL_COPIES(prefix, name) prefix name##_plain
+#define PL_COPIES(prefix, name) prefix name##_plain, prefix name##_neon
 #endif
 
 #define PL_JOIN(name, set) name##_##set

@@ -5,6 +5,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(PL_NEON)
+#include <arm_neon.h>
 #endif
 
 #define PL_UNROLL _Pragma("GCC unroll 32")
@@ -20,6 +22,12 @@ constexpr int lanes = 16;
 constexpr int lanes = 8;
 #else
 constexpr int lanes = 4;
+#endif
+
+#if defined(__AVX512F__) || defined(PL_NEON)
+constexpr int registers = 32;
+#else
+constexpr int registers = 16;
 #endif
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
@@ -50,6 +58,8 @@ PL_INLINE Words repeat_word(const void *word) {
 template <class Vector> PL_INLINE Vector in_register(Vector v) {
 #ifdef __AVX2__
     asm("" : "+v"(v));
+#elif defined(PL_NEON)
+    asm("" : "+w"(v));
 #endif
     return v;
 }
@@ -59,6 +69,8 @@ inline Floats from_halves(const void *halves) {
     return _mm512_maskz_cvtph_ps(-1, _mm256_loadu_si256(static_cast<const __m256i_u *>(halves)));
 #elif defined(__AVX2__)
     return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i_u *>(halves)));
+#elif defined(PL_NEON)
+    return vcvt_f32_f16(vld1_f16(static_cast<const __fp16 *>(halves)));
 #else
     using Halves = int16_t __attribute__((vector_size(lanes * 2), aligned(2), may_alias));
     const Ints bits = __builtin_convertvector(*static_cast<const Halves *>(halves), Ints);
@@ -66,7 +78,15 @@ inline Floats from_halves(const void *halves) {
 #endif
 }
 
-inline Floats larger(Floats a, Floats b) { return a > b ? a : b; }
+// If `a` is NaN, it gives `b`.
+inline Floats larger(Floats a, Floats b) {
+#ifdef PL_NEON
+    return vmaxnmq_f32(a, b);
+#else
+    return a > b ? a : b;
+#endif
+}
+
 inline Floats add(Floats a, Floats b) { return a + b; }
 
 inline Ints lane_numbers() {
@@ -81,6 +101,10 @@ inline Floats where(uint32_t bits, Floats v) {
 }
 
 template <Floats (*combine)(Floats, Floats), int distance = lanes / 2> inline float across(Floats v) {
+#ifdef PL_NEON
+    if constexpr (combine == larger) return vmaxnmvq_f32(v);
+    if constexpr (combine == add) return vaddvq_f32(v);
+#endif
     if constexpr (distance == 0) return v[0];
     else return across<combine, distance / 2>(combine(v, __builtin_shuffle(v, lane_numbers() ^ distance)));
 }
@@ -90,8 +114,12 @@ template <int count> PL_INLINE Floats totals_of(const Floats *vectors) {
     if constexpr (count == 1) return *vectors;
     else {
         const Floats a = totals_of<count / 2>(vectors), b = totals_of<count / 2>(vectors + count / 2);
+#ifdef PL_NEON
+        return vpaddq_f32(a, b);
+#else
         const Ints second = (lane_numbers() & count / 2) != 0;
         return (second ? b : a) + __builtin_shuffle(second ? a : b, lane_numbers() ^ count / 2);
+#endif
     }
 }
 
