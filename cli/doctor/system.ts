@@ -68,7 +68,7 @@ export function limitsSection({ cpuQuota }: Inspection): Section {
     return {
       rows: [
         ["Memory", `${formatBytes(freemem())} free of ${formatBytes(totalmem())}`],
-        ["Control group", Number.isFinite(room) ? `${formatBytes(Math.max(0, room))} left` : "no memory limit"],
+        ["Control group", room < totalmem() ? `${formatBytes(Math.max(0, room))} left` : "no tighter limit"],
         ["For models", formatBytes(budget)],
         ["CPU quota", cpuQuota === undefined ? "none" : `${cpuQuota} cores`],
         ["Open files", files ? `${files}` : "no limit"],

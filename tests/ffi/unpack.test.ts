@@ -45,3 +45,12 @@ sandboxTest(
   },
   { skip: process.getuid() !== 0 && "only root can give a folder away" },
 );
+
+sandboxTest("a part is unpacked only when it is asked for, and damage is named", async (box) => {
+  const library = unpacker(box);
+  const parent = dirname(dirname(library()));
+  assert.deepEqual(readdirSync(parent), ["d"]);
+  writeFileSync(join(box.root, "source"), "not what was embedded");
+  assert.throws(() => library("cuda"), /The executable is damaged/);
+  assert.deepEqual(readdirSync(parent), ["d"]);
+});
