@@ -35,6 +35,8 @@ export interface ServiceOptions extends Pick<AppOptions, "catalogue"> {
   readonly adminKeys?: Keys;
   /** Whether /metrics counts tokens by the name of their key. */
   readonly countsByKey?: boolean;
+  /** Whether /server_info and /reset_prefix_cache exist. */
+  readonly devMode?: boolean;
   readonly browsers?: BrowserRules;
   readonly traffic?: Traffic;
   readonly bounds?: Bounds;
@@ -63,7 +65,10 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
   const firstName = (name: string): string =>
     options.models.find(({ names }) => names.includes(name))?.names[0] ?? name;
   const httpMetrics = new HttpMetrics(options.countsByKey ? firstName : undefined);
-  const routes = createRoutes({ ...options, traffic, bounds }, { httpMetrics, hasAdmin: !adminKeys.isOpen });
+  const routes = createRoutes(
+    { ...options, traffic, bounds },
+    { httpMetrics, hasAdmin: !adminKeys.isOpen, devMode: options.devMode },
+  );
   const memory = new RequestMemory(bounds.requestBytes);
   const sweeper = new Sweeper(bounds.requestBytes * 1.5);
   const service = {
@@ -84,13 +89,15 @@ export function createApp(options: Omit<AppOptions, "traffic" | "bounds"> & Serv
     admission.churn(Number(request.headers.get("content-length")) || 0);
     if (route.body && options.readsPriority) admission.priority = priorityOf(request.headers, body);
     const query = route.query ? Object.fromEntries(new URL(request.url, "http://host").searchParams) : {};
-    const result = await route.handle(body, {
+    const call = {
+      headers: request.headers,
       parameter: parameterOf(route, path),
       query,
       caller: admission,
       track,
       note,
-    });
+    };
+    const result = await route.handle(body, call);
     admission.answered();
     admission.signal.throwIfAborted();
     if (route.stream && result instanceof Streamed) {

@@ -1,5 +1,8 @@
 // The list of every route.
 
+import { devRoutes } from "./admin/dev-routes.ts";
+import { healthRoutes } from "./admin/health-routes.ts";
+import { invocationsRoute } from "./admin/invocations.ts";
 import { adminModelRoutes } from "./admin/model-routes.ts";
 import { openapiRoute } from "./admin/openapi.ts";
 import { type Operations, serviceRoutes } from "./admin/routes.ts";
@@ -23,7 +26,9 @@ const GROUPS: readonly ((options: AppOptions, operations: Operations) => Route[]
   modelRoutes,
   adapterRoutes,
   adminModelRoutes,
+  healthRoutes,
   serviceRoutes,
+  (options, { devMode }) => (devMode ? devRoutes(options) : []),
   tokenizerRoutes,
   renderRoutes,
   responsesRoutes,
@@ -37,5 +42,6 @@ export function createRoutes(options: AppOptions, operations: Operations): Route
   const routes = GROUPS.flatMap((group) => group(options, operations)).filter(
     ({ admin }) => !admin || operations.hasAdmin,
   );
+  routes.push(invocationsRoute(routes, options));
   return [...routes, openapiRoute(routes, options.version)];
 }

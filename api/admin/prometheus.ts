@@ -2,8 +2,9 @@
 
 import type { Histogram, Summary } from "../../engine/metrics/histogram.ts";
 import type { Labels } from "../../engine/metrics/labelled.ts";
+import type { Tally } from "../../engine/protocol/stats.ts";
 
-export type Value = number | Summary | Pick<Histogram, "bounds" | "counts" | "sum">;
+export type Value = number | Summary | (Tally & Pick<Histogram, "bounds">);
 
 export interface Metric {
   readonly name: string;

@@ -1,10 +1,8 @@
-// The routes for operators: /health, /metrics, /load and /version.
+// The routes for operators: /metrics, /load and /version.
 
 import * as z from "zod";
-import { ApiError } from "../http/api-error.ts";
 import type { HttpMetrics } from "../http/http-metrics.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { shuttingDown } from "../http/traffic.ts";
 import { openai } from "../openai/dialect.ts";
 
 /** What only the operators' routes need of the app. */
@@ -12,23 +10,10 @@ export interface Operations {
   readonly httpMetrics: HttpMetrics;
   /** Whether there is an admin key. */
   readonly hasAdmin: boolean;
+  readonly devMode?: boolean;
 }
 
 export const serviceRoutes = ({ models, traffic, version }: AppOptions, { httpMetrics }: Operations): Route[] => [
-  route({
-    method: "GET",
-    path: "/health",
-    summary: "200 while every model's engine is up and the server takes requests, and otherwise 503",
-    dialect: openai,
-    probe: "public",
-    answer: z.object({ status: z.literal("ok") }),
-    async handle() {
-      if (traffic.phase !== "open") throw shuttingDown();
-      const down = models.find((model) => !model.healthy);
-      if (down) throw new ApiError(503, `The engine for ${down.names[0]} is down. The server's log says why.`);
-      return { status: "ok" as const };
-    },
-  }),
   route({
     method: "GET",
     path: "/metrics",

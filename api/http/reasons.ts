@@ -10,7 +10,8 @@ export const REASONS = [
   "model_not_allowed", "model_name_taken", "model_not_loaded", "model_loading", "model_removed",
   "context_length_exceeded", "prompt_refused", "tools_refused", "format_refused", "sound_refused",
   "queue_full", "request_too_large", "client_stalled", "client_left",
-  "shutting_down", "engine_unavailable", "probe_timeout", "disk_full", "disk_unavailable", "internal_error",
+  "shutting_down", "engine_unavailable", "probe_timeout", "probe_failed",
+  "disk_full", "disk_unavailable", "internal_error",
   "refused",
 ] as const;
 export type Reason = (typeof REASONS)[number];

@@ -23,7 +23,7 @@ export class Traffic {
   private readonly clients = new Map<string, Set<Place>>();
   private onIdle: (() => void) | undefined;
 
-  constructor(private readonly most = Number.POSITIVE_INFINITY) {}
+  constructor(readonly most = Number.POSITIVE_INFINITY) {}
 
   /**
    * Throws a 503, or counts the request until `leave`. One client may fill the queue, but then loses its newest request

@@ -29,7 +29,10 @@ export async function appOf(models: readonly ServedModel[], values: AppValues, s
   if (service && countsByKey && !values["api-key-file"]) {
     log("Warning: --enable-key-metrics counts by the names in --api-key-file, and there is no such file");
   }
+  const devMode = service && /^\s*(1|true)\s*$/i.test(process.env.VLLM_SERVER_DEV_MODE ?? "");
+  if (devMode) log("Warning: with VLLM_SERVER_DEV_MODE, any client may read /server_info and empty the prefix cache");
   return createApp({
+    devMode,
     countsByKey,
     bounds: service && boundsFor({ requestMib: values["max-request-memory"], stallSeconds: values["stall-timeout"] }),
     readsPriority: readsPriority(values),

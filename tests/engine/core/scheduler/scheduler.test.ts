@@ -38,10 +38,13 @@ test("under any traffic, no sequence starves, sees a wrong cell or leaks one", {
     { weight: 4, arbitrary: fc.record({ steps: fc.integer({ min: 1, max: 25 }) }) },
     fc.record({ cancel: fc.nat() }),
     fc.record({ pause: fc.nat() }),
+    fc.constantFrom({ resets: true }, { lends: true }),
   );
   const property = fc.property(settings, fc.array(event, { minLength: 10, maxLength: 40 }), (chosen, events) => {
     const { policy, memory, cache, live, add, remove, step, finish } = simulation(chosen);
-    for (const { prompt, output, foresight, request, adapter, steps = 0, cancel, pause } of events) {
+    for (const { prompt, output, foresight, request, adapter, steps = 0, cancel, pause, resets, lends } of events) {
+      if (resets) cache.reset();
+      if (lends) cache.lend((slot) => memory.decode({ sequence: { tokens: [0] }, slot, start: 0, end: 1, draft: [] }));
       if (prompt)
         add(withAdapter(adapter, sequenceWithImages(prompt, chosen.sharesPositions, output, foresight)), {
           client: `${request % 3}`,
