@@ -28,6 +28,12 @@ export function parseModelName(typed: string): ModelName {
   );
 }
 
+export function revisionOf(typed: string | undefined, flag = "--revision"): string {
+  const revision = typed?.trim() || "main";
+  if (/^\w[^\s\\]*$/.test(revision) && !revision.includes("..")) return revision;
+  throw new SetupError(`${flag} is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
+}
+
 /** One spelling for each place. The last link is kept, since in the Hugging Face cache it carries the file's name. */
 function canonical(path: string): string {
   return join(realpathSync(dirname(resolve(path))), basename(resolve(path)));

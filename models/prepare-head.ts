@@ -60,7 +60,7 @@ async function convertWithHead(
     import("./convert/convert.ts"),
     import("./convert/head.ts"),
   ]);
-  const plan = planConversion(source.folder, recipe.overrides);
+  const plan = planConversion(source.folder, recipe.overrides, source.tokenizer?.folder);
   if (!mayHaveHead(plan)) return undefined;
   if (isGone) {
     throw new SetupError(
@@ -87,11 +87,14 @@ function isOnDisk({ folder }: CheckpointSource, files: () => readonly string[]):
 }
 
 /** A head may have a shard of its own, which the first download left. It must come from the same commit. */
-async function onHub({ name, revision }: CheckpointSource, wanted: PrepareOptions): Promise<CheckpointSource> {
+async function onHub(
+  { name, revision, tokenizer }: CheckpointSource,
+  wanted: PrepareOptions,
+): Promise<CheckpointSource> {
   const [{ listRepository }, { remoteSource }] = await Promise.all([
     import("./hub/listing.ts"),
     import("./hub/remote-source.ts"),
   ]);
   const listing = await withHubSettings({ triesOnce: true }, () => listRepository(name, revision));
-  return (await remoteSource(listing, undefined, wanted)) as CheckpointSource;
+  return { ...((await remoteSource(listing, undefined, wanted)) as CheckpointSource), tokenizer };
 }

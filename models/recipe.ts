@@ -12,7 +12,14 @@ function precisionOf(source: Source, { overrides }: PrepareOptions): Precision |
 
 export function recipeFor(source: Source, wanted: PrepareOptions): Recipe {
   const { overrides, quantization } = wanted;
-  const recipe = { source: source.name, revision: source.revision, overrides, quantization: quantization.type };
+  const tokenizer = source.kind === "checkpoint" ? source.tokenizer?.key : undefined;
+  const recipe = {
+    source: source.name,
+    revision: source.revision,
+    overrides,
+    quantization: quantization.type,
+    ...(tokenizer && { tokenizer }),
+  };
   if (!quantization.widensFp8 || !precisionOf(source, wanted)?.hasFp8) return recipe;
   const plain = findConversion(recipe);
   return plain && !plain.roundsFp8 ? recipe : { ...recipe, quantization: WIDE_FP8 };

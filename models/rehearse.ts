@@ -19,13 +19,13 @@ import { writeGgufOutline } from "./gguf/write.ts";
 import { withHubSettings } from "./hub/environment.ts";
 import type { ModelFile } from "./metadata/model-file.ts";
 import type { Vision } from "./metadata/vision.ts";
-import { parseModelName } from "./model-name.ts";
+import { parseModelName, revisionOf } from "./model-name.ts";
 import { outlineSource } from "./outline-source.ts";
 import { storedConversion } from "./prepare-head.ts";
 import { ggufVision, obstacle, TEXT_ONLY, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning } from "./quantization.ts";
 import { ggufWarnings, recipeFor, wideFp8Notes } from "./recipe.ts";
-import { type ResolveOptions, revisionOf, wantedBy } from "./resolve.ts";
+import { type ResolveOptions, wantedBy } from "./resolve.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions } from "./source.ts";
 import { type Conversion, conversionsFolder, findConversion } from "./store/conversions.ts";
 import { recordedSettings, towerPath } from "./store/tower.ts";
@@ -59,7 +59,12 @@ export async function rehearseModel(name: string, options: ResolveOptions, folde
   try {
     return await withHubSettings({ token: options.token, cache: options.cache, log: wanted.log }, async () => {
       const model = parseModelName(name);
-      const { source, download } = await outlineSource(model, revisionOf(options), wanted, join(folder, "source"));
+      const { source, download } = await outlineSource(
+        model,
+        revisionOf(options.revision),
+        wanted,
+        join(folder, "source"),
+      );
       const draft =
         source.kind === "gguf"
           ? draftOfGguf(source, wanted)

@@ -3,7 +3,7 @@
 
 import type { JsonObject } from "../common/json.ts";
 import { SetupError } from "../common/setup-error.ts";
-import { readDefaults, readProcessorTemplate } from "./checkpoint/defaults.ts";
+import { readChatTemplate, readDefaults, readProcessorTemplate } from "./checkpoint/defaults.ts";
 import { PROCESSOR_FILES } from "./checkpoint/files.ts";
 import { withDeclared } from "./checkpoint/modules.ts";
 import { explainDiskError } from "./files/disk.ts";
@@ -16,22 +16,24 @@ import { hubCache, isOffline, withHubSettings } from "./hub/environment.ts";
 import { cachedSnapshot, recordRevision, type Snapshot } from "./hub/snapshot.ts";
 import { localSource } from "./local-source.ts";
 import type { ModelFile } from "./metadata/model-file.ts";
-import { type ModelName, parseModelName } from "./model-name.ts";
+import { type ModelName, parseModelName, revisionOf } from "./model-name.ts";
+import { withTokenizer } from "./other-tokenizer.ts";
 import { conversionFor, storedConversion } from "./prepare-head.ts";
+import { withWantedPooling } from "./prepare-pooling.ts";
 import { checkpointVision, ggufVision, towerWork, wantsTower } from "./prepare-vision.ts";
 import { methodWarning, parseQuantization } from "./quantization.ts";
 import { ggufWarnings, recipeFor, wideFp8Notes } from "./recipe.ts";
 import type { CheckpointSource, GgufSource, PrepareOptions, Source } from "./source.ts";
 import { type Conversion, findConversion, type Recipe } from "./store/conversions.ts";
 
-export interface ResolveOptions {
+export interface ResolveOptions extends Pick<PrepareOptions, "tokenizer" | "pooling"> {
   /** A branch, tag or commit on the hub. */
   readonly revision?: string;
   /** Laid over config.json. */
   readonly hfOverrides?: JsonObject;
   readonly quantization?: string;
   /** In place of HF_TOKEN and HF_HUB_CACHE, for this model alone. */
-  readonly token?: string;
+  readonly token?: string | true;
   readonly cache?: string;
   /** Asks the hub for the revision's newest commit, even if an older one is cached. */
   readonly refresh?: boolean;
@@ -51,15 +53,11 @@ export function wantedBy(options: ResolveOptions): PrepareOptions {
     quantization: parseQuantization(options.quantization),
     textOnly: options.textOnly ?? false,
     withHead: options.withHead,
+    tokenizer: options.tokenizer,
+    pooling: options.pooling,
     needsTower: options.refresh ?? false,
     log: (line) => options.log(line),
   };
-}
-
-export function revisionOf(options: ResolveOptions): string {
-  const revision = options.revision?.trim() || "main";
-  if (/^\w[^\s\\]*$/.test(revision) && !revision.includes("..")) return revision;
-  throw new SetupError(`--revision is ${JSON.stringify(revision)}, and must be a branch, a tag or a commit.`);
 }
 
 /** Finds, downloads and converts a model, as far as each is needed. */
@@ -67,10 +65,11 @@ export async function resolveModel(name: string, options: ResolveOptions): Promi
   const wanted = wantedBy(options);
   try {
     const model = parseModelName(name);
-    const settings = { token: options.token, cache: options.cache, log: wanted.log };
-    if (model.kind === "hub") return await withHubSettings(settings, () => resolveFromHub(model, options, wanted));
-    if (options.revision) wanted.log("--revision has no effect on a local model.");
-    return await prepare(localSource(model.path, model.quant), wanted);
+    return await withHubSettings({ token: options.token, cache: options.cache, log: wanted.log }, () => {
+      if (model.kind === "hub") return resolveFromHub(model, options, wanted);
+      if (options.revision) wanted.log("--revision has no effect on a local model.");
+      return prepare(localSource(model.path, model.quant), wanted);
+    });
   } catch (error) {
     throw explainDiskError(error);
   }
@@ -81,7 +80,7 @@ async function resolveFromHub(
   options: ResolveOptions,
   wanted: PrepareOptions,
 ): Promise<ModelFile> {
-  const revision = revisionOf(options);
+  const revision = revisionOf(options.revision);
   const snapshot = options.refresh && !isOffline() ? undefined : cachedSnapshot(repository, revision);
   const isConverted = (source: Source): boolean => storedConversion(recipeFor(source, wanted)) !== undefined;
   const cached = snapshot && cachedSource(snapshot, quant, isConverted);
@@ -150,8 +149,10 @@ function downloader() {
   return Promise.all([import("./hub/listing.ts"), import("./hub/remote-source.ts")]);
 }
 
-function prepare(source: Source, wanted: PrepareOptions): Promise<ModelFile> {
-  return source.kind === "gguf" ? prepareGguf(source, wanted) : prepareCheckpoint(source, wanted);
+async function prepare(published: Source, wanted: PrepareOptions): Promise<ModelFile> {
+  const source = await withTokenizer(published, wanted);
+  const model = await (source.kind === "gguf" ? prepareGguf(source, wanted) : prepareCheckpoint(source, wanted));
+  return withWantedPooling(model, source, wanted);
 }
 
 async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOptions): Promise<ModelFile> {
@@ -160,13 +161,15 @@ async function prepareCheckpoint(source: CheckpointSource, wanted: PrepareOption
   const notes = conversion.notes.filter((note) => note !== OUTDATED_NOTE);
   notes.push(...wideFp8Notes(source, wanted, conversion), ...methodWarning(wanted.quantization, method));
   for (const note of notes) wanted.log(note);
-  const model = { path, ...readDefaults(source.folder, wanted.log) };
+  const own = readDefaults(source.folder, wanted.log);
+  const theirs = source.tokenizer && readChatTemplate(source.tokenizer.folder);
+  const model = { path, ...own, chatTemplate: theirs ?? own.chatTemplate };
   const pooling = pools ? describeGguf(path).model.pooling : undefined;
   if (pooling) return { ...model, pooling: withDeclared(pooling, source.folder, wanted.overrides) };
   if (hears) return { ...model, speech: readSpeech(path, describeGguf(path), source.folder) };
   const vision = await checkpointVision(source, conversion, wanted);
   if (!vision && model.chatTemplate !== undefined) return model;
-  return { ...model, chatTemplate: readProcessorTemplate(source.folder), ...(vision && { vision }) };
+  return { ...model, chatTemplate: theirs ?? readProcessorTemplate(source.folder), ...(vision && { vision }) };
 }
 
 async function convertCheckpoint(

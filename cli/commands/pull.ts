@@ -21,6 +21,8 @@ const NOT_SUPPORTED = 2;
 
 const flags = {
   revision: sourceFlags.revision,
+  tokenizer: sourceFlags.tokenizer,
+  "tokenizer-revision": sourceFlags["tokenizer-revision"],
   quantization: sourceFlags.quantization,
   "hf-overrides": sourceFlags["hf-overrides"],
   "hf-token": sourceFlags["hf-token"],
@@ -50,14 +52,17 @@ export const command: Command = {
     if (values.help) return console.log(help);
     if (operands.length === 0) throw new SetupError("Name a model, such as Qwen/Qwen3-0.6B. See --help.");
     const { revision, quantization, "hf-overrides": hfOverrides, "hf-token": token } = values;
+    const tokenizer = { name: values.tokenizer, revision: values["tokenizer-revision"] };
     const options = { revision, quantization, hfOverrides, token, textOnly: values["language-model-only"] };
     if (values["dry-run"]) {
+      if (tokenizer.name ?? tokenizer.revision) log("Warning: a dry run goes by the model's own tokenizer");
       const { dryRun } = await import("./dry-run.ts");
       for (const name of operands)
         if (!(await dryRun(name, { ...options, log }, values))) process.exitCode = NOT_SUPPORTED;
       return;
     }
     for (const flag in sizingFlags) if (flag in values) log(`Warning: --${flag} has no effect without --dry-run`);
-    for (const name of operands) console.log((await resolveModel(name, { ...options, refresh: true, log })).path);
+    for (const name of operands)
+      console.log((await resolveModel(name, { ...options, tokenizer, refresh: true, log })).path);
   },
 };

@@ -8,13 +8,17 @@ import { SetupError } from "../../common/setup-error.ts";
 import { STOP_SIGNALS } from "../../models/files/on-interrupt.ts";
 import { modelFlags } from "../flags/model-flags.ts";
 import { describeFlags, type Flags, parseFlags, type Values } from "../flags/parser.ts";
-import { path } from "../flags/readers.ts";
+import { integer, path } from "../flags/readers.ts";
 import { replyFlags } from "../flags/reply-flags.ts";
+import { unserved } from "../flags/unserved.ts";
 import { log } from "../log.ts";
 import { planModels } from "../startup/model-plan.ts";
 import { appOf } from "../startup/open-app.ts";
 import { openModels } from "../startup/open-models.ts";
 import type { Command } from "./command.ts";
+
+/** Twice the most sequences that an engine runs, so that it always has a request ready to admit. */
+const CONCURRENCY = 512;
 
 const batchFlags = {
   "input-file": {
@@ -31,9 +35,18 @@ const batchFlags = {
     read: path,
     help: "Results. A rerun keeps those that are there, and does the rest",
   },
+  "max-inflight": {
+    kind: "value",
+    value: "N",
+    read: integer(1),
+    help: `The most requests under way at once. Default: ${CONCURRENCY}`,
+  },
   ...replyFlags,
   help: { kind: "switch", short: "h", help: "Show this page" },
 } as const satisfies Flags;
+
+/** Those of `vllm run-batch` for its metrics server, and for files at a URL. */
+const idleFlags = unserved("", "enable-metrics host= port= url= output-tmp-dir=");
 
 const flags = { ...batchFlags, ...modelFlags };
 
@@ -47,8 +60,6 @@ ${describeFlags(batchFlags)}
 
 The model, chat, image and engine flags are those of plumbline serve.`;
 
-/** Twice the most sequences that an engine runs, so that it always has a request ready to admit. */
-const CONCURRENCY = 512;
 const PROGRESS_MS = 5000;
 
 function readLines(file: string, model: string): BatchLine[] {
@@ -82,7 +93,7 @@ async function run(input: string, outputFile: string, operands: string[], values
       app: await appOf(models, values),
       lines,
       output,
-      concurrency: CONCURRENCY,
+      concurrency: values["max-inflight"] ?? CONCURRENCY,
       signal: interrupt.signal,
     });
   } finally {
@@ -97,8 +108,9 @@ async function run(input: string, outputFile: string, operands: string[], values
 
 export const command: Command = {
   async run(words) {
-    const { values, operands } = parseFlags(flags, words);
+    const { values, operands } = parseFlags({ ...(idleFlags as object), ...flags }, words);
     if (values.help) return console.log(help);
+    for (const name in idleFlags) if (name in values) log(`Warning: --${name} has no effect on a batch`);
     const { "input-file": input, "output-file": output } = values;
     if (!input || !output) throw new SetupError("Name both files: -i in.jsonl -o out.jsonl. See --help.");
     await run(input, output, operands, values).catch((error: NodeJS.ErrnoException) => {

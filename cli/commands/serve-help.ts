@@ -1,6 +1,7 @@
 // The help page of `serve`, which is loaded only when asked for.
 
 import { adminFlags } from "../flags/admin-flags.ts";
+import { logFlags } from "../flags/log-flags.ts";
 import { loraFlags } from "../flags/lora-flags.ts";
 import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags, engineFlags, sourceFlags } from "../flags/model-flags.ts";
@@ -10,7 +11,7 @@ import { accessFlags, serverFlags } from "../flags/server-flags.ts";
 
 /** The flags of `serve` that do something, under the headings of its help and of docs/flags.md. */
 export const flagGroups: Readonly<Record<string, Flags>> = {
-  Server: serverFlags,
+  Server: { ...serverFlags, ...logFlags },
   Access: accessFlags,
   Admin: adminFlags,
   Model: sourceFlags,

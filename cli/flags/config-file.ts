@@ -2,6 +2,7 @@
 
 import { SetupError } from "../../common/setup-error.ts";
 import { type Flag, type Flags, parseFlags, type Values } from "./parser.ts";
+import { lookUp, spellingsOf } from "./spellings.ts";
 import { Typed } from "./typed.ts";
 
 type Setting = [key: string, value: unknown];
@@ -17,6 +18,17 @@ export interface Config<F extends Flags> {
 export const nameOf = (key: string): string => key.replace(/^--/, "").replaceAll("_", "-");
 const plain = (value: unknown): unknown => (value instanceof Typed ? value.value : value);
 const isBlank = (value: unknown): boolean => [value].flat().every((item) => plain(item) === null);
+
+/** A key that is cut short, or an alias, under its flag's own name. */
+function inFull(flags: Flags, settings: Setting[]): Setting[] {
+  const spellings = spellingsOf(flags);
+  return settings.map(([key, value]) => {
+    const [head = "", ...keys] = key.replace(/^--/, "").split(".");
+    const found = lookUp(spellings, `--${head}`);
+    if (!found || found.name === nameOf(head)) return [key, value];
+    return [[found.isOn ? found.name : `no-${found.name}`, ...keys].join("."), value];
+  });
+}
 
 function isMapping(value: unknown): value is object {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Typed);
@@ -74,6 +86,7 @@ function spell(flags: Flags, [key, value]: Setting): boolean | string[] {
   const state = plain(value);
   if (typeof state === "boolean" && !(flag && "read" in flag) && !name.includes(".")) return state;
   if (state === false && flag?.clears) return false;
+  if (state === true && flag?.standsAlone) return true;
   return items.map((item) => textOf(name, flag, item));
 }
 
@@ -111,13 +124,13 @@ function checkDotted(flags: Flags, words: readonly string[]): void {
 
 /** Reads flags that are written as an object, with their names as its keys. `source` names it in errors. */
 export function flagsOfObject<F extends Flags>(flags: F, object: unknown, source: string): Values<F> {
-  return readSettings(flags, settingsOf(object, source), () => source);
+  return readSettings(flags, inFull(flags, settingsOf(object, source)), () => source);
 }
 
 /** `per-model` travels as JSON, which would lose what was typed. So its flags are spelled, and checked, first. */
 function spellPerModel(flags: Flags, perModel: object, place: string): object {
   const spellModel = (object: unknown): object => {
-    const settings = settingsOf(object, "--per-model").map(([key, value]): Setting => {
+    const settings = inFull(flags, settingsOf(object, "--per-model")).map(([key, value]): Setting => {
       const [first] = [value].flat();
       const own = first instanceof Typed ? `--config, line ${first.line}` : place;
       if (!key.includes(".")) readSettings(flags, [[key, value]], () => own);
@@ -134,7 +147,7 @@ function spellPerModel(flags: Flags, perModel: object, place: string): object {
 export async function parseConfig<F extends Flags>(flags: F, text: string): Promise<Config<F>> {
   const { data, lines } = (await import("./yaml-settings.ts")).parseYaml(text);
   const placeOf = (key: string): string => (lines.has(key) ? `--config, line ${lines.get(key)}` : "--config");
-  const all = plain(data) === null ? [] : settingsOf(data, "--config");
+  const all = plain(data) === null ? [] : inFull(flags, settingsOf(data, "--config"));
   const settings = all.flatMap(([key, value]): Setting[] => {
     if (key === "model") return [];
     const isPerModel = nameOf(key) === "per-model" && isMapping(value);

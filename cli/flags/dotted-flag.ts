@@ -1,9 +1,11 @@
 // vLLM's dotted flags, such as `--speculative-config.method ngram`.
 
 import type { JsonObject } from "../../common/json.ts";
+import { scaled } from "./readers.ts";
 
-/** JSON if it is JSON, with Python's spelling of the constants, and otherwise text. */
+/** JSON if it is JSON, with Python's spelling of the constants and numbers such as `4k`, and otherwise text. */
 function parsed(text: string): unknown {
+  if (/^\d+(\.\d+)?[kmgt]$/i.test(text)) return scaled(text);
   try {
     return JSON.parse(text.trim().replace(/^(True|False)$/, (constant) => constant.toLowerCase()));
   } catch {

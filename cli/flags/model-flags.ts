@@ -1,14 +1,18 @@
 // The flags that choose a model, its chat behaviour and its engine settings.
 
+import { cacheTypeName } from "./cache-types.ts";
 import { chatTemplate } from "./chat-template.ts";
 import { generationConfig, generationSource } from "./generation-config.ts";
+import { logFlags } from "./log-flags.ts";
 import { loraFlags } from "./lora-flags.ts";
 import { mediaFlags } from "./media-flags.ts";
 import type { Flags } from "./parser.ts";
+import { poolerConfig } from "./pooler-config.ts";
 import { decimal, integer, jsonObject, oneOf, path, text } from "./readers.ts";
+import { refusedFlags } from "./refused-flags.ts";
 import { speculativeConfig } from "./speculative-config.ts";
-import { structuredOutputsConfig } from "./structured-outputs-config.ts";
-import { ignoredFlags, refusedFlags } from "./vllm-flags.ts";
+import { reasoningConfig, structuredOutputsConfig } from "./structured-outputs-config.ts";
+import { ignoredFlags } from "./vllm-flags.ts";
 
 /** vLLM's `auto` and `-1` ask for what we do by default. */
 function contextLength(value: string): number | undefined {
@@ -19,6 +23,8 @@ function contextLength(value: string): number | undefined {
 function ranks(value: string): number {
   return /^\s*[1-9]\d*\s*$/.test(value) ? Number(value) : 1;
 }
+
+const impliedParser = (config: { reasoningParser?: string }) => ({ "reasoning-parser": config.reasoningParser });
 
 export const sourceFlags = {
   model: { kind: "value", value: "MODEL", read: text, help: "Another way to give MODEL" },
@@ -34,6 +40,20 @@ export const sourceFlags = {
     read: text,
     help: "A branch, tag or commit of the hub repository. Default: main",
   },
+  tokenizer: {
+    kind: "value",
+    value: "SOURCE",
+    read: text,
+    clears: true,
+    help: "A folder or hub repository with the tokenizer and chat template for a checkpoint. A GGUF keeps its own",
+  },
+  "tokenizer-revision": {
+    kind: "value",
+    value: "REF",
+    read: text,
+    clears: true,
+    help: "A branch, tag or commit of the tokenizer's repository",
+  },
   quantization: {
     kind: "value",
     short: "q",
@@ -45,7 +65,19 @@ export const sourceFlags = {
     kind: "value",
     value: "KIND",
     read: oneOf("auto", "generate", "pooling"),
-    help: "Insists on a model that generates, or one that embeds or reranks. Default: auto",
+    help: "generate insists on a model that generates. pooling makes an embedder of one, as --convert embed does. Default: auto",
+  },
+  convert: {
+    kind: "value",
+    value: "KIND",
+    read: oneOf("auto", "none", "embed", "classify"),
+    help: "embed serves a Llama, Mistral, Qwen2 or Qwen3 language model as an embedder. classify insists on a classifier",
+  },
+  "pooler-config": {
+    kind: "value",
+    value: "JSON",
+    read: poolerConfig,
+    help: `In place of what the model declares, such as '{"pooling_type": "MEAN", "use_activation": false}'`,
   },
   "auto-truncate": {
     kind: "switch",
@@ -57,7 +89,13 @@ export const sourceFlags = {
     read: jsonObject,
     help: "Values to merge into config.json, such as rope_scaling for YaRN",
   },
-  "hf-token": { kind: "value", value: "TOKEN", read: text, help: "Another way to give HF_TOKEN" },
+  "hf-token": {
+    kind: "value",
+    value: "TOKEN",
+    read: text,
+    standsAlone: true,
+    help: "Another way to give HF_TOKEN. Alone, it means the saved token",
+  },
   "download-dir": { kind: "value", value: "FOLDER", read: path, help: "Another way to give HF_HUB_CACHE" },
   "generation-config": {
     kind: "value",
@@ -89,7 +127,7 @@ export const chatFlags = {
   "reasoning-parser": {
     kind: "value",
     value: "NAME",
-    read: text,
+    read: (value: string): string | undefined => (/^(none)?$/i.test(value.trim()) ? undefined : text(value)),
     help: "A vLLM parser name. Default: detected from the template",
   },
   "tool-call-parser": {
@@ -102,8 +140,15 @@ export const chatFlags = {
     kind: "value",
     value: "JSON",
     read: structuredOutputsConfig,
-    implies: (text: string) => ({ "reasoning-parser": structuredOutputsConfig(text).reasoningParser }),
+    implies: impliedParser,
     help: `'{"disable_any_whitespace": true}' keeps white space out of JSON answers. reasoning_parser is --reasoning-parser`,
+  },
+  "reasoning-config": {
+    kind: "value",
+    value: "JSON",
+    read: reasoningConfig,
+    implies: impliedParser,
+    help: "Its reasoning_parser is --reasoning-parser",
   },
   "enable-auto-tool-choice": { kind: "switch", help: "Always on; accepted so that vLLM's command lines work" },
   "tool-strict-level": {
@@ -133,11 +178,18 @@ export const engineFlags = {
     read: integer(1),
     help: "How many sequences run at once; more wait. At most, and by default, 255. Hybrid and sliding-window models: 32 on a GPU, 8 on the CPU",
   },
+  "max-num-active-seqs": { kind: "value", value: "N", read: integer(1), help: "The same. The lower of the two holds" },
   "max-num-batched-tokens": {
     kind: "value",
     value: "N",
     read: integer(1),
     help: "The most tokens in a step. Steps never exceed 2048 on a GPU or 512 on the CPU",
+  },
+  "max-num-scheduled-tokens": {
+    kind: "value",
+    value: "N",
+    read: integer(1),
+    help: "The same. The lower of the two holds",
   },
   "scheduling-policy": {
     kind: "value",
@@ -147,6 +199,7 @@ export const engineFlags = {
   },
   "gpu-memory-utilization": {
     kind: "value",
+    alias: "device-memory-utilization",
     value: "SHARE",
     read: decimal(0.001, 1),
     help: "The most of each GPU's memory to use. Default: 0.9",
@@ -176,8 +229,8 @@ export const engineFlags = {
   "kv-cache-dtype": {
     kind: "value",
     value: "TYPE",
-    read: oneOf("auto", "f16", "float16", "bf16", "bfloat16", "f32", "fp8", "fp8_e4m3", "fp8_e5m2", "q8_0", "q4_0"),
-    help: "f16 (default), bf16, f32, q8_0 or q4_0. fp8 means q8_0",
+    read: cacheTypeName,
+    help: "f16 (default), bf16, f32, q8_0 or q4_0. fp8 and vLLM's other small types mean q8_0",
   },
   "kv-cache-tokens": {
     kind: "value",
@@ -202,6 +255,9 @@ export const engineFlags = {
     read: speculativeConfig,
     help: `vLLM's settings for speculation: ngram, which is on by default, draft_model or mtp. '{"num_speculative_tokens": 0}' turns it off`,
   },
+  "spec-method": { kind: "value", value: "NAME", read: text, help: "The method of --speculative-config" },
+  "spec-model": { kind: "value", value: "MODEL", read: text, help: "Its model" },
+  "spec-tokens": { kind: "value", value: "N", read: integer(0, 128), help: "Its num_speculative_tokens" },
   "paged-attention": {
     kind: "switch",
     help: "On a GPU, use paged attention, a graph for each batch size, and sampling on the device. Not yet run on hardware",
@@ -227,6 +283,7 @@ export const modelFlags = {
   ...mediaFlags,
   ...loraFlags,
   ...engineFlags,
+  ...logFlags,
   ...ignoredFlags,
   ...refusedFlags,
 } as const;

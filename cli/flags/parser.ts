@@ -2,66 +2,15 @@
 
 import { SetupError } from "../../common/setup-error.ts";
 import { withDottedValue } from "./dotted-flag.ts";
+import type { Flag, Flags, Values } from "./flag.ts";
 import type { Reader } from "./readers.ts";
+import { isVllms, lookUp, type Spelled, spellingsOf, unknownFlag } from "./spellings.ts";
 
-interface Described {
-  readonly help: string;
-  readonly short?: string;
-  /** Set on a flag with a value that `--no-NAME` takes back. */
-  readonly clears?: true;
-  /** Set on a flag whose value may be JSON, though it need not be. */
-  readonly takesJson?: true;
-  /** The values that this flag's text gives to other flags, unless those are named too. */
-  readonly implies?: (text: string) => Readonly<Record<string, unknown>>;
-}
-
-/**
- * A switch is on when named, and off as `--no-NAME`. A list takes every word up to the next flag. A refused flag stops
- * the command, with its help as the advice.
- */
-export type Flag = Described &
-  (
-    | { readonly kind: "switch" | "refused" }
-    | { readonly kind: "value" | "list"; readonly value: string; readonly read: Reader<unknown> }
-  );
-
-/** Flags by name, without the dashes. */
-export type Flags = Readonly<Record<string, Flag>>;
-
-type ValueOf<F> = F extends { kind: infer Kind; read: Reader<infer T> } ? (Kind extends "list" ? T[] : T) : boolean;
-export type Values<F extends Flags> = { -readonly [Name in keyof F]?: ValueOf<F[Name]> };
+export { suggestion } from "./suggestion.ts";
+export type { Flag, Flags, Values };
 
 function isFlag(word: string): boolean {
   return /^--?[a-z]/i.test(word.trim());
-}
-
-function editDistance(a: string, b: string): number {
-  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (const [i, letter] of [...a].entries()) {
-    const next = [i + 1];
-    for (const [j, other] of [...b].entries()) {
-      next.push(Math.min((row[j] ?? 0) + (letter === other ? 0 : 1), (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
-    }
-    row = next;
-  }
-  return row.at(-1) ?? 0;
-}
-
-/** " Did you mean X?", if one of the names is near. */
-export function suggestion(word: string, names: readonly string[]): string {
-  const distances = names.map((name) => editDistance(word, name));
-  const least = Math.min(...distances);
-  return least <= word.length / 2 ? ` Did you mean ${names[distances.indexOf(least)]}?` : "";
-}
-
-function spellingsOf(flags: Flags): Map<string, [name: string, flag: Flag]> {
-  const spellings = new Map<string, [name: string, flag: Flag]>();
-  for (const [name, flag] of Object.entries(flags)) {
-    spellings.set(`--${name}`, [name, flag]);
-    if (flag.short !== undefined) spellings.set(`-${flag.short}`, [name, flag]);
-    if (!("read" in flag) || flag.clears) spellings.set(`--no-${name}`, [name, flag]);
-  }
-  return spellings;
 }
 
 function readValue(name: string, flag: Flag & { read: Reader<unknown> }, texts: readonly string[]): unknown {
@@ -73,9 +22,17 @@ function readValue(name: string, flag: Flag & { read: Reader<unknown> }, texts: 
   }
 }
 
+/** A flag of one letter may have its value joined to it, as in `-O3`. `-quantization` is a slip, and not that. */
+function separated(word: string, spellings: ReadonlyMap<string, Spelled>): string {
+  const [, letter = "", value] = /^\s*(-[a-z])([^=.\s].*?)\s*$/is.exec(word) ?? [];
+  const [head = ""] = word.trim().split(/[=.]/);
+  const takesValue = spellings.get(letter)?.flag.kind === "value";
+  return takesValue && !lookUp(spellings, head) && !lookUp(spellings, `-${head}`) ? `${letter}=${value}` : word;
+}
+
 /**
  * Reads a command line as vLLM does: underscores are dashes, `--a=b` is `--a b`, `--a.b c` sets a key in the JSON of
- * `--a`, and the last use of a flag wins.
+ * `--a`, `None` leaves a flag unset, and the last use of a flag wins.
  */
 export function parseFlags<F extends Flags>(
   flags: F,
@@ -92,42 +49,53 @@ export function parseFlags<F extends Flags>(
       if (word.trim() !== "") operands.push(word);
       continue;
     }
-    const [padded = "", inline] = word.replace(/^\s*-O(\d)\s*$/, "-O=$1").split(/=(.*)/s);
+    const [padded = "", inline] = separated(word, spellings).split(/=(.*)/s);
     const head = padded.trim();
     const [typed = "", ...keys] = head.split(".");
-    const spelling = typed.replaceAll("_", "-");
-    const [name, flag] = spellings.get(spelling) ?? [];
-    if (name === undefined || flag === undefined) {
-      throw new SetupError(`Unknown flag ${typed}.${suggestion(spelling, [...spellings.keys()])} See --help.`);
-    }
-    if (keys.length > 0 && !("read" in flag && flag.value === "JSON") && flag.kind !== "refused") {
+    const found = lookUp(spellings, typed);
+    if (found === undefined) throw unknownFlag(spellings, typed);
+    const { name, flag, isOn } = found;
+    if (keys.length > 0 && !("read" in flag && flag.value === "JSON")) {
       throw new SetupError(`--${name} does not take JSON, so ${head} means nothing.`);
     }
     if (!("read" in flag)) {
-      const isOn = spelling !== `--no-${name}`;
-      if (flag.kind === "refused" && isOn) throw new SetupError(`--${name} is not supported. ${flag.help}.`);
-      if (inline !== undefined) throw new SetupError(`--${name} takes no value. Write --${name} or --no-${name}.`);
+      // vLLM has `--help=all`.
+      if (inline !== undefined && name !== "help") {
+        throw new SetupError(`--${name} takes no value. Write --${name} or --no-${name}.`);
+      }
       values[name] = isOn;
       continue;
     }
-    if (spelling === `--no-${name}`) {
-      given.delete(name);
-      continue;
-    }
     const texts = inline === undefined ? [] : [inline];
-    while (rest[0] !== undefined && !isFlag(rest[0]) && (flag.kind === "list" || texts.length === 0)) {
+    while (isOn && rest[0] !== undefined && !isFlag(rest[0]) && (flag.kind === "list" || texts.length === 0)) {
       texts.push(...rest.splice(0, 1).filter((text) => texts.length === 0 || text.trim() !== ""));
     }
-    if (texts[0] === undefined) throw new SetupError(`--${name} needs a value: --${name} ${flag.value}.`);
-    if (keys.length > 0) texts[0] = withDottedValue(given.get(name)?.texts[0], keys, texts[0]);
-    given.set(name, { flag, texts });
+    if (keys.length > 0 && texts[0] !== undefined)
+      texts[0] = withDottedValue(given.get(name)?.texts[0], keys, texts[0]);
+    given.delete(name);
+    delete values[name];
+    if (!isOn) continue;
+    if (texts[0] === "None" && flag.kind === "value" && isVllms(found)) values[name] = undefined;
+    else if (texts[0] !== undefined) given.set(name, { flag, texts });
+    else if (flag.standsAlone) values[name] = true;
+    else throw new SetupError(`--${name} needs a value: --${name} ${flag.value}.`);
+  }
+  for (const name in values) {
+    if (flags[name]?.kind === "refused" && values[name])
+      throw new SetupError(`--${name} ${refusal(flags[name].help)}.`);
   }
   for (const [name, { flag, texts }] of given) values[name] = readValue(name, flag, texts);
-  for (const { flag, texts } of given.values()) {
-    const implied = Object.entries(flag.implies?.(texts[0] ?? "") ?? {});
-    for (const [name, value] of implied) if (value !== undefined) values[name] ??= value;
+  for (const [source, { flag }] of given) {
+    for (const [name, value] of Object.entries(flag.implies?.(values[source] as never) ?? {})) {
+      if (value !== undefined && name in flags) values[name] ??= value;
+    }
   }
   return { values: values as Values<F>, operands };
+}
+
+/** Completes "--flag ...". */
+export function refusal(advice: string): string {
+  return `is not supported. ${advice}`;
 }
 
 /** Such as `-q, --quantization TYPE`. */

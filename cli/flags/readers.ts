@@ -30,13 +30,17 @@ export function oneOf<const T extends string>(...choices: T[]): Reader<T> {
   };
 }
 
-/** As in vLLM, `k` and `m` are powers of 1000, and `K` and `M` of 1024. */
-const multipliers: Readonly<Record<string, number>> = { k: 1e3, K: 2 ** 10, m: 1e6, M: 2 ** 20 };
+/** As in vLLM, `k`, `m`, `g` and `t` are powers of 1000, and their capitals of 1024. NaN if it is no such number. */
+export function scaled(value: string): number {
+  const [, digits, suffix] = /^(\d+(?:\.\d+)?)([kmgt])?$/i.exec(value.trim().replace(/(?<=\d)_(?=\d)/g, "")) ?? [];
+  if (suffix === undefined) return Number(digits);
+  const base = suffix === suffix.toLowerCase() ? 1000 : 1024;
+  return Math.round(Number(digits) * base ** ("kmgt".indexOf(suffix.toLowerCase()) + 1));
+}
 
 export function integer(least: number, most = 2 ** 30): Reader<number> {
   return (value) => {
-    const [, digits, suffix = ""] = /^(\d+(?:\.\d+)?)([kKmM]?)$/.exec(value.trim()) ?? [];
-    const number = Number(digits) * (multipliers[suffix] ?? 1);
+    const number = scaled(value);
     if (Number.isInteger(number) && number >= least && number <= most) return number;
     throw new Error(`must be a whole number from ${least} to ${most}, not ${JSON.stringify(value)}`);
   };

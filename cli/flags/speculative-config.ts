@@ -1,5 +1,6 @@
 // Reads the value of `--speculative-config`, the settings of speculative decoding.
 
+import type { JsonObject } from "../../common/json.ts";
 import type { Speculation } from "../../engine/protocol/settings.ts";
 import { integer, jsonObject } from "./readers.ts";
 
@@ -8,6 +9,8 @@ export interface SpeculativeConfig {
   readonly speculation: Speculation;
   readonly draftModel?: { readonly name: string; readonly revision?: string; readonly quantization?: string };
   readonly warnings: readonly string[];
+  /** As it was given. */
+  readonly json: JsonObject;
 }
 
 const understood = ["method", "model", "num_speculative_tokens", "prompt_lookup_min", "prompt_lookup_max"];
@@ -27,7 +30,18 @@ function methodOf(method: unknown, model: unknown): unknown {
 
 /** Reads vLLM's JSON. Every method gives the same answers, so one that we lack is replaced and not refused. */
 export function speculativeConfig(text: string): SpeculativeConfig {
-  const config = jsonObject(text);
+  const given = jsonObject(text);
+  try {
+    // vLLM takes dashes in these keys. Where one has a value that cannot be used, it is ignored with a warning.
+    return readConfig(
+      Object.fromEntries(Object.entries(given).map(([key, value]) => [key.replaceAll("-", "_"), value])),
+    );
+  } catch {
+    return readConfig(given);
+  }
+}
+
+function readConfig(config: JsonObject): SpeculativeConfig {
   const count = (key: string, least: number): number | undefined => {
     try {
       return config[key] == null ? undefined : integer(least, 128)(JSON.stringify(config[key]));
@@ -57,5 +71,5 @@ export function speculativeConfig(text: string): SpeculativeConfig {
     const fault = method === "draft_model" ? 'needs a "model"' : "is not available";
     warnings.unshift(`--speculative-config: ${JSON.stringify(method)} ${fault}; using ngram`);
   }
-  return { speculation, ...(draftModel && tokens !== 0 && { draftModel }), warnings };
+  return { speculation, ...(draftModel && tokens !== 0 && { draftModel }), warnings, json: config };
 }

@@ -1,4 +1,4 @@
-// Reads the value of `--structured-outputs-config`.
+// Reads the values of `--structured-outputs-config` and `--reasoning-config`.
 
 import { jsonObject } from "./readers.ts";
 
@@ -32,4 +32,13 @@ export function structuredOutputsConfig(text: string): StructuredOutputsConfig {
     warnings.push(`--structured-outputs-config has no effect: it ${(error as Error).message}`);
   }
   return { ...config, warnings };
+}
+
+export function reasoningConfig(text: string): Omit<StructuredOutputsConfig, "compactJson"> {
+  const { reasoning_parser: name, ...others } = jsonObject(text);
+  const advice = "The model's family sets the markers of a thought";
+  return {
+    reasoningParser: typeof name === "string" ? name.trim() || undefined : undefined,
+    warnings: Object.keys(others).map((key) => `--reasoning-config: ${JSON.stringify(key)} has no effect. ${advice}`),
+  };
 }

@@ -2,22 +2,9 @@
 
 import type { EngineSettings } from "../../engine/protocol/settings.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
+import { cacheTypeOf } from "../flags/cache-types.ts";
 import { mediaSettings } from "./media-settings.ts";
 import type { ModelValues } from "./model-plan.ts";
-
-const cacheTypes = {
-  auto: "f16",
-  f16: "f16",
-  float16: "f16",
-  bf16: "bf16",
-  bfloat16: "bf16",
-  f32: "f32",
-  fp8: "q8_0",
-  fp8_e4m3: "q8_0",
-  fp8_e5m2: "q8_0",
-  q8_0: "q8_0",
-  q4_0: "q4_0",
-} as const;
 
 /** What a model may use without crowding out those that load after it. */
 export type Allowance = Pick<EngineSettings, "defaultGpuShare" | "hostMemoryBytes" | "adapterBytes">;
@@ -32,6 +19,10 @@ export function gpusToSpreadOver(values: ModelValues): number {
   const { "tensor-parallel-size": tensor = 1, "pipeline-parallel-size": pipeline = 1 } = values;
   const data = values["enable-expert-parallel"] ? (values["data-parallel-size"] ?? 1) : 1;
   return Math.min(MOST_GPUS, tensor * pipeline * data);
+}
+
+function lower(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined || b === undefined ? (a ?? b) : Math.min(a, b);
 }
 
 export function engineSettings(
@@ -57,10 +48,10 @@ export function engineSettings(
     threads: values.threads,
     contextLength: values["max-model-len"],
     cacheTokens: values["kv-cache-tokens"],
-    cacheType: cacheTypes[values["kv-cache-dtype"] ?? "auto"],
+    cacheType: cacheTypeOf(values["kv-cache-dtype"]),
     hostCacheBytes: swapSpace === undefined ? undefined : swapSpace * 2 ** 30,
-    sequences: values["max-num-seqs"],
-    batchTokens: values["max-num-batched-tokens"],
+    sequences: lower(values["max-num-seqs"], values["max-num-active-seqs"]),
+    batchTokens: lower(values["max-num-batched-tokens"], values["max-num-scheduled-tokens"]),
     byPriority: values["scheduling-policy"] === "priority",
     prefixCaching: values["enable-prefix-caching"] ?? true,
     speculation,

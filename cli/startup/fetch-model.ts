@@ -1,9 +1,10 @@
 // Resolves a planned model to a GGUF file, and says which of its flags have no effect.
 
-import { SetupError } from "../../common/setup-error.ts";
 import { withSettings } from "../../engine/inputs/images/settings.ts";
 import type { ModelFile } from "../../models/metadata/model-file.ts";
 import { resolveModel } from "../../models/resolve.ts";
+import { cacheTypeWarnings } from "../flags/cache-types.ts";
+import { logWarnings } from "../flags/log-flags.ts";
 import { mediaFlags } from "../flags/media-flags.ts";
 import { chatFlags } from "../flags/model-flags.ts";
 import { ignoredFlags } from "../flags/vllm-flags.ts";
@@ -11,11 +12,12 @@ import { log } from "../log.ts";
 import type { FetchedModel } from "./engine-settings.ts";
 import { mediaSettings } from "./media-settings.ts";
 import type { ModelPlan, ModelValues } from "./model-plan.ts";
-import { resolveSpeculation } from "./resolve-speculation.ts";
+import { checkRole, wantedPooling } from "./pooling-settings.ts";
+import { resolveSpeculation, speculativeSettings } from "./resolve-speculation.ts";
 import { samplingDefaults } from "./sampling-defaults.ts";
 
 export function warnings(values: ModelValues): string[] {
-  const ignored = Object.keys(values).filter((name) => name in ignoredFlags);
+  const ignored: string[] = [];
   if (values["enable-auto-tool-choice"] === false) ignored.push("no-enable-auto-tool-choice");
   const { "pipeline-parallel-size": stages, "data-parallel-size": ranks, "enable-expert-parallel": experts } = values;
   const policy = values["scheduling-policy"] ?? "fcfs";
@@ -26,8 +28,16 @@ export function warnings(values: ModelValues): string[] {
     if (experts) ignored.push("enable-expert-parallel");
   }
   return [
+    ...Object.entries(values).flatMap(([name, value]) => {
+      const { help } = ignoredFlags[name] ?? {};
+      return help === undefined ? [] : `--${value === false ? "no-" : ""}${name} has no effect${help && `. ${help}`}`;
+    }),
     ...ignored.map((name) => `--${name} has no effect`),
-    ...(values["speculative-config"]?.warnings ?? []),
+    ...cacheTypeWarnings(values["kv-cache-dtype"]),
+    ...(speculativeSettings(values)?.warnings ?? []),
+    ...(values["reasoning-config"]?.warnings ?? []),
+    ...(values["pooler-config"]?.warnings ?? []),
+    ...logWarnings(values),
     ...(values["structured-outputs-config"]?.warnings ?? []),
     ...(values["override-generation-config"]?.warnings ?? []),
     ...mediaSettings(values).warnings,
@@ -36,11 +46,12 @@ export function warnings(values: ModelValues): string[] {
 
 /** The flags that mean nothing to a model that embeds, reranks or transcribes. */
 function idleFlags({ pooling, speech }: ModelFile): string[] {
-  if (!pooling && !speech) return ["auto-truncate"];
+  if (!pooling && !speech) return ["auto-truncate", "pooler-config"];
   return [
-    ...(speech ? ["auto-truncate"] : []),
+    ...(speech ? ["auto-truncate", "pooler-config"] : []),
     ...Object.keys(chatFlags).filter((flag) => flag !== "chat-template" || pooling?.mode !== "rank"),
     ...["kv-cache-dtype", "enable-prefix-caching", "swap-space", "speculative-config"],
+    ...["spec-method", "spec-model", "spec-tokens"],
     ...["generation-config", "override-generation-config"],
     ...(pooling?.streams ? [] : ["kv-cache-tokens", "gpu-memory-utilization"]),
     ...(speech ? ["max-model-len", "max-num-seqs", "max-num-batched-tokens", "paged-attention"] : []),
@@ -49,14 +60,7 @@ function idleFlags({ pooling, speech }: ModelFile): string[] {
 }
 
 export async function fetchModel({ source, values }: ModelPlan): Promise<FetchedModel> {
-  const {
-    revision,
-    quantization,
-    "hf-overrides": hfOverrides,
-    runner,
-    "hf-token": token,
-    "download-dir": cache,
-  } = values;
+  const { revision, quantization, "hf-overrides": hfOverrides, "hf-token": token, "download-dir": cache } = values;
   const { textOnly, processorArguments } = mediaSettings(values);
   const file = await resolveModel(source, {
     revision,
@@ -65,7 +69,9 @@ export async function fetchModel({ source, values }: ModelPlan): Promise<Fetched
     token,
     cache,
     textOnly: !!textOnly,
-    withHead: values["speculative-config"]?.speculation?.head,
+    withHead: speculativeSettings(values)?.speculation.head,
+    tokenizer: { name: values.tokenizer, revision: values["tokenizer-revision"] },
+    pooling: wantedPooling(values),
     log,
   });
   const vision =
@@ -73,12 +79,7 @@ export async function fetchModel({ source, values }: ModelPlan): Promise<Fetched
     withSettings(file.vision, processorArguments, (fault) =>
       log(`Warning: a setting in --mm-processor-kwargs has no effect. ${fault}`),
     );
-  if (runner === (file.pooling ? "generate" : "pooling")) {
-    const nature = file.pooling
-      ? "embeds or reranks"
-      : `${file.speech ? "transcribes" : "generates text"} and declares no pooling`;
-    throw new SetupError(`--runner ${runner} does not suit ${source}, which ${nature}. Leave it out.`);
-  }
+  checkRole(source, file, values);
   const idleMedia = vision ? [] : Object.keys(mediaFlags).filter((flag) => !textOnly?.startsWith(`--${flag}`));
   for (const flag of [...idleFlags(file), ...idleMedia])
     if (flag in values) log(`Warning: --${flag} has no effect on ${source}`);

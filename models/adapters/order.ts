@@ -21,7 +21,7 @@ export interface AdapterOrder {
   readonly base: Base;
   readonly highestRank: number;
   readonly mostBytes: number;
-  readonly hub: { readonly token?: string; readonly cache?: string };
+  readonly hub: { readonly token?: string | true; readonly cache?: string };
   readonly target: string;
 }
 

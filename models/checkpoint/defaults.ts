@@ -59,7 +59,7 @@ function templateIn(folder: string, file: string): string | undefined {
   return listedTemplate(readJsonFields(join(folder, file)));
 }
 
-function readChatTemplate(folder: string): string | undefined {
+export function readChatTemplate(folder: string): string | undefined {
   return (
     jinjaTemplate(folder) ??
     templateIn(folder, "tokenizer_config.json") ??

@@ -3,9 +3,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../../common/json.ts";
+import { SetupError } from "../../common/setup-error.ts";
+import type { Reading } from "../../ffi/pooler.ts";
 import { type JsonFields, parseJsonFields, readJsonFields, readText } from "../files/json-fields.ts";
 import type { Pooling, Squash } from "../metadata/pooling.ts";
 import { readConfig } from "./config.ts";
+import { Unsupported } from "./unsupported.ts";
 
 export interface Module {
   /** The last part of its class: `{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}`. */
@@ -20,6 +23,26 @@ export function readModules(folder: string): Module[] {
     kind: each.string("type")?.split(".").at(-1) ?? "",
     path: each.string("path") ?? "",
   }));
+}
+
+/** sentence-transformers' names for each mode: the value of `pooling_mode`, and the older `pooling_mode_*` flag. */
+const MODES = new Map<string, Reading>([
+  ["mean", "mean"],
+  ["mean_tokens", "mean"],
+  ["cls", "cls"],
+  ["cls_token", "cls"],
+  ["lasttoken", "last"],
+]);
+
+export function readPoolingMode(path: string): Reading {
+  if (!existsSync(path)) throw new SetupError(`${path} is missing, though modules.json lists it. Download it.`);
+  const settings = readJsonFields(path);
+  const flagged = Object.keys(settings.json).filter((key) => settings.get(key) === true);
+  const names = [settings.get("pooling_mode") ?? flagged.flatMap((key) => /^pooling_mode_(.+)/.exec(key)?.[1] ?? [])];
+  const declared = names.flat().join(" and ");
+  const mode = MODES.get(declared);
+  if (!mode) throw new Unsupported(`it pools by ${declared || "nothing"}, and the engine only has mean, cls and last`);
+  return mode;
 }
 
 export const WORD_LIST = "vocab.txt";

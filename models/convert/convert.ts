@@ -40,18 +40,18 @@ export interface ConversionPlan {
   readonly notes: readonly string[];
 }
 
-export function planConversion(folder: string, overrides: JsonObject): ConversionPlan {
+export function planConversion(folder: string, overrides: JsonObject, tokenizerFolder = folder): ConversionPlan {
   const written = readConfig(folder, overrides);
   const architecture = findArchitecture(written);
   const config = withDefaults(written, architecture.defaults);
   const precision = readPrecision(folder, config);
-  const has = (file: string): boolean => existsSync(join(folder, file));
+  const has = (file: string): boolean => existsSync(join(tokenizerFolder, file));
   if (!has("tokenizer.json") && otherTokenizerFiles(has).length === 0 && !usesWordList(has)) {
     throw new Unsupported("it has no tokenizer.json, tekken.json or tiktoken.model");
   }
-  const declared = readRole(folder, config, architecture);
+  const declared = readRole(folder, config, architecture, tokenizerFolder);
   const model = architecture.describe(config, declared.role);
-  const tokenizer = mapTokenizer(folder, config);
+  const tokenizer = mapTokenizer(tokenizerFolder, config);
   const speech = architecture.speechMetadata?.(folder, config);
   const prefixed = Object.entries(model.metadata).map(([key, value]) => [`${architecture.ggufName}.${key}`, value]);
   const read = new Set([...config.asked, ...written.asked, ...Object.keys(TOWERS.get(architecture)?.defaults ?? {})]);

@@ -33,7 +33,7 @@ export async function convertCheckpoint(
   towerFiles: readonly string[],
   log: Log,
 ): Promise<Conversion> {
-  const usual = planConversion(source.folder, recipe.overrides);
+  const usual = planConversion(source.folder, recipe.overrides, source.tokenizer?.folder);
   const plan = recipe.head ? planWithHead(usual) : usual;
   const { pools, hears, precision } = plan;
   const { quantization, unquantized, widensFp8 } = stepsOf(plan, recipe);

@@ -1,11 +1,10 @@
 // Decides whether a checkpoint generates, embeds or classifies, and how it pools.
 
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../common/setup-error.ts";
 import { activations, type PoolingMode, poolingTypes } from "../../ffi/pooler.ts";
 import { readConfig } from "../checkpoint/config.ts";
-import { readLabels, readModules, squashOf } from "../checkpoint/modules.ts";
+import { readLabels, readModules, readPoolingMode, squashOf } from "../checkpoint/modules.ts";
 import { Unsupported } from "../checkpoint/unsupported.ts";
 import { type JsonFields, readJsonFields } from "../files/json-fields.ts";
 import type { Metadata } from "../gguf/write.ts";
@@ -20,17 +19,13 @@ export interface DeclaredRole {
   readonly notes: readonly string[];
 }
 
-/** sentence-transformers' names for each mode: the value of `pooling_mode`, and the older `pooling_mode_*` flag. */
-const MODES = new Map<string, PoolingMode>([
-  ["mean", "mean"],
-  ["mean_tokens", "mean"],
-  ["cls", "cls"],
-  ["cls_token", "cls"],
-  ["lasttoken", "last"],
-]);
-
 /** Whether a checkpoint generates, embeds or scores, by its class and sentence-transformers' files. */
-export function readRole(folder: string, config: JsonFields, { usualPooling, ggufName }: Architecture): DeclaredRole {
+export function readRole(
+  folder: string,
+  config: JsonFields,
+  { usualPooling, ggufName }: Architecture,
+  tokenizerFolder = folder,
+): DeclaredRole {
   const generates: DeclaredRole = { role: { kind: "generate" }, metadata: {}, notes: [] };
   if (!usualPooling) return generates;
   const isClass = (ending: string): boolean =>
@@ -38,7 +33,7 @@ export function readRole(folder: string, config: JsonFields, { usualPooling, ggu
   const keys = (mode: PoolingMode, activates: boolean): Metadata => {
     const usualLength = readJsonFields(join(folder, "sentence_bert_config.json")).number("max_seq_length");
     return {
-      ...(ggufName === "bert" && mapEncoderFrame(folder, config)),
+      ...(ggufName === "bert" && mapEncoderFrame(tokenizerFolder, config)),
       [`${ggufName}.pooling_type`]: { u32: poolingTypes[mode] },
       [POOLING_KEYS.activates]: activates,
       [POOLING_KEYS.usualLength]: usualLength ? { u32: usualLength } : undefined,
@@ -46,7 +41,7 @@ export function readRole(folder: string, config: JsonFields, { usualPooling, ggu
   };
   const perToken = isClass("ForTokenClassification");
   if (perToken || isClass("ForSequenceClassification")) {
-    const answers = answerTokens(folder, config);
+    const answers = answerTokens(folder, config, tokenizerFolder);
     const [labels, activates] = [answers ? [] : readLabels(config), usesSigmoid(folder, config)];
     const metadata = {
       ...keys("rank", activates),
@@ -76,7 +71,7 @@ export function readRole(folder: string, config: JsonFields, { usualPooling, ggu
   if (/Dense.*Pooling|Normalize.*Dense/.test(kinds.join())) {
     throw new Unsupported("its modules.json has a Dense module that does not follow the pooling");
   }
-  const mode = readMode(join(folder, pooling.path, "config.json"));
+  const mode = readPoolingMode(join(folder, pooling.path, "config.json"));
   const folders = modules.filter(({ kind }) => kind === "Dense").map(({ path }) => join(folder, path));
   const dense = mapDense(folders, ggufName);
   const metadata = { ...keys(mode, kinds.includes("Normalize")), ...dense?.metadata };
@@ -93,19 +88,12 @@ function modernHead(config: JsonFields): Metadata {
   return { [POOLING_KEYS.reads]: reads, [POOLING_KEYS.activation]: activation };
 }
 
-function readMode(path: string): PoolingMode {
-  if (!existsSync(path)) throw new SetupError(`${path} is missing, though modules.json lists it. Download it.`);
-  const settings = readJsonFields(path);
-  const flagged = Object.keys(settings.json).filter((key) => settings.get(key) === true);
-  const names = [settings.get("pooling_mode") ?? flagged.flatMap((key) => /^pooling_mode_(.+)/.exec(key)?.[1] ?? [])];
-  const declared = names.flat().join(" and ");
-  const mode = MODES.get(declared);
-  if (!mode) throw new Unsupported(`it pools by ${declared || "nothing"}, and the engine only has mean, cls and last`);
-  return mode;
-}
-
 /** vLLM's `classifier_from_token` makes a classifier of a language model: the second token's logit less the first's. */
-function answerTokens(folder: string, config: JsonFields): readonly [no: number, yes: number] | undefined {
+function answerTokens(
+  folder: string,
+  config: JsonFields,
+  tokenizerFolder: string,
+): readonly [no: number, yes: number] | undefined {
   const words = config.list("classifier_from_token");
   if (!words) {
     const isLanguageModel = /ForCausalLM/.test(`${readConfig(folder, {}).list("architectures")}`);
@@ -115,7 +103,7 @@ function answerTokens(folder: string, config: JsonFields): readonly [no: number,
         '"classifier_from_token": ["no", "yes"] and "is_original_qwen3_reranker": true to --hf-overrides.',
     );
   }
-  const vocabulary = readJsonFields(join(folder, "tokenizer.json")).section("model").section("vocab");
+  const vocabulary = readJsonFields(join(tokenizerFolder, "tokenizer.json")).section("model").section("vocab");
   const [no, yes, ...more] = words.map((word) => vocabulary.number(String(word)));
   if (no !== undefined && yes !== undefined && more.length === 0) return [no, yes];
   throw config.fault("classifier_from_token", 'two of the model\'s tokens, such as ["no", "yes"]');

@@ -46,8 +46,8 @@ function readClasses(path: string, { metadata }: GgufHeader, count: number, stre
   };
 }
 
-/** What a GGUF model says of its pooling. Undefined for one that generates. */
-export function readPooling(path: string, header: GgufHeader): Pooling | undefined {
+/** What a GGUF model says of its pooling. Undefined for one that generates. `asked` stands in for its mode. */
+export function readPooling(path: string, header: GgufHeader, asked?: Reading): Pooling | undefined {
   const { metadata } = header;
   const architecture = metadata.get("general.architecture");
   const number = (key: string): number | undefined => (metadata.has(key) ? Number(metadata.get(key)) : undefined);
@@ -59,7 +59,8 @@ export function readPooling(path: string, header: GgufHeader): Pooling | undefin
   // llama.cpp's converter leaves an encoder's pooling out unless sentence-transformers declared one. It also keeps the
   // hidden layer of ModernBERT's head for masked words.
   const scores = (isModern ? labels : (pooler ?? labels)) !== undefined;
-  const mode = declared ?? (isEncoder && /bert/.test(`${architecture}`) ? (scores ? "rank" : "cls") : undefined);
+  const mode =
+    asked ?? declared ?? (isEncoder && /bert/.test(`${architecture}`) ? (scores ? "rank" : "cls") : undefined);
   if (mode === undefined) return undefined;
 
   const isWordPiece = metadata.get("tokenizer.ggml.model") === "bert";

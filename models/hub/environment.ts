@@ -11,7 +11,8 @@ import { readText } from "../files/json-fields.ts";
 
 /** What one model's flags say, in place of the environment. */
 export interface HubSettings {
-  readonly token?: string;
+  /** `true` is the saved token, even where it would not be sent unasked. */
+  readonly token?: string | true;
   readonly cache?: string;
   /** Whether a request that fails is given up at once. */
   readonly triesOnce?: boolean;
@@ -66,8 +67,9 @@ export function sendsOnlyGivenToken(): boolean {
 }
 
 export function hubToken(): string | undefined {
-  const { token: given } = hubSettings();
-  if (given === undefined && sendsOnlyGivenToken()) return undefined;
+  const { token: asked } = hubSettings();
+  if (asked === undefined && sendsOnlyGivenToken()) return undefined;
+  const given = asked === true ? undefined : asked;
   const file = pathVariable("HF_TOKEN_PATH") ?? join(hubHome(), "token");
   const token =
     given ?? variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN") ?? (existsSync(file) ? readText(file).trim() : "");

@@ -28,6 +28,8 @@ export interface Recipe {
   readonly quantization: string | null;
   /** Set if the checkpoint's MTP head is kept. */
   readonly head?: true;
+  /** A hash of the tokenizer's files, if they are not the checkpoint's own. */
+  readonly tokenizer?: string;
 }
 
 /** What the conversion found out, stored so that later starts can log it. */
@@ -54,7 +56,7 @@ export function conversionsFolder(): string {
   return join(cacheFolder(), "models");
 }
 
-function folderFor({ source, revision, overrides, quantization, head }: Recipe): string {
+function folderFor({ source, revision, overrides, quantization, head, tokenizer }: Recipe): string {
   const recipe = JSON.stringify([
     CONVERTER_VERSION,
     source,
@@ -62,6 +64,7 @@ function folderFor({ source, revision, overrides, quantization, head }: Recipe):
     overrides,
     quantization,
     ...(head ? ["head"] : []),
+    ...(tokenizer ? [{ tokenizer }] : []),
   ]);
   const key = createHash("sha256").update(recipe).digest("hex").slice(0, 16);
   const name = basename(source).replace(/[^\w.-]/g, "_");

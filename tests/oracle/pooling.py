@@ -1,4 +1,4 @@
-"""Writes small Qwen3 embedders and rerankers, and what Transformers makes of them and of real models.
+"""Writes small decoders as embedders and rerankers, and what Transformers makes of them and of real models.
 
 Usage: pooling.py FOLDER ENCODERS [EMBEDDER RERANKER]. ENCODERS are names for encoders.py, with commas.
 The answers go to FOLDER/expected.json.
@@ -33,10 +33,10 @@ def scored(logit):
     return [{"query": query, "document": document, "logit": logit(query, document).item()} for query, document in PAIRS]
 
 
-def small_qwen3(kind, tokenizer, folder):
+def small_decoder(kind, tokenizer, folder):
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "head_dim": 64}
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
-    model = kind(tf.Qwen3Config(vocab_size=len(tokenizer), num_labels=1, initializer_range=0.15, **sizes, **heads))
+    model = kind(kind.config_class(vocab_size=len(tokenizer), num_labels=1, initializer_range=0.15, **sizes, **heads))
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model.eval()
@@ -46,14 +46,30 @@ def qwen3_embedder(folder):
     tokenizer = make_tokenizer("qwen2")
     closer = [("<s>", tokenizer.bos_token_id)]
     tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing("$A <s>", special_tokens=closer)
-    model = small_qwen3(tf.Qwen3Model, tokenizer, folder)
+    model = small_decoder(tf.Qwen3Model, tokenizer, folder)
     return embedded(model, tokenizer, lambda states: states[-1], [*INPUTS, PROSE * 10])
 
 
 def qwen3_classifier(folder):
     tokenizer = make_tokenizer("qwen2")
-    model = small_qwen3(tf.Qwen3ForSequenceClassification, tokenizer, folder)
+    model = small_decoder(tf.Qwen3ForSequenceClassification, tokenizer, folder)
     return scored(lambda query, document: model(torch.tensor([tokenizer.encode(query + document)])).logits)
+
+
+def converted(kind, pool):
+    """A language model that --convert embed serves."""
+
+    def answer(folder):
+        tokenizer = make_tokenizer("qwen2")
+        return embedded(small_decoder(kind, tokenizer, folder).model, tokenizer, pool, [*INPUTS, PROSE * 4])
+
+    return answer
+
+
+CONVERTED = {
+    "llama_last": converted(tf.LlamaForCausalLM, lambda states: states[-1]),
+    "qwen2_mean": converted(tf.Qwen2ForCausalLM, lambda states: states.mean(0)),
+}
 
 
 def real_embedder(name):
@@ -72,6 +88,7 @@ def main(folder, encoders, *real):
     torch.manual_seed(0)
     root = Path(folder)
     answers = {make.__name__: make(root / make.__name__) for make in (qwen3_embedder, qwen3_classifier)}
+    answers |= {name: answer(root / name) for name, answer in CONVERTED.items()}
     answers |= {name: answer(name) for name, answer in zip(real, (real_embedder, real_reranker))}
     answers |= {name: encoder_answers(name, root) for name in encoders.split(",")}
     (root / "expected.json").write_text(json.dumps(answers))

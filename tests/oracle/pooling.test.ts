@@ -111,6 +111,13 @@ const CHECKS = {
   [RERANKER]: checkLogits,
   qwen3_embedder: checkVectors,
   qwen3_classifier: checkLogits,
+  llama_last: checkVectors,
+  qwen2_mean: checkVectors,
+};
+
+const FLAGS = {
+  llama_last: ["--convert", "embed"],
+  qwen2_mean: ["--runner", "pooling", "--pooler-config.pooling_type", "MEAN"],
 };
 
 for (const [name, check] of Object.entries(CHECKS)) {
@@ -119,7 +126,9 @@ for (const [name, check] of Object.entries(CHECKS)) {
     const cases = await expected(name);
     const model = isReal ? name : join(root, name);
     const flags = name in ENCODERS ? ["--max-model-len", "512"] : isReal ? [] : ["--max-model-len", "2048"];
-    const server = await startServer(model, flags, { PLUMBLINE_CACHE: join(root, "cache") });
+    const server = await startServer(model, [...flags, ...(FLAGS[name] ?? [])], {
+      PLUMBLINE_CACHE: join(root, "cache"),
+    });
     try {
       await check(server, name, cases);
     } finally {

@@ -6,7 +6,8 @@ import { test } from "node:test";
 import { readSettings } from "../../../cli/commands/serve.ts";
 import { flagGroups } from "../../../cli/commands/serve-help.ts";
 import { usageOf } from "../../../cli/flags/parser.ts";
-import { ignoredFlags, refusedFlags } from "../../../cli/flags/vllm-flags.ts";
+import { refusedFlags } from "../../../cli/flags/refused-flags.ts";
+import { ignoredFlags } from "../../../cli/flags/vllm-flags.ts";
 
 const inProject = (path) => new URL(`../../../${path}`, import.meta.url);
 const MARK =
@@ -18,16 +19,19 @@ function reference() {
     const rows = Object.entries(flags).map(([name, flag]) => `| \`${usageOf(name, flag)}\` | ${flag.help} |`);
     return [`## ${heading}\n`, "| Flag | Meaning |", "|---|---|", ...rows].join("\n");
   });
-  const byAdvice = Map.groupBy(Object.keys(refusedFlags), (name) => refusedFlags[name].help);
-  const refused = [...byAdvice].map(([advice, names]) => `| ${listed(names)} | ${advice} |`);
+  const byHelp = (flags) => Map.groupBy(Object.keys(flags), (name) => flags[name].help);
+  const rows = (flags) =>
+    [...byHelp(flags)].filter(([help]) => help).map(([help, names]) => `| ${listed(names)} | ${help} |`);
   return [
     ...sections,
-    "## Accepted with a warning\n\nThese only tune vLLM, or ask for what is always on.",
-    listed(Object.keys(ignoredFlags).sort())
+    "## Accepted with a warning\n\nThese have no effect, and the warning says what happens instead.",
+    ["| Flags | Here |", "|---|---|", ...rows(ignoredFlags)].join("\n"),
+    "These only tune vLLM's own machinery.",
+    listed(byHelp(ignoredFlags).get("").sort())
       .replace(/(.{1,118})(?: |$)/g, "$1\n")
       .trim(),
-    "## Refused\n\nThese would change results, or who is let in.",
-    ["| Flags | Instead |", "|---|---|", ...refused].join("\n"),
+    "## Refused\n\nThese would change results, or who is let in. Each passes at vLLM's default, such as `--nnodes 1`.",
+    ["| Flags | Instead |", "|---|---|", ...rows(refusedFlags)].join("\n"),
   ].join("\n\n");
 }
 

@@ -74,7 +74,7 @@ describe("starting", () => {
     assertRefused(serve(model.path, "--device", "cuda"), /--device cuda cannot be met/, { CUDA_VISIBLE_DEVICES: "" });
     assertRefused(serve(model.path), /VLLM_API_KEY is set but empty/, { VLLM_API_KEY: "" });
     assertRefused(serve(model.path, "--max-model-len", "16384"), /safetensors, not a GGUF/);
-    assertRefused(serve(model.path, "--runner", "pooling"), /--runner pooling does not suit/);
+    assertRefused(serve(model.path, "--runner", "pooling", "--convert", "none"), /--runner pooling does not suit/);
     assertRefused(serve(model.path, "--ssl-certfile", file("c.pem", "Text")), /must hold a PEM certificate/);
     assertRefused(serve(model.path, "--uds", file("plain", "Keep me")), /is not a socket/);
     assertRefused(serve(model.path, "--uds", file("absent/s")), /Cannot listen on .*--uds/);
