@@ -1,9 +1,11 @@
 // The workloads that SmolLM2 is timed on, with the peer's flags and our goal for each.
+
+import { withClients } from "../cli/load/pace.ts";
+import { seededIntegers } from "../cli/load/random.ts";
 import type { InstructionSet } from "./machine.ts";
 import type { Prose } from "./prose.ts";
-import { seededIntegers } from "./random.ts";
 import type { Server } from "./server.ts";
-import { completions, type Figures, generate, sampling, seconds, type Workload, withClients } from "./workload.ts";
+import { completions, type Figures, generate, sampling, seconds, type Workload } from "./workload.ts";
 
 const chat = "/v1/chat/completions";
 /** What SmolLM2's template adds to a lone user message. */

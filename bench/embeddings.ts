@@ -1,9 +1,11 @@
 // Embedding throughput against llama-server.
+
+import { withClients } from "../cli/load/pace.ts";
 import { resolveModel } from "../models/resolve.ts";
 import { median, takeTurns } from "./compare.ts";
 import type { Prose } from "./prose.ts";
 import { withServer } from "./server.ts";
-import { seconds, withClients } from "./workload.ts";
+import { seconds } from "./workload.ts";
 
 const MODEL = "sentence-transformers/all-MiniLM-L6-v2";
 const [TEXTS, PER_REQUEST, CLIENTS] = [256, 16, 4];

@@ -1,9 +1,9 @@
 // Prefill, decode, start time and memory on random weights in the shapes of large models, against llama-server.
 import { execFileSync } from "node:child_process";
+import { seededIntegers } from "../cli/load/random.ts";
 import { type Contestants, median, ratioCells, takeTurns, withSpread } from "./compare.ts";
 import { cores } from "./machine.ts";
 import { runProgram } from "./program.ts";
-import { seededIntegers } from "./random.ts";
 import { bytesPerToken, randomModel, randomPrompt } from "./random-model.ts";
 import { type Server, withServer } from "./server.ts";
 import { gptOss20b, type Precision, type Shape, shapes, shortened } from "./shapes.ts";

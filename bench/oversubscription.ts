@@ -32,7 +32,7 @@ async function throughput(servers: readonly Server[], prose: Prose): Promise<num
         stream_options,
       };
       let counted = 0;
-      await server.stream(completions, body, ({ tokens }) => {
+      await server.stream(completions, body, ({ outputTokens: tokens = 0 }) => {
         [total, counted] = [total + tokens - counted, tokens];
         return performance.now() < deadline ? undefined : "stop";
       });

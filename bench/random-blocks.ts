@@ -1,6 +1,7 @@
 // Random weights in each of ggml's storage types, written as blocks with no quantiser.
+
+import { seededIntegers } from "../cli/load/random.ts";
 import { TENSOR_TYPES } from "../models/gguf/format.ts";
-import { seededIntegers } from "./random.ts";
 
 /** Turns the random bytes of the block at `at` into weights with a mean of 0 and about this standard deviation. */
 type Finish = (pool: DataView, at: number, deviation: number) => void;

@@ -1,10 +1,11 @@
 // The sampler's time against one plain read of the logits.
+
+import { seededIntegers } from "../cli/load/random.ts";
 import { loadCpuBackend } from "../ffi/devices.ts";
 import { addressOf, Sampler, type SamplerSettings, sample } from "../ffi/sampler.ts";
 import { Threads } from "../ffi/threads.ts";
 import { median } from "./compare.ts";
 import { runProgram } from "./program.ts";
-import { seededIntegers } from "./random.ts";
 import { spinDownMs } from "./workload.ts";
 
 const [rows, size] = [64, 151_936];

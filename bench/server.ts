@@ -4,21 +4,13 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-
-export interface Reply {
-  readonly text: string;
-  readonly tokens: number;
-  /** When each piece of text arrived, in milliseconds. */
-  readonly arrivals: readonly number[];
-}
-
-/** Is called with the reply so far for each piece of text, and ends the request by returning "stop". */
-type OnText = (reply: Reply) => "stop" | undefined;
+import { type Transport, viaFetch } from "../cli/client/endpoint.ts";
+import { type OnOutput, type TimedReply, timedReply } from "../cli/load/timed-reply.ts";
 
 /** A running server: ours or the peer. */
 export interface Server {
   readonly startSeconds: number;
-  stream(path: string, body: object, onText?: OnText): Promise<Reply>;
+  stream(path: string, body: object, onOutput?: OnOutput): Promise<TimedReply>;
   /** The body goes as JSON, unless it is a form. */
   post(path: string, body: object): Promise<unknown>;
   get(path: string): Promise<string>;
@@ -29,12 +21,6 @@ export interface Server {
   /** The time that the process and its children have run for. */
   processorSeconds(): number;
   stop(): Promise<void>;
-}
-
-interface Chunk {
-  readonly choices?: readonly { readonly text?: string; readonly delta?: { readonly content?: string | null } }[];
-  readonly usage?: { readonly completion_tokens: number } | null;
-  readonly error?: unknown;
 }
 
 async function freePort(): Promise<number> {
@@ -88,25 +74,9 @@ async function send(url: string, body: object): Promise<Response> {
   return response;
 }
 
-async function read(response: Response, onText?: OnText): Promise<Reply> {
-  const reply = { text: "", tokens: 0, arrivals: [] as number[] };
-  let rest = "";
-  for await (const received of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
-    const lines = (rest + received).split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines.filter((candidate) => candidate.startsWith("data: {"))) {
-      const { choices, usage, error } = JSON.parse(line.slice(6)) as Chunk;
-      if (error !== undefined) throw new Error(`The stream failed: ${line}`);
-      reply.tokens = usage?.completion_tokens ?? reply.tokens;
-      const text = choices?.[0]?.delta?.content ?? choices?.[0]?.text;
-      if (!text) continue;
-      reply.text += text;
-      reply.arrivals.push(performance.now());
-      if (onText?.(reply) === "stop") return reply;
-    }
-  }
-  return reply;
-}
+/** A connection for each request. */
+const transport: Transport = (url, request) =>
+  viaFetch(url, { ...request, headers: { ...request.headers, connection: "close" } });
 
 /** Starts a command that takes `--port`, and waits until it is healthy. */
 async function startServer([program = "", ...words]: readonly string[]): Promise<Server> {
@@ -124,10 +94,10 @@ async function startServer([program = "", ...words]: readonly string[]): Promise
     if (child.exitCode !== null || child.signalCode !== null) throw new Error(`${program} did not start:\n${log}`);
     await sleep(5);
   }
-  const streamed = { stream: true, stream_options: { include_usage: true } };
   return {
     startSeconds: (performance.now() - began) / 1000,
-    stream: async (path, body, onText) => read(await send(url + path, { ...streamed, ...body }), onText),
+    stream: (path, body, onOutput) =>
+      timedReply({ base: url, transport }, path, { model: "bench", ...body }, { onOutput }),
     post: async (path, body) => (await send(url + path, body)).json(),
     get: async (path) => (await fetch(url + path)).text(),
     log: () => log,

@@ -5,7 +5,7 @@
  *   bun bench/soak.ts [REQUESTS] [--same-file]      PLUMBLINE_EXECUTABLE names a built server; the default is the source
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { seededIntegers } from "./random.ts";
+import { seededIntegers } from "../cli/load/random.ts";
 import { beNuisance, replaceModel } from "./soak/nuisances.ts";
 import { type Client, kinds, scripts } from "./soak/requests.ts";
 import { startSubject, statusOf, writeScripted } from "./soak/subject.ts";

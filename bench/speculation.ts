@@ -32,7 +32,7 @@ async function ask(server: Server, manner: object): Promise<Outcome> {
   const time = await seconds(async () => {
     for (const content of questions) {
       const body = { messages: [{ role: "user", content }], max_tokens: 128, ...manner };
-      tokens += (await server.stream("/v1/chat/completions", body)).tokens;
+      tokens += (await server.stream("/v1/chat/completions", body)).outputTokens ?? 0;
     }
   });
   const [drafted = 0, accepted = 0] = (await counts(server)).map((count, index) => count - (before[index] ?? 0));

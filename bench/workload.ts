@@ -1,5 +1,6 @@
 // What a workload is, and the pieces that workloads are made of.
-import type { Reply, Server } from "./server.ts";
+import type { TimedReply } from "../cli/load/timed-reply.ts";
+import type { Server } from "./server.ts";
 
 /** Named figures, of which less is better. */
 export type Figures = Readonly<Record<string, number>>;
@@ -37,19 +38,10 @@ export async function seconds(work: () => Promise<unknown>): Promise<number> {
   return (performance.now() - began) / 1000;
 }
 
-/** Each of the clients takes the next job as soon as it is free. */
-export async function withClients(clients: number, jobs: readonly (() => Promise<unknown>)[]): Promise<void> {
-  const waiting = [...jobs];
-  const client = async (): Promise<void> => {
-    for (let job = waiting.shift(); job !== undefined; job = waiting.shift()) await job();
-  };
-  await Promise.all(Array.from({ length: clients }, client));
-}
-
 /** Generates exactly `tokens` tokens, so that both servers do the same work. */
-export async function generate(server: Server, path: string, body: object, tokens: number): Promise<Reply> {
+export async function generate(server: Server, path: string, body: object, tokens: number): Promise<TimedReply> {
   const reply = await server.stream(path, { ...sampling, ...body, max_tokens: tokens, ignore_eos: true });
-  if (reply.tokens !== tokens) throw new Error(`Asked for ${tokens} tokens, and got ${reply.tokens}`);
+  if (reply.outputTokens !== tokens) throw new Error(`Asked for ${tokens} tokens, and got ${reply.outputTokens}`);
   return reply;
 }
 

@@ -17,6 +17,10 @@ interface Listed {
 const commands = new Map<string, Listed>([
   ["serve", { usage: "serve MODEL", summary: "Serve a model over HTTP", load: () => import("./commands/serve.ts") }],
   [
+    "chat",
+    { usage: "chat [MODEL|URL]", summary: "Talk to a model or a server", load: () => import("./commands/chat.ts") },
+  ],
+  [
     "run-batch",
     { usage: "run-batch MODEL", summary: "Run a file of requests", load: () => import("./commands/run-batch.ts") },
   ],
@@ -24,6 +28,7 @@ const commands = new Map<string, Listed>([
     "check",
     { usage: "check URL", summary: "Test a server for wire faults", load: () => import("./commands/check.ts") },
   ],
+  ["bench", { usage: "bench URL", summary: "Measure a server under load", load: () => import("./commands/bench.ts") }],
   ["pull", { usage: "pull MODEL", summary: "Download and convert a model", load: () => import("./commands/pull.ts") }],
   ["list", { usage: "list", summary: "Show the cached models", load: () => import("./commands/list.ts") }],
   ["rm", { usage: "rm MODEL", summary: "Remove a cached model", load: () => import("./commands/rm.ts") }],
@@ -33,7 +38,7 @@ const help = `Plumbline ${manifest.version}: an LLM inference server in one exec
 
 Usage: plumbline COMMAND [flags]
 
-${[...commands.values()].map(({ usage, summary }) => `  ${usage.padEnd(16)}${summary}`).join("\n")}
+${[...commands.values()].map(({ usage, summary }) => `  ${usage.padEnd(18)}${summary}`).join("\n")}
 
 Try: plumbline serve Qwen/Qwen3-0.6B
 Each command has its own --help. plumbline --version prints the version.`;

@@ -1,9 +1,10 @@
 // A program that host-steps.ts runs on the pretend runtime. It serves clients from one engine, and prints every step.
+
+import { seededIntegers } from "../../cli/load/random.ts";
 import { EngineCore } from "../../engine/core/engine-core.ts";
 import { loadModel } from "../../engine/core/model-loader/load.ts";
 import { Profile } from "../../engine/core/profile.ts";
 import type { Update } from "../../engine/protocol/messages.ts";
-import { seededIntegers } from "../random.ts";
 import type { Drive, Step, Traffic } from "./host-steps.ts";
 import { readCounts } from "./pretend-runtime.ts";
 

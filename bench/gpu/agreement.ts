@@ -1,6 +1,7 @@
 // How far two servers' logprobs are apart.
+
+import { seededIntegers } from "../../cli/load/random.ts";
 import { median } from "../compare.ts";
-import { seededIntegers } from "../random.ts";
 import { randomPrompt } from "../random-model.ts";
 import type { Server } from "../server.ts";
 import type { Shape } from "../shapes.ts";

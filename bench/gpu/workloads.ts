@@ -1,10 +1,12 @@
 // The workloads that a GPU is timed on, with token-id prompts.
-import { setTimeout as sleep } from "node:timers/promises";
-import { seededIntegers } from "../random.ts";
+
+import { paced, withClients } from "../../cli/load/pace.ts";
+import { seededIntegers } from "../../cli/load/random.ts";
+import { gaps } from "../../cli/load/statistics.ts";
 import { randomPrompt } from "../random-model.ts";
 import type { Server } from "../server.ts";
 import type { Shape } from "../shapes.ts";
-import { completions, type Figures, generate, seconds, type Workload, withClients } from "../workload.ts";
+import { completions, type Figures, generate, seconds, type Workload } from "../workload.ts";
 
 type Range = readonly [least: number, most: number];
 
@@ -47,13 +49,8 @@ async function serve(server: Server, shape: Shape, name: TrafficName): Promise<F
     return () => generate(server, completions, body, tokens);
   });
   if (perSecond === undefined) return { [name]: await seconds(() => withClients(clients, jobs)) };
-  const waits = await Promise.all(
-    jobs.map(async (job, index) => {
-      await sleep((1000 * index) / perSecond);
-      const times = [performance.now(), ...(await job()).arrivals];
-      return times.slice(1).map((time, at) => (time - (times[at] ?? 0)) / 1000);
-    }),
-  );
+  const replies = await paced(jobs, { clients: requests, dueMs: jobs.map((_, index) => (1000 * index) / perSecond) });
+  const waits = replies.map(({ sentAt, arrivals }) => gaps([sentAt, ...arrivals]).map((ms) => ms / 1000));
   return {
     [`${name}, first token`]: percentile99(waits.map(([first = 0]) => first)),
     [`${name}, next token`]: percentile99(waits.flatMap((each) => each.slice(1))),

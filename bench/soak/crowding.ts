@@ -4,7 +4,7 @@
  *   bun bench/soak/crowding.ts [MODEL] [FLAGS...]      The default is a scripted model; PLUMBLINE_EXECUTABLE names a built server
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { seededIntegers } from "../random.ts";
+import { seededIntegers } from "../../cli/load/random.ts";
 import { sendRaw } from "./socket.ts";
 import { startSubject } from "./subject.ts";
 

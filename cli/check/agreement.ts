@@ -1,8 +1,9 @@
 // Checks that a stream and a body say the same, allowing for a server that is not deterministic.
 
-import type { Endpoint } from "./endpoint.ts";
-import { type Answered, exchange, isAnswered, type Turn } from "./exchange.ts";
-import { at, sample } from "./json.ts";
+import type { Endpoint } from "../client/endpoint.ts";
+import { at, sample } from "../client/json.ts";
+import type { Turn } from "../client/turn.ts";
+import { type Answered, exchange, isAnswered } from "./exchange.ts";
 import { fault, notShown, pass, type Verdict } from "./verdict.ts";
 
 export interface Pair {

@@ -1,8 +1,8 @@
 // The checks on how a server refuses bad requests.
 
+import { at, parsed, sample } from "../client/json.ts";
 import type { Check, Evidence, Mistaken } from "./evidence.ts";
 import { isAnswered, isCrash, type Unanswered } from "./exchange.ts";
-import { at, parsed, sample } from "./json.ts";
 import { judge, pass, type Verdict } from "./verdict.ts";
 
 function envelopeFaults(text: string): (string | false)[] {

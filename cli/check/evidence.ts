@@ -1,10 +1,9 @@
 // Sends every probe, and gathers the answers that the checks read.
 
 import { SetupError } from "../../common/setup-error.ts";
+import { advice, type Endpoint, type Received, send } from "../client/endpoint.ts";
 import { judgeAgreement } from "./agreement.ts";
-import { type Endpoint, type Received, send } from "./endpoint.ts";
-import { type Answered, type ChatBody, describeFailure, type Exchange, exchange, isAnswered } from "./exchange.ts";
-import { at, parsed, textOf } from "./json.ts";
+import { type Answered, type ChatBody, type Exchange, exchange, isAnswered } from "./exchange.ts";
 import { asStream, mistakes, nextTurn, PROBES, type Probe, STREAMED } from "./probes.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -26,21 +25,6 @@ export type Check = readonly [title: string, run: (evidence: Evidence) => Verdic
 
 /** Enough to finish in time on a slow server, and few enough to be no burden on a busy one. */
 const AT_ONCE = 4;
-
-function advice(status: number | undefined, otherwise: string): string {
-  return status === 401 || status === 403 ? "Pass the server's key with --api-key." : otherwise;
-}
-
-export async function firstModel(endpoint: Endpoint): Promise<string> {
-  const received = await send(endpoint, "/models");
-  if (typeof received === "string") {
-    throw new SetupError(`No answer from ${endpoint.base}: ${received.replace(/\.$/, "")}. Check the URL.`);
-  }
-  const model = textOf(at(parsed(received.text), "data", 0, "id"));
-  if (model !== "") return model;
-  const next = advice(received.status, "Check the URL, or name a model with --model.");
-  throw new SetupError(`${endpoint.base}/models lists no model (${describeFailure(received)}). ${next}`);
-}
 
 export async function gatherEvidence(endpoint: Endpoint, model: string, maxTokens: number): Promise<Evidence> {
   const requestFor = (probe: Probe): ChatBody => ({ model, temperature: 0, max_tokens: maxTokens, ...PROBES[probe] });

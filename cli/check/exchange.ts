@@ -1,20 +1,9 @@
 // Sends one chat request, and folds its body or stream into a turn as a client would.
 
-import { type Endpoint, type Received, send } from "./endpoint.ts";
-import { at, listOf, parsed, sample, textOf } from "./json.ts";
-
-export interface Call {
-  readonly name: string;
-  readonly arguments: string;
-}
-
-/** What a client makes of a body or of a stream. */
-export interface Turn {
-  readonly content: string;
-  readonly reasoning: string;
-  readonly calls: readonly Call[];
-  readonly finish: string;
-}
+import { describeFailure, type Endpoint, type Received, send } from "../client/endpoint.ts";
+import { at, listOf, parsed, sample } from "../client/json.ts";
+import { eventsIn } from "../client/sse.ts";
+import { fold, type Turn } from "../client/turn.ts";
 
 export type ChatBody = Readonly<Record<string, unknown>>;
 
@@ -47,45 +36,12 @@ export const isAnswered = (exchange: Exchange | undefined): exchange is Answered
 /** A gateway's trouble and a full queue say nothing of the server's wire format. */
 export const isCrash = (status: number): boolean => status >= 500 && ![501, 502, 503, 504, 529].includes(status);
 
-export function describeFailure({ status, text }: Received): string {
-  const message = textOf(at(parsed(text), "error", "message")) || text;
-  return `HTTP ${status}: ${message.trim().slice(0, 200)}`;
-}
-
-function dataEvents(text: string): string[] {
-  const blocks = text.replace(/\r\n?/g, "\n").split("\n\n");
-  const data = blocks.map((block) => [...block.matchAll(/(?:^|\n)data: ?([^\n]*)/g)].map(([, line]) => line));
-  return data.map((lines) => lines.join("\n").trim()).filter((event) => event !== "");
-}
-
-export const callsIn = (parts: readonly unknown[]): unknown[] =>
-  parts.flatMap((part) => listOf(at(part, "tool_calls")));
-
-/** The entries of `tool_calls` that make up each call: one in a message, and any number in a stream. */
-export function piecesOfCalls(parts: readonly unknown[], streamed: boolean): unknown[][] {
-  return [...Map.groupBy(callsIn(parts), (call, place) => (streamed ? at(call, "index") : place)).values()];
-}
-
-function fold(choices: readonly unknown[], parts: readonly unknown[], streamed: boolean): Turn {
-  const joined = (values: readonly unknown[], ...path: string[]): string =>
-    values.map((value) => textOf(at(value, ...path))).join("");
-  return {
-    content: joined(parts, "content"),
-    reasoning: joined(parts, "reasoning") || joined(parts, "reasoning_content"),
-    calls: piecesOfCalls(parts, streamed).map((pieces) => ({
-      name: joined(pieces, "function", "name"),
-      arguments: joined(pieces, "function", "arguments"),
-    })),
-    finish: choices.map((choice) => textOf(at(choice, "finish_reason"))).findLast(Boolean) ?? "",
-  };
-}
-
 export async function exchange(endpoint: Endpoint, request: ChatBody): Promise<Exchange> {
   const received = await send(endpoint, "/chat/completions", JSON.stringify(request));
   if (typeof received === "string") return { why: received, broken: false };
   if (received.status !== 200) return { why: describeFailure(received), broken: isCrash(received.status), received };
   const streamed = request.stream === true;
-  const events = streamed ? dataEvents(received.text) : [];
+  const events = streamed ? eventsIn(received.text) : [];
   const objects = (streamed ? events : [received.text]).map(parsed).filter((object) => object !== undefined);
   const error = objects.map((object) => at(object, "error")).find(Boolean);
   if (error) return { why: `an error after HTTP 200: ${sample(at(error, "message") ?? error)}`, broken: true };

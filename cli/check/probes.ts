@@ -1,7 +1,8 @@
 // The requests that `plumbline check` sends.
 
-import { type Answered, type ChatBody, callsIn } from "./exchange.ts";
-import { at } from "./json.ts";
+import { at } from "../client/json.ts";
+import { callsIn } from "../client/turn.ts";
+import type { Answered, ChatBody } from "./exchange.ts";
 
 function tool(name: string, description: string): ChatBody {
   const parameters = { type: "object", properties: { city: { type: "string" } }, required: ["city"] };

@@ -1,14 +1,10 @@
 // Prints the verdicts as a table.
 
+import { printable } from "../client/printable.ts";
 import type { Verdict } from "./verdict.ts";
 
 export interface Row extends Verdict {
   readonly title: string;
-}
-
-/** Spells out whatever could move the cursor, reorder text or start a line, since the text is another server's. */
-export function printable(text: string): string {
-  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
 const RESULT_WIDTH = "not shown  ".length;

@@ -1,8 +1,8 @@
 // The checks on which fields are present, absent and null.
 
+import { at } from "../client/json.ts";
 import type { Check } from "./evidence.ts";
 import type { Answered } from "./exchange.ts";
-import { at } from "./json.ts";
 import { judge } from "./verdict.ts";
 
 /** What OpenAI's schema says of one kind of object's fields. */

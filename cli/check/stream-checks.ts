@@ -1,11 +1,11 @@
 // The checks on a stream's framing and on the order of its deltas.
 
+import { at, listOf, parsed, sample } from "../client/json.ts";
+import { DONE } from "../client/sse.ts";
+import { piecesOfCalls } from "../client/turn.ts";
 import type { Check } from "./evidence.ts";
-import { type Answered, piecesOfCalls } from "./exchange.ts";
-import { at, listOf, parsed, sample } from "./json.ts";
+import type { Answered } from "./exchange.ts";
 import { judge } from "./verdict.ts";
-
-const DONE = "[DONE]";
 
 /** Which of `values` have something at `path`, as their places. */
 function placesOf(values: readonly unknown[], ...path: string[]): number[] {

@@ -1,8 +1,9 @@
 // The checks on what a reply means: reasoning, tool calls, schemas and finish reasons.
 
+import { at, parsed, sample, textOf } from "../client/json.ts";
+import { callsIn, type Turn } from "../client/turn.ts";
 import type { Check, Evidence } from "./evidence.ts";
-import { type Answered, callsIn, type Exchange, isAnswered, type Turn } from "./exchange.ts";
-import { at, parsed, sample, textOf } from "./json.ts";
+import { type Answered, type Exchange, isAnswered } from "./exchange.ts";
 import { CLOCK, COLOURS, WEATHER } from "./probes.ts";
 import { fault, judge, notShown, pass, type Verdict } from "./verdict.ts";
 

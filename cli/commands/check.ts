@@ -1,13 +1,15 @@
 // `plumbline check`: tests any OpenAI-compatible server for wire faults. cli/check/ does the work.
 
 import { SetupError } from "../../common/setup-error.ts";
-import { baseUrl, type Endpoint } from "../check/endpoint.ts";
 import { errorChecks } from "../check/error-checks.ts";
-import { firstModel, gatherEvidence } from "../check/evidence.ts";
-import { printable, report } from "../check/report.ts";
+import { gatherEvidence } from "../check/evidence.ts";
+import { report } from "../check/report.ts";
 import { shapeChecks } from "../check/shape-checks.ts";
 import { streamChecks } from "../check/stream-checks.ts";
 import { turnChecks } from "../check/turn-checks.ts";
+import { baseUrl, type Endpoint } from "../client/endpoint.ts";
+import { firstModel } from "../client/first-model.ts";
+import { printable } from "../client/printable.ts";
 import { describeFlags, type Flags, parseFlags } from "../flags/parser.ts";
 import { integer, text } from "../flags/readers.ts";
 import type { Command } from "./command.ts";
@@ -36,7 +38,7 @@ async function check(endpoint: Endpoint, named: string | undefined, maxTokens: n
   const evidence = await gatherEvidence(endpoint, model, maxTokens);
   const rows = CHECKS.map(([title, run]) => ({ title, ...run(evidence) }));
   console.log(report(rows, process.stdout.columns || 120));
-  if (endpoint.deadline.aborted) console.log("The time ran out. Raise --timeout to judge the rest.");
+  if (endpoint.signal?.aborted) console.log("The time ran out. Raise --timeout to judge the rest.");
   if (rows.some(({ result }) => result === "fault")) process.exitCode = 2;
 }
 
@@ -48,9 +50,9 @@ export const command: Command = {
     if (url === undefined || extra.length > 0) {
       throw new SetupError("Give one server's URL, such as http://127.0.0.1:8000. See --help.");
     }
-    const deadline = AbortSignal.timeout((values.timeout ?? 55) * 1000);
+    const signal = AbortSignal.timeout((values.timeout ?? 55) * 1000);
     try {
-      await check({ base: baseUrl(url), key: values["api-key"], deadline }, values.model, values["max-tokens"] ?? 400);
+      await check({ base: baseUrl(url), key: values["api-key"], signal }, values.model, values["max-tokens"] ?? 400);
     } catch (error) {
       // The message may quote the server.
       throw error instanceof SetupError ? new SetupError(printable(error.message)) : error;

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
-import { baseUrl } from "../../../cli/check/endpoint.ts";
 import { report } from "../../../cli/check/report.ts";
+import { baseUrl } from "../../../cli/client/endpoint.ts";
 import { SLOW, startScripted } from "../../support/server.ts";
 import { call, thought } from "../../support/template.ts";
 import { callTo, checkMock, runCheck, startMock } from "./mock.ts";
