@@ -32,6 +32,11 @@ const commands = new Map<string, Listed>([
   ["pull", { usage: "pull MODEL", summary: "Download and convert a model", load: () => import("./commands/pull.ts") }],
   ["list", { usage: "list", summary: "Show the cached models", load: () => import("./commands/list.ts") }],
   ["rm", { usage: "rm MODEL", summary: "Remove a cached model", load: () => import("./commands/rm.ts") }],
+  [
+    "fetch-cuda",
+    { usage: "fetch-cuda", summary: "Download CUDA's libraries", load: () => import("./commands/fetch-cuda.ts") },
+  ],
+  ["doctor", { usage: "doctor", summary: "Report on this machine", load: () => import("./commands/doctor.ts") }],
 ]);
 
 const help = `Plumbline ${manifest.version}: an LLM inference server in one executable.

@@ -3,7 +3,16 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, copyFileSync, mkdirSync, openSync, readdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  copyFileSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { processUsing } from "../../ffi/folder-users.ts";
 import { retireOthers } from "../../ffi/old-libraries.ts";
@@ -28,8 +37,24 @@ function cacheWith(root, ages) {
 }
 
 sandboxTest("old builds and dead drafts go, and all else stays", async ({ root }) => {
-  const kept = { [OURS]: 99, [`${OURS}-cuda`]: 99, [RECENT]: 2, [`${RECENT}-cuda`]: 99, [`${OLD}.Live00`]: 0.1, "cuda-13-x64": 99, "cuda-13-x64-wheels": 99, notes: 99 };
-  const gone = { [OLD]: 25, [`${OLD}-cuda`]: 25, [`${OLD}-vulkan`]: 25, [`${OURS}.Dead00`]: 2, [`${OLD}-cuda.Dead00`]: 2, "cuda-13-x64.Dead00": 2 };
+  const kept = {
+    [OURS]: 99,
+    [`${OURS}-cuda`]: 99,
+    [RECENT]: 2,
+    [`${RECENT}-cuda`]: 99,
+    [`${OLD}.Live00`]: 0.1,
+    "cuda-13-x64": 99,
+    "cuda-13-x64-wheels": 99,
+    notes: 99,
+  };
+  const gone = {
+    [OLD]: 25,
+    [`${OLD}-cuda`]: 25,
+    [`${OLD}-vulkan`]: 25,
+    [`${OURS}.Dead00`]: 2,
+    [`${OLD}-cuda.Dead00`]: 2,
+    "cuda-13-x64.Dead00": 2,
+  };
   const { parent, sweep } = cacheWith(root, { ...kept, ...gone });
   writeFileSync(join(parent, "cccccccccccc"), "not a folder");
   assert.deepEqual(sweep(), [...Object.keys(kept), "cccccccccccc"].sort());

@@ -38,11 +38,17 @@ test("a driver that does not start is explained", options, async () => {
 
 const hasToolkit = existsSync("/usr/local/cuda") && "this machine has a toolkit";
 
-test("with only a driver, the CPU serves and the log names the command", { ...options, skip: options.skip || hasToolkit }, async () => {
+test("with only a driver, the CPU serves and the log names the command", {
+  ...options,
+  skip: options.skip || hasToolkit,
+}, async () => {
   const env = { ...bare, PLUMBLINE_CACHE: file("cache"), ...mockDriver() };
   const server = await startServer(await tiny("qwen3"), ["--device", "auto"], env);
   await server.stop();
-  assert.match(server.log(), /Running on the CPU .*libcudart.so.13 and libcublas.so.13 not found; run `plumbline fetch-cuda`/);
+  assert.match(
+    server.log(),
+    /Running on the CPU .*libcudart.so.13 and libcublas.so.13 not found; run `plumbline fetch-cuda`/,
+  );
 });
 
 test("the back end loads on PyTorch's libraries", { ...options, skip: options.skip || needsPython() }, async () => {

@@ -19,8 +19,13 @@ function put(folder, names = NAMES) {
 
 /** What is opened under `root`, which is also the working directory, and what is said. */
 function search(root, variables = {}, loads = () => true) {
-  const unset = "CUDA_HOME CUDA_PATH VIRTUAL_ENV CONDA_PREFIX MAMBA_ROOT_PREFIX UV_CACHE_DIR XDG_CACHE_HOME XDG_DATA_HOME PATH";
-  const wanted = { ...Object.fromEntries(unset.split(" ").map((name) => [name, ""])), HOME: join(root, "home"), ...variables };
+  const unset =
+    "CUDA_HOME CUDA_PATH VIRTUAL_ENV CONDA_PREFIX MAMBA_ROOT_PREFIX UV_CACHE_DIR XDG_CACHE_HOME XDG_DATA_HOME PATH";
+  const wanted = {
+    ...Object.fromEntries(unset.split(" ").map((name) => [name, ""])),
+    HOME: join(root, "home"),
+    ...variables,
+  };
   const [saved, cwd, opened] = [{ ...process.env }, process.cwd(), []];
   Object.assign(process.env, wanted);
   process.chdir(root);
@@ -29,13 +34,19 @@ function search(root, variables = {}, loads = () => true) {
     return { opened, said };
   } finally {
     process.chdir(cwd);
-    for (const name of Object.keys(wanted)) name in saved ? (process.env[name] = saved[name]) : delete process.env[name];
+    for (const name of Object.keys(wanted))
+      name in saved ? (process.env[name] = saved[name]) : delete process.env[name];
   }
 }
 
 sandboxTest("each place is found, and a better one is preferred", async ({ root }) => {
   const at = (path) => join(root, path);
-  const variables = { CUDA_HOME: at("toolkit"), VIRTUAL_ENV: at("active"), CONDA_PREFIX: at("conda"), PATH: at("tool/bin") };
+  const variables = {
+    CUDA_HOME: at("toolkit"),
+    VIRTUAL_ENV: at("active"),
+    CONDA_PREFIX: at("conda"),
+    PATH: at("tool/bin"),
+  };
   const worstFirst = [
     at("home/.cache/uv/archive-v0/Xy/nvidia/cu13/lib"),
     at(`home/.local/share/uv/tools/vllm/${WHEELS}`),
@@ -48,7 +59,10 @@ sandboxTest("each place is found, and a better one is preferred", async ({ root 
     fetchedRuntime().path,
     at("toolkit/lib64"),
   ];
-  assert.match(search(root, variables).said, /^libcudart.so.13 and libcublas.so.13 not found; run `plumbline fetch-cuda`/);
+  assert.match(
+    search(root, variables).said,
+    /^libcudart.so.13 and libcublas.so.13 not found; run `plumbline fetch-cuda`/,
+  );
   for (const folder of worstFirst) {
     const opened = put(folder);
     assert.deepEqual(search(root, variables), { opened, said: undefined });
@@ -64,7 +78,16 @@ sandboxTest("a copy that is partial or does not load gives way to the next", asy
 });
 
 sandboxTest("nothing comes from the working directory", async ({ root }) => {
-  for (const folder of ["", "lib64", "lib", WHEELS, `.venv/${WHEELS}`, `uv/tools/x/${WHEELS}`, `.virtualenvs/x/${WHEELS}`]) put(join(root, folder));
+  for (const folder of [
+    "",
+    "lib64",
+    "lib",
+    WHEELS,
+    `.venv/${WHEELS}`,
+    `uv/tools/x/${WHEELS}`,
+    `.virtualenvs/x/${WHEELS}`,
+  ])
+    put(join(root, folder));
   for (const here of ["", ".", ".venv"]) {
     const names = ["CUDA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "XDG_DATA_HOME", "UV_CACHE_DIR"];
     const variables = { ...Object.fromEntries(names.map((name) => [name, here])), PATH: `:bin:${here}/bin` };
@@ -108,5 +131,15 @@ sandboxTest("a group is personal only if its one member is the owner", async ({ 
   writeFileSync(join(root, "passwd"), "ann:x:1:1::/:\nbob:x:2:2::/:\ncy:x:3:3::/:\ndee:x:4:3::/:\n");
   writeFileSync(join(root, "group"), "ann:x:1:\nbob:x:2:bob,ann\ncy:x:3:\nusers:x:100:\n");
   const isPersonal = ([uid, gid]) => isPersonalGroup({ uid, gid }, root);
-  assert.deepEqual([[1, 1], [2, 2], [3, 3], [1, 100], [1, 7], [9, 9]].filter(isPersonal), [[1, 1]]);
+  assert.deepEqual(
+    [
+      [1, 1],
+      [2, 2],
+      [3, 3],
+      [1, 100],
+      [1, 7],
+      [9, 9],
+    ].filter(isPersonal),
+    [[1, 1]],
+  );
 });

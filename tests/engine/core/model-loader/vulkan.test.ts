@@ -14,7 +14,9 @@ import { writeTinyBert } from "../../../support/tiny-pooling-models.ts";
 import { COMPLETIONS, postJson } from "../../../support/wire.ts";
 
 const [file, tiny] = [scratchFiles(), tinyModels()];
-const driver = ["lvp_icd.x86_64.json", "lvp_icd.json"].map((name) => `/usr/share/vulkan/icd.d/${name}`).find(existsSync);
+const driver = ["lvp_icd.x86_64.json", "lvp_icd.json"]
+  .map((name) => `/usr/share/vulkan/icd.d/${name}`)
+  .find(existsSync);
 const skip =
   process.arch !== "x64" || skipUnless(driver && hasPart("vulkan"), "mesa-vulkan-drivers, and a build with Vulkan");
 const options = { timeout: 600_000, skip };
@@ -23,25 +25,36 @@ const lavapipe = { VK_ICD_FILENAMES: driver, GGML_VK_VISIBLE_DEVICES: "0" };
 const small = ["--max-model-len", "256", "--kv-cache-tokens", "256", "--max-num-batched-tokens", "32"];
 
 for (const architecture of ["qwen3", ...(EFFORT > 1 ? ["qwen3.6-moe", "gpt-oss"] : [])]) {
-  test(`${architecture}: requests at once have the CPU's logprobs, and paged attention is declined`, options, async (context) => {
-    const path = await tiny(architecture);
-    const server = await startServer(path, ["--device", "vulkan", "--paged-attention", ...small], lavapipe);
-    context.after(() => server.stop());
-    const cpu = await startServer(path, ["--device", "auto", "--kv-cache-dtype", "f32"], { ...lavapipe, CUDA_VISIBLE_DEVICES: "" });
-    context.after(() => cpu.stop());
-    assert.match(cpu.log(), /Running on the CPU/);
-    assert.match(server.log(), /Running on llvmpipe.*\nWarning: .* not yet on a real GPU.*\n.*paged attention is off.* for CUDA/);
-    assert.doesNotMatch(server.log(), /stay on the CPU/);
+  test(
+    `${architecture}: requests at once have the CPU's logprobs, and paged attention is declined`,
+    options,
+    async (context) => {
+      const path = await tiny(architecture);
+      const server = await startServer(path, ["--device", "vulkan", "--paged-attention", ...small], lavapipe);
+      context.after(() => server.stop());
+      const cpu = await startServer(path, ["--device", "auto", "--kv-cache-dtype", "f32"], {
+        ...lavapipe,
+        CUDA_VISIBLE_DEVICES: "",
+      });
+      context.after(() => cpu.stop());
+      assert.match(cpu.log(), /Running on the CPU/);
+      assert.match(
+        server.log(),
+        /Running on llvmpipe.*\nWarning: .* not yet on a real GPU.*\n.*paged attention is off.* for CUDA/,
+      );
+      assert.doesNotMatch(server.log(), /stay on the CPU/);
 
-    const prompts = ["One prompt, and its end", "One prompt, and quite another end, which takes a second step"];
-    const ask = (prompt) => postJson(server, COMPLETIONS, { prompt, temperature: 0, max_tokens: 8, logprobs: 0 });
-    for (const [index, { choices }] of (await Promise.all(prompts.map(ask))).entries()) {
-      const scoring = { prompt: prompts[index] + choices[0].text, echo: true, max_tokens: 0, logprobs: 0 };
-      const due = (await postJson(cpu, COMPLETIONS, scoring)).choices[0].logprobs.token_logprobs.slice(-8);
-      if (process.env.SHOW) console.log(Math.max(...due.map((x, i) => Math.abs(x - choices[0].logprobs.token_logprobs[i]))));
-      assertClose(choices[0].logprobs.token_logprobs, due, 0.1);
-    }
-  });
+      const prompts = ["One prompt, and its end", "One prompt, and quite another end, which takes a second step"];
+      const ask = (prompt) => postJson(server, COMPLETIONS, { prompt, temperature: 0, max_tokens: 8, logprobs: 0 });
+      for (const [index, { choices }] of (await Promise.all(prompts.map(ask))).entries()) {
+        const scoring = { prompt: prompts[index] + choices[0].text, echo: true, max_tokens: 0, logprobs: 0 };
+        const due = (await postJson(cpu, COMPLETIONS, scoring)).choices[0].logprobs.token_logprobs.slice(-8);
+        if (process.env.SHOW)
+          console.log(Math.max(...due.map((x, i) => Math.abs(x - choices[0].logprobs.token_logprobs[i]))));
+        assertClose(choices[0].logprobs.token_logprobs, due, 0.1);
+      }
+    },
+  );
 }
 
 test("an encoder gives the CPU's embeddings", { ...options, skip: skip || EFFORT <= 1 }, async () => {
