@@ -47,6 +47,7 @@ export const DecodingFields = z.object({
   ...truncationFields,
 
   ...{ watermarking, vllm_xargs, mm_payload, ec_transfer_params: transferParams },
+  spaces_between_special_tokens: ignored("No space is ever put between tokens.", false),
 
   use_beam_search: refused("Use n to sample several choices.", false),
   length_penalty: refused("It applies only to beam search.", 1),
@@ -68,6 +69,7 @@ export const GenerationFields = z.object({
   ...formatFields,
   ...tokenFields,
   return_token_offsets,
+  stream_interval: ignored("Tokens are sent as they come.", 1),
   return_weight_versions: ignored("The weights never change.", false),
   routed_experts_prompt_start: ignored("A reply does not say which experts made it.", 0),
 });

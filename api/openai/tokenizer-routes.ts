@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { AsyncTokenizer, ServedModel } from "../../engine/frontend/served-model.ts";
 import type { Caller } from "../../engine/inputs/caller.ts";
 import type { TokenRuns } from "../../engine/inputs/tasks.ts";
-import { optional, tokenIds } from "../common/fields.ts";
+import { ignored, optional, tokenIds } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
 import { invalid, respelling } from "../http/api-error.ts";
 import { LongList, longList } from "../http/json-response.ts";
@@ -22,6 +22,7 @@ const TokenizeBody = z
     messages: markMessages(optional(Conversation.shape.messages)),
     add_special_tokens: optional(z.boolean()),
     return_token_strs: optional(z.boolean()),
+    response_format: ignored("A format is never written into the prompt.", { type: "text" }),
   })
   .meta({ id: "TokenizeRequest", description: "Send either prompt or messages." });
 

@@ -121,6 +121,32 @@ def random_case(folder, case):
     return expected | {"texts": tokenised(load_tokenizer(folder), marked)}
 
 
+def steered(model, tokenizer, prompt):
+    """What trainers and harnesses ask for: ranks, long lists, named tokens, and replies under rules on tokens."""
+    ids = torch.tensor([prompt])
+    rows = model(input_ids=ids).logits[0].log_softmax(-1)
+    top = rows.topk(30)
+
+    def reply(**rules):
+        return model.generate(ids, do_sample=False, max_new_tokens=8, **rules)[0, len(prompt) :].tolist()
+
+    words = tokenizer.decode(reply()).split()
+    bad_words = [words[0], " ".join(words[2:4]), "the"]
+    allowed = list(range(300, 900, 7))
+    return {
+        "prompt": prompt,
+        "ranks": [int((row >= row[token]).sum()) for row, token in zip(rows, prompt[1:])],
+        "top": [dict(zip(tokens.tolist(), scores.tolist())) for tokens, scores in zip(top.indices, top.values)],
+        "named": {token: float(rows[-1, token]) for token in (0, 77, 31_000)},
+        "badWords": bad_words,
+        "withoutBadWords": reply(
+            bad_words_ids=[tokenizer.encode(lead + word) for word in bad_words for lead in ("", " ")]
+        ),
+        "allowed": allowed,
+        "withAllowed": reply(prefix_allowed_tokens_fn=lambda *_: allowed),
+    }
+
+
 @torch.no_grad()
 def real_case(repository, fills_context):
     tokenizer = load_tokenizer(repository)
@@ -139,7 +165,8 @@ def real_case(repository, fills_context):
     if fills_context:
         prompt = (prompt * 30)[: model.config.max_position_embeddings - 1]
     texts = tokenised(tokenizer, ["<|im_start|>user\nhi<|im_end|>\n"])
-    return {"prompt": prompt, "logprobs": logprobs(model, prompt), "texts": texts, "chats": chats}
+    answer = {"prompt": prompt, "logprobs": logprobs(model, prompt), "texts": texts, "chats": chats}
+    return answer if chats else answer | {"steered": steered(model, tokenizer, prompt[:24])}
 
 
 def main(root, cases):

@@ -14,6 +14,7 @@ import { startServer } from "../support/server.ts";
 import { needsSmolLM, SMOLLM } from "../support/smollm.ts";
 import { CASES } from "./cases.ts";
 import { checkHead } from "./heads.ts";
+import { checkSteering } from "./steering.ts";
 
 const timeout = 600_000;
 const skip = needsPython();
@@ -132,9 +133,10 @@ test("GPT-2 has the tokens and logprobs of Transformers", {
   timeout,
 }, async () => {
   const answer = await expected(GPT2);
-  const server = await startServer(GPT2);
+  const server = await startServer(GPT2, ["--max-logprobs", "-1"]);
   try {
     await checkLogprobs(server, GPT2, answer, 0.003);
+    await checkSteering(server, answer.steered);
     assert.deepEqual(await mistokenised(server, answer), []);
     await assert.rejects(post(server, "/v1/completions", { prompt: new Array(1025).fill(64) }), /1024/);
     const messages = [{ role: "user", content: "Hi" }];

@@ -1,12 +1,12 @@
 // What a start says of each kind of driver, with a mock driver under the real CUDA back end.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, globSync } from "node:fs";
 import { dirname } from "node:path";
 import { test } from "node:test";
 import { hasPart } from "../../../ffi/unpack.ts";
 import { tinyModels } from "../../support/in-process.ts";
-import { needsPython, python } from "../../support/needs.ts";
+import { needsPython, python, skipUnless } from "../../support/needs.ts";
 import { scratchFiles } from "../../support/scratch.ts";
 import { SLOW, startServer } from "../../support/server.ts";
 import { mockDriver } from "./mock-driver.ts";
@@ -51,8 +51,13 @@ test("with only a driver, the CPU serves and the log names the command", {
   );
 });
 
-test("the back end loads on PyTorch's libraries", { ...options, skip: options.skip || needsPython() }, async () => {
+const environment = dirname(dirname(python));
+const needsTorch = () =>
+  needsPython() ||
+  skipUnless(globSync("lib/*/site-packages/nvidia/cu13", { cwd: environment }).length > 0, "PyTorch for CUDA 13");
+
+test("the back end loads on PyTorch's libraries", { ...options, skip: options.skip || needsTorch() }, async () => {
   // Only NVIDIA's runtime itself finds the mock out.
-  const said = await refusal({}, { VIRTUAL_ENV: dirname(dirname(python)) });
+  const said = await refusal({}, { VIRTUAL_ENV: environment });
   assert.match(said, /^CUDA found no device: .*failed to initialize CUDA/);
 });

@@ -34,8 +34,8 @@ function search(root, variables = {}, loads = () => true) {
     return { opened, said };
   } finally {
     process.chdir(cwd);
-    for (const name of Object.keys(wanted))
-      name in saved ? (process.env[name] = saved[name]) : delete process.env[name];
+    for (const name of Object.keys(wanted)) delete process.env[name];
+    Object.assign(process.env, saved);
   }
 }
 

@@ -49,8 +49,8 @@ for (const architecture of ["qwen3", ...(EFFORT > 1 ? ["qwen3.6-moe", "gpt-oss"]
       for (const [index, { choices }] of (await Promise.all(prompts.map(ask))).entries()) {
         const scoring = { prompt: prompts[index] + choices[0].text, echo: true, max_tokens: 0, logprobs: 0 };
         const due = (await postJson(cpu, COMPLETIONS, scoring)).choices[0].logprobs.token_logprobs.slice(-8);
-        if (process.env.SHOW)
-          console.log(Math.max(...due.map((x, i) => Math.abs(x - choices[0].logprobs.token_logprobs[i]))));
+        const gaps = due.map((logprob, at) => Math.abs(logprob - choices[0].logprobs.token_logprobs[at]));
+        console.log(`${architecture} on Vulkan: largest logprob error ${Math.max(...gaps).toFixed(4)}`);
         assertClose(choices[0].logprobs.token_logprobs, due, 0.1);
       }
     },
