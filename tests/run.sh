@@ -15,8 +15,8 @@ slow='arm clients e2e oracle packaging wire/shared-cases wire/families ffi/nativ
   engine/grammar/fuzz cli/commands/signals api/http/stalls engine/inputs/input-workers
   engine/inputs/sound/formats api/http/forms api/page/images cli/startup/images engine/core/vision
   engine/core/speech/device engine/core/adapters engine/core/spec-decode/serving engine/core/spec-decode/mtp-head
-  engine/core/spec-decode/draft-model engine/chat/slips
-  engine/core/model-loader/vulkan engine/core/model-loader/shared-memory ffi/cuda-driver cli/commands/doctor'
+  engine/core/spec-decode/draft-model engine/chat/slips cli/cuda cli/commands/doctor
+  engine/core/model-loader/vulkan engine/core/model-loader/shared-memory ffi/cuda/driver'
 
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models

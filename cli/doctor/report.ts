@@ -1,5 +1,7 @@
 // The parts of the doctor's report, and how they are printed.
 
+import { printable } from "../client/printable.ts";
+
 export interface Section {
   readonly title: string;
   /** A row without a text is left out. */
@@ -22,14 +24,11 @@ export function problemsOf(sections: readonly Section[]): string[] {
   return [...new Set(sections.flatMap(({ problems = [] }) => problems.filter((each) => typeof each === "string")))];
 }
 
-/** Paths, settings and drivers' words must not steer the terminal. */
-function printable(line: string): string {
-  return line.replace(/\p{Cc}/gu, (unit) => `\\x${unit.charCodeAt(0).toString(16).padStart(2, "0")}`);
-}
-
 export function reportText(sections: readonly Section[]): string {
   const parts = sections.map(({ title, rows }) => {
-    const lines = rows.flatMap(([label, text]) => (text ? `  ${label.padEnd(15)} ${text}` : []));
+    const shown = rows.filter(([, text]) => text);
+    const width = Math.max(15, ...shown.map(([label]) => label.length));
+    const lines = shown.map(([label, text]) => `  ${label.padEnd(width)} ${text}`);
     return lines.length > 0 ? [title, ...lines, ""] : [];
   });
   const problems = problemsOf(sections).map((problem) => `  - ${problem.replace(/\.$/, "")}.`);

@@ -1,7 +1,6 @@
 // Lists the folders in which people already have CUDA's libraries: toolkits, and Python environments.
 
 import { readdirSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 
 /** A relative path would be read from the working directory. */
@@ -31,22 +30,22 @@ export function toolkitFolders(): string[] {
 /** Where NVIDIA's wheels, which PyTorch depends on, put them. */
 export const WHEEL_FOLDER = "nvidia/cu13/lib";
 
-function* prefixes(): Generator<string | undefined> {
+function* prefixes(home: string): Generator<string | undefined> {
   const { VIRTUAL_ENV, CONDA_PREFIX, MAMBA_ROOT_PREFIX, PATH = "", XDG_DATA_HOME } = process.env;
-  const atHome = (...names: string[]): string[] => names.map((name) => join(homedir(), name));
+  const atHome = (...names: string[]): string[] => names.map((name) => join(home, name));
   yield* [VIRTUAL_ENV, CONDA_PREFIX, ...PATH.split(":").map((folder) => dirname(folder))];
   yield* [...atHome(".local", ".venv", "venv"), "/usr/local", "/usr", "/opt/venv"];
   const condas = atHome("miniforge3", "miniconda3", "anaconda3", "mambaforge", "micromamba", ".conda");
   for (const conda of absolute([MAMBA_ROOT_PREFIX, ...condas, "/opt/conda"]))
     yield* [conda, ...inside(join(conda, "envs"))];
-  const data = XDG_DATA_HOME || join(homedir(), ".local/share");
+  const data = XDG_DATA_HOME || join(home, ".local/share");
   const managed = ["uv/tools", "pipx/venvs", "virtualenvs"].map((name) => join(data, name));
   for (const folder of [...atHome(".virtualenvs", ".pyenv/versions"), ...managed]) yield* inside(folder);
 }
 
 /** The active environment's come first. */
-export function* environmentFolders(): Generator<string> {
-  for (const prefix of absolute([...prefixes()])) {
+export function* environmentFolders(home: string): Generator<string> {
+  for (const prefix of absolute([...prefixes(home)])) {
     for (const python of inside(join(prefix, "lib"), "python3")) {
       yield* ["site-packages", "dist-packages"].map((packages) => join(python, packages, WHEEL_FOLDER));
     }
@@ -55,7 +54,7 @@ export function* environmentFolders(): Generator<string> {
   }
   // A uv project's environment may be anywhere, but its packages are in uv's cache too.
   const { UV_CACHE_DIR, XDG_CACHE_HOME } = process.env;
-  for (const cache of absolute([UV_CACHE_DIR || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "uv")])) {
+  for (const cache of absolute([UV_CACHE_DIR || join(XDG_CACHE_HOME || join(home, ".cache"), "uv")])) {
     yield* inside(join(cache, "archive-v0")).map((archive) => join(archive, WHEEL_FOLDER));
   }
 }

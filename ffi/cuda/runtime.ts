@@ -1,6 +1,7 @@
 // Finds and loads the libraries of NVIDIA's that the CUDA back end links to.
 
 import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { cString, native } from "../library.ts";
 import { CachedLibraries, libraryCaches } from "../library-cache.ts";
@@ -22,23 +23,24 @@ export function fetchedRuntime(): CachedLibraries {
 }
 
 /** Each folder, with a check that gives the part of a file's path that is open to other users. */
-function* candidates(): Generator<[folder: string, doubt: (file: string) => string | undefined]> {
+function* candidates(home: string): Generator<[folder: string, doubt: (file: string) => string | undefined]> {
   for (const folder of toolkitFolders()) yield [folder, (file) => openToOthers(file, true)];
   if (libraryCaches().some((cache) => existsSync(join(cache, FETCHED)))) {
     const fetched = fetchedRuntime();
     yield [fetched.path, () => (fetched.isReady() ? undefined : fetched.path)];
   }
-  for (const folder of environmentFolders()) yield [folder, (file) => openToOthers(file, false)];
+  for (const folder of environmentFolders(home)) yield [folder, (file) => openToOthers(file, false)];
 }
 
 /** Once they are loaded, the loader gives them to the back end by name. Says what to do if any is missing. */
 export function loadRuntime(
   open = (path: string): boolean => native().pl_library_open(cString(path)),
+  home = homedir(),
 ): string | undefined {
   const doubted = new Set<string>();
   const load = (names: readonly string[]): boolean => {
     if (open(names.at(-1) ?? "")) return true;
-    for (const [folder, doubt] of candidates()) {
+    for (const [folder, doubt] of candidates(home)) {
       const files = names.map((name) => join(folder, name));
       if (!files.every((file) => existsSync(file))) continue;
       const unsafe = files.map((file) => doubt(file)).find(Boolean);

@@ -23,14 +23,16 @@ function search(root, variables = {}, loads = () => true) {
     "CUDA_HOME CUDA_PATH VIRTUAL_ENV CONDA_PREFIX MAMBA_ROOT_PREFIX UV_CACHE_DIR XDG_CACHE_HOME XDG_DATA_HOME PATH";
   const wanted = {
     ...Object.fromEntries(unset.split(" ").map((name) => [name, ""])),
-    HOME: join(root, "home"),
     ...variables,
   };
   const [saved, cwd, opened] = [{ ...process.env }, process.cwd(), []];
   Object.assign(process.env, wanted);
   process.chdir(root);
   try {
-    const said = loadRuntime((path) => path.startsWith(root) && loads(path) && opened.push(path) > 0);
+    const said = loadRuntime(
+      (path) => path.startsWith(root) && loads(path) && opened.push(path) > 0,
+      join(root, "home"),
+    );
     return { opened, said };
   } finally {
     process.chdir(cwd);

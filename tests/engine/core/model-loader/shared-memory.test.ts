@@ -63,9 +63,11 @@ test("adapters and a draft model come out of the same pool", SLOW, async () => {
   const tokensWith = async (more) => (await start(withRoom(300 * MIB, more))).contextLength;
   const [alone, adapted] = [await tokensWith({}), await tokensWith({ adapterBytes: 50 * MIB })];
   assert.ok((alone - adapted) * CELL_BYTES > 150 * MIB);
-  const { notes, contextLength } = await start({ ...withRoom(600 * MIB), speculation: { draft: path } });
+  mkdirSync(file("draft"));
+  const draft = await writeTinyGguf(file("draft"), "qwen3", { config: { max_position_embeddings: 256 } });
+  const { notes, contextLength } = await start({ ...withRoom(300 * MIB), speculation: { draft } });
   assert.match(notes.join("\n"), /Drafts come from the draft model/);
-  assert.ok(contextLength * CELL_BYTES < 400 * MIB);
+  assert.ok(contextLength < alone, `${contextLength} of ${alone}`);
 });
 
 test("a dry run gives the context that a start does", SLOW, async () => {

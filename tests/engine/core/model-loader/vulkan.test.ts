@@ -1,7 +1,7 @@
 // --device vulkan on lavapipe, Mesa's software driver, against the CPU.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import { hasPart } from "../../../../ffi/unpack.ts";
 import { EFFORT } from "../../../support/fuzz.ts";
@@ -14,9 +14,10 @@ import { writeTinyBert } from "../../../support/tiny-pooling-models.ts";
 import { COMPLETIONS, postJson } from "../../../support/wire.ts";
 
 const [file, tiny] = [scratchFiles(), tinyModels()];
-const driver = ["lvp_icd.x86_64.json", "lvp_icd.json"]
-  .map((name) => `/usr/share/vulkan/icd.d/${name}`)
-  .find(existsSync);
+const installed = ["lvp_icd.x86_64.json", "lvp_icd.json"].map((name) => `/usr/share/vulkan/icd.d/${name}`);
+const driver = process.env.PLUMBLINE_LAVAPIPE ?? installed.find(existsSync);
+/** The lavapipe of Mesa 22.3, which has Vulkan 1.3, crashes on mixtures of experts. */
+const runsMixtures = () => !/"api_version": *"1\.[0-3]\./.test(readFileSync(driver, "utf8"));
 const skip =
   process.arch !== "x64" || skipUnless(driver && hasPart("vulkan"), "mesa-vulkan-drivers, and a build with Vulkan");
 const options = { timeout: 600_000, skip };
@@ -24,7 +25,7 @@ const options = { timeout: 600_000, skip };
 const lavapipe = { VK_ICD_FILENAMES: driver, GGML_VK_VISIBLE_DEVICES: "0" };
 const small = ["--max-model-len", "256", "--kv-cache-tokens", "256", "--max-num-batched-tokens", "32"];
 
-for (const architecture of ["qwen3", ...(EFFORT > 1 ? ["qwen3.6-moe", "gpt-oss"] : [])]) {
+for (const architecture of ["qwen3", ...(EFFORT > 1 && !skip && runsMixtures() ? ["qwen3.6-moe", "gpt-oss"] : [])]) {
   test(
     `${architecture}: requests at once have the CPU's logprobs, and paged attention is declined`,
     options,
