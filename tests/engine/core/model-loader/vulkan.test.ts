@@ -21,8 +21,11 @@ const runsMixtures = () => !/"api_version": *"1\.[0-3]\./.test(readFileSync(driv
 const skip =
   process.arch !== "x64" || skipUnless(driver && hasPart("vulkan"), "mesa-vulkan-drivers, and a build with Vulkan");
 const options = { timeout: 600_000, skip };
-/** ggml passes over a software driver unless it is named. */
-const lavapipe = { VK_ICD_FILENAMES: driver, GGML_VK_VISIBLE_DEVICES: "0" };
+/**
+ * ggml passes over a software driver unless it is named. With lavapipe's cooperative matrices, its product of experts
+ * is wrong for more than 8 tokens.
+ */
+const lavapipe = { VK_ICD_FILENAMES: driver, GGML_VK_VISIBLE_DEVICES: "0", GGML_VK_DISABLE_COOPMAT: "1" };
 const small = ["--max-model-len", "256", "--kv-cache-tokens", "256", "--max-num-batched-tokens", "32"];
 
 for (const architecture of ["qwen3", ...(EFFORT > 1 && !skip && runsMixtures() ? ["qwen3.6-moe", "gpt-oss"] : [])]) {
@@ -46,9 +49,15 @@ for (const architecture of ["qwen3", ...(EFFORT > 1 && !skip && runsMixtures() ?
       assert.doesNotMatch(server.log(), /stay on the CPU/);
 
       const prompts = ["One prompt, and its end", "One prompt, and quite another end, which takes a second step"];
-      const ask = (prompt) => postJson(server, COMPLETIONS, { prompt, temperature: 0, max_tokens: 8, logprobs: 0 });
-      for (const [index, { choices }] of (await Promise.all(prompts.map(ask))).entries()) {
-        const scoring = { prompt: prompts[index] + choices[0].text, echo: true, max_tokens: 0, logprobs: 0 };
+      const ask = (prompt) =>
+        postJson(server, COMPLETIONS, { prompt, temperature: 0, max_tokens: 8, logprobs: 0, return_token_ids: true });
+      for (const { choices } of await Promise.all(prompts.map(ask))) {
+        const scoring = {
+          prompt: [...choices[0].prompt_token_ids, ...choices[0].token_ids],
+          echo: true,
+          max_tokens: 0,
+          logprobs: 0,
+        };
         const due = (await postJson(cpu, COMPLETIONS, scoring)).choices[0].logprobs.token_logprobs.slice(-8);
         const gaps = due.map((logprob, at) => Math.abs(logprob - choices[0].logprobs.token_logprobs[at]));
         console.log(`${architecture} on Vulkan: largest logprob error ${Math.max(...gaps).toFixed(4)}`);
