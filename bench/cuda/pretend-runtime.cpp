@@ -60,8 +60,12 @@ int cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
     return *value = known.count(attribute) ? known.at(attribute) : 1, 0;
 }
 
-// With no virtual memory, ggml's pool uses cudaMalloc.
-int cuDeviceGetAttribute(int *value, int, int) { return *value = 0, 0; }
+int cuInit(unsigned) { return 0; }
+int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
+// Its compute capability is 9.0. With no virtual memory, ggml's pool uses cudaMalloc.
+int cuDeviceGetAttribute(int *value, int attribute, int) {
+    return *value = attribute == cudaDevAttrComputeCapabilityMajor ? 9 : 0, 0;
+}
 int cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks) { return *blocks = 2, 0; }
 
 int cudaFuncGetAttributes(cudaFuncAttributes *attributes, void *) {

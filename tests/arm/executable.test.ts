@@ -69,7 +69,7 @@ describe("the Arm executable", { skip: needsEmulator() }, () => {
     test(`as ${processor}, it picks NEON and ggml's ${dueModule}, and answers as this machine does`, SLOW, async () => {
       const due = await answerOf(plumblineCommand());
       const { text, logprobs, log, module } = await answerOf([emulated], { QEMU_CPU: processor });
-      assert.match(log, /CPU kernels: ggml's, with our attention and barrier, for neon\n/);
+      assert.match(log, /CPU kernels: ggml's, with our attention, for neon\n/);
       assert.doesNotMatch(log, /self-test/);
       assert.deepEqual([module, text], [dueModule, due.text]);
       for (const [at, logprob] of logprobs.entries()) assert.ok(Math.abs(logprob - due.logprobs[at]) < 0.01, `${at}`);

@@ -59,7 +59,7 @@ function start(choice: string): CpuKernels {
   if (choice === "off") return { packs: false, summary: "ggml's (ours are off)", warnings: [] };
   const { enabled, warnings } = enableSound(kernels);
   const packs = enabled.length > 0 && !attentionOnly;
-  const besides = `, with our attention and barrier${name === "plain" ? "" : `, for ${name}`}`;
+  const besides = `, with our attention${process.arch === "arm64" ? `, for ${name}` : " and barrier"}`;
   const summary = packs ? `our own, for ${name}` : `ggml's${enabled.length > 0 ? besides : ""}`;
   return {
     packs,

@@ -18,7 +18,7 @@ PL_EXPORT pl::Threads *pl_threads_new(int32_t count) {
     auto parameters = ggml_threadpool_params_default(count);
     // ggml's threads would spin for a third of a second after each graph. With our barrier they wait there, and
     // briefly.
-    if (pl::enabled_kernel(pl::Operation::barrier)) parameters.poll = 0;
+    if (pl::waits_between_nodes && pl::enabled_kernel(pl::Operation::barrier)) parameters.poll = 0;
     auto *threads = new pl::Threads();
     threads->pool =
         pl::cpu_function<ggml_threadpool_t (*)(ggml_threadpool_params *)>("ggml_threadpool_new")(&parameters);

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <utility>
 
 namespace {
 
@@ -51,7 +50,6 @@ extern "C" PL_OVERRIDE void ggml_barrier(ggml_threadpool *pool) {
     static const auto spin = pl::original<void(ggml_threadpool *)>(cpu(), "ggml_barrier");
     if (!pl::seat.team) return spin(pool);
     if (!pl::seat.is_leaving) return pl::seat.team->barrier(pl::seat.thread);
-    const pl::Seat last = std::exchange(pl::seat, {});
-    if (last.thread == 0) pl::catalogue().front().uses++;
+    const pl::Seat last = pl::leave_seat();
     last.team->leave(last.thread, last.lingers);
 }

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 thread_local pl::Seat pl::seat;
 
@@ -68,6 +69,12 @@ void pl::RewrittenGraph::run(ggml_tensor *, int thread, int threads, void *argum
     if (!seat.team) team.enter(thread);
     seat = {&team, thread, &run == &graph.runs.back(), graph.lingers};
     graph.schedule.run(run.first, run.end, team, thread, threads);
+    if (seat.is_leaving && !waits_between_nodes) leave_seat();
+}
+
+pl::Seat pl::leave_seat() {
+    if (seat.thread == 0) catalogue().front().uses++;
+    return std::exchange(seat, {});
 }
 
 // ggml rotates the pair (1, 0) for each token, which gives the cosine and the sine whatever the kind of scaling.

@@ -26,6 +26,8 @@ struct Seat {
     bool is_leaving = false, lingers = false;
 };
 extern thread_local Seat seat;
+// Ends this thread's part in the graph, and gives the seat that it had.
+Seat leave_seat();
 
 class RewrittenGraph {
   public:

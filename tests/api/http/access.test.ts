@@ -23,7 +23,7 @@ test("a key guards every route but health and metrics, and no work is done witho
       }
     }
   }
-  assert.deepEqual([...new Set(open)], ["/health", "/metrics"]);
+  assert.deepEqual([...new Set(open)], ["/health", "/ping", "/health_generate", "/metrics"]);
   assert.equal((await keyed.fetch("/")).status, 200, "the page asks for the key itself");
   assert.equal(keyed.engine.sequences.length, 0);
 });

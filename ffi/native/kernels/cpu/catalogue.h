@@ -12,6 +12,14 @@ namespace pl {
 
 enum class Operation { barrier, attention, experts, arithmetic, norm, swiglu, gelu, rope, cache_write, cast, product };
 
+// The prebuilt Arm modules have ggml's barrier inlined into the loop over nodes, where ours cannot stand in for it. So
+// on Arm, ours only separates the steps of our own kernels.
+#ifdef __aarch64__
+constexpr bool waits_between_nodes = false;
+#else
+constexpr bool waits_between_nodes = true;
+#endif
+
 struct Kernel {
     const char *name;
     Operation operation;

@@ -27,8 +27,10 @@ async function served(choice) {
   return { summary: /CPU kernels: (.*)/.exec(server.log())?.[1], text: choices[0].text };
 }
 
-const attentionOnly = "ggml's, with our attention and barrier";
-const summaryOf = (set) => ({ plain: attentionOnly, neon: `${attentionOnly}, for neon` })[set] ?? `our own, for ${set}`;
+function summaryOf(set) {
+  if (process.arch === "arm64") return `ggml's, with our attention, for ${set}`;
+  return set === "plain" ? "ggml's, with our attention and barrier" : `our own, for ${set}`;
+}
 
 test("the best set is the default, any other can be forced, and all answer as ggml does", SLOW, async () => {
   const off = await served("off");
