@@ -98,8 +98,11 @@ export const command: Command = {
     if (values.help) return console.log(help);
     // `vllm bench serve` has this word, and its server is the local one by default.
     const isVllmLine = operands[0] === "serve";
+    const { host = "127.0.0.1", port = 8000 } = values;
+    const local = `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
     const urls = [...operands.slice(isVllmLine ? 1 : 0), ...(values["base-url"] ? [values["base-url"]] : [])];
-    const [url = isVllmLine ? LOCAL_SERVER : undefined, ...extra] = urls;
+    if (values.host || values.port || (isVllmLine && urls.length === 0)) urls.push(local);
+    const [url, ...extra] = urls;
     if (url === undefined || extra.length > 0) {
       throw new SetupError(`Give one server's URL, such as ${LOCAL_SERVER}. See --help.`);
     }

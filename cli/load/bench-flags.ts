@@ -66,6 +66,8 @@ export const benchFlags = {
 /** vLLM's other spellings. */
 export const vllmSpellings = {
   "base-url": { kind: "value", value: "URL", read: text, help: "" },
+  host: { kind: "value", value: "HOST", read: text, help: "" },
+  port: count(1, 65_535, ""),
   endpoint: { kind: "value", value: "PATH", read: oneOf("/v1/completions", "/v1/chat/completions"), help: "" },
   "dataset-name": { kind: "value", value: "NAME", read: oneOf("random"), help: "" },
   "served-model-name": benchFlags.model,
