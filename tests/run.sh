@@ -21,7 +21,7 @@ slow='arm clients e2e oracle packaging wire/shared-cases wire/families ffi/nativ
 # Listening and streaming, FFI, worker threads, child processes and signals, files, fetch, and imports of text.
 runtime='api/http api/batch api/page/parts.test.ts cli/commands cli/startup engine/client engine/inputs ffi models
   engine/core/model-loader/cpu-kernels.test.ts engine/core/model-loader/storage.test.ts
-  compatibility wire/contract.test.ts e2e/serving.test.ts e2e/speech.test.ts e2e/lora.test.ts'
+  compatibility wire/contract.test.ts e2e/serving.test.ts e2e/admin.test.ts e2e/speech.test.ts e2e/lora.test.ts'
 
 # shellcheck disable=SC2046,SC2086 # The lists are separate words.
 case ${1:-all} in

@@ -30,6 +30,13 @@ test("vLLM's command line works, and only --repeat-prompts repeats a run's promp
   assert.deepEqual(await promptsOf("--repeat-prompts"), await promptsOf("--repeat-prompts"));
 });
 
+test("--host and --port name the server, but not beside a URL", SLOW, async () => {
+  using mock = await startMock(whole);
+  const flags = ["--host", "127.0.0.1", "--port", new URL(mock.url).port, "--num-prompts", "1"];
+  assert.equal((await run(["bench", "serve", ...flags])).status, 0);
+  assert.match((await run(["bench", mock.url, ...flags])).stderr, /Give one server's URL/);
+});
+
 test("more than 256 requests are really open at once", SLOW, async () => {
   const held = [];
   using mock = await startMock((body, response) => {
