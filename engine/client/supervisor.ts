@@ -35,7 +35,8 @@ const retryMs = 1000;
 const CLOSED = "The server is shutting down";
 
 export function stillLoading(onGpu: boolean): string {
-  const kernels = "If this build has no machine code for the GPU, the first start compiles the kernels, for a few minutes.";
+  const kernels =
+    "If this build has no machine code for the GPU, the first start compiles the kernels, for a few minutes.";
   return `Still loading. ${onGpu ? kernels : "A large model takes a while to read from its disk."}`;
 }
 
