@@ -2,22 +2,17 @@
 
 import * as z from "zod";
 import { findModel } from "../common/find-model.ts";
-import { replyId } from "../common/request-id.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
-import { inputOptionsOf, TextFields, Usage, usageOf } from "./fields.ts";
+import { inputOptionsOf, ListHead, listHead, TextFields, Usage, usageOf } from "./fields.ts";
 import { cannot, poolTexts } from "./tasks.ts";
 
 const ClassifyBody = z.object(TextFields.shape).meta({ id: "ClassifyRequest" });
 
 const ClassifyReply = z
   .object({
-    id: z.string(),
-    object: z.literal("list"),
-    created: z.int(),
-    model: z.string(),
+    ...ListHead.shape,
     data: longList(z.object({ index: z.int(), label: z.string(), probs: z.array(z.number()), num_classes: z.int() })),
     usage: Usage,
   })
@@ -42,7 +37,10 @@ export const classifyRoute = ({ models }: AppOptions): Route =>
         probs: Array.from(probs),
         num_classes: probs.length,
       });
-      const head = { id: replyId("classify-", body), object: "list" as const, created: unixSeconds(), model: name };
-      return { ...head, data: new LongList(() => values.values().map(entry)), usage: usageOf(tokens) };
+      return {
+        ...listHead("classify-", body, name),
+        data: new LongList(() => values.values().map(entry)),
+        usage: usageOf(tokens),
+      };
     },
   });

@@ -2,22 +2,17 @@
 
 import * as z from "zod";
 import { findModel } from "../common/find-model.ts";
-import { replyId } from "../common/request-id.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
-import { base64, Usage, usageOf, VectorFields, vectorOptionsOf } from "./fields.ts";
+import { base64, ListHead, listHead, Usage, usageOf, VectorFields, vectorOptionsOf } from "./fields.ts";
 import { cannot, poolTexts } from "./tasks.ts";
 
 const EmbeddingBody = z.object(VectorFields.shape).meta({ id: "EmbeddingRequest" });
 
 const EmbeddingReply = z
   .object({
-    id: z.string(),
-    object: z.literal("list"),
-    created: z.int(),
-    model: z.string(),
+    ...ListHead.shape,
     data: longList(
       z.object({
         object: z.literal("embedding"),
@@ -48,7 +43,6 @@ export const embedRoute = ({ models }: AppOptions): Route =>
         embedding: body.encoding_format === "base64" ? base64(vector) : Array.from(vector),
       });
       const data = new LongList(() => values.values().map(entry));
-      const head = { id: replyId("embd-", body), object: "list" as const, created: unixSeconds(), model: name };
-      return { ...head, data, usage: usageOf(tokens) };
+      return { ...listHead("embd-", body, name), data, usage: usageOf(tokens) };
     },
   });

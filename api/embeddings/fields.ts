@@ -6,8 +6,9 @@ import type { Reply } from "../../engine/outputs/event.ts";
 import type { Refusal } from "../../engine/refusal.ts";
 import { ignored, oneOrBatch, optional, refused } from "../common/fields.ts";
 import { priorityField } from "../common/priority.ts";
-import { RequestId } from "../common/request-id.ts";
+import { RequestId, replyId } from "../common/request-id.ts";
 import type { Path } from "../http/api-error.ts";
+import { unixSeconds } from "../http/stamps.ts";
 
 /** The most texts, or pairs, in one request. It is OpenAI's limit. */
 export const MOST_INPUTS = 2048;
@@ -76,4 +77,11 @@ export function speller(inputs: string, listed: boolean): (field: Refusal["field
     if (name === "templateArguments") return rest[0] === "instruction" ? rest : ["chat_template_kwargs", ...rest];
     return name === undefined ? [] : [name, ...rest];
   };
+}
+
+/** How a reply that lists a result for each input starts. */
+export const ListHead = z.object({ id: z.string(), object: z.literal("list"), created: z.int(), model: z.string() });
+
+export function listHead(prefix: string, body: { request_id?: string }, model: string): z.output<typeof ListHead> {
+  return { id: replyId(prefix, body), object: "list", created: unixSeconds(), model };
 }

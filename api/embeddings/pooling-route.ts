@@ -3,13 +3,11 @@
 import * as z from "zod";
 import { optional } from "../common/fields.ts";
 import { findModel } from "../common/find-model.ts";
-import { replyId } from "../common/request-id.ts";
 import { invalid, quoted } from "../http/api-error.ts";
 import { LongList, longList } from "../http/json-response.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
-import { base64, Usage, usageOf, VectorFields, vectorOptionsOf } from "./fields.ts";
+import { base64, ListHead, listHead, Usage, usageOf, VectorFields, vectorOptionsOf } from "./fields.ts";
 import { cannot, poolTexts, TASKS, tasksOf } from "./tasks.ts";
 
 const PoolingBody = z
@@ -22,10 +20,7 @@ const PoolingBody = z
 const Row = z.array(z.number());
 const PoolingReply = z
   .object({
-    id: z.string(),
-    object: z.literal("list"),
-    created: z.int(),
-    model: z.string(),
+    ...ListHead.shape,
     data: longList(
       z.object({ object: z.literal("pooling"), index: z.int(), data: z.union([Row, longList(Row), z.string()]) }),
     ),
@@ -67,7 +62,10 @@ export const poolingRoute = ({ models }: AppOptions): Route =>
         index,
         data: encode(result),
       });
-      const head = { id: replyId("pool-", body), object: "list" as const, created: unixSeconds(), model: name };
-      return { ...head, data: new LongList(() => values.values().map(entry)), usage: usageOf(tokens) };
+      return {
+        ...listHead("pool-", body, name),
+        data: new LongList(() => values.values().map(entry)),
+        usage: usageOf(tokens),
+      };
     },
   });

@@ -2,12 +2,10 @@
 
 import * as z from "zod";
 import { list } from "../common/fields.ts";
-import { replyId } from "../common/request-id.ts";
 import { invalid } from "../http/api-error.ts";
 import { type AppOptions, type Route, route } from "../http/route.ts";
-import { unixSeconds } from "../http/stamps.ts";
 import { openai } from "../openai/dialect.ts";
-import { MOST_INPUTS, Usage, usageOf } from "./fields.ts";
+import { ListHead, listHead, MOST_INPUTS, Usage, usageOf } from "./fields.ts";
 import { type Scoring, ScoringFields, score } from "./scoring.ts";
 
 const Texts = z.union([z.string(), list(z.string(), MOST_INPUTS, 1)]).nullish();
@@ -27,10 +25,7 @@ type ScoreBody = z.output<typeof ScoreBody>;
 
 const ScoreReply = z
   .object({
-    id: z.string(),
-    object: z.literal("list"),
-    created: z.int(),
-    model: z.string(),
+    ...ListHead.shape,
     data: z.array(z.object({ object: z.literal("score"), index: z.int(), score: z.number() })),
     usage: Usage,
   })
@@ -64,7 +59,6 @@ export const scoreRoute = ({ models }: AppOptions, path: string): Route =>
     async handle(body, call) {
       const { name, values, tokens } = await score(models, scoringOf(body), call);
       const data = values.map((value, index) => ({ object: "score" as const, index, score: value }));
-      const head = { id: replyId("score-", body), object: "list" as const, created: unixSeconds(), model: name };
-      return { ...head, data, usage: usageOf(tokens) };
+      return { ...listHead("score-", body, name), data, usage: usageOf(tokens) };
     },
   });

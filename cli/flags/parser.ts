@@ -55,7 +55,7 @@ export function parseFlags<F extends Flags>(
     const found = lookUp(spellings, typed);
     if (found === undefined) throw unknownFlag(spellings, typed);
     const { name, flag, isOn } = found;
-    if (keys.length > 0 && !("read" in flag && flag.value === "JSON")) {
+    if (isOn && keys.length > 0 && !("read" in flag && flag.value === "JSON")) {
       throw new SetupError(`--${name} does not take JSON, so ${head} means nothing.`);
     }
     if (!("read" in flag)) {

@@ -1,9 +1,11 @@
-// Fills the caches as 0.1.0 left them once a model's safetensors had been removed.
+// Fills the caches as 0.1.0 left them once a model's safetensors had been removed, and serves from them.
 
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { filesIn } from "../support/mock-hub.ts";
+import { startServer } from "../support/server.ts";
+import { CHAT, postJson, user } from "../support/wire.ts";
 
 export function place(path, make) {
   mkdirSync(dirname(path), { recursive: true });
@@ -26,4 +28,11 @@ export function restoreSnapshot({ root, hub, hubCache }, name, source, fetched) 
     place(join(root, "cache/downloads", folder, blob), (path) => writeFileSync(path, hubCache));
   }
   return commit;
+}
+
+/** Gives the server, stopped, for its log. */
+export async function chatOnce(model) {
+  const server = await startServer(model);
+  await postJson(server, CHAT, { messages: [user("Hello")], max_tokens: 2 }).finally(() => server.stop());
+  return server;
 }

@@ -5,9 +5,8 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { convert, planConversion } from "../../models/convert/convert.ts";
 import { plumbline, sandboxTest, tree } from "../support/sandbox.ts";
-import { startServer } from "../support/server.ts";
 import { writeTinyVisionCheckpoint } from "../support/tiny-vision-checkpoint.ts";
-import { place, restoreSnapshot } from "./snapshot.ts";
+import { chatOnce, place, restoreSnapshot } from "./snapshot.ts";
 import { sha256 } from "./stage.ts";
 
 /** Recorded from that release's `pull` of the checkpoint below. */
@@ -37,14 +36,7 @@ async function restore(box) {
 sandboxTest("a model that has no tower yet serves text with no request to the hub, until pull adds it", async (box) => {
   const path = await restore(box);
   const before = { files: tree(box.converted), inode: statSync(path).ino };
-  const server = await startServer("acme/sees");
-  try {
-    const body = JSON.stringify({ messages: [{ role: "user", content: "Hello" }], max_tokens: 2 });
-    const headers = { "content-type": "application/json" };
-    assert.equal((await server.fetch("/v1/chat/completions", { method: "POST", headers, body })).status, 200);
-  } finally {
-    await server.stop();
-  }
+  const server = await chatOnce("acme/sees");
   assert.match(server.log(), /serves text only.*`plumbline pull acme\/sees`/);
   assert.deepEqual([box.hub.requests, tree(box.converted)], [[], before.files]);
 

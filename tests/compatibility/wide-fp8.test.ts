@@ -6,9 +6,8 @@ import { dirname, join } from "node:path";
 import { convert, planConversion } from "../../models/convert/convert.ts";
 import { readGgufHeader } from "../../models/gguf/read.ts";
 import { plumbline, sandboxTest, tree } from "../support/sandbox.ts";
-import { startServer } from "../support/server.ts";
 import { FP8, writeTinyQuantized } from "../support/tiny-quantized.ts";
-import { place, restoreSnapshot } from "./snapshot.ts";
+import { chatOnce, place, restoreSnapshot } from "./snapshot.ts";
 import { sha256 } from "./stage.ts";
 
 /** Recorded from that release's `pull` of the checkpoint below. */
@@ -35,14 +34,7 @@ async function restore(box) {
 sandboxTest("an FP8 model that 0.1.0 converted serves with no safetensors and no request to the hub", async (box) => {
   const path = await restore(box);
   const before = { files: tree(box.converted), inode: statSync(path).ino };
-  const server = await startServer("acme/fp8");
-  try {
-    const body = JSON.stringify({ messages: [{ role: "user", content: "Hello" }], max_tokens: 2 });
-    const headers = { "content-type": "application/json" };
-    assert.equal((await server.fetch("/v1/chat/completions", { method: "POST", headers, body })).status, 200);
-  } finally {
-    await server.stop();
-  }
+  const server = await chatOnce("acme/fp8");
   assert.deepEqual(box.hub.requests, []);
   assert.equal((await plumbline(["pull", "acme/fp8"]).done).stdout, `${path}\n`);
   assert.deepEqual([box.hub.fetched(), tree(box.converted), statSync(path).ino], [[], before.files, before.inode]);

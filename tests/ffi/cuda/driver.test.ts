@@ -13,7 +13,14 @@ import { mockDriver } from "./mock-driver.ts";
 
 const [file, tiny] = [scratchFiles(), tinyModels()];
 const options = { ...SLOW, skip: !hasPart("cuda") && "this build has no CUDA back end" };
-const bare = { HOME: file(""), PATH: "/none", VIRTUAL_ENV: "", CONDA_PREFIX: "", UV_CACHE_DIR: "", XDG_CACHE_HOME: "" };
+const bare = {
+  HOME: file(""),
+  PATH: "/none",
+  VIRTUAL_ENV: "",
+  CONDA_PREFIX: "",
+  UV_CACHE_DIR: "",
+  XDG_CACHE_HOME: file(""),
+};
 
 async function refusal(settings, env = {}) {
   const variables = { ...bare, PLUMBLINE_CACHE: file("cache"), ...mockDriver(settings), ...env };
