@@ -63,9 +63,10 @@ function completions(spellings: ReadonlyMap<string, Spelled>, word: string): [st
 export function lookUp(spellings: ReadonlyMap<string, Spelled>, typed: string): Spelled | undefined {
   const word = typed.replaceAll("_", "-");
   const exact = spellings.get(word);
-  if (exact) return exact;
+  // vLLM has no `--no-` for a flag with a value, so there such a word is the start of a switch's.
+  if (exact && (exact.isOn || !("read" in exact.flag))) return exact;
   const [only, ...others] = completions(spellings, word);
-  return others.length === 0 ? only?.[1] : undefined;
+  return (others.length === 0 && only?.[1]) || exact;
 }
 
 const MOST_LISTED = 6;

@@ -34,7 +34,7 @@ async function restore(box) {
 sandboxTest("an FP8 model that 0.1.0 converted serves with no safetensors and no request to the hub", async (box) => {
   const path = await restore(box);
   const before = { files: tree(box.converted), inode: statSync(path).ino };
-  const server = await chatOnce("acme/fp8");
+  await chatOnce("acme/fp8");
   assert.deepEqual(box.hub.requests, []);
   assert.equal((await plumbline(["pull", "acme/fp8"]).done).stdout, `${path}\n`);
   assert.deepEqual([box.hub.fetched(), tree(box.converted), statSync(path).ino], [[], before.files, before.inode]);

@@ -24,7 +24,10 @@ sandboxTest("a language model embeds as its files or the flags say, from the sam
   const config = '--pooler-config {"pooling_type":"MEAN","use_activation":false}';
   assert.deepEqual(await pooled(folder, `--convert embed ${config}`), ["mean", false, false]);
   await refuses(fetched(folder, "--convert classify"), /--convert classify does not suit .* generates text/);
-  await refuses(fetched(folder, "--convert embed --hf-overrides.is_causal false"), /attends in both directions/);
+  await refuses(
+    fetched(folder, "--convert embed --hf-overrides.use_bidirectional_attention true"),
+    /attends in both directions/,
+  );
 
   mkdirSync(join(folder, "1_Pooling"));
   writeFileSync(join(folder, "1_Pooling/config.json"), '{"pooling_mode_mean_tokens": true}');
