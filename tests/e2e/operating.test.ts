@@ -26,7 +26,7 @@ const file = scratchFiles();
 const DEV = { VLLM_SERVER_DEV_MODE: "1", PLUMBLINE_CACHE: file("cache"), HF_TOKEN: "hf_secret" };
 const probe = async (server, query = "") => (await server.fetch(`/health_generate${query}`)).json();
 
-const engines = [["qwen3"], ["qwen3.5"]];
+const engines = [["qwen3"], ["qwen3.6"]];
 if (EFFORT > 1) engines.push(["gpt-oss"], ["qwen3", "--device", "cuda", "--paged-attention"]);
 
 for (const [architecture, ...more] of engines) {

@@ -36,6 +36,8 @@ def scored(logit):
 def small_decoder(kind, tokenizer, folder):
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "head_dim": 64}
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    if kind is tf.Qwen2ForCausalLM:
+        sizes["hidden_size"] = 256  # Its heads always divide it.
     model = kind(kind.config_class(vocab_size=len(tokenizer), num_labels=1, initializer_range=0.15, **sizes, **heads))
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)

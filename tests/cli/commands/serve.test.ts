@@ -92,7 +92,9 @@ describe("the server as a process", () => {
       assert.deepEqual(cached, [false, false, false, true]);
       assert.ok((await scrape(server))("vllm:prefix_cache_hits_total") > 200);
       await post(server, CHAT, { ...greeting, logit_bias: { "1\nforged": 1 } }, { headers: { "x-request-id": 'a"=' } });
-      await until(() => / 400 request_id="a\\"=" duration_ms=\d+ error=logit_bias\n/.test(server.log()));
+      await until(() =>
+        / 400 request_id="a\\"=" duration_ms=\d+ error=logit_bias reason=invalid_field\n/.test(server.log()),
+      );
     }),
   );
 

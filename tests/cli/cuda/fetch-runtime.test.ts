@@ -10,10 +10,11 @@ import { join } from "node:path";
 import { fetchRuntime } from "../../../cli/cuda/fetch-runtime.ts";
 import { chooseIndexes } from "../../../cli/cuda/package-index.ts";
 import { fetchedRuntime, RUNTIME_FILES } from "../../../ffi/cuda/runtime.ts";
+import { sizeOf } from "../../../models/files/disk.ts";
 import { mockDriver } from "../../ffi/cuda/mock-driver.ts";
 import { EFFORT } from "../../support/fuzz.ts";
 import { needsPython, python } from "../../support/needs.ts";
-import { plumbline, refuses, sandboxTest } from "../../support/sandbox.ts";
+import { plumbline, refuses, sandboxTest, until } from "../../support/sandbox.ts";
 
 const zipping = { skip: needsPython() };
 
@@ -67,9 +68,12 @@ sandboxTest(
   async ({ root, lines }) => {
     const wheels = wheelsIn(root);
     let cuts = 1;
-    using index = await startIndex(wheels, (response, content) =>
-      cuts-- > 0 ? response.write(content.subarray(0, 9000), () => response.socket.end()) : response.end(content),
-    );
+    using index = await startIndex(wheels, async (response, content) => {
+      if (cuts-- <= 0) return response.end(content);
+      response.write(content.subarray(0, 9000));
+      await until(() => sizeOf(join(`${fetchedRuntime().path}-wheels`, wheels[0].file)) > 0);
+      response.socket.end();
+    });
     const url = ` "http://ann:p%40ss@${index.host}/simple" `;
     const folder = await fetchFrom(url, wheels, lines);
     assert.deepEqual(readdirSync(folder).sort(), ["License.txt", ...Object.values(RUNTIME_FILES).flat().sort()]);
