@@ -13,13 +13,20 @@ import { retireOthers } from "./old-libraries.ts";
 /** The core libraries, or a GPU's back end. */
 export type Part = "." | "cuda" | "vulkan";
 
-function fill(libraries: CachedLibraries, entries: readonly [path: string, source: string][]): void {
+function decompressed(source: string): Buffer {
   // Loaded here, so that a warm start does not pay for it.
   const { zstdDecompressSync } = createRequire(import.meta.url)("node:zlib") as typeof import("node:zlib");
+  try {
+    return zstdDecompressSync(readFileSync(source), { chunkSize: 2 ** 20 });
+  } catch (error) {
+    throw new NativeError(`The executable is damaged (${(error as Error).message}). Install it again.`);
+  }
+}
+
+function fill(libraries: CachedLibraries, entries: readonly [path: string, source: string][]): void {
   using draft = libraries.draft();
   for (const [path, source] of entries) {
-    const bytes = zstdDecompressSync(readFileSync(source), { chunkSize: 2 ** 20 });
-    writeFileSync(join(draft.path, basename(path)), bytes, { mode: 0o500, flush: true });
+    writeFileSync(join(draft.path, basename(path)), decompressed(source), { mode: 0o500, flush: true });
   }
   draft.publish();
 }
@@ -36,8 +43,7 @@ export function unpack({ digest, files }: Embedded, part: Part): string | undefi
     return libraries.path;
   } catch (error) {
     if (error instanceof NativeError) throw error;
-    const { code = "", message } = error as NodeJS.ErrnoException;
-    if (code.startsWith("ZSTD_")) throw new NativeError(`The executable is damaged (${message}). Install it again.`);
+    const { message } = error as Error;
     throw new NativeError(
       `Cannot unpack the native libraries into ${cacheFolder()} (${message}). Free some space there, or set PLUMBLINE_CACHE to another folder.`,
     );

@@ -58,7 +58,9 @@ test("requests that hang or break off are failures, with status 2", SLOW, async 
 });
 
 test("Ctrl-C gives the results so far", SLOW, async () => {
-  using mock = await startMock((body, _, number) => (number < 4 ? whole(body) : void child.kill("SIGINT")));
+  using mock = await startMock((body, _, number) =>
+    number < 4 ? whole(body) : void process.kill(child.pid, "SIGINT"),
+  );
   const { child, done } = start(["bench", mock.url, "--max-concurrency", "1"]);
   const { status, stdout } = await done;
   assert.match(stdout, /Completed requests +2\nFailed requests +0\n.*30 requests unfinished/s);

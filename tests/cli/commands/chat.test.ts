@@ -51,7 +51,7 @@ test("the exit status says how the reply ended", SLOW, async () => {
 test("a closed pipe and Ctrl-C end it quietly, and end the request", SLOW, async () => {
   for (const [stop, due] of [
     [(child) => child.stdout.destroy(), 141],
-    [(child) => child.kill("SIGINT"), 130],
+    [(child) => process.kill(child.pid, "SIGINT"), 130],
   ]) {
     const left = Promise.withResolvers();
     using mock = await startMock((_, response) => {
