@@ -1,5 +1,6 @@
 // The transport of a load. Bun's fetch would hold back all but 256 requests, and that wait would count as the server's.
 
+import { addAbortListener } from "node:events";
 import { request as http } from "node:http";
 import { request as https } from "node:https";
 import type { Transport } from "../client/endpoint.ts";
@@ -23,5 +24,10 @@ export const direct: Transport = (url, { body, ...options }) =>
       // A Response cannot have some of the statuses that HTTP can.
       Promise.try(() => new Response(stream, { status, headers: location ? { location } : {} })).then(resolve, reject);
     });
-    request.on("error", reject).end(body);
+    // Deno gives no error for a request that is aborted while it waits on a connection that was used before.
+    const waiting = options.signal && addAbortListener(options.signal, () => reject(options.signal?.reason));
+    request
+      .on("response", () => waiting?.[Symbol.dispose]())
+      .on("error", reject)
+      .end(body);
   });
