@@ -3,8 +3,9 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cudaKernels, cudaToolchain } from "../../ffi/build/cuda-kernels.ts";
-import { prebuiltLibraries } from "../../ffi/build/llama-cpp.ts";
 import { root, run, step } from "../../ffi/build/steps.ts";
+import { RUNTIME_FILES } from "../../ffi/cuda/runtime.ts";
+import { coreFolder } from "../../ffi/library.ts";
 
 const fields = ["launches", "captures", "graphLaunches", "bytesUp", "bytesDown", "waits", "bytesUsed"] as const;
 export type Counts = Record<(typeof fields)[number], number>;
@@ -23,8 +24,9 @@ function cudaImports(library: string): string[] {
 export function pretendRuntime(file: string): Record<string, string> {
   const kernels = cudaKernels({ capabilities: [90], widths: [128] });
   const source = join(root, "bench/cuda/pretend-runtime.cpp");
-  const imports = new Set([join(prebuiltLibraries("cuda"), "libggml-cuda.so"), kernels].flatMap(cudaImports));
-  const folder = step("pretend-runtime", [readFileSync(source), ...imports], (draft) => {
+  const imports = new Set([join(coreFolder(), "cuda/libggml-cuda.so"), kernels].flatMap(cudaImports));
+  const names = [...Object.values(RUNTIME_FILES).flat(), "libcuda.so.1"];
+  const folder = step("pretend-runtime", [readFileSync(source), ...imports, ...names], (draft) => {
     const rest = [...imports].map((name) => `extern "C" __attribute__((weak)) int ${name}() { return 0; }`);
     writeFileSync(join(draft, "rest.cpp"), rest.join("\n"));
     run(
@@ -33,7 +35,7 @@ export function pretendRuntime(file: string): Record<string, string> {
       draft,
     );
     // Each function is imported with its library's name as its version.
-    for (const name of ["libcudart.so.13", "libcublas.so.13", "libcuda.so.1"]) {
+    for (const name of names) {
       run("c++", ["-shared", `-Wl,-soname,${name},--default-symver`, "pretend-runtime.o", "rest.o", "-o", name], draft);
     }
   });

@@ -5,6 +5,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { machineCodeOf } from "../../ffi/build/fat-binary.ts";
+import { RUNTIME_FILES } from "../../ffi/cuda/runtime.ts";
 
 export const readElf = (path, ...options) =>
   execFileSync("readelf", ["--wide", ...options, path], { encoding: "utf8", maxBuffer: 1 << 26 });
@@ -56,6 +57,9 @@ export function assertRunpathsClosed(folder) {
 export function assertReleasedBackEnd(path, processor) {
   assert.deepEqual(machineCodeOf(readFileSync(path)), { x64: [80, 86, 89, 90, 120], arm64: [90, 121] }[processor]);
   const needed = [...readElf(path, "--dynamic").matchAll(/\(NEEDED\).*\[(lib(?:cu|nccl|nv).*)\]/g)];
-  assert.deepEqual(needed.map(([, name]) => name).sort(), ["libcublas.so.13", "libcuda.so.1", "libcudart.so.13"]);
+  assert.deepEqual(
+    needed.map(([, name]) => name).sort(),
+    [...Object.values(RUNTIME_FILES).flat(), "libcuda.so.1"].sort(),
+  );
   assert.match(readElf(path, "--dyn-syms"), /UND __cudaRegisterFatBinary@/, "it has a CUDA runtime of its own");
 }
