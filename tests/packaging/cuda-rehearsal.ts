@@ -18,8 +18,9 @@ for (const processor of ["x64", "arm64"]) {
     const cwd = join(tree, "ggml/src/ggml-cuda");
     execFileSync("make", ["scale.cu.o"], { cwd });
     const link = readFileSync(join(cwd, "CMakeFiles/ggml-cuda.dir/link.txt"), "utf8")
-      .replaceAll(/\S+\.o"?(?= )/g, (object) => (object.endsWith("/scale.cu.o") ? object : ""))
-      .replace(/\S+libggml-base\.so/, JSON.stringify(join(prebuiltLibraries("cpu"), "libggml-base.so")));
+      .replaceAll(/(?<= )@(\S+)/g, (_, path) => readFileSync(join(cwd, path), "utf8").trim())
+      .replaceAll(/\S+\.o"?(?= )/g, (object) => (object.includes("/scale.cu.o") ? object : ""))
+      .replace(/\S+libggml-base\.so"?/, JSON.stringify(join(prebuiltLibraries("cpu"), "libggml-base.so")));
     execFileSync("sh", ["-c", link], { cwd });
     assertReleasedBackEnd(join(tree, "bin/libggml-cuda.so"), processor);
   });
