@@ -25,7 +25,7 @@ describe("the five faults", () => {
     "1: a body has no annotations and no prompt_tokens_details, unless the flag asks for the details",
     SLOW,
     async () => {
-      const chat = { messages: [user("Reply READY.")] };
+      const chat = { messages: [user("Reply READY.")], max_tokens: 16 };
       const completion = { prompt: "Reply READY." };
       const { choices, usage } = await postJson(plain, CHAT, chat);
       assert.deepEqual(choices[0].message, { role: "assistant", content: "READY", refusal: null });
