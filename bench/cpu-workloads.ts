@@ -2,6 +2,7 @@
 
 import { withClients } from "../cli/load/pace.ts";
 import { seededIntegers } from "../cli/load/random.ts";
+import { gaps } from "../cli/load/statistics.ts";
 import type { InstructionSet } from "./machine.ts";
 import type { Prose } from "./prose.ts";
 import type { Server } from "./server.ts";
@@ -66,7 +67,7 @@ export function cpuWorkloads(prose: Prose, set: InstructionSet): Workload[] {
     const prompt = await seconds(() => generate(server, chat, asking(500, 2700), 1));
     done = true;
     const { arrivals } = await stream;
-    const pause = Math.max(...arrivals.slice(1).map((time, index) => time - (arrivals[index] ?? time)));
+    const pause = Math.max(...gaps(arrivals));
     return { stall: pause / 1000, "stall: its prompt": prompt };
   }
 

@@ -1,6 +1,8 @@
 // Images against llama-server, on the same files: the time to read one, and what that does to another client's stream.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gaps } from "../cli/load/statistics.ts";
 import { llamaSource } from "../ffi/build/llama-cpp.ts";
 import { resolveModel } from "../models/resolve.ts";
 import { type Contestants, compare, tableHead, tableRow } from "./compare.ts";
@@ -54,7 +56,7 @@ const beside: Workload = {
       }
       return isAnswered ? "stop" : undefined;
     });
-    const pauses = arrivals.slice(1).map((arrival, index) => arrival - (arrivals[index] ?? 0));
+    const pauses = gaps(arrivals);
     return { [beside.name]: Math.max(...pauses) / 1000, "That image": (await asking) ?? Number.NaN };
   },
 };

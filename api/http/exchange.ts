@@ -8,7 +8,7 @@ import type { Connection } from "./connection.ts";
 import { droppedHeader, ignoredHeader } from "./dropped-header.ts";
 import type { HttpMetrics } from "./http-metrics.ts";
 import { type RequestRecord, replyFields, type Tracked } from "./request-record.ts";
-import { randomId } from "./stamps.ts";
+import { randomId, USABLE_ID } from "./stamps.ts";
 import { traceparentOf } from "./traceparent.ts";
 import { shuttingDown } from "./traffic.ts";
 
@@ -36,7 +36,6 @@ export interface Service extends Resources {
 const STALLED = { upload: "The body stopped arriving, or came too slowly,", answer: "The answer was not read" };
 /** The start of the engine client's message. The log has the cause already. */
 const ENGINE_DOWN = "The engine cannot be started";
-const USABLE_ID = /^[!-~]{1,200}$/;
 const utf8 = new TextEncoder();
 
 export class Exchange {

@@ -6,3 +6,6 @@ export function randomId(prefix: string): string {
 }
 
 export const unixSeconds = (): number => Math.floor(Date.now() / 1000);
+
+/** The form that a client's own id must have, since it goes into a header and the log. */
+export const USABLE_ID = /^[!-~]{1,200}$/;
